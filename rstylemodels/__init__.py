@@ -1,0 +1,8 @@
+"""R's models in Python: R's formulas, R's numbers and R's summaries.
+
+The public names are listed in ``__init__.pyi``, and each loads on first use.
+"""
+
+import lazy_loader as _lazy_loader
+
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

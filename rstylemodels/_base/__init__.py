@@ -1,0 +1,1 @@
+"""What every other layer stands on: calls, errors, options, numbers and threads."""

@@ -1,0 +1,102 @@
+"""Match arguments as R does, and let a model remember how it was made."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.errors import did_you_mean, listing
+from rstylemodels._base.progress import progress
+from rstylemodels._base.tables import is_table, snapshot
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A model function's name, the arguments that it was given, and a snapshot of the data."""
+
+    function: str = ""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    data: pd.DataFrame | None = field(default=None, repr=False)
+
+
+class _Signature:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        parameters = inspect.signature(function).parameters
+        self.title = f"{function.__name__}()"
+        self.names = [n for n, p in parameters.items() if p.kind is not p.VAR_POSITIONAL]
+        self.positional = [n for n in self.names if parameters[n].kind is not _KEYWORD_ONLY]
+        self.variadic = len(self.names) < len(parameters)
+
+    def vet(self, kwargs: Mapping[str, Any]) -> None:
+        for name in kwargs:
+            if name not in self.names:
+                self._refuse(name)
+
+    def match(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Names first; then the unnamed arguments fill what remains, in order."""
+        self.vet(kwargs)
+        free = [name for name in self.positional if name not in kwargs]
+        if len(args) > len(free):
+            raise TypeError(
+                f"{self.title} got too many unnamed arguments. Only "
+                f"{listing(n for n in self.positional if n != 'self')} can go without a name."
+            )
+        matched = dict(zip(free, args, strict=False))
+        if "data" not in kwargs and is_table(matched.get("family")):
+            at = free.index("family")
+            return self.match(args[:at] + args[at + 1 :], {**kwargs, "data": args[at]})
+        return matched | kwargs
+
+    def _refuse(self, name: str) -> None:
+        known = [other for other in self.names if other != "self"]
+        raise TypeError(
+            f"{self.title} does not support the argument {name!r}.{did_you_mean(name, known)} "
+            f"It takes {listing(known, most=40) or 'no arguments'}."
+        )
+
+
+def r_function(function: Callable[P, R]) -> Callable[P, R]:
+    """Match arguments as R does, and refuse an unknown one with the nearest name."""
+    signature = _Signature(function)
+
+    @functools.wraps(function)
+    def matched(*args: Any, **kwargs: Any) -> R:
+        if signature.variadic:
+            signature.vet(kwargs)
+            return function(*args, **kwargs)
+        return cast(Callable[..., R], function)(**signature.match(args, kwargs))
+
+    return matched
+
+
+def model_function(function: Callable[P, R]) -> Callable[P, R]:
+    """An `r_function` that fits to a snapshot of its arguments and records them in the model."""
+    signature = _Signature(function)
+
+    @functools.wraps(function)
+    def fit(*args: Any, **kwargs: Any) -> R:
+        given = signature.match(args, kwargs)
+        arguments = {n: _own(given[n]) for n in signature.names if n in given and n != "data"}
+        data = snapshot(given.get("data"))
+        with progress(function.__name__):
+            model = cast(Callable[..., Any], function)(**arguments, data=data)
+        return cast(R, replace(model, call=Call(function.__name__, arguments, data)))
+
+    return fit
+
+
+def _own(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _own(item) for key, item in value.items()}
+    return copy.copy(value) if isinstance(value, list | np.ndarray | pd.Series) else value

@@ -1,0 +1,95 @@
+"""The wording of errors and warnings, and the checks that any argument may need."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+
+class FormulaError(ValueError):
+    """A formula that can't be read. The message points at the character."""
+
+
+class ModelWarning(UserWarning):
+    """A result came back, but something about it deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's line, however deep in the package the cause lies."""
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rstylemodels"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, ModelWarning, stacklevel=level)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known name, or nothing if none is near."""
+    by_key = {_letters(candidate): candidate for candidate in known}
+    key = _letters(name)
+    nearest = (
+        difflib.get_close_matches(key, by_key, n=1, cutoff=0.8)
+        or [other for other in by_key if len(key) > 1 and other.startswith(key)]
+        or difflib.get_close_matches(key, by_key, n=1)
+    )
+    return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold())) or name
+
+
+def listing(items: Iterable[Any], joiner: str = "and", most: int = 10) -> str:
+    """``'a', 'b' and 'c'``, cut short if there are many."""
+    shown = [repr(item) for item in items]
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most} more"]
+    return f" {joiner} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def choose(argument: str, value: Any, choices: Sequence[str]) -> str:
+    """The choice that `value` names in full or by an unambiguous prefix."""
+    if isinstance(value, str):
+        matches = [value] if value in choices else [c for c in choices if c.startswith(value)]
+        if len(matches) == 1:
+            return matches[0]
+    hint = did_you_mean(value, choices) if isinstance(value, str) else ""
+    raise ValueError(f"{argument} must be {listing(choices, 'or', 20)}, not {value!r}.{hint}")
+
+
+def number(
+    argument: str, value: Any, low: float = -math.inf, high: float = math.inf, strict: bool = False
+) -> float:
+    """`value` as a finite float from `low` to `high`; `strict` excludes both ends."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{argument} must be a number, not {value!r}.")
+    result = float(value)
+    if math.isfinite(result) and (low < result < high if strict else low <= result <= high):
+        return result
+    words = ("above", "below") if strict else ("at least", "at most")
+    bounds = [f"{w} {b:.10g}" for w, b in zip(words, (low, high), strict=True) if math.isfinite(b)]
+    raise ValueError(f"{argument} must be {' and '.join(bounds) or 'finite'}, not {value}.")
+
+
+def whole_number(argument: str, value: Any, low: float = 0, high: float = math.inf) -> int:
+    result = number(argument, value, low, high)
+    if not result.is_integer():
+        raise ValueError(f"{argument} must be a whole number, not {value}.")
+    return int(result)
+
+
+def flag(argument: str, value: Any) -> bool:
+    """`value` as a bool. Text is refused, since ``"FALSE"`` would count as true."""
+    if isinstance(value, bool | np.bool_ | numbers.Real) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{argument} must be True or False, not {value!r}.")

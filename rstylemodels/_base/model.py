@@ -1,0 +1,34 @@
+"""What every fitted model shares."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from rstylemodels._base.call import Call
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    model_frame: Any  # the rows of the fit and its blueprint; the formula layer owns the type
+    call: Call = field(default_factory=Call, kw_only=True)
+
+    def method(self, name: str) -> Any:
+        """The method behind one of R's generic functions."""
+        if not hasattr(type(self), name):
+            raise TypeError(f"{name}() does not apply to a model from {self.call.function}().")
+        return getattr(self, name)
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw the model, as ``plot(model, ...)`` does."""
+        # The one import that reaches up the layers: matplotlib loads only when it is needed.
+        return importlib.import_module("rstylemodels._plot").plot_model(self, *args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle without caches, and without the unused columns, which may be private."""
+        state = {f.name: getattr(self, f.name) for f in fields(self)}
+        if (data := self.call.data) is not None:
+            used = data.columns.astype(str).isin(list(self.model_frame.blueprint.schema))
+            state["call"] = replace(self.call, data=data.loc[:, used])
+        return state

@@ -1,0 +1,87 @@
+"""Numbers as R writes them."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+
+
+def format_numbers(values: Iterable[float], digits: int = 7, missing: str = "NA") -> list[str]:
+    """R's ``format``: one notation and one count of decimals that give each value `digits`."""
+    numbers = [float(value) + 0.0 for value in values]  # adding zero turns -0.0 into 0.0
+    shapes = [_shape(value, digits) for value in numbers if math.isfinite(value)]
+    pattern = _common_pattern(shapes) if shapes else ""
+    cells = [format(v, pattern) if math.isfinite(v) else _special(v, missing) for v in numbers]
+    width = max(map(len, cells), default=0)
+    return [cell.rjust(width) for cell in cells]
+
+
+def format_number(value: float, digits: int = 7, missing: str = "NA") -> str:
+    return format_numbers([value], digits, missing)[0]
+
+
+def _shape(value: float, digits: int) -> tuple[bool, int, int]:
+    """The sign, the power of ten and the significant digits that `value` needs."""
+    mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
+    return value < 0, int(exponent), max(len(mantissa.replace(".", "").rstrip("0")), 1)
+
+
+def _common_pattern(shapes: list[tuple[bool, int, int]]) -> str:
+    """Fixed notation, unless scientific is narrower."""
+    decimals = max(max(needed - power - 1, 0) for _, power, needed in shapes)
+    whole = max(negative + max(power + 1, 1) for negative, power, _ in shapes)
+    mantissa_decimals = max(needed for _, _, needed in shapes) - 1
+    exponent_width = 4 + any(abs(power) >= 100 for _, power, _ in shapes)
+    scientific_width = any(s[0] for s in shapes) + 1 + _with_point(mantissa_decimals)
+    if whole + _with_point(decimals) <= scientific_width + exponent_width:
+        return f".{decimals}f"
+    return f".{mantissa_decimals}e"
+
+
+def _with_point(decimals: int) -> int:
+    return decimals + (decimals > 0)
+
+
+def _special(value: float, missing: str) -> str:
+    return missing if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+
+
+def format_general(value: float, digits: int, width: int = 0) -> str:
+    """R's ``formatC``, which is C's ``%g``."""
+    text = f"{value + 0.0:.{digits}g}" if math.isfinite(value) else _special(value, "NaN")
+    return text.rjust(width)
+
+
+def signif(value: float, digits: int) -> float:
+    return float(f"{value:.{digits - 1}e}")
+
+
+def zap_small(values: Iterable[float], digits: int) -> list[float]:
+    """Round so that what is tiny beside the largest value becomes zero."""
+    numbers = [float(value) for value in values]
+    largest = max((abs(value) for value in numbers if math.isfinite(value)), default=0.0)
+    decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
+    return [round(value, decimals) for value in numbers]
+
+
+def format_p_values(values: Iterable[float], digits: int, missing: str = "NA") -> list[str]:
+    """R's ``format.pval``: small and tiny values are formatted apart from the rest."""
+    numbers = [float(value) for value in values]
+    floor = sys.float_info.epsilon
+    smallest_fixed = 1e-4 if digits > 1 else 1e-3
+    cells: dict[int, str] = {}
+    for low, high in ((smallest_fixed, math.inf), (floor, smallest_fixed)):
+        group = [i for i, value in enumerate(numbers) if low <= value < high]
+        cells.update(zip(group, format_numbers([numbers[i] for i in group], digits), strict=True))
+    below_floor = _below(floor, digits, max(map(len, cells.values()), default=0))
+    return [cells.get(i, below_floor if p < floor else missing) for i, p in enumerate(numbers)]
+
+
+def _below(floor: float, digits: int, column_width: int) -> str:
+    """``< 2.2e-16``, shortened to suit the width of the other p-values."""
+    digits = max(1, digits - 2)
+    if 0 < column_width < digits + 6:
+        digits = max(1, column_width - 7)
+    space = "" if digits == 1 and column_width <= 6 else " "
+    return f"<{space}{format_number(floor, digits)}"

@@ -1,0 +1,108 @@
+"""R's random functions, on the one stream that `set_seed` sets."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import flag, number
+from rstylemodels._base.memory import require_memory
+from rstylemodels._base.stream import shared_stream
+
+
+@r_function
+def set_seed(seed: int) -> None:
+    """Seed the stream, so that the draws that follow are R's after ``set.seed(seed)``."""
+    shared_stream.seed(int(number("seed", seed, 1 - 2**31, 2**31 - 1)))
+
+
+@r_function
+def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> FloatArray:
+    """`n` uniform draws."""
+    count = _count("n", n)
+    low, high = _recycled("min", min, count), _recycled("max", max, count)
+    if np.any(high < low):
+        raise ValueError("max must not be below min.")
+    return _scaled(shared_stream.uniform, low, high - low)
+
+
+@r_function
+def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> FloatArray:
+    """`n` normal draws."""
+    count = _count("n", n)
+    spread = _recycled("sd", sd, count)
+    if np.any(spread < 0):
+        raise ValueError("sd must not be negative.")
+    return _scaled(shared_stream.normal, _recycled("mean", mean, count), spread)
+
+
+@r_function
+def sample_int(
+    n: int, size: float | None = None, replace: bool = False, prob: ArrayLike | None = None
+) -> IntArray:
+    """`size` draws from 1 to `n`; by default a permutation."""
+    return _positions(int(number("n", n, 0, 4.5e15)), size, replace, prob) + 1
+
+
+@r_function
+def sample(
+    x: Any, size: float | None = None, replace: bool = False, prob: ArrayLike | None = None
+) -> Any:
+    """`size` draws from the items of `x`, or from 1 to `x` if it is a number.
+
+    An Index gives an Index, so ``df.loc[sample(df.index, k)]`` is the rows that R would pick.
+    """
+    if isinstance(x, numbers.Real):
+        return _positions(int(number("x", x, 1, 4.5e15)), size, replace, prob) + 1
+    if np.ndim(x) != 1:
+        raise TypeError("x must be a number or a vector. For rows, use sample(df.index, size).")
+    items = x if isinstance(x, pd.Index) else np.asarray(x)
+    return items[_positions(len(items), size, replace, prob)]
+
+
+def _positions(bound: int, size: float | None, replace: bool, prob: ArrayLike | None) -> IntArray:
+    count = _count("size", bound if size is None else size)
+    replace = flag("replace", replace)
+    weights = None if prob is None else _weights(prob, bound)
+    available = bound if weights is None else int(np.count_nonzero(weights))
+    if count > available and not (replace and available):
+        remedy = " without replace=True" if available else ""
+        raise ValueError(f"can't draw {count} items from {available}{remedy}.")
+    if weights is not None:
+        return shared_stream.weighted_integers(weights, count, replace)
+    return (shared_stream.integers if replace else shared_stream.distinct_integers)(bound, count)
+
+
+def _weights(prob: ArrayLike, bound: int) -> FloatArray:
+    weights = np.asarray(prob, dtype=float)
+    if weights.shape != (bound,) or not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ValueError(f"prob must hold {bound} finite numbers, none of them negative.")
+    return weights
+
+
+def _count(argument: str, value: Any) -> int:
+    """As in R, a fraction is truncated and a vector stands for its length."""
+    count = len(value) if np.ndim(value) == 1 else int(number(argument, value, 0))
+    require_memory(count, f"{argument}={count}")
+    return count
+
+
+def _recycled(argument: str, value: ArrayLike, count: int) -> FloatArray:
+    values = np.asarray(value, dtype=float).ravel()
+    if not np.isfinite(values).all() or (count and not len(values)):
+        raise ValueError(f"{argument} must hold finite numbers.")
+    return np.broadcast_to(values, count) if len(values) == 1 else np.resize(values, count)
+
+
+def _scaled(draw: Any, location: FloatArray, scale: FloatArray) -> FloatArray:
+    """R makes no draw where the scale is zero."""
+    varies = scale > 0
+    draws = np.zeros(len(scale))
+    draws[varies] = draw(int(varies.sum()))
+    return location + scale * draws

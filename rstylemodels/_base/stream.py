@@ -1,0 +1,129 @@
+"""R's default random stream: Mersenne Twister, inversion and rejection sampling."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+
+
+class Stream:
+    """Draws come in batches, but never consume more of the stream than R would."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._twister = np.random.MT19937()
+        if seed is not None:
+            self.seed(seed)
+
+    def seed(self, seed: int) -> None:
+        words = []
+        for _ in range(51 + 624):  # a congruential generator fills the state, after a warm-up
+            seed = (69069 * seed + 1) & 0xFFFFFFFF
+            words.append(seed)
+        self._twister.state = {
+            "bit_generator": "MT19937",
+            "state": {"key": np.array(words[51:], dtype=np.uint32), "pos": 624},
+        }
+
+    def uniform(self, count: int) -> FloatArray:
+        return np.maximum(self._twister.random_raw(count) * 2.0**-32, 0.5 / (2.0**32 - 1))
+
+    def normal(self, count: int) -> FloatArray:
+        coarse, fine = self.uniform(2 * count).reshape(count, 2).T
+        return ndtri((np.floor(coarse * 2**27) + fine) / 2**27)
+
+    def integers(self, bound: int, count: int) -> IntArray:
+        """`count` independent draws from 0 to `bound` - 1."""
+        batches = [np.empty(0, dtype=np.int64)]
+        while count:
+            candidates = self._candidates(bound, count)
+            batches.append(candidates[candidates < bound])
+            count -= len(batches[-1])
+        return np.concatenate(batches)
+
+    def distinct_integers(self, bound: int, count: int) -> IntArray:
+        """`count` different draws from 0 to `bound` - 1."""
+        if bound > 10**7 and count <= bound / 2:
+            return self._without_repeats(bound, count)
+        drawn: list[int] = []
+        moved: dict[int, int] = {}  # the urn is 0, 1, ..., but for these places
+        while missing := count - len(drawn):
+            with_as_many_bits = bound - (1 << (bound - 1).bit_length() >> 1)
+            for place in self._candidates(bound, min(missing, with_as_many_bits)).tolist():
+                if place < bound:
+                    bound -= 1
+                    drawn.append(moved.get(place, place))
+                    moved[place] = moved.get(bound, bound)
+        return np.array(drawn, dtype=np.int64)
+
+    def _without_repeats(self, bound: int, count: int) -> IntArray:
+        drawn: dict[int, None] = {}
+        while missing := count - len(drawn):
+            drawn.update(dict.fromkeys(self.integers(bound, missing).tolist()))
+        return np.array(list(drawn), dtype=np.int64)
+
+    def _candidates(self, bound: int, count: int) -> IntArray:
+        """Numbers below the power of two that covers `bound`, 16 bits from each draw."""
+        bits = (bound - 1).bit_length()
+        pieces = self._twister.random_raw(count * (bits // 16 + 1)).astype(np.int64) >> 16
+        value = np.zeros(count, dtype=np.int64)
+        for piece in pieces.reshape(count, -1).T:
+            value = value << 16 | piece
+        return value & ((1 << bits) - 1)
+
+    def weighted_integers(self, weights: FloatArray, count: int, replace: bool) -> IntArray:
+        chances = weights / np.cumsum(weights)[-1]
+        draws = self.uniform(count)
+        if replace and np.count_nonzero(len(chances) * chances > 0.1) > 200:
+            return _by_alias_table(chances, draws)
+        order = _descending_heap_order(chances.tolist())
+        chances = chances[order]
+        if replace:
+            return order[np.searchsorted(np.cumsum(chances)[:-1], draws)]
+        picked, remaining = np.empty(count, dtype=np.int64), 1.0
+        for i, draw in enumerate(draws):
+            at = np.searchsorted(np.cumsum(chances)[:-1], remaining * draw)
+            picked[i], remaining = order[at], remaining - chances[at]
+            order, chances = np.delete(order, at), np.delete(chances, at)
+        return picked
+
+
+def _descending_heap_order(keys: list[float]) -> IntArray:
+    """Heapsort isn't stable, and R's draws depend on where it leaves equal probabilities."""
+    heap = list(range(len(keys)))
+
+    def sink(item: int, at: int, size: int) -> None:
+        while (child := 2 * at + 1) < size:
+            child += child + 1 < size and keys[heap[child]] > keys[heap[child + 1]]
+            if keys[item] <= keys[heap[child]]:
+                break
+            heap[at], at = heap[child], child
+        heap[at] = item
+
+    for at in reversed(range(len(heap) // 2)):
+        sink(heap[at], at, len(heap))
+    for size in reversed(range(1, len(heap))):
+        last, heap[size] = heap[size], heap[0]
+        sink(last, 0, size)
+    return np.array(heap, dtype=np.int64)
+
+
+def _by_alias_table(chances: FloatArray, draws: FloatArray) -> IntArray:
+    """Walker's alias method (Ripley 1987, Stochastic Simulation, algorithm 3.13)."""
+    size = len(chances)
+    share = chances * size
+    poor, rich = np.flatnonzero(share < 1), np.flatnonzero(share >= 1)
+    queue, donor = np.concatenate([poor, rich[::-1]]), len(poor)
+    alias = np.arange(size)
+    for taker in queue[:-1] if len(poor) else ():
+        if donor == size:
+            break
+        alias[taker] = queue[donor]
+        share[queue[donor]] += share[taker] - 1
+        donor += int(share[queue[donor]] < 1)
+    slots = (draws * size).astype(np.int64)
+    return np.where(draws * size < share[slots] + slots, slots, alias[slots])
+
+
+shared_stream = Stream()

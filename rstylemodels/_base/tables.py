@@ -1,0 +1,78 @@
+"""Turn whatever holds the user's data into a pandas frame that later edits can't reach."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+Data: TypeAlias = Any  # a pandas, Polars or PyArrow table, or a dict of columns
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+def is_table(value: Any) -> bool:
+    return isinstance(value, pd.DataFrame | Mapping) or (
+        hasattr(value, "to_pandas") and hasattr(value, "columns")
+    )
+
+
+def as_frame(data: Data, argument: str = "data") -> pd.DataFrame:
+    """`data` as a pandas frame, which may share its memory."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, Mapping):
+        return _from_columns(data, argument)
+    if is_table(data):
+        return _from_arrow_table(data)
+    raise TypeError(
+        f"{argument} must be a pandas, Polars or PyArrow table or a dict of columns, "
+        f"not {'None' if data is None else type(data).__name__}."
+    )
+
+
+def snapshot(data: Data) -> pd.DataFrame:
+    return as_frame(data).copy(deep=not _COPY_ON_WRITE)
+
+
+def _from_columns(columns: Mapping[Any, Any], argument: str) -> pd.DataFrame:
+    lengths = {name: len(v) for name, v in columns.items() if pd.api.types.is_list_like(v)}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the columns of {argument} differ in length: {lengths}.")
+    return pd.DataFrame(dict(columns), index=None if lengths else [0])
+
+
+def _from_arrow_table(table: Any) -> pd.DataFrame:
+    import narwhals
+
+    wrapped = narwhals.from_native(table, eager_only=True)
+    frame = wrapped.to_pandas()
+    if wrapped.implementation.is_polars():
+        # A Polars Enum declares its levels without ranking them; a Categorical declares none.
+        for name, dtype in wrapped.schema.items():
+            if dtype == narwhals.Enum:
+                frame[name] = frame[name].cat.as_unordered()
+            elif dtype == narwhals.Categorical:
+                frame[name] = frame[name].astype(object)
+    return frame
+
+
+def one_per_row(vector: Any, index: pd.Index, argument: str) -> pd.Series:
+    """`vector` in the order of the rows that `index` labels."""
+    if isinstance(vector, pd.Series):
+        if vector.index.equals(index):
+            return vector
+        comparable = vector.index.is_unique and index.is_unique and len(vector) == len(index)
+        if comparable and index.isin(vector.index).all():
+            return vector.reindex(index)
+        raise ValueError(
+            f"{argument} is a Series whose index differs from the data's. Select the same rows "
+            "of both, or pass its .to_numpy() if it is already in the data's order."
+        )
+    if np.ndim(vector) != 1 or len(vector) != len(index):
+        raise ValueError(
+            f"{argument} needs one value for each of the {len(index)} rows of the data, "
+            f"but has shape {np.shape(vector)}."
+        )
+    return pd.Series(vector.to_pandas().array if hasattr(vector, "to_pandas") else vector)

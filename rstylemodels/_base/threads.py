@@ -1,0 +1,103 @@
+"""Spread work over the cores. Results come back in order, so the thread count never shows."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+from rstylemodels._base.settings import settings
+from rstylemodels._base.progress import advance
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_BLOCK_CELLS = 1 << 19
+_local = threading.local()
+
+
+def thread_count() -> int:
+    """How many threads the caller may use: one, if it is itself a worker."""
+    if getattr(_local, "is_worker", False):
+        return 1
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return settings.threads or available or 1
+
+
+class _SerialBlas:
+    """BLAS's own threads only compete with ours. The limit holds while any fit is running."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit: Any = None
+
+    @functools.cached_property
+    def controller(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            if self.users == 0:
+                self.limit = self.controller.limit(limits=1)
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if self.users == 0:
+                    self.limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
+def parallel_map(
+    function: Callable[[T], R], items: Sequence[T], unit: str = "blocks"
+) -> Iterator[R]:
+    """`map` on threads. Few results are in flight at once, which bounds memory and Ctrl-C."""
+    workers = min(thread_count(), len(items))
+    results = map(function, items) if workers < 2 else _threaded(function, items, workers)
+    for result in results:
+        advance(unit)
+        yield result
+
+
+def _threaded(function: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
+    error_handling: Any = np.geterr()
+
+    def start_worker() -> None:
+        _local.is_worker = True
+        np.seterr(**error_handling)
+
+    pool = ThreadPoolExecutor(workers, initializer=start_worker)
+    pending: deque[Future[R]] = deque()
+    with serial_blas():
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def row_blocks(row_count: int, column_count: int) -> list[slice]:
+    """Split the rows of a matrix into even blocks that stay in cache."""
+    size = max(_BLOCK_CELLS // (column_count + 8), 1024)
+    count = max(-(-row_count // size), 1)
+    edges = [row_count * i // count for i in range(count + 1)]
+    return list(map(slice, edges, edges[1:]))

@@ -1,0 +1,1 @@
+"""What the regression models share: families, least squares, IRLS and prediction."""

@@ -1,0 +1,53 @@
+"""Work through a model matrix in blocks of rows, so that it is never held whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.memory import require_memory
+from rstylemodels._base.threads import parallel_map, row_blocks
+
+R = TypeVar("R")
+
+
+class RowSource(Protocol):
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def fill(self, rows: slice, out: FloatArray) -> None:
+        """Write the transpose of the matrix's `rows` to `out`."""
+
+
+def map_blocks(
+    source: RowSource, function: Callable[[slice, FloatArray], R], spare_rows: int = 0
+) -> Iterator[R]:
+    """Call `function` with each transposed block, which it may overwrite."""
+    count, width = source.shape
+
+    def visit(rows: slice) -> R:
+        block = np.empty((width + spare_rows, rows.stop - rows.start))
+        source.fill(rows, block[:width])
+        return function(rows, block)
+
+    return parallel_map(visit, row_blocks(count, width))
+
+
+def per_row(source: RowSource, function: Callable[[FloatArray], FloatArray]) -> FloatArray:
+    """Join what `function` gives for each block; the rows run along the last axis."""
+    return np.concatenate(list(map_blocks(source, lambda _, block: function(block))), axis=-1)
+
+
+def times(source: RowSource, coefficients: FloatArray) -> FloatArray:
+    return per_row(source, lambda block: coefficients @ block)
+
+
+def transposed(source: RowSource) -> FloatArray:
+    count, width = source.shape
+    require_memory(count * width, f"a model matrix of {count:,} rows and {width:,} columns")
+    matrix = np.empty((width, count))
+    list(parallel_map(lambda rows: source.fill(rows, matrix[:, rows]), row_blocks(count, width)))
+    return matrix

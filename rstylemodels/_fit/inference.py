@@ -1,0 +1,82 @@
+"""Tests of coefficients and of nested models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._fit.regression import Regression
+from rstylemodels._formula.syntax import wrapped
+
+
+def wald_table(
+    names: Sequence[str], estimates: FloatArray, errors: FloatArray, df: float
+) -> pd.DataFrame:
+    """R's table of coefficients: z tests if `df` is infinite, and t tests otherwise."""
+    with np.errstate(all="ignore"):
+        ratios = estimates / errors
+    letter = "z" if math.isinf(df) else "t"
+    tail = special.ndtr(-np.abs(ratios)) if letter == "z" else special.stdtr(df, -np.abs(ratios))
+    headers = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
+    values = np.column_stack([estimates, errors, ratios, 2 * tail])
+    return pd.DataFrame(values, pd.Index(names, dtype=object), pd.Index(headers, dtype=object))
+
+
+def f_tail(statistic: Any, df: Any, residual_df: float) -> Any:
+    if math.isinf(residual_df):
+        return special.chdtrc(df, statistic * df)
+    return special.fdtrc(df, residual_df, statistic)
+
+
+def deviance_tests(
+    test: str,
+    df: FloatArray,
+    change: FloatArray,
+    residual_df: FloatArray,
+    deviances: FloatArray,
+    scale: tuple[float, float],
+    count: int,
+) -> dict[str, FloatArray]:
+    """The columns that a test adds to a table. `scale` is its estimate and degrees of freedom."""
+    dispersion, scale_df = scale
+    if test == "Cp":
+        return {"Cp": deviances + 2 * dispersion * (count - residual_df)}
+    with np.errstate(all="ignore"):
+        ratio = change / df / dispersion
+        ratio[(df == 0) | (ratio < 0)] = np.nan
+    if test == "F":
+        return {"F": ratio, "Pr(>F)": f_tail(ratio, np.abs(df), scale_df)}
+    return {"Pr(>Chi)": f_tail(ratio, np.abs(df), math.inf)}
+
+
+def decrease(values: Sequence[float] | FloatArray) -> FloatArray:
+    return np.concatenate([[np.nan], 0.0 - np.diff(np.asarray(values, dtype=float))])
+
+
+def require_comparable(models: Sequence[Any]) -> None:
+    """R compares models of different rows if only their counts agree; that is refused here."""
+    first = models[0]
+    for i, model in enumerate(models[1:], 2):
+        if not isinstance(model, Regression) or type(model) is not type(first):
+            raise TypeError(f"anova() compares models of one kind, but argument {i} is another.")
+        if model.family != first.family:
+            raise ValueError(f"models 1 and {i} have different families or links.")
+        if model.nobs() != first.nobs():
+            raise ValueError(
+                f"model 1 was fitted to {first.nobs()} rows and model {i} to {model.nobs()}. "
+                "Drop the rows with missing values before fitting both."
+            )
+        if not np.allclose(*(np.sort(m.response.y[m.counting]) for m in (first, model))):
+            raise ValueError(f"models 1 and {i} have different responses, or different rows.")
+
+
+def model_list(models: Sequence[Regression]) -> str:
+    width = len(str(len(models)))
+    formulas = (wrapped(model.model_frame.blueprint.terms.formula) for model in models)
+    return "\n".join(f"Model {i:>{width}}: {text}" for i, text in enumerate(formulas, 1))

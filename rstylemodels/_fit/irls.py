@@ -1,0 +1,159 @@
+"""Iteratively reweighted least squares, with R's starting values and stopping rule."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._fit.blocks import RowSource
+from rstylemodels._fit.families import Family
+from rstylemodels._fit.least_squares import Reducer, Solution, solve
+from rstylemodels._fit.response import Response
+
+
+@dataclass(frozen=True)
+class Control:
+    epsilon: float = 1e-8
+    maxit: int = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    coefficients: FloatArray | None
+    eta: FloatArray
+    weights: FloatArray
+    deviance: float
+    triangle: FloatArray  # the least-squares problem whose solution is the next iterate
+
+
+@dataclass(frozen=True, eq=False)
+class IrlsFit:
+    coefficients: FloatArray
+    eta: FloatArray
+    deviance: float
+    solution: Solution  # of the last least-squares step, whose weights R reports and uses
+    weights: FloatArray
+    iterations: int
+    converged: bool
+    at_boundary: bool
+    next_step: FloatArray | None  # what one more iteration would add, if the last still moved
+
+
+def working_values(
+    family: Family, response: Response, eta: FloatArray, mu: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The working residuals and the Fisher weights."""
+    slope = family.link_function.slope(eta, mu)
+    weights = response.weights * slope * (slope / family.variance_function.of(mu))
+    return (response.y - mu) / slope, weights
+
+
+def starting_predictor(family: Family, response: Response) -> FloatArray:
+    """Where R gives up because the link can't take some responses, those start at the mean."""
+    link, mu = family.link_function, family.starting_mean(response)
+    with np.errstate(all="ignore"):
+        eta = link.apply(mu)
+        if not np.isfinite(eta).all():
+            eta = np.where(np.isfinite(eta), eta, link.apply(np.array([response.mean])))
+        if math.isinf(family.deviance(response, eta, link.inverse(eta))):
+            raise ValueError(f"the response has no valid starting values for the {link.name} link.")
+    return eta
+
+
+class _Passes:
+    """Each pass over the rows both scores some coefficients and sets up the next step."""
+
+    def __init__(
+        self, source: RowSource, family: Family, response: Response, offset: FloatArray | None
+    ) -> None:
+        self.reducer = Reducer(source)
+        self.family, self.response, self.offset = family, response, offset
+
+    def at(self, coefficients: FloatArray | None) -> Iterate:
+        family, count = self.family, len(self.response)
+        eta = starting_predictor(family, self.response) if coefficients is None else np.empty(count)
+        weights = np.empty(count)
+        deviances: dict[int, float] = {}
+
+        def working(rows: slice, block: FloatArray) -> tuple[FloatArray, FloatArray]:
+            offset = 0.0 if self.offset is None else self.offset[rows]
+            if coefficients is not None:
+                eta[rows] = coefficients @ block + offset
+            response, mu = self.response[rows], family.link_function.inverse(eta[rows])
+            deviances[rows.start] = family.deviance(response, eta[rows], mu)
+            if math.isinf(deviances[rows.start]):
+                return response.y, response.weights  # the step is rejected, so anything finite
+            residuals, weights[rows] = working_values(family, response, eta[rows], mu)
+            return eta[rows] - offset + residuals, weights[rows]
+
+        with np.errstate(all="ignore"):
+            triangle = self.reducer.triangle(working)
+        return Iterate(coefficients, eta, weights, math.fsum(deviances.values()), triangle)
+
+
+def irls(
+    source: RowSource,
+    family: Family,
+    response: Response,
+    offset: FloatArray | None,
+    control: Control,
+    start: FloatArray | None = None,
+) -> IrlsFit:
+    passes = _Passes(source, family, response, offset)
+    tolerance = min(1e-7, control.epsilon / 1000)
+    current = passes.at(start)
+    if math.isinf(current.deviance):
+        raise ValueError("start gives means outside the family's range.")
+    at_boundary, converged, iterations = False, False, 0
+    while iterations < control.maxit and not converged:
+        previous, solution = current, _step(current, tolerance)
+        current = passes.at(solution.coefficients)
+        if math.isinf(current.deviance):
+            current, at_boundary = _retreat(passes, solution.coefficients, previous), True
+        change = abs(current.deviance - previous.deviance)
+        converged = change < control.epsilon * (abs(current.deviance) + 0.1)
+        iterations += 1
+    assert current.coefficients is not None
+    still_moving = np.max(np.abs(current.eta - previous.eta)) > 0.01
+    step = _step(current, tolerance).coefficients - current.coefficients if still_moving else None
+    return IrlsFit(
+        current.coefficients, current.eta, current.deviance, solution, previous.weights,
+        iterations, converged, at_boundary, step,
+    )  # fmt: skip
+
+
+def _step(current: Iterate, tolerance: float) -> Solution:
+    if not np.isfinite(current.triangle).all():
+        raise ValueError(
+            "the fit diverged until its weights overflowed. Try another link, or start=."
+        )
+    return solve(current.triangle, tolerance)
+
+
+def _retreat(passes: _Passes, target: FloatArray, last: Iterate) -> Iterate:
+    """Halve a step that left the family's range."""
+    for _ in range(60 if last.coefficients is not None else 0):
+        target = (target + last.coefficients) / 2  # type: ignore[operator]
+        if math.isfinite((trial := passes.at(target)).deviance):
+            return trial
+    raise ValueError(
+        f"the {passes.family.link} link gave means outside the range of the "
+        f"{passes.family.family} family. Give valid coefficients as start=, or try another link."
+    )
+
+
+def null_deviance(
+    family: Family, response: Response, offset: FloatArray | None, constant: RowSource
+) -> float:
+    """The deviance with only the offset and `constant`: an intercept, or no column at all."""
+    if constant.shape[1] and offset is not None:
+        return irls(constant, family, response, offset, Control(maxit=100)).deviance
+    with np.errstate(all="ignore"):
+        if constant.shape[1]:
+            mu = np.full(len(response), response.mean)
+        else:
+            mu = family.link_function.inverse(np.zeros(len(response)) if offset is None else offset)
+        return float(family.deviances(response, mu).sum())

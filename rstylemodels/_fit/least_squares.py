@@ -1,0 +1,168 @@
+"""Weighted least squares: reduce the rows to a triangle, then solve with R's aliasing rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack, qr_delete, solve_triangular
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._fit.blocks import RowSource, map_blocks
+
+# For some rows and their block of the model matrix: the response, and the weights if any.
+Working: TypeAlias = Callable[[slice, FloatArray], tuple[FloatArray, FloatArray | None]]
+
+_SMALL = 20_000  # cells, below which Householder's method costs next to nothing
+_WELL_CONDITIONED = 3e3  # cross-products lose the square of this: about seven digits at worst
+_CORRECTABLE = 1e7
+
+
+class Reducer:
+    """Gives R, where R'R is the weighted cross-product of the model matrix and the response.
+
+    Cross-products are fastest. If their condition is poor, the rows are first multiplied by the
+    inverse of that rough triangle (CholeskyQR2, Yamamoto et al. 2015), and if it is hopeless,
+    Householder's method takes over. What was needed is remembered for the next iteration.
+    """
+
+    def __init__(self, source: RowSource) -> None:
+        count, width = source.shape
+        self.source = source
+        self.needs_householder = count * width <= _SMALL or count <= width
+        self.rough: FloatArray | None = None
+
+    def triangle(self, working: Working) -> FloatArray:
+        for _ in range(2):
+            if self.needs_householder:
+                break
+            triangle, condition = _cholesky(self._cross_product(working))
+            self.needs_householder = not condition < _CORRECTABLE
+            if self.rough is not None:
+                triangle = triangle @ self.rough
+            if condition < _WELL_CONDITIONED:
+                return triangle
+            self.rough = triangle
+        return self._householder(working)
+
+    def _cross_product(self, working: Working) -> FloatArray:
+        whitening = None if self.rough is None else triangular_inverse(self.rough).T
+
+        def visit(rows: slice, block: FloatArray) -> FloatArray:
+            _weigh(block, rows, working)
+            block = block if whitening is None else whitening @ block
+            return block @ block.T
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(sum(map_blocks(self.source, visit, spare_rows=1)))
+
+    def _householder(self, working: Working) -> FloatArray:
+        def visit(rows: slice, block: FloatArray) -> FloatArray:
+            _weigh(block, rows, working)
+            return np.linalg.qr(block.T, mode="r")
+
+        pending: list[FloatArray] = []
+        for piece in map_blocks(self.source, visit, spare_rows=1):
+            pending.append(piece)
+            if sum(map(len, pending)) > 4 * piece.shape[1]:
+                pending = [np.linalg.qr(np.vstack(pending), mode="r")]
+        return pending[0] if len(pending) == 1 else np.linalg.qr(np.vstack(pending), mode="r")
+
+
+def _weigh(block: FloatArray, rows: slice, working: Working) -> None:
+    block[-1], weights = working(rows, block[:-1])
+    if weights is not None:
+        block *= np.sqrt(weights)
+
+
+def _cholesky(cross_product: FloatArray) -> tuple[FloatArray, float]:
+    """The upper factor, and its condition number once the columns have one length."""
+    squares = np.diag(cross_product)
+    if not np.all((squares > 1e-280) & (squares < 1e280)):
+        return np.eye(len(squares)), np.inf
+    lengths = np.sqrt(squares)
+    factor, failed = lapack.dpotrf(cross_product / np.outer(lengths, lengths))
+    if failed:
+        return np.eye(len(squares)), np.inf
+    condition = np.linalg.norm(factor, 1) * np.linalg.norm(triangular_inverse(factor), 1)
+    return factor * lengths, float(condition)
+
+
+def triangular_inverse(upper: FloatArray) -> FloatArray:
+    return lapack.dtrtri(upper)[0] if len(upper) else upper
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    coefficients: FloatArray  # zero where aliased
+    kept: IntArray
+    triangle: FloatArray  # of the kept columns
+    effects: FloatArray  # the response, rotated onto them
+    aliases: FloatArray  # each other column as a combination of them
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+    @cached_property
+    def aliased(self) -> IntArray:
+        return np.setdiff1d(np.arange(len(self.coefficients)), self.kept, assume_unique=True)
+
+    @cached_property
+    def covariance_root(self) -> FloatArray:
+        """Times its transpose, the unscaled covariance; zero in the rows of aliased columns."""
+        root = np.zeros((len(self.coefficients), self.rank))
+        root[self.kept] = triangular_inverse(self.triangle)
+        return root
+
+
+def solve(augmented: FloatArray, tolerance: float) -> Solution:
+    """Solve from a reducer's triangle, whose last column is the response's."""
+    width = augmented.shape[1] - 1
+    kept, reduced = independent_columns(augmented, width, tolerance)
+    rank = len(kept)
+    triangle, effects = reduced[:rank, :rank], reduced[:rank, -1]
+    coefficients, aliases = np.zeros(width), np.zeros((rank, width - rank))
+    if rank:
+        coefficients[kept] = solve_triangular(triangle, effects, check_finite=False)
+    if 0 < rank < width:
+        rotation = np.linalg.qr(augmented[:, kept])
+        others = rotation.Q.T @ np.delete(augmented[:, :width], kept, axis=1)
+        aliases = solve_triangular(rotation.R, others, check_finite=False)
+    return Solution(coefficients, kept, triangle, effects, aliases)
+
+
+def independent_columns(
+    triangle: FloatArray, width: int, tolerance: float
+) -> tuple[IntArray, FloatArray]:
+    """R's rule: drop a column if the earlier ones leave less than `tolerance` of its length.
+
+    It judges the first `width` columns, and gives those it keeps and the triangle without the rest.
+    """
+    floors = tolerance * np.hypot.reduce(triangle[:, :width], axis=0)
+    kept = np.flatnonzero(floors > 0)
+    if len(kept) < width:
+        triangle = np.linalg.qr(np.delete(triangle, np.flatnonzero(floors == 0), axis=1), mode="r")
+    while True:
+        remainders = np.abs(np.diag(triangle))[: len(kept)]
+        spent = np.flatnonzero(remainders < floors[kept[: len(remainders)]])
+        if not len(spent):
+            return kept[: len(remainders)], triangle
+        kept = np.delete(kept, spent[0])
+        identity = np.eye(len(triangle))
+        triangle = qr_delete(identity, triangle, int(spent[0]), which="col", check_finite=False)[1]
+
+
+def least_squares(
+    source: RowSource, y: FloatArray, weights: FloatArray | None, tolerance: float = 1e-7
+) -> Solution:
+    return solve(reduce_rows(source, y, weights), tolerance)
+
+
+def reduce_rows(source: RowSource, y: FloatArray, weights: FloatArray | None) -> FloatArray:
+    return Reducer(source).triangle(
+        lambda rows, _: (y[rows], None if weights is None else weights[rows])
+    )

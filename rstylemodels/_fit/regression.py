@@ -1,0 +1,242 @@
+"""What `lm`, `glm` and `gam` results have in common."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose, did_you_mean, number
+from rstylemodels._base.model import Model
+from rstylemodels._base.tables import Data
+from rstylemodels._fit.blocks import RowSource, map_blocks, per_row, times, transposed
+from rstylemodels._fit.families import Family
+from rstylemodels._fit.irls import working_values
+from rstylemodels._fit.response import Response
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.design import ColumnPlan, Design
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._report.printable import Printable
+from rstylemodels._report.results import LogLikelihood
+
+RESIDUAL_TYPES = ("deviance", "pearson", "working", "response", "partial")
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What `predict` gives with ``se_fit=True``."""
+
+    fit: Any
+    se_fit: Any
+    df: float | None = None
+    residual_scale: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regression(Model, Printable):
+    model_frame: ModelFrame
+    plan: ColumnPlan
+    family: Family
+    response: Response
+    estimates: FloatArray  # zero where aliased
+    eta: FloatArray
+
+    def design(self, rows: Rows) -> RowSource:
+        return Design(self.plan, rows)
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return self.plan.names
+
+    @property
+    def term_spans(self) -> Mapping[str, slice]:
+        return self.plan.spans
+
+    @property
+    def coefficients(self) -> pd.Series:
+        return pd.Series(self.estimates, self.coefficient_names)
+
+    @cached_property
+    def mu(self) -> FloatArray:
+        return self.family.link_function.inverse(self.eta)
+
+    @cached_property
+    def counting(self) -> Any:
+        return counting_rows(self.response)
+
+    @cached_property
+    def deviance(self) -> float:
+        rows = self.counting
+        return float(self.family.deviances(self.response[rows], self.mu[rows]).sum())
+
+    @property
+    def df_residual(self) -> float:
+        raise NotImplementedError
+
+    @property
+    def fitted_values(self) -> pd.Series:
+        return self.model_frame.unpadded(self.mu)
+
+    @property
+    def linear_predictors(self) -> pd.Series:
+        return self.model_frame.unpadded(self.eta)
+
+    @property
+    def residuals(self) -> pd.Series:
+        """As R's component, the working residuals. ``residuals(model)`` has R's default type."""
+        return self.model_frame.unpadded(self.residual_values("working"))
+
+    @property
+    def y(self) -> pd.Series:
+        return self.model_frame.unpadded(self.response.y)
+
+    @property
+    def prior_weights(self) -> pd.Series:
+        return self.model_frame.unpadded(self.response.weights)
+
+    def coef(self) -> pd.Series:
+        return self.coefficients
+
+    def fitted(self) -> pd.Series:
+        return self.model_frame.labelled(self.mu)  # type: ignore[no-any-return]
+
+    def nobs(self) -> int:
+        return int(np.count_nonzero(self.response.weights))
+
+    def sigma(self) -> float:
+        return math.sqrt(self.deviance / self.df_residual) if self.df_residual > 0 else math.nan
+
+    def logLik(self) -> LogLikelihood:
+        raise NotImplementedError
+
+    @r_function
+    def AIC(self, *, k: float = 2) -> float:
+        likelihood = self.logLik()
+        return -2 * likelihood + number("k", k) * likelihood.df
+
+    def BIC(self) -> float:
+        return self.AIC(k=math.log(self.nobs()))
+
+    @r_function
+    def resid(self, type: str = "deviance") -> Any:
+        """Residuals of type "deviance", "pearson", "working", "response" or "partial"."""
+        kind = choose("type", type, RESIDUAL_TYPES)
+        if kind != "partial":
+            return self.model_frame.labelled(self.residual_values(kind))
+        terms = self.term_predictions(self.model_frame, list(self.term_spans), None).fit
+        return (
+            terms + self.model_frame.labelled(self.residual_values("working")).to_numpy()[:, None]
+        )
+
+    def residual_values(self, kind: str) -> FloatArray:
+        raw = self.response.y - self.mu
+        with np.errstate(all="ignore"):
+            if kind == "working":
+                return working_values(self.family, self.response, self.eta, self.mu)[0]
+            if kind == "pearson":
+                return raw * np.sqrt(
+                    self.response.weights / self.family.variance_function.of(self.mu)
+                )
+            if kind == "deviance":
+                squares = self.family.deviances(self.response, self.mu)
+                return np.copysign(np.sqrt(np.maximum(squares, 0)), raw)
+        return raw
+
+    def model_matrix(self, data: Data = None) -> pd.DataFrame:
+        rows = self.rows(data)
+        return pd.DataFrame(transposed(self.design(rows)).T, rows.index, self.coefficient_names)
+
+    def rows(self, newdata: Data, offset: Any = None) -> Rows:
+        if newdata is None and offset is not None:
+            raise ValueError("offset= needs newdata.")
+        return (
+            self.model_frame
+            if newdata is None
+            else self.model_frame.blueprint.rows(newdata, offset)
+        )
+
+    def link_predictions(
+        self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray | None]:
+        """The linear predictor, with standard errors if given a root of the covariance."""
+        if rows is self.model_frame and root is None and estimates is None:
+            return self.eta, None
+        beta = self.estimates if estimates is None else estimates
+        if root is None:
+            eta, errors = times(self.design(rows), beta), None
+        else:
+            eta, errors = per_row(
+                self.design(rows), lambda b: np.array([beta @ b, _lengths(root.T @ b)])
+            )
+        return (eta if rows.offset is None else eta + rows.offset), errors
+
+    def on_scale(
+        self, scale: str, eta: FloatArray, errors: FloatArray | None
+    ) -> tuple[FloatArray, FloatArray | None]:
+        """Move link predictions to the response's scale if asked, by the delta method."""
+        if scale == "link":
+            return eta, errors
+        link = self.family.link_function
+        with np.errstate(all="ignore"):
+            mu = link.inverse(eta)
+            return mu, None if errors is None else errors * np.abs(link.slope(eta, mu))
+
+    @cached_property
+    def column_means(self) -> FloatArray:
+        sums = map_blocks(self.design(self.model_frame), lambda _, block: block.sum(axis=1))
+        return np.asarray(sum(sums)) / len(self.model_frame)
+
+    @property
+    def term_centres(self) -> FloatArray:
+        """What each column is measured from in ``predict(type="terms")``."""
+        return self.column_means if self.plan.intercept else np.zeros(len(self.estimates))
+
+    def chosen_terms(self, terms: str | Sequence[str] | None, argument: str = "terms") -> list[str]:
+        known = list(self.term_spans)
+        labels = known if terms is None else [terms] if isinstance(terms, str) else list(terms)
+        for label in labels:
+            if label not in known:
+                hint = did_you_mean(str(label), known)
+                raise ValueError(
+                    f"{argument} names {label!r}, which is no term of the model.{hint}"
+                )
+        return labels
+
+    def term_predictions(
+        self, rows: Rows, labels: list[str], root: FloatArray | None
+    ) -> Prediction:
+        centres, spans = self.term_centres, [self.term_spans[label] for label in labels]
+
+        def visit(block: FloatArray) -> FloatArray:
+            block -= centres[:, None]
+            out = np.empty((1 + (root is not None), len(spans), block.shape[1]))
+            for j, span in enumerate(spans):
+                out[0, j] = self.estimates[span] @ block[span]
+                if root is not None:
+                    out[1, j] = _lengths(np.linalg.qr(root[span].T, mode="r") @ block[span])
+            return out
+
+        fit, *errors = (rows.labelled(part.T, labels) for part in per_row(self.design(rows), visit))
+        fit.attrs["constant"] = float(centres @ self.estimates)
+        return Prediction(fit, errors[0] if errors else None)
+
+
+def counting_rows(response: Response) -> Any:
+    """Rows of zero weight count for nothing. This selects the others."""
+    return slice(None) if response.weights.all() else response.weights > 0
+
+
+def fitting_rows(frame: ModelFrame, response: Response) -> tuple[Rows, Response]:
+    rows = counting_rows(response)
+    return (frame, response) if isinstance(rows, slice) else (frame.take(rows), response[rows])
+
+
+def _lengths(columns: FloatArray) -> FloatArray:
+    return np.sqrt(np.einsum("ij,ij->j", columns, columns))

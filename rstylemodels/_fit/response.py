@@ -1,0 +1,84 @@
+"""Read the left side of a formula as numbers, counts or successes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.errors import counted, listing
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.values import Factor, Matrix, describe_factor, to_vector
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    y: FloatArray
+    weights: FloatArray  # prior weights, times the trials of a binomial count
+    trials: FloatArray | None = None
+
+    def __getitem__(self, rows: Any) -> Response:
+        trials = None if self.trials is None else self.trials[rows]
+        return Response(self.y[rows], self.weights[rows], trials)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.y / self.weights.sum())
+
+
+def _prior_weights(frame: ModelFrame) -> FloatArray:
+    return np.ones(len(frame)) if frame.weights is None else frame.weights
+
+
+def read_numbers(frame: ModelFrame) -> Response:
+    value, title = frame.response, frame.response_node.text
+    if isinstance(value, Factor):
+        raise ValueError(
+            f"the response {title} is {describe_factor(value)}, but this model needs numbers. "
+            "For two classes, use family='binomial' in glm() or gam()."
+        )
+    if isinstance(value, Matrix) and len(value.names) > 1:
+        raise ValueError(
+            f"the response {title} has {len(value.names)} columns. Fit one model for each, or "
+            "use family='binomial' if they count successes and failures."
+        )
+    return Response(to_vector(value), _prior_weights(frame))
+
+
+def read_successes(frame: ModelFrame) -> Response:
+    """From two classes, proportions, or ``cbind(successes, failures)``."""
+    value, title = frame.response, frame.response_node.text
+    if isinstance(value, Factor):
+        if len(value.levels) > 2:
+            raise ValueError(
+                f"a binomial response has two levels, but {title} has {len(value.levels)}: "
+                f"{listing(value.levels)}. Name the success, as in {title} == {value.levels[-1]!r}."
+            )
+        response = Response(value.codes.astype(float), _prior_weights(frame))
+    elif isinstance(value, Matrix) and len(value.names) == 2:
+        refuse(frame, (value.values < 0).any(axis=1), "a negative count")
+        trials = value.values.sum(axis=1)
+        shares = value.values[:, 0] / np.where(trials > 0, trials, 1)
+        response = Response(shares, trials * _prior_weights(frame), trials)
+    else:
+        response = read_numbers(frame)
+        advice = f" For two classes write factor({title}), and for counts cbind(yes, no)."
+        refuse(frame, (response.y < 0) | (response.y > 1), "a value outside 0 to 1", advice)
+    if not response.weights.any():
+        raise ValueError(f"there are no usable rows: {title} counts no trials.")
+    if not (response.weights @ response.y and response.weights @ (1 - response.y)):
+        raise ValueError(f"the response {title} has only one class in the rows used.")
+    return response
+
+
+def refuse(frame: ModelFrame, wrong: BoolArray, what: str, advice: str = "") -> None:
+    if count := np.count_nonzero(wrong):
+        raise ValueError(
+            f"the response {frame.response_node.text} has {what} in {counted(count, 'row')}, "
+            f"which this family doesn't allow.{advice}"
+        )

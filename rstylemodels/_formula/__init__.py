@@ -1,0 +1,1 @@
+"""From formula text to matrices: syntax, terms, model frame, blueprint, design."""

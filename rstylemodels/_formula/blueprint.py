@@ -1,0 +1,135 @@
+"""What a fit learned about its input, which turns new data into what it was trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.errors import counted
+from rstylemodels._base.tables import Data, as_frame, one_per_row
+from rstylemodels._formula.columns import Columns, read_series, require_levels
+from rstylemodels._formula.evaluate import Evaluator, blaming
+from rstylemodels._formula.syntax import Name, Node
+from rstylemodels._formula.terms import Terms
+from rstylemodels._formula.values import Factor, Matrix, Value, to_factor, to_numbers, to_vector
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """An expression, with the shape that it had in training."""
+
+    node: Node
+    empty: Value  # no rows, but the levels or the column names
+    seen: tuple[str, ...] = ()  # the levels that had rows
+
+    def conform(self, value: Value) -> Value:
+        if not isinstance(self.empty, Factor):
+            require_finite(value, self.node.text)
+            return value
+        factor = to_factor(value)
+        require_levels(factor, self.seen, self.node.text)
+        return replace(self.empty, codes=factor.recoded(self.empty.levels).codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The predictors of some rows, by the text of each variable."""
+
+    index: pd.Index
+    variables: Mapping[str, Value]
+    offset: FloatArray | None
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Any) -> Rows:
+        variables = {text: value[rows] for text, value in self.variables.items()}
+        return Rows(self.index[rows], variables, None if self.offset is None else self.offset[rows])
+
+    def labelled(self, values: Any, columns: Any = None) -> Any:
+        """A Series, or with `columns` a frame, on the rows' own labels."""
+        if columns is None:
+            return pd.Series(values, self.index)
+        return pd.DataFrame(values, self.index, columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    terms: Terms
+    variables: Mapping[str, Variable]  # those that prediction needs
+    offsets: tuple[Node, ...]
+    has_vector_offset: bool
+    schema: Mapping[str, Value]  # each column that the fit read, with no rows
+    inputs: tuple[str, ...]  # the columns that prediction needs, in the data's order
+    state: Mapping[str, Any]  # what each transform learned
+    env: Mapping[str, Any]
+
+    def evaluator(self, newdata: Data) -> Evaluator:
+        if isinstance(newdata, np.ndarray | list):
+            newdata = self._by_position(np.asarray(newdata))
+        columns = Columns(as_frame(newdata, "newdata"), self.schema)
+        return Evaluator(columns, self.env, dict(self.state))
+
+    def rows(self, newdata: Data, offset: Any = None) -> Rows:
+        """One row for each row of `newdata`, missing values and all."""
+        evaluator = self.evaluator(newdata)
+        index = evaluator.columns.data.index
+        values = {text: v.conform(evaluator.per_row(v.node)) for text, v in self.variables.items()}
+        if self.has_vector_offset and offset is None:
+            raise ValueError("the model was fitted with a vector offset, so give offset= here too.")
+        if offset is not None and not self.has_vector_offset:
+            raise ValueError("offset= is only for a model that was fitted with a vector offset.")
+        total = total_offset(evaluator, self.offsets, offset)
+        if total is not None:
+            require_finite(total, "the offset")
+        return Rows(index, values, total)
+
+    def _by_position(self, array: Any) -> pd.DataFrame:
+        width = len(self.inputs)
+        if array.ndim == 1 and width == 1:
+            array = array[:, None]
+        if array.ndim != 2 or array.shape[1] != width:
+            raise ValueError(
+                f"newdata is an array of shape {array.shape}, but the model needs "
+                f"{counted(width, 'column')}: {', '.join(self.inputs[:10])}."
+            )
+        return pd.DataFrame(array, columns=list(self.inputs), copy=False)
+
+
+def numeric_argument(evaluator: Evaluator, given: Any, argument: str) -> FloatArray:
+    """A number for each row, from an expression or a vector."""
+    if isinstance(given, Node):
+        value = evaluator.per_row(given)
+    else:
+        series = one_per_row(given, evaluator.columns.data.index, argument)
+        value = read_series(series, argument)
+    with blaming(given if isinstance(given, Node) else Name(argument)):
+        return to_vector(value)
+
+
+def total_offset(evaluator: Evaluator, nodes: tuple[Node, ...], vector: Any) -> FloatArray | None:
+    given = nodes if vector is None else (*nodes, vector)
+    parts = [numeric_argument(evaluator, item, "offset") for item in given]
+    return np.sum(parts, axis=0) if parts else None
+
+
+def all_finite(value: Value) -> bool:
+    """Whether nothing is missing or infinite, in one quick pass."""
+    if isinstance(value, Factor):
+        return not len(value) or value.codes.min() >= 0
+    return bool(np.isfinite(to_numbers(value)).all())
+
+
+def require_finite(value: Value, title: str) -> None:
+    infinite: BoolArray = np.isinf(to_numbers(value))
+    if infinite.any():
+        count = np.count_nonzero(infinite.any(axis=1) if isinstance(value, Matrix) else infinite)
+        raise ValueError(
+            f"{title} is infinite in {counted(count, 'row')}. Drop those rows, or change the "
+            "values or the transform."
+        )

@@ -1,0 +1,189 @@
+"""Read pandas columns of any dtype as R values, and hold new data to the training kinds."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.errors import did_you_mean, listing, warn
+from rstylemodels._formula.values import (
+    LOGICAL_LEVELS,
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    describe_factor,
+    is_missing,
+    label_of,
+    text_of,
+    to_factor,
+)
+
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_TYPED_NUMBER = re.compile(r"\s*[-+\u2212(]?[$£€]?\s?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[%€)]?\s*")
+
+
+class Columns:
+    """The columns of a frame by name, each read once.
+
+    With a `schema` (an empty value for each training column), they are read as in training.
+    """
+
+    def __init__(self, data: pd.DataFrame, schema: Mapping[str, Value] | None = None) -> None:
+        self.data, self.schema = data, schema
+        keys = data.columns.tolist()
+        self.keys = {str(key): key for key in keys}
+        repeats = len(self.keys) < len(keys)
+        self.repeated = (
+            {n for n, c in Counter(map(str, keys)).items() if c > 1} if repeats else set()
+        )
+        self.read: dict[str, Value] = {}
+        self.title = "data" if schema is None else "newdata"
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.read or name in (self.keys if self.schema is None else self.schema)
+
+    def __getitem__(self, name: str) -> Value:
+        if name not in self.read:
+            if name not in self.keys:
+                raise self.absent(name)
+            if name in self.repeated:
+                raise ValueError(f"{self.title} has more than one column named {name!r}.")
+            value = read_series(self.data[self.keys[name]], name)
+            self.read[name] = (
+                value if self.schema is None else _like(self.schema[name], value, name)
+            )
+        return self.read[name]
+
+    def absent(self, name: str, also: Iterable[str] = ()) -> ValueError:
+        hint = did_you_mean(name, [*self.keys, *also])
+        if name in self.data.index.names:
+            hint = " It is in the index: use reset_index()."
+        hint = hint or f" Its columns are {listing(self.keys) or 'none'}."
+        return ValueError(f"{self.title} has no column {name!r}.{hint}")
+
+
+def read_series(series: pd.Series, name: str) -> Value:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return np.asarray(series.to_numpy(), dtype=float)
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = [label_of(level) for level in dtype.categories.tolist()]
+        codes = np.asarray(series.array.codes, dtype=np.int32)  # type: ignore[attr-defined]
+        return Factor(codes, (), bool(dtype.ordered)).relabelled(levels)
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        return read_series(series.array.__arrow_array__().to_pandas(), name)  # type: ignore[attr-defined]
+    if dtype.kind in "fiub":
+        values = series.to_numpy(dtype=float, na_value=np.nan)
+        return Logical(values) if dtype.kind == "b" else values
+    if dtype.kind in "mM":
+        return _days(series)
+    if isinstance(dtype, pd.StringDtype):
+        return text_of(*pd.factorize(series))
+    return _read_objects(series.astype(object), name)
+
+
+def _read_objects(series: pd.Series, name: str) -> Value:
+    missing = series.isna().to_numpy()
+    present = series[~missing] if missing.any() else series
+    kind = pd.api.types.infer_dtype(present)
+    if kind in _NUMBER_KINDS or kind == "boolean":
+        values = np.full(len(series), np.nan)
+        values[~missing] = present.to_numpy(dtype=float)
+        return Logical(values) if kind == "boolean" else values
+    if kind in ("date", "datetime", "datetime64"):
+        return _days(series)
+    if kind != "string" and (kind == "complex" or not all(map(pd.api.types.is_scalar, present))):
+        raise ValueError(
+            f"column {name!r} holds {type(present.iloc[0]).__name__} values. A model needs "
+            "numbers, text, booleans, dates or a Categorical."
+        )
+    return text_of(*pd.factorize(series))
+
+
+def _days(series: pd.Series) -> Value:
+    """Days from 1970 by the column's own clock, as in R's Date."""
+    if series.dtype.kind == "m":
+        spans = pd.TimedeltaIndex(series).to_numpy()
+    else:
+        spans = pd.DatetimeIndex(series).tz_localize(None).to_numpy() - np.datetime64(0, "s")
+    return spans / np.timedelta64(1, "D")
+
+
+def from_python(item: Any, name: str) -> Value:
+    """A number, string, sequence or matrix as an R value."""
+    if np.ndim(item) == 2:
+        values = np.asarray(item, dtype=float)
+        names = item.columns if isinstance(item, pd.DataFrame) else range(1, values.shape[1] + 1)
+        return Matrix(values, tuple(map(str, names)))
+    return read_series(pd.Series(item if np.ndim(item) else [item]), name)
+
+
+def _like(trained: Value, value: Value, name: str) -> Value:
+    """`value` with the kind and the level codes that its column had in training."""
+    if _kind(trained) != _kind(value):
+        if not is_missing(value).all():
+            found = describe_factor(value) if isinstance(value, Factor) else _kind(value)
+            raise ValueError(
+                f"column {name!r} was {_kind(trained)} in training, but is "
+                f"{'a factor: ' if found.startswith('text') else ''}{found} in newdata."
+            )
+        value = np.full(len(value), np.nan)  # an empty column has no kind
+    if isinstance(trained, Factor):
+        return replace(to_factor(value).extending(trained.levels), **_traits(trained))
+    if isinstance(trained, Logical) and not isinstance(value, Logical):
+        factor = to_factor(value)
+        require_levels(factor, LOGICAL_LEVELS, name)
+        return Logical(factor.recoded(LOGICAL_LEVELS).by_level([0.0, 1.0], np.nan))
+    return value
+
+
+def _traits(factor: Factor) -> dict[str, Any]:
+    return {"ordered": factor.ordered, "is_text": factor.is_text}
+
+
+def _kind(value: Value) -> str:
+    return "a factor" if isinstance(value, Factor | Logical) else "numeric"
+
+
+def require_levels(factor: Factor, known: Iterable[str], name: str) -> None:
+    """Refuse a level that the model has no rows for."""
+    known = dict.fromkeys(known)
+    if all(level in known for level in factor.levels):
+        return
+    counts = zip(factor.levels, factor.counts().tolist(), strict=True)
+    new = {level: count for level, count in counts if count and level not in known}
+    if new:
+        raise ValueError(
+            f"factor {name} has new level{'s' if len(new) > 1 else ''} {listing(new)} in "
+            f"{sum(new.values())} of {len(factor)} rows.\n"
+            f"The model knows {listing(known)}.{did_you_mean(next(iter(new)), known)}"
+        )
+
+
+def vet_text(text: Factor, name: str) -> None:
+    """Stop where text is about to become levels that the user almost surely doesn't mean."""
+    levels = text.levels
+    remedy = f"If levels are meant, write factor({name}) or make it a Categorical."
+    if len(levels) > 20 and sum(map(bool, map(_TYPED_NUMBER.fullmatch, levels))) >= 0.9 * len(
+        levels
+    ):
+        raise ValueError(
+            f"column {name} is mostly numbers, but is stored as {describe_factor(text)}. Convert "
+            f"it with pd.to_numeric, or read it with na_values= or decimal=. {remedy}"
+        )
+    spellings: dict[str, str] = {}
+    for level in levels:
+        if (twin := spellings.setdefault(level.strip(), level)) != level:
+            raise ValueError(
+                f"column {name} has both {twin!r} and {level!r}, which differ only in spaces. "
+                f"Clean it with .str.strip(). {remedy}"
+            )
+    if "" in spellings:
+        warn(f"column {name} has blank text, which counts as a level and not as missing.")

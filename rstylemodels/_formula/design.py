@@ -1,0 +1,187 @@
+"""The design matrix, as a plan that fills any block of rows on demand."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import did_you_mean
+from rstylemodels._base.memory import require_memory
+from rstylemodels._formula.blueprint import Blueprint, Rows, Variable
+from rstylemodels._formula.contrasts import (
+    Coding,
+    Contrast,
+    as_contrast,
+    default_scheme,
+    indicators,
+)
+from rstylemodels._formula.evaluate import blaming
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._formula.terms import Term
+from rstylemodels._formula.values import Factor, Matrix, to_numbers
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The columns that one variable brings to one term."""
+
+    variable: str
+    suffixes: tuple[str, ...] = ("",)
+    coding: Coding | None = None
+
+    def fill(self, source: Rows, rows: Any, out: FloatArray) -> FloatArray:
+        value = source.variables[self.variable]
+        if isinstance(value, Factor):
+            assert self.coding is not None
+            self.coding.fill(value.codes[rows], out)
+        else:
+            out[:] = to_numbers(value)[rows].T
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnPlan:
+    intercept: bool
+    parts: tuple[tuple[_Part, ...], ...]  # for each term
+    spans: Mapping[str, slice]  # the columns of each term, by its label
+    width: int
+
+    @cached_property
+    def names(self) -> list[str]:
+        names = [INTERCEPT] * self.intercept
+        for parts in self.parts:
+            columns = [""]
+            for part in parts:
+                columns = [f"{c}:{part.variable}{s}" for s in part.suffixes for c in columns]
+            names += [column[1:] for column in columns]
+        return names
+
+    def leading(self, term_count: int) -> ColumnPlan:
+        """The plan of the model with only its first terms."""
+        spans = dict(list(self.spans.items())[:term_count])
+        width = max((span.stop for span in spans.values()), default=int(self.intercept))
+        return ColumnPlan(self.intercept, self.parts[:term_count], spans, width)
+
+    def term_of(self, column: int) -> str:
+        return next((t for t, s in self.spans.items() if s.start <= column < s.stop), INTERCEPT)
+
+    def fill(self, source: Rows, rows: Any, out: FloatArray) -> None:
+        """Write the transpose of the matrix's `rows`, so that each column is contiguous."""
+        if self.intercept:
+            out[0] = 1.0
+        for parts, span in zip(self.parts, self.spans.values(), strict=True):
+            if len(parts) == 1:
+                parts[0].fill(source, rows, out[span])
+                continue
+            count = out.shape[1]
+            product = np.ones((1, count))
+            for part in parts:
+                columns = part.fill(source, rows, np.empty((len(part.suffixes), count)))
+                product = (columns[:, None] * product).reshape(len(columns) * len(product), count)
+            out[span] = product
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A plan applied to some rows."""
+
+    plan: ColumnPlan
+    source: Rows
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.source), self.plan.width
+
+    def fill(self, rows: slice, out: FloatArray) -> None:
+        self.plan.fill(self.source, rows, out)
+
+
+def plan_columns(blueprint: Blueprint, contrasts: Mapping[str, Any] | None = None) -> ColumnPlan:
+    terms = blueprint.terms
+    chosen = _chosen_contrasts(contrasts, blueprint.variables)
+    margins = _Margins()
+    awaits_full_coding = not terms.intercept  # with no intercept, the first factor stands in
+    made: dict[tuple[str, bool], _Part] = {}
+    all_parts, spans, width = [], {}, int(terms.intercept)
+    for label, term in zip(terms.labels, terms.terms, strict=True):
+        parts = []
+        for text in term:
+            variable, in_full = blueprint.variables[text], False
+            if isinstance(variable.empty, Factor):
+                in_full = awaits_full_coding or not margins.cover(term, without=text)
+                awaits_full_coding = False
+            if (text, in_full) not in made:
+                made[text, in_full] = _part(variable, in_full, chosen.get(text))
+            parts.append(made[text, in_full])
+        margins.add(term)
+        all_parts.append(tuple(parts))
+        spans[label] = slice(width, width := width + math.prod(len(p.suffixes) for p in parts))
+    return ColumnPlan(terms.intercept, tuple(all_parts), spans, width)
+
+
+def require_room(plan: ColumnPlan, cell_count: float) -> None:
+    """Refuse a model too wide for memory, naming the term that makes it so."""
+    widths = {label: span.stop - span.start for label, span in plan.spans.items()}
+    widest = max(widths, key=widths.__getitem__, default="")
+    culprit = f" ({widths[widest]:,} from {widest})" if widths.get(widest, 0) > 1 else ""
+    require_memory(cell_count, f"a model matrix of {plan.width:,} columns{culprit}")
+
+
+class _Margins:
+    """R's rule: a factor gets contrasts if the rest of its term lies within an earlier term."""
+
+    def __init__(self) -> None:
+        self.terms_with: dict[str, list[frozenset[str]]] = defaultdict(list)
+
+    def add(self, term: Term) -> None:
+        members = frozenset(term)
+        for text in term:
+            self.terms_with[text].append(members)
+
+    def cover(self, term: Term, without: str) -> bool:
+        rest = frozenset(term) - {without}
+        return not rest or any(map(rest.issubset, min((self.terms_with[t] for t in rest), key=len)))
+
+
+def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> _Part:
+    text, empty = variable.node.text, variable.empty
+    if isinstance(empty, Matrix) and len(empty.names) > 1:
+        return _Part(text, empty.names)
+    if not isinstance(empty, Factor):
+        return _Part(text)
+    if len(empty.levels) < 2:
+        raise ValueError(
+            f"factor {text} has only the level {empty.levels[0]!r} in the rows used, so it has "
+            "no effect to estimate. Remove it from the formula."
+        )
+    contrast = chosen or empty.contrast or Contrast(default_scheme(empty.ordered))
+    with blaming(variable.node):
+        coding = indicators(empty.levels) if in_full else contrast.coding(empty.levels)
+    return _Part(text, coding.names, coding)
+
+
+def _chosen_contrasts(
+    contrasts: Mapping[str, Any] | None, variables: Mapping[str, Variable]
+) -> dict[str, Contrast]:
+    if contrasts is None:
+        return {}
+    if not isinstance(contrasts, Mapping):
+        raise TypeError("contrasts must be a dict, such as {'group': 'contr.sum'}.")
+    factors = {v.node.label: text for text, v in variables.items() if isinstance(v.empty, Factor)}
+    chosen = {}
+    for name, given in contrasts.items():
+        label = parse_expression(name).label if name not in factors and "(" in name else name
+        if label not in factors:
+            hint = did_you_mean(name, factors)
+            raise ValueError(f"contrasts names {name!r}, which is no factor of the model.{hint}")
+        chosen[factors[label]] = as_contrast(given)
+    return chosen

@@ -1,0 +1,227 @@
+"""Mathematics, summaries and sequences."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import counted, warn
+from rstylemodels._base.memory import require_memory
+from rstylemodels._base.numbers import signif
+from rstylemodels._formula.functions.registry import Site, integer, register, scalar, switch
+from rstylemodels._formula.operators import elementwise, steps
+from rstylemodels._formula.values import (
+    Factor,
+    Logical,
+    Value,
+    common_length,
+    is_missing,
+    logical,
+    text_of,
+    to_factor,
+    to_numbers,
+    to_vector,
+)
+
+_MATHEMATICS: dict[str, Any] = {
+    **{name: getattr(np, name) for name in "log2 log10 log1p exp expm1 sqrt abs sign".split()},
+    **{name: getattr(np, name) for name in "sin cos tan sinh cosh tanh floor trunc".split()},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in "sin cos tan sinh cosh tanh".split()},
+    "ceiling": np.ceil,
+    "plogis": special.expit,
+    "qlogis": special.logit,
+}
+
+
+def _mathematical(function: Callable[..., FloatArray], x: Value, *, site: Site) -> Value:
+    result = elementwise(function, x)
+    if lost := np.count_nonzero(is_missing(result) & ~is_missing(x)):
+        warn(f"{site.node.text} is undefined (NaN) in {counted(lost, 'row')}.")
+    return result
+
+
+for _name, _function in _MATHEMATICS.items():
+    register(_name)(functools.partial(_mathematical, _function))
+
+
+@register("I", "offset")
+def _as_is(x: Value) -> Value:
+    return x
+
+
+@register("log")
+def _log(x: Value, base: Value | None = None, *, site: Site) -> Value:
+    if base is None:
+        return _mathematical(np.log, x, site=site)
+    radix = scalar(base, "base")
+    exact = {2: np.log2, 10: np.log10}.get(radix)  # type: ignore[call-overload]
+    return _mathematical(exact or (lambda v: np.log(v) / np.log(radix)), x, site=site)
+
+
+@register("atan2")
+def _atan2(y: Value, x: Value) -> Value:
+    return elementwise(np.arctan2, y, x)
+
+
+@register("round")
+def _round(x: Value, digits: Value | int = 0) -> Value:
+    power = 10.0 ** min(max(round(scalar(digits, "digits")), -300), 300)
+
+    def nearest(values: FloatArray) -> FloatArray:
+        # As ?round describes: the nearer of the two candidates as doubles, and the even on a tie.
+        scaled = values * power
+        down, up = np.floor(scaled) / power, np.ceil(scaled) / power
+        below, above = values - down, up - values
+        goes_down = (below < above) | ((below == above) & (np.floor(scaled) % 2 == 0))
+        return np.where(np.abs(scaled) < 2**52, np.where(goes_down, down, up), values)
+
+    return elementwise(nearest, x)
+
+
+@register("signif")
+def _signif(x: Value, digits: Value | int = 6) -> Value:
+    count = min(integer(digits, "digits", 1), 17)
+    return elementwise(np.vectorize(lambda v: signif(v, count), otypes=[float]), x)
+
+
+@register("pmin")
+def _pmin(*values: Value, na_rm: Value | bool = False) -> Value:
+    pair = np.fmin if switch(na_rm, "na.rm") else np.minimum
+    return elementwise(lambda *arrays: functools.reduce(pair, arrays), *values)
+
+
+@register("pmax")
+def _pmax(*values: Value, na_rm: Value | bool = False) -> Value:
+    pair = np.fmax if switch(na_rm, "na.rm") else np.maximum
+    return elementwise(lambda *arrays: functools.reduce(pair, arrays), *values)
+
+
+@register("is.na")
+def _is_na(x: Value) -> Value:
+    return Logical(is_missing(x) * 1.0)
+
+
+@register("xor")
+def _xor(x: Value, y: Value) -> Value:
+    common_length([x, y])
+    return logical((to_vector(x) != 0) != (to_vector(y) != 0), is_missing(x) | is_missing(y))
+
+
+@register("ifelse")
+def _ifelse(test: Value, yes: Value, no: Value) -> Value:
+    """A factor gives its labels here, where R gives its codes."""
+    common_length([test, yes, no])
+    condition, unknown = to_vector(test) != 0, is_missing(test)
+    if isinstance(yes, Factor) or isinstance(no, Factor):
+        first = to_factor(yes)
+        second = to_factor(no).extending(first.levels)
+        codes = np.where(unknown, -1, np.where(condition, first.codes, second.codes))
+        return text_of(codes, second.levels)
+    values = np.where(unknown, np.nan, np.where(condition, to_vector(yes), to_vector(no)))
+    return Logical(values) if _all_logical(yes, no) else values
+
+
+def _all_logical(*values: Value) -> bool:
+    """A bare NA is logical too."""
+    kinds = [isinstance(v, Logical) for v in values if len(v) != 1 or not is_missing(v)[0]]
+    return bool(kinds) and all(kinds)
+
+
+@register("c")
+def _combine(*values: Value) -> Value:
+    if any(isinstance(value, Factor) for value in values):
+        levels: tuple[str, ...] = ()
+        codes = []
+        for value in values:
+            factor = to_factor(value).extending(levels)
+            levels = factor.levels
+            codes.append(factor.codes)
+        return text_of(np.concatenate(codes), levels)
+    numbers = np.concatenate([to_numbers(value).ravel(order="F") for value in values])
+    return Logical(numbers) if _all_logical(*values) else numbers
+
+
+@register("seq")
+def _seq(
+    from_: Value | None = None,
+    to: Value | None = None,
+    by: Value | None = None,
+    length_out: Value | None = None,
+) -> Value:
+    if to is None and by is None and length_out is None:
+        from_, to = None, from_
+    start = 1.0 if from_ is None else scalar(from_, "from")
+    step = None if by is None else scalar(by, "by")
+    if length_out is None:
+        stop = 1.0 if to is None else scalar(to, "to")
+        return steps(start, stop, step or (0.0 if step == 0 else 1.0 if stop >= start else -1.0))
+    count = integer(length_out, "length.out", 0)
+    require_memory(count, "the sequence")
+    if to is None or from_ is None:
+        offsets = (1.0 if step is None else step) * np.arange(count)
+        return start + offsets if to is None else scalar(to, "to") - offsets[::-1]
+    if step is not None:
+        raise ValueError("give at most three of from, to, by and length.out.")
+    return np.linspace(start, scalar(to, "to"), count)
+
+
+def _summarised(function: Callable[..., Any], x: Value, na_rm: Value | bool, site: Site) -> Value:
+    """A summary of the training rows, so that a prediction never depends on its batch."""
+
+    def compute() -> FloatArray:
+        values = to_numbers(x).ravel()
+        present = values[~np.isnan(values)]
+        if len(present) < len(values) and not switch(na_rm, "na.rm"):
+            raise ValueError("there are missing values, so the result is NA. Add na.rm = TRUE.")
+        if not len(present):
+            raise ValueError("there are no values.")
+        return np.atleast_1d(np.asarray(function(present), dtype=float))
+
+    return site.learn(compute)
+
+
+def _of_one(function: Any, x: Value, na_rm: Value | bool = False, *, site: Site) -> Value:
+    return _summarised(function, x, na_rm, site)
+
+
+def _of_all(function: Any, *values: Value, na_rm: Value | bool = False, site: Site) -> Value:
+    return _summarised(function, _combine(*values), na_rm, site)
+
+
+def _variance(values: FloatArray) -> float:
+    return float(np.var(values, ddof=1)) if len(values) > 1 else np.nan
+
+
+register("median")(functools.partial(_of_one, np.median))
+register("var")(functools.partial(_of_one, _variance))
+register("sd")(functools.partial(_of_one, lambda v: np.sqrt(_variance(v))))
+register("min")(functools.partial(_of_all, np.min))
+register("max")(functools.partial(_of_all, np.max))
+register("sum")(functools.partial(_of_all, np.sum))
+register("range")(functools.partial(_of_all, lambda v: [v.min(), v.max()]))
+
+
+@register("mean")
+def _mean(x: Value, trim: Value | float = 0, na_rm: Value | bool = False, *, site: Site) -> Value:
+    share = min(max(scalar(trim, "trim"), 0.0), 0.5)
+
+    def trimmed(values: FloatArray) -> Any:
+        cut = min(int(len(values) * share), (len(values) - 1) // 2)
+        return np.mean(np.sort(values)[cut:-cut] if cut else values)
+
+    return _summarised(trimmed, x, na_rm, site)
+
+
+@register("quantile")
+def _quantile(
+    x: Value, probs: Value | None = None, na_rm: Value | bool = False, *, site: Site
+) -> Value:
+    shares = np.linspace(0, 1, 5) if probs is None else to_vector(probs)
+    if not np.all((shares >= 0) & (shares <= 1)):
+        raise ValueError("probs must lie from 0 to 1.")
+    return _summarised(lambda values: np.quantile(values, shares), x, na_rm, site)

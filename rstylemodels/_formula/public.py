@@ -1,0 +1,199 @@
+"""R's functions for working with formulas, frames and contrasts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import flag, whole_number
+from rstylemodels._base.memory import require_memory
+from rstylemodels._base.model import Model
+from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._formula.columns import from_python
+from rstylemodels._formula.contrasts import Contrast, default_scheme
+from rstylemodels._formula.design import plan_columns, require_room
+from rstylemodels._formula.frame import OFFSET, WEIGHTS, ModelFrame, build_frame
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.syntax import quoted
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.values import Factor, Logical, Matrix, label_of, to_factor, to_pandas
+
+
+@r_function
+def model_frame(
+    formula: str | Model,
+    data: Data = None,
+    subset: Any = None,
+    na_action: Any = "na.omit",
+    drop_unused_levels: bool = False,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    env: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The variables of a formula, or of a fitted model, on the rows that a fit would use."""
+    if isinstance(formula, Model):
+        if any(argument is not None for argument in (data, subset, weights, offset, env)):
+            raise TypeError("model_frame() of a fitted model takes no other argument.")
+        return _as_pandas(formula.model_frame)
+    table = as_frame(data)
+    frame = build_frame(
+        read_terms(formula, table.columns),
+        table,
+        subset=subset,
+        weights=weights,
+        offset=offset,
+        na_action=na_action,
+        env=env,
+        drop_levels=flag("drop_unused_levels", drop_unused_levels),
+    )
+    return _as_pandas(frame)
+
+
+def _as_pandas(frame: ModelFrame) -> pd.DataFrame:
+    nodes = {node.text: node for node in frame.blueprint.terms.formula.walk()}
+    columns = {}
+    for text, value in frame.values.items():
+        label = nodes[text].label if text in nodes else text
+        if isinstance(value, Matrix) and len(value.names) > 1:
+            names = [f"{label}.{name or j + 1}" for j, name in enumerate(value.names)]
+            columns.update(zip(names, value.values.T, strict=True))
+        else:
+            columns[label] = to_pandas(value)
+    extras = {WEIGHTS: frame.weights, OFFSET: frame.offset}
+    return pd.DataFrame(columns | {k: v for k, v in extras.items() if v is not None}, frame.index)
+
+
+@r_function
+def model_matrix(
+    object: str | Model,
+    data: Data = None,
+    contrasts_arg: Mapping[str, Any] | None = None,
+    *,
+    env: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The design matrix of a formula, or of a fitted model on its own rows or on `data`."""
+    if isinstance(object, Model):
+        if contrasts_arg is not None or env is not None:
+            raise TypeError("model_matrix() of a fitted model uses that model's contrasts and env.")
+        matrix: pd.DataFrame = object.method("model_matrix")(data)
+        return matrix
+    table = as_frame(data)
+    frame = build_frame(read_terms(object, table.columns), table, env=env, drop_levels=False)
+    plan = plan_columns(frame.blueprint, contrasts_arg)
+    require_room(plan, plan.width * len(frame))
+    transposed = np.empty((plan.width, len(frame)))
+    plan.fill(frame, slice(None), transposed)
+    return pd.DataFrame(transposed.T, frame.index, plan.names, copy=False)
+
+
+@r_function
+def formula(x: str | Model) -> str:
+    """The formula of a model with its dot written out, or a string checked and tidied."""
+    if isinstance(x, Model):
+        return str(x.model_frame.blueprint.terms.formula.text)
+    return parse_formula(x).text
+
+
+@r_function
+def reformulate(
+    termlabels: str | Sequence[str], response: str | None = None, intercept: bool = True
+) -> str:
+    """Make a formula from terms. A label that isn't R's syntax is taken as a column's name."""
+    labels = [termlabels] if isinstance(termlabels, str) else list(termlabels)
+    right = " + ".join(map(_as_term, labels)) or "1"
+    left = "" if response is None else _as_term(response)
+    return formula(f"{left} ~ {right}{'' if flag('intercept', intercept) else ' - 1'}")
+
+
+def _as_term(label: str) -> str:
+    try:
+        parse_formula(f"~ {label}")
+    except ValueError:
+        return quoted(label)
+    return label
+
+
+def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd.DataFrame:
+    """Every combination of the values, the first changing fastest. Text becomes Categorical."""
+    given = {**(columns or {}), **named}
+    vectors = {name: pd.Series(v if np.ndim(v) else [v]) for name, v in given.items()}
+    count = math.prod(map(len, vectors.values())) if vectors else 0
+    require_memory(count * len(vectors), f"a grid of {count:,} rows")
+    grid, run = {}, 1
+    for name, vector in vectors.items():
+        if pd.api.types.infer_dtype(vector) == "string":
+            vector = vector.astype(pd.CategoricalDtype(vector.dropna().unique()))
+        grid[name] = vector.array.take(np.arange(count) // max(run, 1) % max(len(vector), 1))
+        run *= len(vector)
+    return pd.DataFrame(grid)
+
+
+@r_function
+def contrasts(x: Any) -> pd.DataFrame:
+    """The default contrast matrix of a factor: a text, boolean or Categorical vector."""
+    value = from_python(x, "x")
+    if not isinstance(value, Factor | Logical):
+        raise ValueError("contrasts apply only to factors: text, booleans or a Categorical.")
+    factor = to_factor(value)
+    return _contrast_frame(Contrast(default_scheme(factor.ordered)), factor.levels)
+
+
+def _contrast_frame(contrast: Contrast, n: int | Sequence[Any]) -> pd.DataFrame:
+    if isinstance(n, int | float | np.number):
+        n = range(1, whole_number("n", n, 2, 20_000) + 1)
+    levels = tuple(map(label_of, n))
+    if len(levels) < 2:
+        raise ValueError("contrasts need two or more levels.")
+    coding = contrast.coding(levels)
+    return pd.DataFrame(coding.dense(), list(levels), list(coding.names))
+
+
+@r_function
+def contr_treatment(n: int | Sequence[Any], base: int = 1) -> pd.DataFrame:
+    """Each level against the `base` one. `n` is the number of levels, or their names."""
+    return _contrast_frame(Contrast("contr.treatment", whole_number("base", base, 1)), n)
+
+
+@r_function
+def contr_sum(n: int | Sequence[Any]) -> pd.DataFrame:
+    """Each level but the last against the mean of all."""
+    return _contrast_frame(Contrast("contr.sum"), n)
+
+
+@r_function
+def contr_helmert(n: int | Sequence[Any]) -> pd.DataFrame:
+    """Each level against the mean of those before it."""
+    return _contrast_frame(Contrast("contr.helmert"), n)
+
+
+@r_function
+def contr_poly(n: int | Sequence[Any]) -> pd.DataFrame:
+    """Orthogonal polynomials over equally spaced levels."""
+    return _contrast_frame(Contrast("contr.poly"), n)
+
+
+@r_function
+def na_omit(object: Data) -> pd.DataFrame:
+    """The rows with no missing value. As `na_action`, it drops the others."""
+    return as_frame(object).dropna()
+
+
+@r_function
+def na_exclude(object: Data) -> pd.DataFrame:
+    """As `na_omit`. As `na_action`, residuals and predictions keep a place for each dropped row."""
+    return na_omit(object)
+
+
+@r_function
+def na_fail(object: Data) -> pd.DataFrame:
+    """The data itself, if no value is missing. As `na_action`, it refuses missing values."""
+    frame = as_frame(object)
+    if len(flawed := frame.columns[frame.isna().any()]):
+        raise ValueError(f"values are missing in {', '.join(map(str, flawed))}.")
+    return frame

@@ -1,0 +1,165 @@
+"""The tree of an R expression, and the text that R would write for it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from rstylemodels._base.numbers import format_number
+
+_SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
+_RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
+_RESERVED |= {"TRUE", "FALSE", "NULL", "NA", "NaN", "Inf"}
+_UNSPACED = {"/", "^", ":", "%%", "%/%"}
+_BREAK = "\0"  # marks where R may break a long line
+
+
+class Node:
+    def pieces(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+    @cached_property
+    def text(self) -> str:
+        """The expression on one line, spaced as R spaces it."""
+        return self.pieces().replace(_BREAK, "")
+
+    @property
+    def label(self) -> str:
+        """The name of its column in a model frame: a plain variable has no backticks."""
+        return self.name if isinstance(self, Name) else self.text
+
+    def walk(self) -> Iterator[Node]:
+        pending: list[Node] = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending.extend(reversed(node.children))
+
+    def names(self) -> list[str]:
+        return [node.name for node in self.walk() if isinstance(node, Name)]
+
+    def is_call(self, *functions: str) -> bool:
+        return isinstance(self, Apply) and self.name in functions
+
+
+@dataclass(frozen=True, eq=False)
+class Name(Node):
+    name: str
+
+    def pieces(self) -> str:
+        return quoted(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    value: float | bool | str | None
+    spelling: str = ""  # where the value doesn't decide it: NA, NULL, 5L
+
+    def pieces(self) -> str:
+        if self.spelling:
+            return self.spelling
+        if isinstance(self.value, float):
+            return format_number(self.value, 15, "NaN")
+        return json.dumps(self.value, ensure_ascii=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Group(Node):
+    inner: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.inner,)
+
+    def pieces(self) -> str:
+        return f"({self.inner.pieces()})"
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Node):
+    operator: str
+    operand: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.operand,)
+
+    def pieces(self) -> str:
+        return self.operator + self.operand.pieces()
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Node):
+    """Operators of one precedence, left to right. It is flat, so a long sum isn't deep."""
+
+    operands: tuple[Node, ...]
+    operators: tuple[str, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.operands
+
+    def pieces(self) -> str:
+        parts = [self.operands[0].pieces()]
+        for operator, operand in zip(self.operators, self.operands[1:], strict=True):
+            parts += [operator if operator in _UNSPACED else f" {operator} {_BREAK}"]
+            parts += [operand.pieces()]
+        return "".join(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(Node):
+    function: str
+    arguments: tuple[Node, ...]
+    keywords: tuple[str, ...]  # one for each argument; empty if it has no name
+
+    @property
+    def name(self) -> str:
+        """The function without its package: ``splines::ns`` is ``ns``."""
+        return self.function.rpartition("::")[2]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.arguments
+
+    def pieces(self) -> str:
+        parts = []
+        for keyword, argument in zip(self.keywords, self.arguments, strict=True):
+            parts.append(_BREAK + (f"{quoted(keyword)} = " if keyword else "") + argument.pieces())
+        return f"{self.function}({', '.join(parts)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Formula(Node):
+    response: Node | None
+    predictors: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.predictors,) if self.response is None else (self.response, self.predictors)
+
+    def pieces(self) -> str:
+        left = "~" if self.response is None else f"{self.response.pieces()} ~ "
+        return left + self.predictors.pieces()
+
+
+def quoted(name: str) -> str:
+    if _SYNTACTIC.fullmatch(name) and name not in _RESERVED:
+        return name
+    return "`" + name.replace("\\", "\\\\").replace("`", "\\`").replace("\n", "\\n") + "`"
+
+
+def wrapped(node: Node, cutoff: int = 60) -> str:
+    """As R prints a call or formula: a line ends at the first break past `cutoff` characters."""
+    lines = [""]
+    for piece in node.pieces().split(_BREAK):
+        if len(lines[-1]) > cutoff:
+            lines.append("")
+        lines[-1] += piece
+    return "\n    ".join(lines)

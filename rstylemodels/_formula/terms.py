@@ -1,0 +1,187 @@
+"""Expand a formula's operators into its terms, in R's order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NoReturn, TypeAlias
+
+from rstylemodels._base.errors import FormulaError, warn
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.syntax import Chain, Constant, Formula, Group, Name, Node, Unary
+
+MAX_TERMS = 100_000
+_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
+
+Term: TypeAlias = tuple[str, ...]  # the text of each variable in a product
+_TermSet: TypeAlias = dict[frozenset[str], None]  # a set that keeps its order
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    formula: Formula  # with any dot written out
+    variables: dict[str, Node]  # all that the right side names, even in order to remove it
+    terms: tuple[Term, ...]
+    intercept: bool
+    offsets: tuple[Node, ...]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [":".join(term) for term in self.terms]
+
+    @cached_property
+    def predictors(self) -> dict[str, Node]:
+        """The variables that some term uses."""
+        used = {variable for term in self.terms for variable in term}
+        return {text: node for text, node in self.variables.items() if text in used}
+
+
+def read_terms(formula: str, columns: Iterable[object]) -> Terms:
+    """The terms of `formula`, where a dot stands for the `columns` that aren't in the response."""
+    parsed = parse_formula(formula)
+    if "." in parsed.predictors.names():
+        taken = set(parsed.response.names() if parsed.response else ())
+        dot = [Name(str(column)) for column in columns if str(column) not in taken]
+        if not dot:
+            raise FormulaError("the formula has a '.', but the data has no other column.")
+        parsed = replace(parsed, predictors=_with_dot(parsed.predictors, dot, bare=True))
+    return expand(parsed)
+
+
+def sum_of(nodes: Sequence[Node]) -> Node:
+    return nodes[0] if len(nodes) == 1 else Chain(tuple(nodes), ("+",) * (len(nodes) - 1))
+
+
+def _with_dot(node: Node, dot: Sequence[Node], bare: bool) -> Node:
+    """Write out the dot, in brackets unless its place is `bare` of tighter operators."""
+    if isinstance(node, Name) and node.name == ".":
+        return sum_of(dot) if bare or len(dot) == 1 else Group(sum_of(dot))
+    if isinstance(node, Group):
+        return Group(_with_dot(node.inner, dot, bare=True))
+    if isinstance(node, Unary):
+        return Unary(node.operator, _with_dot(node.operand, dot, bare=False))
+    if isinstance(node, Chain):
+        operands = []
+        for operand, operator in zip(
+            node.operands, node.operators[:1] + node.operators, strict=True
+        ):
+            operands.append(_with_dot(operand, dot, bare=operator == "+"))
+        return Chain(tuple(operands), node.operators)
+    return node
+
+
+def expand(formula: Formula) -> Terms:
+    expander = _Expander()
+    response = formula.response.text if formula.response else ""
+    expanded = expander.terms(formula.predictors, adding=True)
+    if frozenset([response]) in expanded:
+        warn(f"the response {response} is on the right side too, where it was dropped.")
+        del expanded[frozenset([response])]
+    offsets = {text: node for text, node in expander.variables.items() if node.is_call("offset")}
+    place = {text: i for i, text in enumerate(expander.variables)} | {response: -1}
+    terms = [tuple(sorted(t, key=place.__getitem__)) for t in expanded if t.isdisjoint(offsets)]
+    return Terms(
+        formula,
+        {text: node for text, node in expander.variables.items() if text not in offsets},
+        tuple(sorted(terms, key=len)),
+        expander.intercept,
+        tuple(offsets.values()),
+    )
+
+
+class _Expander:
+    def __init__(self) -> None:
+        self.variables: dict[str, Node] = {}
+        self.intercept = True
+
+    def terms(self, node: Node, adding: bool) -> _TermSet:
+        """`adding` is false under a minus, where 0 and 1 swap their meanings."""
+        if isinstance(node, Group):
+            return self.terms(node.inner, adding)
+        if isinstance(node, Constant):
+            self._constant(node, adding)
+            return {}
+        if isinstance(node, Unary) and node.operator != "!":
+            found = self.terms(node.operand, adding == (node.operator == "+"))
+            return found if node.operator == "+" else {}
+        if isinstance(node, Chain) and _OPERATORS.issuperset(node.operators):
+            found = self.terms(node.operands[0], adding)
+            for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+                if operator == "^":
+                    found = _power(found, operand)
+                else:
+                    found = _combine(
+                        found, operator, self.terms(operand, adding != (operator == "-"))
+                    )
+            return found
+        if isinstance(node, Chain) and node.operators[0] == "|":
+            raise FormulaError(
+                f"{node.text} looks like a random effect, which this model can't fit. "
+                f"For a logical 'or', write I({node.text})."
+            )
+        self.variables.setdefault(node.text, node)
+        return {frozenset([node.text]): None}
+
+    def _constant(self, node: Constant, adding: bool) -> None:
+        if node.value in (0, 1):
+            self.intercept = bool(node.value) == adding
+        elif isinstance(node.value, str):
+            raise FormulaError(f"{node.text} is text, not a term. Names go in backticks: `a b`.")
+        elif node.value is not None:
+            raise FormulaError(
+                f"the number {node.text} can't be a term. Put arithmetic inside I(), as in "
+                "I(2 * x), and a name that starts with a digit in backticks."
+            )
+
+
+def _combine(left: _TermSet, operator: str, right: _TermSet) -> _TermSet:
+    if operator == "+":
+        left.update(right)
+    elif operator == "-":
+        for term in right:
+            left.pop(term, None)
+    elif operator == ":":
+        left = _products(left, right)
+    elif operator == "%in%":
+        left = _products(left, {frozenset().union(*right): None})
+    elif left and operator == "*":
+        left = left | right | _products(left, right)
+    elif left:
+        left = left | _products({frozenset().union(*left): None}, right)
+    if len(left) > MAX_TERMS:
+        _too_many()
+    return left
+
+
+def _products(left: _TermSet, right: _TermSet) -> _TermSet:
+    if len(left) * len(right) > 50 * MAX_TERMS:
+        _too_many()
+    found: _TermSet = {}
+    for term in left:
+        found.update(dict.fromkeys(term | other for other in right))
+        if len(found) > MAX_TERMS:
+            _too_many()
+    return found
+
+
+def _power(base: _TermSet, exponent: Node) -> _TermSet:
+    value = exponent.value if isinstance(exponent, Constant) else None
+    if not (isinstance(value, float) and value.is_integer() and value >= 1):
+        raise FormulaError(
+            f"^{exponent.text} crosses terms, so it needs a positive whole number. "
+            f"For a power, write I(x^{exponent.text})."
+        )
+    order = min(int(value), len(base))
+    singles = sum(len(term) == 1 for term in base)
+    if sum(math.comb(singles, k) for k in range(1, min(order, 20) + 1)) > MAX_TERMS:
+        _too_many()
+    found = base
+    for _ in range(order - 1):
+        found = _products(base, found)
+    return found
+
+
+def _too_many() -> NoReturn:
+    raise FormulaError(f"the formula expands to more than {MAX_TERMS:,} terms.")

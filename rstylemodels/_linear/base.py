@@ -1,0 +1,117 @@
+"""What `lm` and `glm` share: aliased columns, and the covariance of least squares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose, counted, flag, listing, warn
+from rstylemodels._fit.blocks import per_row
+from rstylemodels._fit.inference import wald_table
+from rstylemodels._fit.least_squares import Solution
+from rstylemodels._fit.regression import Regression
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.design import ColumnPlan, plan_columns, require_room
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._report.blocks import Block, Heading, Lines
+from rstylemodels._report.printable import summary_digits
+from rstylemodels._report.tables import named_values
+
+
+def plan_for(frame: ModelFrame, contrasts: Any) -> ColumnPlan:
+    plan = plan_columns(frame.blueprint, contrasts)
+    require_room(plan, 8 * plan.width * min(plan.width, len(frame)))
+    return plan
+
+
+def require_full_rank(solution: Solution, plan: ColumnPlan, singular_ok: bool) -> None:
+    if not flag("singular_ok", singular_ok) and len(solution.aliased):
+        names = listing(plan.names[j] for j in solution.aliased)
+        raise ValueError(f"the fit is singular: earlier columns determine {names}.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearModel(Regression):
+    solution: Solution
+
+    @property
+    def rank(self) -> int:
+        return self.solution.rank
+
+    @property
+    def df_residual(self) -> int:
+        return self.nobs() - self.rank
+
+    @property
+    def dispersion(self) -> float:
+        raise NotImplementedError
+
+    @property
+    def coefficients(self) -> pd.Series:
+        values = self.estimates.copy()
+        values[self.solution.aliased] = np.nan
+        return pd.Series(values, self.coefficient_names)
+
+    @property
+    def xlevels(self) -> dict[str, list[str]]:
+        variables = self.model_frame.blueprint.variables.values()
+        return {v.node.label: list(v.seen) for v in variables if v.seen}
+
+    @r_function
+    def vcov(self, complete: bool = True) -> pd.DataFrame:
+        """The covariance of the coefficients; with `complete`, aliased ones have missing rows."""
+        covariance = self.unscaled_covariance() * self.dispersion
+        if flag("complete", complete) and len(self.solution.aliased):
+            values = np.full((self.plan.width,) * 2, np.nan)
+            values[np.ix_(self.solution.kept, self.solution.kept)] = covariance
+            return pd.DataFrame(values, self.coefficient_names, self.coefficient_names)
+        return covariance
+
+    def unscaled_covariance(self) -> pd.DataFrame:
+        root, names = self.solution.covariance_root[self.solution.kept], self._kept_names()
+        return pd.DataFrame(root @ root.T, names, names)
+
+    def coefficient_tests(self, dispersion: float, df: float) -> pd.DataFrame:
+        kept = self.solution.kept
+        errors = np.hypot.reduce(self.solution.covariance_root[kept], axis=1) * np.sqrt(dispersion)
+        return wald_table(self._kept_names(), self.estimates[kept], errors, df)
+
+    def _kept_names(self) -> pd.Index:
+        names = self.coefficient_names
+        return pd.Index([names[j] for j in self.solution.kept], dtype=object)
+
+    def coefficient_blocks(self) -> list[Block]:
+        if not self.plan.width:
+            return [Lines("No coefficients")]
+        return [Heading("Coefficients:"), named_values(self.coefficients, summary_digits(), gap=2)]
+
+    def vetted(self, rows: Rows, rankdeficient: str) -> FloatArray | float:
+        """What to add to predictions: NaN in the rows that a singular fit can't give, if asked."""
+        policy = choose("rankdeficient", rankdeficient, ("warnif", "NA", "NAwarn"))
+        if rows is self.model_frame or not len(self.solution.aliased):
+            return 0.0
+        doubtful = self._not_estimable(rows)
+        if doubtful.any() and policy != "NA":
+            names = listing(self.coefficient_names[j] for j in self.solution.aliased)
+            warn(
+                f"the prediction is arbitrary in {counted(doubtful.sum(), 'row')}: it depends on "
+                f"{names}, which the training data could not estimate."
+            )
+        return 0.0 if policy == "warnif" else np.where(doubtful, np.nan, 0.0)
+
+    def _not_estimable(self, rows: Rows) -> BoolArray:
+        """Rows that break a relation among the columns that held throughout training."""
+        solution = self.solution
+        typical = np.hypot.reduce(solution.triangle, axis=0) / np.sqrt(self.response.weights.sum())
+
+        def excess(block: FloatArray) -> FloatArray:
+            kept, aliased = block[solution.kept], block[solution.aliased]
+            size = np.abs(solution.aliases.T) @ (np.abs(kept) + typical[:, None])
+            return np.max(np.abs(aliased - solution.aliases.T @ kept) - 1e-6 * size, axis=0)
+
+        return per_row(self.design(rows), excess) > 0

@@ -1,0 +1,204 @@
+"""Generalized linear models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import model_function, r_function
+from rstylemodels._base.errors import choose, flag, number, warn, whole_number
+from rstylemodels._base.numbers import format_number, signif
+from rstylemodels._base.tables import Data
+from rstylemodels._fit.blocks import times
+from rstylemodels._fit.families import FamilyLike, as_family
+from rstylemodels._fit.irls import Control, irls, null_deviance
+from rstylemodels._fit.regression import Prediction, counting_rows, fitting_rows
+from rstylemodels._fit.separation import warn_of_separation
+from rstylemodels._formula.design import Design
+from rstylemodels._formula.frame import build_frame
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._linear.anova import anova_glm
+from rstylemodels._linear.base import LinearModel, plan_for, require_full_rank
+from rstylemodels._linear.summaries import GLMSummary, summarise_glm
+from rstylemodels._report.blocks import BLANK, Block, Lines
+from rstylemodels._report.calls import call_text, missingness
+from rstylemodels._report.printable import summary_digits
+from rstylemodels._report.results import AnovaTable, LogLikelihood
+
+
+@r_function
+def glm_control(epsilon: float = 1e-8, maxit: int = 25) -> dict[str, Any]:
+    """Settings for `glm`: the relative change in deviance that ends it, and its most iterations."""
+    return asdict(
+        Control(number("epsilon", epsilon, 0, strict=True), whole_number("maxit", maxit, 1))
+    )
+
+
+@model_function
+def glm(
+    formula: str,
+    family: FamilyLike = "gaussian",
+    data: Data = None,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = "na.omit",
+    start: Sequence[float] | None = None,
+    *,
+    offset: Any = None,
+    control: Mapping[str, Any] | None = None,
+    epsilon: float | None = None,
+    maxit: int | None = None,
+    singular_ok: bool = True,
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> GLM:
+    """Fit a generalized linear model, as R's ``stats::glm`` does.
+
+    `epsilon` and `maxit` override `control`. The other arguments are as in `lm`.
+    """
+    family = as_family(family)
+    explicit = {k: v for k, v in {"epsilon": epsilon, "maxit": maxit}.items() if v is not None}
+    settings = Control(**glm_control(**{**(control or {}), **explicit}))
+    terms = read_terms(formula, data.columns)
+    frame = build_frame(
+        terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
+    )
+    response, plan = family.read_response(frame), plan_for(frame, contrasts)
+    rows, observed = fitting_rows(frame, response)
+    design = Design(plan, rows)
+    fit = irls(design, family, observed, rows.offset, settings, _start(start, plan.names))
+    require_full_rank(fit.solution, plan, singular_ok)
+    separated = fit.next_step is not None and warn_of_separation(
+        design, family, observed, fit.eta, fit.next_step, plan.term_of
+    )
+    if not (fit.converged or separated):
+        warn(f"glm did not converge in {settings.maxit} iterations. Try a larger maxit=.")
+    if fit.at_boundary:
+        warn(f"steps were shortened to keep the means valid under the {family.link} link.")
+    eta, working_weights = fit.eta, np.zeros(len(frame))
+    working_weights[counting_rows(response)] = fit.weights
+    if rows is not frame:
+        eta = times(Design(plan, frame), fit.coefficients) + (
+            0 if frame.offset is None else frame.offset
+        )
+    return GLM(
+        frame, plan, family, response, fit.coefficients, eta, fit.solution, working_weights,
+        settings, fit.iterations, fit.converged and not separated, fit.at_boundary,
+    )  # fmt: skip
+
+
+def _start(start: Sequence[float] | None, names: list[str]) -> FloatArray | None:
+    if start is None:
+        return None
+    values = np.atleast_1d(np.asarray(start, dtype=float))
+    if values.shape != (len(names),) or not np.isfinite(values).all():
+        raise ValueError(f"start needs a finite number for each of {', '.join(names)}.")
+    return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GLM(LinearModel):
+    working_weights: FloatArray
+    control: Control
+    iter: int
+    converged: bool
+    boundary: bool
+
+    @property
+    def weights(self) -> pd.Series:
+        return self.model_frame.unpadded(self.working_weights)
+
+    @cached_property
+    def dispersion(self) -> float:
+        if self.family.has_fixed_scale:
+            return 1.0
+        pearson = (self.working_weights * self.residual_values("working") ** 2)[self.counting].sum()
+        return float(pearson / self.df_residual) if self.df_residual > 0 else math.nan
+
+    @cached_property
+    def null_deviance(self) -> float:
+        rows, response = fitting_rows(self.model_frame, self.response)
+        return null_deviance(self.family, response, rows.offset, Design(self.plan.leading(0), rows))
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs() - self.plan.intercept
+
+    @cached_property
+    def aic(self) -> float:
+        return self.AIC()
+
+    def logLik(self) -> LogLikelihood:
+        family, response = self.family, self.response[self.counting]
+        scale = family.likelihood_scale(response, self.deviance)
+        with np.errstate(all="ignore"):
+            value = family.log_likelihood(response, self.mu[self.counting], scale)
+        estimates_scale = not family.has_fixed_scale and not family.family.startswith("quasi")
+        return LogLikelihood(value, self.rank + estimates_scale, self.nobs())
+
+    def blocks(self) -> list[Block]:
+        null, residual, aic = (
+            format_number(signif(value, summary_digits()))
+            for value in (self.null_deviance, self.deviance, self.aic)
+        )
+        return [
+            BLANK,
+            Lines(f"Call:  {call_text(self.call)}"),
+            BLANK,
+            *self.coefficient_blocks(),
+            BLANK,
+            Lines(
+                f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual"
+            ),
+            *missingness(self.model_frame.dropped_count),
+            Lines(f"Null Deviance:\t    {null} \nResidual Deviance: {residual} \tAIC: {aic}"),
+        ]
+
+    @r_function
+    def summary(self, dispersion: float | None = None, correlation: bool = False) -> GLMSummary:
+        return summarise_glm(self, *self.scale(dispersion), flag("correlation", correlation))
+
+    @r_function
+    def anova(self, *others: GLM, dispersion: float | None = None, test: Any = None) -> AnovaTable:
+        return anova_glm([self, *others], dispersion, test)
+
+    def scale(self, dispersion: float | None = None) -> tuple[float, float]:
+        """The dispersion to test with, and its degrees of freedom."""
+        if dispersion is not None:
+            return number("dispersion", dispersion, 0, strict=True), math.inf
+        return self.dispersion, math.inf if self.family.has_fixed_scale else self.df_residual
+
+    @r_function
+    def predict(
+        self,
+        newdata: Data = None,
+        type: str = "link",
+        se_fit: bool = False,
+        dispersion: float | None = None,
+        terms: str | Sequence[str] | None = None,
+        *,
+        rankdeficient: str = "warnif",
+        offset: Any = None,
+    ) -> Any:
+        """Predictions of type "link", "response" or "terms"."""
+        kind = choose("type", type, ("link", "response", "terms"))
+        rows, wants_errors = self.rows(newdata, offset), flag("se_fit", se_fit)
+        spread = math.sqrt(self.scale(dispersion)[0]) if wants_errors else math.nan
+        root = self.solution.covariance_root * spread if wants_errors else None
+        holes = self.vetted(rows, rankdeficient)
+        if kind == "terms":
+            result = self.term_predictions(rows, self.chosen_terms(terms), root)
+        elif terms is not None:
+            raise ValueError("terms= applies only to type='terms'.")
+        else:
+            fit, errors = self.on_scale(kind, *self.link_predictions(rows, root))
+            labelled_errors = None if errors is None else rows.labelled(errors + holes)
+            result = Prediction(rows.labelled(fit + holes), labelled_errors)
+        return replace(result, residual_scale=spread) if wants_errors else result.fit

@@ -1,0 +1,184 @@
+"""Linear models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import model_function, r_function
+from rstylemodels._base.errors import choose, did_you_mean, flag, number, warn
+from rstylemodels._base.numbers import format_numbers
+from rstylemodels._base.tables import Data
+from rstylemodels._fit.blocks import times
+from rstylemodels._fit.families import gaussian
+from rstylemodels._fit.least_squares import least_squares
+from rstylemodels._fit.regression import RESIDUAL_TYPES, Prediction, Regression
+from rstylemodels._fit.response import read_numbers
+from rstylemodels._formula.blueprint import numeric_argument
+from rstylemodels._formula.design import Design
+from rstylemodels._formula.frame import build_frame, new_evaluator
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._linear.anova import anova_lm
+from rstylemodels._linear.base import LinearModel, plan_for, require_full_rank
+from rstylemodels._linear.summaries import LMSummary, summarise_lm
+from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.calls import call_text
+from rstylemodels._report.results import AnovaTable, LogLikelihood
+
+
+@model_function
+def lm(
+    formula: str,
+    data: Data = None,
+    subset: Any = None,
+    weights: Any = None,
+    na_action: Any = "na.omit",
+    *,
+    singular_ok: bool = True,
+    contrasts: Mapping[str, Any] | None = None,
+    offset: Any = None,
+    env: Mapping[str, Any] | None = None,
+) -> LM:
+    """Fit a linear model by least squares, as R's ``stats::lm`` does.
+
+    `subset`, `weights` and `offset` are vectors, or R expressions over the columns as strings.
+    `contrasts` maps a factor to a name such as ``"contr.sum"``, or to a matrix. `env` gives the
+    formula further names.
+    """
+    terms = read_terms(formula, data.columns)
+    frame = build_frame(
+        terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
+    )
+    response = read_numbers(frame)
+    design = Design(plan_for(frame, contrasts), frame)
+    shift = 0.0 if frame.offset is None else frame.offset
+    solution = least_squares(design, response.y - shift, frame.weights)
+    require_full_rank(solution, design.plan, singular_ok)
+    fitted = times(design, solution.coefficients) + shift
+    return LM(frame, design.plan, gaussian(), response, solution.coefficients, fitted, solution)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LM(LinearModel):
+    @property
+    def dispersion(self) -> float:
+        return self.sigma() ** 2
+
+    @property
+    def weights(self) -> pd.Series | None:
+        return None if self.model_frame.weights is None else self.prior_weights
+
+    def blocks(self) -> list[Block]:
+        call = [BLANK, Heading("Call:"), Lines(call_text(self.call)), BLANK]
+        return [*call, *self.coefficient_blocks(), BLANK]
+
+    @r_function
+    def summary(self, correlation: bool = False) -> LMSummary:
+        return summarise_lm(self, flag("correlation", correlation))
+
+    @r_function
+    def anova(self, *others: LM, test: str | None = "F") -> AnovaTable:
+        return anova_lm([self, *others], test)
+
+    @r_function
+    def resid(self, type: str = "working") -> Any:
+        return Regression.resid(self, choose("type", type, RESIDUAL_TYPES))
+
+    def logLik(self) -> LogLikelihood:
+        rows, count = self.counting, self.nobs()
+        value = self.family.log_likelihood(
+            self.response[rows], self.mu[rows], self.deviance / count
+        )
+        return LogLikelihood(value, self.rank + 1, count)
+
+    @r_function
+    def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Confidence intervals for all the coefficients, or for those that `parm` names."""
+        tail = (1 - number("level", level, 0, 1, strict=True)) / 2
+        errors = np.sqrt(np.diag(self.vcov()))
+        reach = np.outer(errors, special.stdtrit(self.df_residual, [tail, 1 - tail]))
+        headers = [
+            f"{cell.strip()} %" for cell in format_numbers([100 * tail, 100 - 100 * tail], 3)
+        ]
+        table = pd.DataFrame(self.estimates[:, None] + reach, self.coefficient_names, headers)
+        if parm is None:
+            return table
+        names = [parm] if np.ndim(parm) == 0 else list(parm)
+        for name in names:
+            if name not in table.index:
+                hint = did_you_mean(str(name), table.index)
+                raise ValueError(f"parm takes names of coefficients, and {name!r} is none.{hint}")
+        return table.loc[names]
+
+    @r_function
+    def predict(
+        self,
+        newdata: Data = None,
+        se_fit: bool = False,
+        *,
+        interval: str = "none",
+        level: float = 0.95,
+        type: str = "response",
+        terms: str | Sequence[str] | None = None,
+        weights: Any = None,
+        rankdeficient: str = "warnif",
+        offset: Any = None,
+    ) -> Any:
+        """Predictions, as a Series; with `interval`, a frame of ``fit``, ``lwr`` and ``upr``.
+
+        ``type="terms"`` gives each term's centred contribution. `weights` are those of the new
+        rows, for a prediction interval.
+        """
+        rows, wants_errors = self.rows(newdata, offset), flag("se_fit", se_fit)
+        band = choose("interval", interval, ("none", "confidence", "prediction"))
+        tail = (1 + number("level", level, 0, 1, strict=True)) / 2
+        needs_root = wants_errors or band != "none"
+        root = self.solution.covariance_root * self.sigma() if needs_root else None
+        holes = self.vetted(rows, rankdeficient)
+        if weights is not None and band != "prediction":
+            raise ValueError("weights= applies only to interval='prediction'.")
+        if choose("type", type, ("response", "terms")) == "terms":
+            if band != "none":
+                raise ValueError("interval= is not supported with type='terms'. Use se_fit=True.")
+            result = self.term_predictions(rows, self.chosen_terms(terms), root)
+        else:
+            if terms is not None:
+                raise ValueError("terms= applies only to type='terms'.")
+            fit, errors = self.link_predictions(rows, root)
+            fit, errors = fit + holes, (0.0 if errors is None else errors) + holes
+            result = Prediction(rows.labelled(fit), rows.labelled(errors) if wants_errors else None)
+            if band != "none":
+                noise = self._new_variance(newdata, weights) if band == "prediction" else 0.0
+                reach = special.stdtrit(self.df_residual, tail) * np.sqrt(errors**2 + noise)
+                limits = np.column_stack([fit, fit - reach, fit + reach])
+                result = replace(result, fit=rows.labelled(limits, ["fit", "lwr", "upr"]))
+        if not wants_errors:
+            return result.fit
+        return replace(result, df=self.df_residual, residual_scale=self.sigma())
+
+    def _new_variance(self, newdata: Data, weights: Any) -> FloatArray | float:
+        if weights is None and newdata is not None and self.model_frame.weights is not None:
+            warn("the fit is weighted, but the new rows are taken to have weight 1. Give weights=.")
+        if weights is None:
+            given: Any = self.response.weights if newdata is None else 1.0
+        elif np.ndim(weights) == 0 and not isinstance(weights, str):
+            given = number("weights", weights, 0, math.inf, strict=True)
+        elif newdata is None:
+            raise ValueError("a weight for each row needs newdata.")
+        else:
+            blueprint = self.model_frame.blueprint
+            evaluator = new_evaluator(blueprint.evaluator(newdata).columns.data, blueprint.env)
+            source = parse_expression(weights) if isinstance(weights, str) else weights
+            given = numeric_argument(evaluator, source, "weights")
+        if np.any(given < 0):
+            raise ValueError("weights must not be negative.")
+        with np.errstate(divide="ignore"):
+            return self.dispersion / np.asarray(given)

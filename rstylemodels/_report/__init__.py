@@ -1,0 +1,1 @@
+"""Reports as data: blocks that know no model, and renderers that know only blocks."""

@@ -1,0 +1,40 @@
+"""The pieces that every printed result is made of. Cells are already formatted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Running text. With no text, a blank line."""
+
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    row_labels: Sequence[str]
+    headers: Sequence[str]
+    columns: Sequence[Sequence[str]]
+    left_aligned: bool = False
+
+
+@dataclass(frozen=True)
+class NamedValues:
+    """A vector, with each name above its value."""
+
+    names: Sequence[str]
+    cells: Sequence[str]
+    gap: int = 1
+
+
+Block: TypeAlias = Heading | Lines | Table | NamedValues
+BLANK = Lines()
