@@ -14,12 +14,6 @@ class Model:
     model_frame: Any  # the rows of the fit and its blueprint; the formula layer owns the type
     call: Call = field(default_factory=Call, kw_only=True)
 
-    def method(self, name: str) -> Any:
-        """The method behind one of R's generic functions."""
-        if not hasattr(type(self), name):
-            raise TypeError(f"{name}() does not apply to a model from {self.call.function}().")
-        return getattr(self, name)
-
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """Draw the model, as ``plot(model, ...)`` does."""
         # The one import that reaches up the layers: matplotlib loads only when it is needed.

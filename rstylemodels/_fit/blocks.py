@@ -1,8 +1,9 @@
-"""Work through a model matrix in blocks of rows, so that it is never held whole."""
+"""Work through a model matrix in blocks of rows, so that it need not be held whole."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -20,6 +21,20 @@ class RowSource(Protocol):
 
     def fill(self, rows: slice, out: FloatArray) -> None:
         """Write the transpose of the matrix's `rows` to `out`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A matrix that is in memory after all, transposed."""
+
+    matrix: FloatArray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape[1], self.matrix.shape[0]
+
+    def fill(self, rows: slice, out: FloatArray) -> None:
+        out[:] = self.matrix[:, rows]
 
 
 def map_blocks(

@@ -123,8 +123,8 @@ class Gaussian(Family):
 
 class InverseGaussian(Family):
     def log_likelihood(self, response: Response, mu: FloatArray, scale: float) -> float:
-        constant = response.weights @ np.log(2 * math.pi * scale * response.y**3)
-        return float(-(constant + self.deviances(response, mu).sum() / scale) / 2)
+        # R takes the scaled deviance at its expected value, which is exact at glm's own scale.
+        return float(-response.weights @ (np.log(2 * math.pi * scale * response.y**3) + 1) / 2)
 
     def saturated(self, response: Response, scale: float) -> tuple[float, float, float]:
         value, slope, bend = super().saturated(response, scale)

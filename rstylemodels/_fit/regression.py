@@ -18,7 +18,7 @@ from rstylemodels._base.model import Model
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import RowSource, map_blocks, per_row, times, transposed
 from rstylemodels._fit.families import Family
-from rstylemodels._fit.irls import working_values
+from rstylemodels._fit.irls import null_deviance, working_values
 from rstylemodels._fit.response import Response
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
@@ -75,6 +75,15 @@ class Regression(Model, Printable):
     def deviance(self) -> float:
         rows = self.counting
         return float(self.family.deviances(self.response[rows], self.mu[rows]).sum())
+
+    @cached_property
+    def null_deviance(self) -> float:
+        rows, response = fitting_rows(self.model_frame, self.response)
+        return null_deviance(self.family, response, rows.offset, Design(self.plan.leading(0), rows))
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs() - self.plan.intercept
 
     @property
     def df_residual(self) -> float:
@@ -175,7 +184,7 @@ class Regression(Model, Printable):
             eta, errors = per_row(
                 self.design(rows), lambda b: np.array([beta @ b, _lengths(root.T @ b)])
             )
-        return (eta if rows.offset is None else eta + rows.offset), errors
+        return eta + rows.shift, errors
 
     def on_scale(
         self, scale: str, eta: FloatArray, errors: FloatArray | None
@@ -198,17 +207,6 @@ class Regression(Model, Printable):
         """What each column is measured from in ``predict(type="terms")``."""
         return self.column_means if self.plan.intercept else np.zeros(len(self.estimates))
 
-    def chosen_terms(self, terms: str | Sequence[str] | None, argument: str = "terms") -> list[str]:
-        known = list(self.term_spans)
-        labels = known if terms is None else [terms] if isinstance(terms, str) else list(terms)
-        for label in labels:
-            if label not in known:
-                hint = did_you_mean(str(label), known)
-                raise ValueError(
-                    f"{argument} names {label!r}, which is no term of the model.{hint}"
-                )
-        return labels
-
     def term_predictions(
         self, rows: Rows, labels: list[str], root: FloatArray | None
     ) -> Prediction:
@@ -226,6 +224,15 @@ class Regression(Model, Printable):
         fit, *errors = (rows.labelled(part.T, labels) for part in per_row(self.design(rows), visit))
         fit.attrs["constant"] = float(centres @ self.estimates)
         return Prediction(fit, errors[0] if errors else None)
+
+
+def chosen_terms(known: list[str], terms: Any, argument: str = "terms") -> list[str]:
+    labels = known if terms is None else [terms] if isinstance(terms, str) else list(terms)
+    for label in labels:
+        if label not in known:
+            hint = did_you_mean(str(label), known)
+            raise ValueError(f"{argument} names {label!r}, which is no term of the model.{hint}")
+    return labels
 
 
 def counting_rows(response: Response) -> Any:

@@ -47,6 +47,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.index)
 
+    @property
+    def shift(self) -> FloatArray | float:
+        """The offset, ready to add."""
+        return 0.0 if self.offset is None else self.offset
+
     def take(self, rows: Any) -> Rows:
         variables = {text: value[rows] for text, value in self.variables.items()}
         return Rows(self.index[rows], variables, None if self.offset is None else self.offset[rows])

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from rstylemodels._formula.contrasts import (
 from rstylemodels._formula.evaluate import blaming
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.terms import Term
-from rstylemodels._formula.values import Factor, Matrix, to_numbers
+from rstylemodels._formula.values import Factor, Matrix, Value, to_numbers
 
 INTERCEPT = "(Intercept)"
 
@@ -38,13 +38,12 @@ class _Part:
     suffixes: tuple[str, ...] = ("",)
     coding: Coding | None = None
 
-    def fill(self, source: Rows, rows: Any, out: FloatArray) -> FloatArray:
-        value = source.variables[self.variable]
+    def fill(self, value: Value, out: FloatArray) -> FloatArray:
         if isinstance(value, Factor):
             assert self.coding is not None
-            self.coding.fill(value.codes[rows], out)
+            self.coding.fill(value.codes, out)
         else:
-            out[:] = to_numbers(value)[rows].T
+            out[:] = to_numbers(value).T
         return out
 
 
@@ -80,21 +79,29 @@ class ColumnPlan:
             out[0] = 1.0
         for parts, span in zip(self.parts, self.spans.values(), strict=True):
             if len(parts) == 1:
-                parts[0].fill(source, rows, out[span])
+                parts[0].fill(source.variables[parts[0].variable][rows], out[span])
                 continue
             count = out.shape[1]
             product = np.ones((1, count))
             for part in parts:
-                columns = part.fill(source, rows, np.empty((len(part.suffixes), count)))
+                value = source.variables[part.variable][rows]
+                columns = part.fill(value, np.empty((len(part.suffixes), count)))
                 product = (columns[:, None] * product).reshape(len(columns) * len(product), count)
             out[span] = product
+
+
+class Plan(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def fill(self, source: Rows, rows: slice, out: FloatArray) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     """A plan applied to some rows."""
 
-    plan: ColumnPlan
+    plan: Plan
     source: Rows
 
     @property

@@ -39,6 +39,7 @@ class ModelFrame(Rows):
     values: Mapping[str, Value]  # every variable, as evaluated: logicals are still logical
     weights: FloatArray | None
     chosen: pd.Index  # the rows before the incomplete ones were dropped
+    positions: IntArray | None  # where those are in the data; None if they are all of it
     complete: BoolArray | None  # which of those were kept; None if all
     pads: bool  # under na.exclude, results have a place for each dropped row
 
@@ -67,6 +68,11 @@ class ModelFrame(Rows):
         if not (self.pads and self.dropped_count):
             return result
         return result.reset_index(drop=True).reindex(self._padding).set_axis(self.chosen)
+
+    def select(self, value: Any) -> Any:
+        """From a value for each row of the data, those for the rows of the fit."""
+        value = value if self.positions is None else value[self.positions]
+        return value if self.complete is None else value[self.complete]
 
     def unpadded(self, values: Any) -> pd.Series:
         """As R's components are: on the rows of the fit alone, whatever `na_action` was."""
@@ -105,7 +111,7 @@ def build_frame(
         given = parse_expression(weights) if isinstance(weights, str) else weights
         values[WEIGHTS] = numeric_argument(evaluator, given, "weights")
 
-    chosen, missing = data.index, {}
+    chosen, positions, missing = data.index, None, {}
     if subset is not None:
         positions, missing["subset"] = chosen_rows(subset, evaluator)
         values, chosen = (
@@ -131,8 +137,8 @@ def build_frame(
     blueprint = _blueprint(terms, variables, offsets, offset is not None, evaluator)
     index = chosen if complete is None else chosen[complete]
     return ModelFrame(
-        index, predictors, kept_offset, blueprint, values, prior_weights, chosen, complete,
-        pads=action == "na.exclude",
+        index, predictors, kept_offset, blueprint, values, prior_weights, chosen, positions,
+        complete, pads=action == "na.exclude",
     )  # fmt: skip
 
 

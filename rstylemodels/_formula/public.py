@@ -81,8 +81,9 @@ def model_matrix(
     if isinstance(object, Model):
         if contrasts_arg is not None or env is not None:
             raise TypeError("model_matrix() of a fitted model uses that model's contrasts and env.")
-        matrix: pd.DataFrame = object.method("model_matrix")(data)
-        return matrix
+        if not hasattr(object, "model_matrix"):
+            raise TypeError(f"a model from {object.call.function}() has no model matrix.")
+        return object.model_matrix(data)
     table = as_frame(data)
     frame = build_frame(read_terms(object, table.columns), table, env=env, drop_levels=False)
     plan = plan_columns(frame.blueprint, contrasts_arg)

@@ -18,8 +18,8 @@ from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import FamilyLike, as_family
-from rstylemodels._fit.irls import Control, irls, null_deviance
-from rstylemodels._fit.regression import Prediction, counting_rows, fitting_rows
+from rstylemodels._fit.irls import Control, irls
+from rstylemodels._fit.regression import Prediction, chosen_terms, counting_rows, fitting_rows
 from rstylemodels._fit.separation import warn_of_separation
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import build_frame
@@ -85,9 +85,7 @@ def glm(
     eta, working_weights = fit.eta, np.zeros(len(frame))
     working_weights[counting_rows(response)] = fit.weights
     if rows is not frame:
-        eta = times(Design(plan, frame), fit.coefficients) + (
-            0 if frame.offset is None else frame.offset
-        )
+        eta = times(Design(plan, frame), fit.coefficients) + frame.shift
     return GLM(
         frame, plan, family, response, fit.coefficients, eta, fit.solution, working_weights,
         settings, fit.iterations, fit.converged and not separated, fit.at_boundary,
@@ -121,15 +119,6 @@ class GLM(LinearModel):
             return 1.0
         pearson = (self.working_weights * self.residual_values("working") ** 2)[self.counting].sum()
         return float(pearson / self.df_residual) if self.df_residual > 0 else math.nan
-
-    @cached_property
-    def null_deviance(self) -> float:
-        rows, response = fitting_rows(self.model_frame, self.response)
-        return null_deviance(self.family, response, rows.offset, Design(self.plan.leading(0), rows))
-
-    @property
-    def df_null(self) -> int:
-        return self.nobs() - self.plan.intercept
 
     @cached_property
     def aic(self) -> float:
@@ -194,7 +183,7 @@ class GLM(LinearModel):
         root = self.solution.covariance_root * spread if wants_errors else None
         holes = self.vetted(rows, rankdeficient)
         if kind == "terms":
-            result = self.term_predictions(rows, self.chosen_terms(terms), root)
+            result = self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
         elif terms is not None:
             raise ValueError("terms= applies only to type='terms'.")
         else:

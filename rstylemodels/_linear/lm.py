@@ -19,7 +19,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import gaussian
 from rstylemodels._fit.least_squares import least_squares
-from rstylemodels._fit.regression import RESIDUAL_TYPES, Prediction, Regression
+from rstylemodels._fit.regression import RESIDUAL_TYPES, Prediction, Regression, chosen_terms
 from rstylemodels._fit.response import read_numbers
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.design import Design
@@ -58,12 +58,12 @@ def lm(
         terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
     )
     response = read_numbers(frame)
-    design = Design(plan_for(frame, contrasts), frame)
-    shift = 0.0 if frame.offset is None else frame.offset
-    solution = least_squares(design, response.y - shift, frame.weights)
-    require_full_rank(solution, design.plan, singular_ok)
-    fitted = times(design, solution.coefficients) + shift
-    return LM(frame, design.plan, gaussian(), response, solution.coefficients, fitted, solution)
+    plan = plan_for(frame, contrasts)
+    design = Design(plan, frame)
+    solution = least_squares(design, response.y - frame.shift, frame.weights)
+    require_full_rank(solution, plan, singular_ok)
+    fitted = times(design, solution.coefficients) + frame.shift
+    return LM(frame, plan, gaussian(), response, solution.coefficients, fitted, solution)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +148,7 @@ class LM(LinearModel):
         if choose("type", type, ("response", "terms")) == "terms":
             if band != "none":
                 raise ValueError("interval= is not supported with type='terms'. Use se_fit=True.")
-            result = self.term_predictions(rows, self.chosen_terms(terms), root)
+            result = self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
         else:
             if terms is not None:
                 raise ValueError("terms= applies only to type='terms'.")

@@ -1,0 +1,105 @@
+"""Tasks for lm, glm and gam."""
+
+import os
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from harness import Code, Task, ours, r
+
+
+def linear(rows, binary=False, uncentred=False):
+    """26 numbers and a factor of 5 levels: 31 coefficients."""
+    rng = np.random.default_rng(1)
+    d = pd.DataFrame({f"x{j}": rng.normal(size=rows) for j in range(26)})
+    signal = d.to_numpy() @ rng.normal(0, 0.2, 26)
+    d["g"] = pd.Categorical.from_codes(rng.integers(5, size=rows), list("abcde"))
+    d["y"] = signal + 0.2 * d["g"].cat.codes + rng.logistic(size=rows)
+    return d.assign(y=(d["y"] > 0) * 1.0 if binary else d["y"], x0=d["x0"] + 2000 * uncentred)
+
+
+def additive(rows, counts=False):
+    """Gu and Wahba's four test functions."""
+    rng = np.random.default_rng(2)
+    a, b, c, e = rng.uniform(size=(4, rows))
+    f = 2 * np.sin(np.pi * a) + np.exp(2 * b) + 2e5 * c**11 * (1 - c) ** 6
+    f += 1e4 * c**3 * (1 - c) ** 10
+    y = rng.poisson(np.exp(f / 6)) if counts else f + rng.normal(0, 2, rows)
+    return pd.DataFrame({"a": a, "b": b, "c": c, "e": e, "y": y * 1.0})
+
+
+def births():
+    """The book's training rows, from the folder that BOOK_DATA names."""
+    import rdata
+
+    d = rdata.read_rda(os.path.join(os.environ["BOOK_DATA"], "NatalBirthData.rData"))["sdata"]
+    d = d.loc[d["ORIGRANDGROUP"] <= 5, ["DBWT", "PWGT", "WTGAIN", "MAGER", "UPREVIS"]]
+    return d.astype(float).rename(columns=str).assign(low=lambda d: (d["DBWT"] < 2000) * 1.0)
+
+
+ALL = "y ~ " + " + ".join([*(f"x{j}" for j in range(26)), "g"])
+FEW = "y ~ x0 + x1 + x2 + g"
+FOUR = "y ~ s(a) + s(b) + s(c) + s(e)"
+BOOK = " ~ s(PWGT) + s(WTGAIN) + s(MAGER) + s(UPREVIS)"
+STATSMODELS = "import statsmodels.api as sm, statsmodels.formula.api as smf"
+HEA = "import polars as pl\nfrom hea.models import gam\nfrom hea.family import *\nd = pl.from_pandas(d)"
+
+
+def lm_task(name, data, formula, target):
+    peers = {
+        "R": r("stats", f"summary(lm({formula}, d))"),
+        "statsmodels": Code(STATSMODELS, f"smf.ols({formula!r}, d).fit().summary()"),
+    }
+    return Task(name, data, ours(f"summary(lm({formula!r}, d))"), peers, target)
+
+
+def gam_task(name, data, formula, family, method, target):
+    options = f"family={family}(), data=d, method={method!r}"
+    peers = {
+        "mgcv": r("mgcv", f"gam({formula}, {options})"),
+        "hea": Code(HEA, f"gam({formula!r}, {options})"),
+    }
+    return Task(name, data, ours(f"gam({formula!r}, {options})"), peers, target)
+
+
+def use_task(name, data, package, fit, formula, use, r_use=None):
+    """Time something done with a fitted model `m`."""
+    setup = "one = d.iloc[:1]\nimport matplotlib.pyplot as plt\nm = " + fit.format(repr(formula))
+    r_setup = "one = d[1, ]; png(tempfile())\nm = " + fit.format(formula)
+    return Task(name, data, ours(use, setup), {"R": r(package, r_use or use, r_setup)})
+
+
+GLUM = Code(
+    "from glum import GeneralizedLinearRegressor as G",
+    f"G(family='binomial', alpha=0, formula={ALL!r}, drop_first=True).fit(d)",
+)
+LM, GAM = "lm({}, d)", "gam({}, data=d)"
+TASKS = [
+    lm_task("`lm` and summary, 200 rows", partial(linear, 200), FEW, 1),
+    lm_task("`lm`, 1M rows, 31 coefficients", partial(linear, 10**6), ALL, 3),
+    lm_task("`lm`, the same with a year column", partial(linear, 10**6, uncentred=True), ALL, 2),
+    Task(
+        "logistic `glm`, 500k rows, 31 coefficients",
+        partial(linear, 500_000, binary=True),
+        ours(f"glm({ALL!r}, binomial, d)"),
+        {"R": r("stats", f"glm({ALL}, binomial, d)"), "glum": GLUM},
+    ),
+    gam_task("`gam`, 4 smooths, 400 rows, REML", partial(additive, 400), FOUR, "gaussian", "REML", 3),
+    gam_task("`gam`, 4 smooths, 100k rows, REML", partial(additive, 10**5), FOUR, "gaussian", "REML", 20),
+    gam_task("Poisson `gam`, 5k rows, REML", partial(additive, 5000, True), FOUR, "poisson", "REML", 2),
+    use_task("`predict` of `lm`, 1M rows", partial(linear, 10**6), "stats", LM, ALL, "predict(m, d)"),
+    use_task("`predict` of `lm`, one row", partial(linear, 200), "stats", LM, FEW, "predict(m, one)"),
+    use_task("`predict` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "predict(m, d)"),
+    use_task("`predict` of `gam`, one row", partial(additive, 400), "mgcv", GAM, FOUR, "predict(m, one)"),
+    use_task("`summary` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "summary(m)"),
+    use_task(
+        "`plot` of `gam` to PNG, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR,
+        "plot(m, pages=1)[0].figure.savefig('plot.png'); plt.close()",
+        "png('plot.png', 840, 680); plot(m, pages=1); dev.off()",
+    ),
+]  # fmt: skip
+if "BOOK_DATA" in os.environ:
+    TASKS += [
+        gam_task("the book's birth-weight `gam`", births, "DBWT" + BOOK, "gaussian", "GCV.Cp", 4),
+        gam_task("the book's logistic `gam`", births, "low" + BOOK, "binomial", "GCV.Cp", 4),
+    ]

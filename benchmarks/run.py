@@ -1,0 +1,37 @@
+"""Time rstylemodels beside its peers, and print a Markdown table. See docs/speed.md."""
+
+import argparse
+import re
+import tempfile
+from pathlib import Path
+
+import regression
+from harness import measure, store
+
+TASKS = [*regression.TASKS]
+
+
+def row(task, with_peers):
+    with tempfile.TemporaryDirectory() as scratch:
+        store(task.data(), folder := Path(scratch))
+        seconds, memory = measure(task.ours, folder)
+        peers = {n: measure(code, folder) for n, code in task.peers.items() if with_peers}
+    ranked = sorted(peers.items(), key=lambda item: item[1])
+    others = ", ".join(f"{name} {s:.3g} ({mb:.0f})" for name, (s, mb) in ranked)
+    ratio = f"{ranked[0][1][0] / seconds:.1f}×" if ranked else ""
+    return f"| {task.name} | {seconds:.3g} ({memory:.0f}) | {others} | {ratio} | {task.target:g}× |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="only the tasks that match")
+    parser.add_argument("--alone", action="store_true", help="skip the peers")
+    options = parser.parse_args()
+    print("| Work | Ours: seconds (MB) | Peers | Ratio | Target |\n|---|---|---|---|---|")
+    for task in TASKS:
+        if re.search(options.pattern, task.name):
+            print(row(task, not options.alone), flush=True)
+
+
+if __name__ == "__main__":
+    main()

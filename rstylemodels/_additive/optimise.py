@@ -1,0 +1,132 @@
+"""Minimise a smoothness criterion by Newton's method.
+
+The criteria are flat towards infinite smoothing and can have several minima, so the answer depends
+on the path. The step limits and tolerances are those that ?magic and ?gam.control document.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rstylemodels._additive.criteria import Point
+from rstylemodels._base.arrays import EPSILON, FloatArray
+
+_MOST_STEPS = 200
+_LONGEST_STEP = 5.0
+_LONGEST_DESCENT = 2.0
+
+
+def _moved(point: Point, step: FloatArray) -> Point | None:
+    """The point after `step`, if it is better."""
+    try:
+        trial = type(point)(point.problem, point.position + step, point)
+        return trial if trial.score < point.score else None
+    except (np.linalg.LinAlgError, OverflowError, ZeroDivisionError):
+        return None
+
+
+def _capped(step: FloatArray, length: float) -> FloatArray:
+    return step * min(1.0, length / np.max(np.abs(step)))
+
+
+def _halvings(step: FloatArray, count: int) -> Iterator[FloatArray]:
+    return (step / 2**k for k in range(count))
+
+
+def minimise_least_squares(point: Point) -> tuple[Point, bool]:
+    """For GCV or UBRE with fixed weights (Wood 2004, JASA 99, 673-686)."""
+    for steps in range(1, _MOST_STEPS):
+        gradient, hessian = point.derivatives
+        if not gradient.any():
+            return point, True
+        descent = -gradient / np.max(np.abs(gradient))
+        trials = list(_halvings(descent, 15))
+        if np.linalg.eigvalsh(hessian)[0] > 0:
+            newton = _capped(-np.linalg.solve(hessian, gradient), _LONGEST_STEP)
+            trials = [*_halvings(newton, 3), *trials[:12]]
+        better = next(filter(None, (_moved(point, step) for step in trials)), None)
+        if better is None:
+            return _towards_the_limits(point, gradient), True
+        # mgcv's yardstick is 1 + score, which would stop at once for a response in small units.
+        yardstick = min(1 + abs(better.score), 500 * better.magnitude)
+        gain, point = point.score - better.score, better
+        if steps >= 3 and gain <= 1e-7 * yardstick:
+            return _towards_the_limits(point, gradient), True
+    return point, False
+
+
+def _towards_the_limits(point: Point, gradient: FloatArray) -> Point:
+    """Newton's method only creeps towards a parameter of zero or infinity, so try long strides."""
+    for stride in np.diag(np.where(gradient < 0, 2.0, -2.0)):
+        for _ in range(5):
+            if (better := _moved(point, stride)) is None:
+                break
+            point = better
+    return point
+
+
+def minimise(point: Point) -> tuple[Point, bool]:
+    """For any criterion (Wood 2011, section 3). Parameters that have settled are left alone."""
+    tolerance = 1e-6 * point.magnitude
+    active = np.abs(point.derivatives[0]) > tolerance
+    for _ in range(_MOST_STEPS):
+        active = active if active.any() else ~active
+        step, definite = _newton_step(point, active)
+        better = _search(point, step, definite)
+        if better is None:
+            return point, bool(np.all(np.abs(point.derivatives[0]) <= 100 * tolerance))
+        gain, point = point.score - better.score, better
+        tolerance, (gradient, hessian) = 1e-6 * point.magnitude, point.derivatives
+        level = bool(np.all(np.abs(gradient) <= 5 * tolerance))
+        if definite and level and gain <= tolerance:
+            return point, True
+        active = np.maximum(np.abs(gradient), np.abs(np.diag(hessian))) > 0.1 * tolerance
+        if level and gain > tolerance:
+            active[:] = True
+    return point, False
+
+
+def _newton_step(point: Point, active: FloatArray) -> tuple[FloatArray, bool]:
+    """The step with the Hessian made positive definite, and whether it already was."""
+    gradient, hessian = point.derivatives
+    chosen = np.flatnonzero(active)
+    values, vectors = np.linalg.eigh(hessian[np.ix_(chosen, chosen)])
+    definite = values[0] >= -np.sqrt(EPSILON) * abs(values[-1])
+    curvatures = np.maximum(np.abs(values), np.max(np.abs(values)) * EPSILON**0.7)
+    step = np.zeros(len(gradient))
+    step[chosen] = -vectors @ (gradient[chosen] @ vectors / curvatures)
+    return _capped(step, _LONGEST_STEP), bool(definite)
+
+
+def _search(point: Point, step: FloatArray, definite: bool) -> Point | None:
+    """Halve the step until it gains about what it promises. Try steepest descent if it is suspect."""
+    gradient, hessian = point.derivatives
+    if not (np.isfinite(step).all() and step.any()):
+        return None
+
+    def trusted(trial_step: FloatArray, strict: bool = True) -> Point | None:
+        trial = _moved(point, trial_step)
+        if trial is None or not strict:
+            return trial
+        promised = trial_step @ (gradient + hessian @ trial_step / 2)
+        actual = trial.score - point.score
+        allowed = 0.8 * (max(abs(promised), abs(actual)) + 1e-6 * point.magnitude)
+        return trial if abs(promised - actual) < allowed else None
+
+    descent = -gradient / np.max(np.abs(gradient))
+    found = next(filter(None, map(trusted, _halvings(step, 4))), None)
+    if found is None:
+        length = min(np.linalg.norm(step) / 8, _LONGEST_DESCENT) / np.linalg.norm(descent)
+        trials = (trusted(s, k < 2) for k, s in enumerate(_halvings(descent * length, 12)))
+        return next(filter(None, trials), None)
+    if definite:
+        return found
+    best = None
+    for descent_step in _halvings(descent * _LONGEST_DESCENT / 2, 12):
+        trial = trusted(descent_step)
+        if best is not None and (trial is None or trial.score > best.score):
+            break
+        best = trial or best
+    return best if best is not None and best.score < found.score else found

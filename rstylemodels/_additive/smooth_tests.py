@@ -1,0 +1,64 @@
+"""The test that a smooth is zero (Wood 2013, Biometrika 100, 221-228)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from rstylemodels._additive.chi_square_sum import upper_tail
+from rstylemodels._additive.matrices import square_root
+from rstylemodels._base.arrays import EPSILON, FloatArray
+from rstylemodels._fit.inference import f_tail
+
+
+def wald_test(
+    coefficients: FloatArray,
+    covariance: FloatArray,
+    information: FloatArray,
+    df: float,
+    residual_df: float,
+) -> tuple[float, float, float]:
+    """The statistic, its reference degrees of freedom, and the p-value.
+
+    The statistic uses a pseudoinverse of fractional rank `df`, of the covariance of the smooth's
+    fitted values. `residual_df` is infinite if the scale is known.
+    """
+    triangle = np.linalg.qr(square_root(information).T, mode="r")
+    variances, vectors = np.linalg.eigh(triangle @ covariance @ triangle.T)
+    variances, vectors = variances[::-1], (vectors * np.where(vectors[0] < 0, -1, 1))[:, ::-1]
+    usable = int(np.sum(variances > variances[0] * EPSILON**0.9))
+    df = min(df, usable)
+    if not usable:
+        return math.nan, 0.0, math.nan
+    whole, fraction = math.floor(df), df % 1
+    count = max(math.ceil(df), 1)
+    scores = (triangle @ coefficients) @ vectors[:, :count] / np.sqrt(variances[:count])
+    if not (fraction and whole):
+        statistic, df = float(scores @ scores), max(df, 1)
+        return statistic, df, float(f_tail(statistic / df, df, residual_df))
+    statistics = _fractional_statistics(scores, variances[count - 2 : count], fraction)
+    larger = (1 + fraction + math.sqrt(1 - fraction**2)) / 2
+    weights = [1.0] * (whole - 1) + [larger, 1 + fraction - larger]
+    p_values = [_tail(statistic, weights, residual_df) for statistic in statistics]
+    return statistics[0], df, sum(p_values) / 2
+
+
+def _fractional_statistics(
+    scores: FloatArray, variances: FloatArray, fraction: float
+) -> list[float]:
+    """The last two directions share one degree of freedom and a fraction, with either sign."""
+    tie, spreads = math.sqrt(fraction * (1 - fraction) / 2), np.sqrt(variances)
+    blend = np.array([[1, tie], [tie, fraction]]) / np.outer(spreads, spreads)
+    values, vectors = np.linalg.eigh(blend)
+    root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+    last, rest = scores[-2:] * spreads, float(scores[:-2] @ scores[:-2])
+    return [rest + float(np.sum((root @ (last * [sign, 1])) ** 2)) for sign in (1, -1)]
+
+
+def _tail(statistic: float, weights: list[float], residual_df: float) -> float:
+    ones = [1.0] * len(weights)
+    if math.isinf(residual_df):
+        return upper_tail(weights, ones, statistic)
+    denominator = max(1, round(residual_df))
+    return upper_tail([*weights, -statistic / denominator], [*ones, denominator], 0.0)

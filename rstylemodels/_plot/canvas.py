@@ -1,0 +1,77 @@
+"""Figures, labels and colours, for every plot."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import is_color_like
+
+# R's default palette, which colours given as numbers refer to.
+PALETTE = ("black", "#DF536B", "#61D04F", "#2297E6", "#28E2E5", "#CD0BBC", "#F5C710", "#9E9E9E")
+
+
+def panels(count: int, ax: Any = None, pages: int = 1) -> list[Axes]:
+    """The user's Axes, or new ones on `pages` figures."""
+    if ax is not None:
+        given = list(np.ravel(np.asarray(ax, dtype=object)))
+        if len(given) < count or not all(isinstance(item, Axes) for item in given):
+            raise ValueError(f"ax must hold {count} matplotlib Axes, one for each panel.")
+        return given[:count]
+    per_page = math.ceil(count / pages)
+    columns = math.ceil(math.sqrt(per_page))
+    rows = math.ceil(per_page / columns)
+    size = (6.4, 4.8) if per_page == 1 else (4.2 * columns, 3.4 * rows)
+    made: list[Axes] = []
+    while remaining := min(count - len(made), per_page):
+        figure = plt.figure(figsize=size, layout="constrained")
+        made += [figure.add_subplot(rows, columns, i + 1) for i in range(remaining)]
+    return made
+
+
+def returned(axes: list[Axes]) -> Any:
+    return axes[0] if len(axes) == 1 else np.array(axes, dtype=object)
+
+
+def label(ax: Axes, xlab: str | None, ylab: str | None, main: str | None = None) -> None:
+    """Users' text stays text: dollar signs don't start mathematics."""
+    for setter, text in ((ax.set_xlabel, xlab), (ax.set_ylabel, ylab), (ax.set_title, main)):
+        if text is not None:
+            setter(text, parse_math=False)
+
+
+def name_ticks(ax: Axes, names: list[str]) -> None:
+    slanted = {"rotation": 30, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
+    ax.set_xticks(range(len(names)), names, parse_math=False, **slanted)
+
+
+def colour(argument: str, value: Any) -> Any:
+    """A matplotlib colour, a number in R's palette, or one of R's greys such as "gray80"."""
+    if isinstance(value, int) and value > 0:
+        return PALETTE[(value - 1) % len(PALETTE)]
+    if isinstance(value, str) and (grey := re.fullmatch(r"gr[ae]y(\d\d?|100)", value)):
+        return str(int(grey.group(1)) / 100)
+    if not is_color_like(value):
+        raise ValueError(f"{argument} is not a colour: {value!r}.")
+    return value
+
+
+def rug(ax: Axes, x: Any) -> None:
+    """A tick for each value; those that would fall on one another are drawn once."""
+    values = np.asarray(x, dtype=float)
+    first = np.unique(
+        np.rint((values - values.min()) / (np.ptp(values) or 1) * 4000), return_index=True
+    )[1]
+    ticks = np.repeat(values[first], 3), np.tile([0, 0.03, np.nan], len(first))
+    ax.plot(
+        *ticks,
+        color="black",
+        linewidth=0.5,
+        transform=ax.get_xaxis_transform(),
+        scalex=False,
+        scaley=False,
+    )

@@ -1,0 +1,1 @@
+"""Smooth terms: what s() asks for, the bases, and their penalties and constraints."""
