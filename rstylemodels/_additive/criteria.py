@@ -42,7 +42,8 @@ class Point:
         self.parameters[problem.free] = np.exp(position[: len(problem.free)])
         self.all_scaled = problem.coordinates.scaled(self.parameters)
         self.scaled, self.penalty = self.all_scaled[problem.free], self.all_scaled.sum(axis=0)
-        self.fit: InnerFit = self.engine.fit(self.penalty, near and near.extrapolated(self.penalty))
+        start = None if near is None else near.extrapolated(self.penalty)
+        self.fit: InnerFit = self.engine.fit(self.penalty, start)
 
     def extrapolated(self, penalty: FloatArray) -> FloatArray:
         """One Newton step from here under another penalty, which needs no pass over the rows."""

@@ -61,7 +61,7 @@ class LeastSquaresEngine:
         coefficients = inverse @ self.moments
         residuals = self.target - self.matrix @ coefficients
         return InnerFit(
-            coefficients, residuals @ residuals, self.information, inverse, log_determinant
+            coefficients, float(residuals @ residuals), self.information, inverse, log_determinant
         )
 
     def expected_information(self, fit: InnerFit) -> FloatArray:
@@ -129,7 +129,7 @@ class LikelihoodEngine:
         for _ in range(_MOST_ITERATIONS):
             eta = self.predictor(trial)
             deviance, score, information = self._expand(eta, expected=False)
-            objective = deviance + trial @ penalty @ trial
+            objective = deviance + float(trial @ penalty @ trial)
             if not objective < best * (1 + 1e-13):
                 if fit is None and start is not None:
                     return self.fit(penalty, None)

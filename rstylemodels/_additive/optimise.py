@@ -110,7 +110,7 @@ def _search(point: Point, step: FloatArray, definite: bool) -> Point | None:
         trial = _moved(point, trial_step)
         if trial is None or not strict:
             return trial
-        promised = trial_step @ (gradient + hessian @ trial_step / 2)
+        promised = float(trial_step @ (gradient + hessian @ trial_step / 2))
         actual = trial.score - point.score
         allowed = 0.8 * (max(abs(promised), abs(actual)) + 1e-6 * point.magnitude)
         return trial if abs(promised - actual) < allowed else None

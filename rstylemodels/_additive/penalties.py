@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 
 from rstylemodels._additive.layout import Layout
 from rstylemodels._additive.matrices import invert, product_traces, traces
-from rstylemodels._base.arrays import EPSILON, FloatArray
+from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._fit.least_squares import independent_columns, triangular_inverse
 
 
@@ -93,7 +93,7 @@ class Coordinates:
                 self.groups.append((slice(stop, stop := stop + vectors.shape[1]), own, matrices))
 
     def _whiten(self, free: FloatArray, penalised: FloatArray, triangle: FloatArray) -> None:
-        rotated = np.linalg.qr(triangle @ np.hstack([free, penalised]), mode="r")
+        rotated = qr_triangle(triangle @ np.hstack([free, penalised]))
         kept, reduced = independent_columns(rotated, free.shape[1], 1e-7)
         count = self.free_count = len(kept)
         upper, overlap = (

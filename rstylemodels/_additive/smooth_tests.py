@@ -8,7 +8,7 @@ import numpy as np
 
 from rstylemodels._additive.chi_square_sum import upper_tail
 from rstylemodels._additive.matrices import square_root
-from rstylemodels._base.arrays import EPSILON, FloatArray
+from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._fit.inference import f_tail
 
 
@@ -24,7 +24,7 @@ def wald_test(
     The statistic uses a pseudoinverse of fractional rank `df`, of the covariance of the smooth's
     fitted values. `residual_df` is infinite if the scale is known.
     """
-    triangle = np.linalg.qr(square_root(information).T, mode="r")
+    triangle = qr_triangle(square_root(information).T)
     variances, vectors = np.linalg.eigh(triangle @ covariance @ triangle.T)
     variances, vectors = variances[::-1], (vectors * np.where(vectors[0] < 0, -1, 1))[:, ::-1]
     usable = int(np.sum(variances > variances[0] * EPSILON**0.9))

@@ -5,8 +5,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-FloatArray: TypeAlias = NDArray[np.float64]
-IntArray: TypeAlias = NDArray[np.integer[Any]]
-BoolArray: TypeAlias = NDArray[np.bool_]
+# NumPy's stubs lose track of dtypes through arithmetic, so these names inform only the reader.
+FloatArray: TypeAlias = NDArray[Any]
+IntArray: TypeAlias = NDArray[Any]
+BoolArray: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
+
+
+def qr_triangle(matrix: FloatArray) -> FloatArray:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

@@ -53,7 +53,7 @@ def listing(items: Iterable[Any], joiner: str = "and", most: int = 10) -> str:
     return f" {joiner} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer[Any], noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 

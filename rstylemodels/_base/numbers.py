@@ -7,11 +7,13 @@ import sys
 from collections.abc import Iterable
 
 
-def format_numbers(values: Iterable[float], digits: int = 7, missing: str = "NA") -> list[str]:
+def format_numbers(
+    values: Iterable[float], digits: int = 7, missing: str = "NA", fixed: bool = False
+) -> list[str]:
     """R's ``format``: one notation and one count of decimals that give each value `digits`."""
     numbers = [float(value) + 0.0 for value in values]  # adding zero turns -0.0 into 0.0
     shapes = [_shape(value, digits) for value in numbers if math.isfinite(value)]
-    pattern = _common_pattern(shapes) if shapes else ""
+    pattern = _common_pattern(shapes, fixed) if shapes else ""
     cells = [format(v, pattern) if math.isfinite(v) else _special(v, missing) for v in numbers]
     width = max(map(len, cells), default=0)
     return [cell.rjust(width) for cell in cells]
@@ -27,14 +29,14 @@ def _shape(value: float, digits: int) -> tuple[bool, int, int]:
     return value < 0, int(exponent), max(len(mantissa.replace(".", "").rstrip("0")), 1)
 
 
-def _common_pattern(shapes: list[tuple[bool, int, int]]) -> str:
+def _common_pattern(shapes: list[tuple[bool, int, int]], fixed: bool) -> str:
     """Fixed notation, unless scientific is narrower."""
     decimals = max(max(needed - power - 1, 0) for _, power, needed in shapes)
     whole = max(negative + max(power + 1, 1) for negative, power, _ in shapes)
     mantissa_decimals = max(needed for _, _, needed in shapes) - 1
     exponent_width = 4 + any(abs(power) >= 100 for _, power, _ in shapes)
     scientific_width = any(s[0] for s in shapes) + 1 + _with_point(mantissa_decimals)
-    if whole + _with_point(decimals) <= scientific_width + exponent_width:
+    if fixed or whole + _with_point(decimals) <= scientific_width + exponent_width:
         return f".{decimals}f"
     return f".{mantissa_decimals}e"
 
@@ -54,7 +56,11 @@ def format_general(value: float, digits: int, width: int = 0) -> str:
 
 
 def signif(value: float, digits: int) -> float:
-    return float(f"{value:.{digits - 1}e}")
+    if not 1e-280 < abs(value) < math.inf:
+        return value
+    shift = digits - 1 - math.floor(math.log10(abs(value)))
+    power = 10.0 ** abs(shift)
+    return round(value * power) / power if shift >= 0 else round(value / power) * power
 
 
 def zap_small(values: Iterable[float], digits: int) -> list[float]:

@@ -35,7 +35,7 @@ class Stream:
 
     def integers(self, bound: int, count: int) -> IntArray:
         """`count` independent draws from 0 to `bound` - 1."""
-        batches = [np.empty(0, dtype=np.int64)]
+        batches: list[IntArray] = [np.empty(0, dtype=np.int64)]
         while count:
             candidates = self._candidates(bound, count)
             batches.append(candidates[candidates < bound])
@@ -74,9 +74,11 @@ class Stream:
 
     def weighted_integers(self, weights: FloatArray, count: int, replace: bool) -> IntArray:
         chances = weights / np.cumsum(weights)[-1]
-        draws = self.uniform(count)
         if replace and np.count_nonzero(len(chances) * chances > 0.1) > 200:
-            return _by_alias_table(chances, draws)
+            share, alias = _alias_table(chances)
+            slots = (self.integers(len(chances), 1)[0] for _ in range(count))
+            return np.array([k if self.uniform(1)[0] < share[k] else alias[k] for k in slots], int)
+        draws = self.uniform(count)
         order = _descending_heap_order(chances.tolist())
         chances = chances[order]
         if replace:
@@ -109,7 +111,7 @@ def _descending_heap_order(keys: list[float]) -> IntArray:
     return np.array(heap, dtype=np.int64)
 
 
-def _by_alias_table(chances: FloatArray, draws: FloatArray) -> IntArray:
+def _alias_table(chances: FloatArray) -> tuple[FloatArray, IntArray]:
     """Walker's alias method (Ripley 1987, Stochastic Simulation, algorithm 3.13)."""
     size = len(chances)
     share = chances * size
@@ -122,8 +124,7 @@ def _by_alias_table(chances: FloatArray, draws: FloatArray) -> IntArray:
         alias[taker] = queue[donor]
         share[queue[donor]] += share[taker] - 1
         donor += int(share[queue[donor]] < 1)
-    slots = (draws * size).astype(np.int64)
-    return np.where(draws * size < share[slots] + slots, slots, alias[slots])
+    return share, alias
 
 
 shared_stream = Stream()

@@ -15,8 +15,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
-from rstylemodels._base.settings import settings
 from rstylemodels._base.progress import advance
+from rstylemodels._base.settings import settings
 
 T = TypeVar("T")
 R = TypeVar("R")

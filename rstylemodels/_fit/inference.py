@@ -72,7 +72,8 @@ def require_comparable(models: Sequence[Any]) -> None:
                 f"model 1 was fitted to {first.nobs()} rows and model {i} to {model.nobs()}. "
                 "Drop the rows with missing values before fitting both."
             )
-        if not np.allclose(*(np.sort(m.response.y[m.counting]) for m in (first, model))):
+        ours, theirs = (np.sort(m.response.y[m.counting]) for m in (first, model))
+        if not np.allclose(ours, theirs, rtol=1e-9, atol=0):
             raise ValueError(f"models 1 and {i} have different responses, or different rows.")
 
 

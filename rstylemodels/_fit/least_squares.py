@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack, qr_delete, solve_triangular
 
-from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
 from rstylemodels._fit.blocks import RowSource, map_blocks
 
 # For some rows and their block of the model matrix: the response, and the weights if any.
@@ -62,14 +62,14 @@ class Reducer:
     def _householder(self, working: Working) -> FloatArray:
         def visit(rows: slice, block: FloatArray) -> FloatArray:
             _weigh(block, rows, working)
-            return np.linalg.qr(block.T, mode="r")
+            return qr_triangle(block.T)
 
         pending: list[FloatArray] = []
         for piece in map_blocks(self.source, visit, spare_rows=1):
             pending.append(piece)
             if sum(map(len, pending)) > 4 * piece.shape[1]:
-                pending = [np.linalg.qr(np.vstack(pending), mode="r")]
-        return pending[0] if len(pending) == 1 else np.linalg.qr(np.vstack(pending), mode="r")
+                pending = [qr_triangle(np.vstack(pending))]
+        return pending[0] if len(pending) == 1 else qr_triangle(np.vstack(pending))
 
 
 def _weigh(block: FloatArray, rows: slice, working: Working) -> None:
@@ -145,7 +145,7 @@ def independent_columns(
     floors = tolerance * np.hypot.reduce(triangle[:, :width], axis=0)
     kept = np.flatnonzero(floors > 0)
     if len(kept) < width:
-        triangle = np.linalg.qr(np.delete(triangle, np.flatnonzero(floors == 0), axis=1), mode="r")
+        triangle = qr_triangle(np.delete(triangle, np.flatnonzero(floors == 0), axis=1))
     while True:
         remainders = np.abs(np.diag(triangle))[: len(kept)]
         spent = np.flatnonzero(remainders < floors[kept[: len(remainders)]])

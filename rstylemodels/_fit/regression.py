@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, qr_triangle
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, did_you_mean, number
 from rstylemodels._base.model import Model
@@ -218,7 +218,7 @@ class Regression(Model, Printable):
             for j, span in enumerate(spans):
                 out[0, j] = self.estimates[span] @ block[span]
                 if root is not None:
-                    out[1, j] = _lengths(np.linalg.qr(root[span].T, mode="r") @ block[span])
+                    out[1, j] = _lengths(qr_triangle(root[span].T) @ block[span])
             return out
 
         fit, *errors = (rows.labelled(part.T, labels) for part in per_row(self.design(rows), visit))

@@ -61,7 +61,7 @@ def read_successes(frame: ModelFrame) -> Response:
             )
         response = Response(value.codes.astype(float), _prior_weights(frame))
     elif isinstance(value, Matrix) and len(value.names) == 2:
-        refuse(frame, (value.values < 0).any(axis=1), "a negative count")
+        refuse(frame, value.values.min(axis=1) < 0, "a negative count")
         trials = value.values.sum(axis=1)
         shares = value.values[:, 0] / np.where(trials > 0, trials, 1)
         response = Response(shares, trials * _prior_weights(frame), trials)

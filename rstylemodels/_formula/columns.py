@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from rstylemodels._formula.values import (
     to_factor,
 )
 
-_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_NUMBER_KINDS = {"integer", "floating", "decimal", "empty"}
 _TYPED_NUMBER = re.compile(r"\s*[-+\u2212(]?[$£€]?\s?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[%€)]?\s*")
 
 
@@ -93,7 +94,8 @@ def _read_objects(series: pd.Series, name: str) -> Value:
     missing = series.isna().to_numpy()
     present = series[~missing] if missing.any() else series
     kind = pd.api.types.infer_dtype(present)
-    if kind in _NUMBER_KINDS or kind == "boolean":
+    mixed_numbers = kind.startswith("mixed") and all(isinstance(v, Number) for v in present)
+    if kind in _NUMBER_KINDS or kind == "boolean" or mixed_numbers:
         values = np.full(len(series), np.nan)
         values[~missing] = present.to_numpy(dtype=float)
         return Logical(values) if kind == "boolean" else values

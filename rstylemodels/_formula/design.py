@@ -156,7 +156,8 @@ class _Margins:
 
     def cover(self, term: Term, without: str) -> bool:
         rest = frozenset(term) - {without}
-        return not rest or any(map(rest.issubset, min((self.terms_with[t] for t in rest), key=len)))
+        candidates = [self.terms_with[text] for text in rest]
+        return not rest or any(rest <= earlier for earlier in min(candidates, key=len))
 
 
 def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> _Part:

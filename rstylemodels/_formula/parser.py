@@ -96,7 +96,8 @@ class _Parser:
             self.too_deep()
         node = self.operand()
         while (rank := self.next_rank()) >= lowest:
-            operands, operators = [node], []
+            operands = [node]
+            operators: list[str] = []
             while self.next_rank() == rank:
                 if operators and rank == _PRECEDENCE["<"]:
                     self.fail("comparisons can't be chained. Join them with &.")
@@ -175,7 +176,7 @@ def _leaf(kind: str, text: str) -> Node:
     if kind == "number":
         digits = text.removesuffix("L")
         value = float.fromhex(digits[:200]) if digits[:2] in ("0x", "0X") else float(digits)
-        return Constant(value, text if text.endswith("L") else "")
+        return Constant(value)
     if kind == "word":
         return Constant(_KEYWORDS[text], text) if text in _KEYWORDS else Name(text)
     return Name(_unquoted(text)) if kind == "name" else Constant(_unquoted(text))

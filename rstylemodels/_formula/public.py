@@ -57,7 +57,7 @@ def model_frame(
 
 def _as_pandas(frame: ModelFrame) -> pd.DataFrame:
     nodes = {node.text: node for node in frame.blueprint.terms.formula.walk()}
-    columns = {}
+    columns: dict[str, Any] = {}
     for text, value in frame.values.items():
         label = nodes[text].label if text in nodes else text
         if isinstance(value, Matrix) and len(value.names) > 1:

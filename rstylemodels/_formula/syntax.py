@@ -59,7 +59,7 @@ class Name(Node):
 @dataclass(frozen=True, eq=False)
 class Constant(Node):
     value: float | bool | str | None
-    spelling: str = ""  # where the value doesn't decide it: NA, NULL, 5L
+    spelling: str = ""  # where the value doesn't decide it: TRUE, NA, NULL
 
     def pieces(self) -> str:
         if self.spelling:
@@ -160,6 +160,6 @@ def wrapped(node: Node, cutoff: int = 60) -> str:
     lines = [""]
     for piece in node.pieces().split(_BREAK):
         if len(lines[-1]) > cutoff:
-            lines.append("")
+            lines.append("    ")
         lines[-1] += piece
-    return "\n    ".join(lines)
+    return "\n".join(lines)

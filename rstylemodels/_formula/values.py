@@ -155,7 +155,7 @@ def is_missing(value: Value) -> BoolArray:
     if isinstance(value, Factor):
         return value.codes < 0
     missing = np.isnan(to_numbers(value))
-    return missing.any(axis=1) if missing.ndim > 1 else missing
+    return np.asarray(missing.any(axis=1)) if missing.ndim > 1 else missing
 
 
 def logical(truth: BoolArray, missing: BoolArray) -> Logical:

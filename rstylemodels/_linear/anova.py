@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -39,7 +40,7 @@ def anova_lm(models: Sequence[LM], test: str | None) -> AnovaTable:
     df, change = decrease(residual_df), decrease(sums)
     columns = {"Res.Df": residual_df, "RSS": sums, "Df": df, "Sum of Sq": change}
     if test:
-        largest = models[np.argmin(residual_df)]
+        largest = min(models, key=lambda model: model.df_residual)
         kind, scale = (
             choose("test", test, ("F", "Chisq", "Cp")),
             (largest.dispersion, largest.df_residual),
@@ -84,6 +85,7 @@ def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> Ano
     deviances = np.array([stage.deviance for stage in stages])
     df, change = decrease(residual_df), decrease(deviances)
     residual = {"Resid. Df": residual_df, "Resid. Dev": deviances}
+    index: list[Any]
     if len(models) > 1:
         columns, index = residual | {"Df": df, "Deviance": change}, list(range(1, len(models) + 1))
         heading = model_list(models)
@@ -98,7 +100,7 @@ def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> Ano
     scale = largest.scale(dispersion)
     if kind := _test_named(test, has_known_scale=math.isinf(scale[1])):
         if kind == "Rao":
-            scores = [_score(first, *pair) for pair in zip(stages, stages[1:], strict=False)]
+            scores = [_score(first, *pair) for pair in itertools.pairwise(stages)]
             change = columns["Rao"] = np.array([np.nan, *scores])
         columns |= deviance_tests(kind, df, change, residual_df, deviances, scale, first.nobs())
     return AnovaTable.titled(f"Analysis of Deviance Table\n\n{heading}", columns, index)

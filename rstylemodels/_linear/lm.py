@@ -29,8 +29,8 @@ from rstylemodels._formula.terms import read_terms
 from rstylemodels._linear.anova import anova_lm
 from rstylemodels._linear.base import LinearModel, plan_for, require_full_rank
 from rstylemodels._linear.summaries import LMSummary, summarise_lm
-from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
-from rstylemodels._report.calls import call_text
+from rstylemodels._report.blocks import BLANK, Block
+from rstylemodels._report.calls import call_blocks
 from rstylemodels._report.results import AnovaTable, LogLikelihood
 
 
@@ -77,8 +77,7 @@ class LM(LinearModel):
         return None if self.model_frame.weights is None else self.prior_weights
 
     def blocks(self) -> list[Block]:
-        call = [BLANK, Heading("Call:"), Lines(call_text(self.call)), BLANK]
-        return [*call, *self.coefficient_blocks(), BLANK]
+        return [*call_blocks(self.call), *self.coefficient_blocks(), BLANK]
 
     @r_function
     def summary(self, correlation: bool = False) -> LMSummary:
@@ -106,7 +105,8 @@ class LM(LinearModel):
         errors = np.sqrt(np.diag(self.vcov()))
         reach = np.outer(errors, special.stdtrit(self.df_residual, [tail, 1 - tail]))
         headers = [
-            f"{cell.strip()} %" for cell in format_numbers([100 * tail, 100 - 100 * tail], 3)
+            f"{cell.strip()} %"
+            for cell in format_numbers([100 * tail, 100 - 100 * tail], 3, fixed=True)
         ]
         table = pd.DataFrame(self.estimates[:, None] + reach, self.coefficient_names, headers)
         if parm is None:
@@ -152,8 +152,8 @@ class LM(LinearModel):
         else:
             if terms is not None:
                 raise ValueError("terms= applies only to type='terms'.")
-            fit, errors = self.link_predictions(rows, root)
-            fit, errors = fit + holes, (0.0 if errors is None else errors) + holes
+            fit, spread = self.link_predictions(rows, root)
+            fit, errors = fit + holes, (0.0 if spread is None else spread) + holes
             result = Prediction(rows.labelled(fit), rows.labelled(errors) if wants_errors else None)
             if band != "none":
                 noise = self._new_variance(newdata, weights) if band == "prediction" else 0.0

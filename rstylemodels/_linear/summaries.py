@@ -24,7 +24,7 @@ from rstylemodels._fit.families import Family
 from rstylemodels._fit.inference import f_tail
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines, NamedValues
-from rstylemodels._report.calls import call_text, missingness
+from rstylemodels._report.calls import call_blocks, missingness
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import coefficient_table, correlation_table, named_values
 
@@ -45,9 +45,6 @@ class _Summary(Printable):
 
     def coef(self) -> pd.DataFrame:
         return self.coefficients
-
-    def _call_blocks(self) -> list[Block]:
-        return [BLANK, Heading("Call:"), Lines(call_text(self.call)), BLANK]
 
     def _coefficient_blocks(self) -> list[Block]:
         if not len(self.aliased):
@@ -95,9 +92,9 @@ class LMSummary(_Summary):
         return self.cov_unscaled * self.sigma**2
 
     def blocks(self) -> list[Block]:
-        sigma = format_number(signif(self.sigma, summary_digits()), missing="NaN")
+        sigma = format_number(signif(self.sigma, summary_digits()), settings.digits, "NaN")
         return [
-            *self._call_blocks(),
+            *call_blocks(self.call),
             Heading("Weighted Residuals:" if self.weighted else "Residuals:"),
             self._residual_block(),
             BLANK,
@@ -188,7 +185,7 @@ class GLMSummary(_Summary):
         width = len(str(self.df_null))
         dispersion = format_number(self.dispersion, settings.digits, "NaN")
         return [
-            *self._call_blocks(),
+            *call_blocks(self.call),
             *self._coefficient_blocks(),
             BLANK,
             Lines(

@@ -77,7 +77,7 @@ def plot(
     schemes = [
         whole_number("scheme", s, 0, 2) or int(flag("shade", shade)) for s in np.ravel(scheme)
     ]
-    limits = dict.fromkeys(curves, ylim)
+    limits: dict[str, Any] = dict.fromkeys(curves, ylim)
     if whole_number("scale", scale, -1, 0) and ylim is None:
         smooths = {smooth.label: curves[smooth.label] for smooth in self.layout.smooths}
         limits |= _common_limits(smooths, points, style)
@@ -134,8 +134,8 @@ def _draw_curve(
     elif style.reach:
         bands = [(style.reach, 1.0)] if scheme == 1 else [(style.reach, 0.5), (_reach(0.68), 1.0)]
         for reach, alpha in bands:
-            edges = _band(curve, reach, style)
-            ax.fill_between(curve.x, *edges, color=style.shade, alpha=alpha, linewidth=0)
+            low, high = _band(curve, reach, style)
+            ax.fill_between(curve.x, low, high, color=style.shade, alpha=alpha, linewidth=0)
     margin = 0.04 * (curve.x[-1] - curve.x[0])
     ax.set_xlim(curve.x[0] - margin, curve.x[-1] + margin)
     if points is not None:

@@ -45,7 +45,9 @@ def label(ax: Axes, xlab: str | None, ylab: str | None, main: str | None = None)
 
 
 def name_ticks(ax: Axes, names: list[str]) -> None:
-    slanted = {"rotation": 30, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
+    slanted: dict[str, Any] = (
+        {"rotation": 30, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
+    )
     ax.set_xticks(range(len(names)), names, parse_math=False, **slanted)
 
 

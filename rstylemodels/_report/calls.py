@@ -11,7 +11,7 @@ import numpy as np
 from rstylemodels._base.call import Call
 from rstylemodels._base.errors import counted
 from rstylemodels._base.numbers import format_number
-from rstylemodels._report.blocks import Block, Lines
+from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 
 _EXPRESSIONS = {"formula", "weights", "subset", "offset"}
 
@@ -26,9 +26,13 @@ def call_text(call: Call) -> str:
     lines = [f"{call.function.replace('_', '.')}("]
     for i, argument in enumerate(arguments):
         if len(lines[-1]) > 60:
-            lines.append("")
+            lines.append("    ")
         lines[-1] += argument + (", " if i + 1 < len(arguments) else "")
-    return "\n    ".join(lines) + ")"
+    return "\n".join(lines) + ")"
+
+
+def call_blocks(call: Call) -> list[Block]:
+    return [BLANK, Heading("Call:"), Lines(call_text(call)), BLANK]
 
 
 def _value(name: str, value: Any) -> str:

@@ -43,7 +43,8 @@ def _present(values: FloatArray) -> FloatArray:
 @register("cbind")
 def _cbind(*values: Value, site: Site) -> Matrix:
     length = common_length(values)
-    columns, names = [], []
+    columns = []
+    names: list[str] = []
     for value, keyword, node in zip(values, site.node.keywords, site.node.arguments, strict=False):
         own = value.names if isinstance(value, Matrix) else [keyword or _bare_name(node)]
         columns.append(np.broadcast_to(to_numbers(value).T, (len(own), length)))

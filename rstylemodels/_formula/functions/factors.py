@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -231,7 +232,7 @@ def _interval_names(edges: FloatArray, digits: int, right: bool, closed_end: boo
         if len(set(ends)) == len(ends):
             break
     opening, closing = "(]" if right else "[)"
-    names = [f"{opening}{a},{b}{closing}" for a, b in zip(ends, ends[1:], strict=False)]
+    names = [f"{opening}{a},{b}{closing}" for a, b in itertools.pairwise(ends)]
     if closed_end:
         end = 0 if right else -1
         names[end] = f"[{names[end][1:-1]}]"
