@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 
 import regression
+import trees
 from harness import measure, store
 
-TASKS = [*regression.TASKS]
+TASKS = [*regression.TASKS, *trees.TASKS]
 
 
 def row(task, with_peers):

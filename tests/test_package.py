@@ -21,7 +21,7 @@ def test_public_names_are_documented_and_hide_no_builtin():
 def test_a_first_fit_loads_no_heavy_library():
     script = """
 import sys
-from rstylemodels import *
+from rstylemodels import gam, lm, rnorm, runif, summary
 d = {"x": runif(50), "y": rnorm(50), "g": ["a", "b"] * 25}
 str(summary(lm("y ~ x + g", d))), str(summary(gam("y ~ s(x)", d)))
 heavy = {"numba", "matplotlib", "statsmodels", "xgboost", "formulaic", "scipy.stats"}

@@ -14,7 +14,7 @@ import pandas as pd
 
 from rstylemodels._base.errors import did_you_mean, listing
 from rstylemodels._base.progress import progress
-from rstylemodels._base.tables import is_table, snapshot
+from rstylemodels._base.tables import is_table, snapshot, with_response
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -87,6 +87,8 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def fit(*args: Any, **kwargs: Any) -> R:
         given = signature.match(args, kwargs)
+        if "x" in signature.names:
+            given = _as_formula_call(given)
         arguments = {n: _own(given[n]) for n in signature.names if n in given and n != "data"}
         data = snapshot(given.get("data"))
         with progress(function.__name__):
@@ -94,6 +96,20 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
         return cast(R, replace(model, call=Call(function.__name__, arguments, data)))
 
     return fit
+
+
+def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
+    """Turn a call with `x` and `y`, by name or in the first two places, into one with a formula."""
+    rest = {name: value for name, value in given.items() if name not in ("formula", "data", "x", "y")}
+    first = given.get("formula", given.get("x"))
+    if "formula" in given and "x" in given:
+        raise TypeError("give a formula and data, or x and y, but not both.")
+    if isinstance(first, str):
+        if given.get("y") is not None:
+            raise TypeError("y= goes with x=. With a formula, its left side is the response.")
+        return {"formula": first, "data": given.get("data"), **rest}
+    formula, data = with_response(first, given.get("y", given.get("data")))
+    return {"formula": formula, "data": data, **rest}
 
 
 def _own(value: Any) -> Any:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from rstylemodels._base.call import Call
+
+M = TypeVar("M")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,3 +28,9 @@ class Model:
             used = data.columns.astype(str).isin(list(self.model_frame.blueprint.schema))
             state["call"] = replace(self.call, data=data.loc[:, used])
         return state
+
+
+def expect(model: Any, kind: type[M], function: str, maker: str) -> M:
+    if not isinstance(model, kind):
+        raise TypeError(f"{function}() needs a model from {maker}(), not a {type(model).__name__}.")
+    return model

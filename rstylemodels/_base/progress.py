@@ -57,6 +57,15 @@ def progress(title: str, total: int | None = None, unit: str = "blocks") -> Iter
             bar.display.close()
 
 
+def count_in(unit: str, total: int) -> None:
+    """Give a bar that only counts blocks something better to count."""
+    if (bar := getattr(_current, "bar", None)) is not None and bar.unit == "blocks" != unit:
+        bar.unit, bar.total, bar.done = unit, total, 0
+        if bar.display is not None:
+            bar.display.unit = f" {unit}"
+            bar.display.reset(total)
+
+
 def advance(unit: str = "blocks") -> None:
     if (bar := getattr(_current, "bar", None)) is not None:
         bar.advance(unit)

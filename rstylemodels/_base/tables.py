@@ -76,3 +76,25 @@ def one_per_row(vector: Any, index: pd.Index, argument: str) -> pd.Series:
             f"but has shape {np.shape(vector)}."
         )
     return pd.Series(vector.to_pandas().array if hasattr(vector, "to_pandas") else vector)
+
+
+def with_response(x: Any, y: Any) -> tuple[str, pd.DataFrame]:
+    """Predictors and a response (or None) as a formula and one frame. An array's columns are 1, 2, ..."""
+    if is_table(x) or x is None:
+        frame = as_frame(x, "x")
+    elif np.ndim(x) in (1, 2):
+        frame = pd.DataFrame(x, copy=True)
+        frame.columns = [str(j + 1) for j in range(frame.shape[1])]
+    else:
+        raise TypeError(f"x must be a table or a matrix, not {type(x).__name__}.")
+    if y is None:
+        return "~ .", frame
+    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
+        y = pd.DataFrame(y).iloc[:, 0] if isinstance(y, pd.DataFrame) else np.ravel(y)
+    if isinstance(y, pd.Series) and not isinstance(x, pd.DataFrame | pd.Series) and len(y) == len(frame):
+        frame = frame.set_axis(y.index)  # x has no labels of its own
+    name = "y"
+    while name in frame.columns:
+        name = f".{name}"
+    response = pd.DataFrame({name: one_per_row(y, frame.index, "y").array}, frame.index)
+    return f"{name} ~ .", pd.concat([frame, response], axis=1)

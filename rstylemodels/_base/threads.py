@@ -15,7 +15,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
-from rstylemodels._base.progress import advance
+from rstylemodels._base.progress import advance, count_in
 from rstylemodels._base.settings import settings
 
 T = TypeVar("T")
@@ -68,7 +68,10 @@ def parallel_map(
 ) -> Iterator[R]:
     """`map` on threads. Few results are in flight at once, which bounds memory and Ctrl-C."""
     workers = min(thread_count(), len(items))
-    results = map(function, items) if workers < 2 else _threaded(function, items, workers)
+    count_in(unit, len(items))
+    # Work in a unit of its own can be long, and the main thread must stay free to hear Ctrl-C.
+    inline = workers < 2 and (unit == "blocks" or not items or getattr(_local, "is_worker", False))
+    results = map(function, items) if inline else _threaded(function, items, workers)
     for result in results:
         advance(unit)
         yield result
@@ -92,7 +95,7 @@ def _threaded(function: Callable[[T], R], items: Sequence[T], workers: int) -> I
             while pending:
                 yield pending.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def row_blocks(row_count: int, column_count: int) -> list[slice]:

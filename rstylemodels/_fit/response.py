@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import counted, listing
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._formula.values import Factor, Matrix, describe_factor, to_vector
+from rstylemodels._formula.values import Factor, Matrix, describe_factor, label_of, to_factor, to_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,27 @@ class Response:
         return float(self.weights @ self.y / self.weights.sum())
 
 
-def _prior_weights(frame: ModelFrame) -> FloatArray:
-    return np.ones(len(frame)) if frame.weights is None else frame.weights
+def read_classes(frame: ModelFrame) -> Factor:
+    value = frame.response
+    if isinstance(value, Matrix) and len(value.names) > 1:
+        raise ValueError(f"the response {frame.response_node.text} must be one column of classes.")
+    factor = to_factor(value)
+    if len(factor[frame.prior_weights > 0].used_levels()) < 2:
+        raise ValueError(f"the response {frame.response_node.text} has only one class in the rows used.")
+    return factor
+
+
+def by_class(argument: str, given: Any, names: Sequence[str]) -> FloatArray:
+    """A number for each of `names`: in their order, or from a dict or a Series labelled by them."""
+    if isinstance(given, Mapping) or (isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex)):
+        named = {label_of(key): value for key, value in given.items()}
+        if named.keys() != set(names):
+            raise ValueError(f"{argument} must name {listing(names)}, but names {listing(named)}.")
+        given = [named[name] for name in names]
+    values = np.atleast_1d(np.asarray(given, dtype=float))
+    if values.shape != (len(names),) or not np.all(np.isfinite(values) & (values >= 0)):
+        raise ValueError(f"{argument} needs a number, not negative, for each of {listing(names)}.")
+    return values
 
 
 def read_numbers(frame: ModelFrame) -> Response:
@@ -47,7 +68,7 @@ def read_numbers(frame: ModelFrame) -> Response:
             f"the response {title} has {len(value.names)} columns. Fit one model for each, or "
             "use family='binomial' if they count successes and failures."
         )
-    return Response(to_vector(value), _prior_weights(frame))
+    return Response(to_vector(value), frame.prior_weights)
 
 
 def read_successes(frame: ModelFrame) -> Response:
@@ -59,12 +80,12 @@ def read_successes(frame: ModelFrame) -> Response:
                 f"a binomial response has two levels, but {title} has {len(value.levels)}: "
                 f"{listing(value.levels)}. Name the success, as in {title} == {value.levels[-1]!r}."
             )
-        response = Response(value.codes.astype(float), _prior_weights(frame))
+        response = Response(value.codes.astype(float), frame.prior_weights)
     elif isinstance(value, Matrix) and len(value.names) == 2:
         refuse(frame, value.values.min(axis=1) < 0, "a negative count")
         trials = value.values.sum(axis=1)
         shares = value.values[:, 0] / np.where(trials > 0, trials, 1)
-        response = Response(shares, trials * _prior_weights(frame), trials)
+        response = Response(shares, trials * frame.prior_weights, trials)
     else:
         response = read_numbers(frame)
         advice = f" For two classes write factor({title}), and for counts cbind(yes, no)."
@@ -80,5 +101,5 @@ def refuse(frame: ModelFrame, wrong: BoolArray, what: str, advice: str = "") -> 
     if count := np.count_nonzero(wrong):
         raise ValueError(
             f"the response {frame.response_node.text} has {what} in {counted(count, 'row')}, "
-            f"which this family doesn't allow.{advice}"
+            f"which this model doesn't allow.{advice}"
         )

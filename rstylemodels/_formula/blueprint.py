@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.errors import counted
 from rstylemodels._base.tables import Data, as_frame, one_per_row
 from rstylemodels._formula.columns import Columns, read_series, require_levels
@@ -25,7 +26,7 @@ class Variable:
 
     node: Node
     empty: Value  # no rows, but the levels or the column names
-    seen: tuple[str, ...] = ()  # the levels that had rows
+    seen: tuple[str, ...] = ()  # the levels that new rows may have
 
     def conform(self, value: Value) -> Value:
         if not isinstance(self.empty, Factor):
@@ -61,6 +62,10 @@ class Rows:
         if columns is None:
             return pd.Series(values, self.index)
         return pd.DataFrame(values, self.index, columns)
+
+    def classes(self, codes: IntArray, levels: tuple[str, ...]) -> pd.Series:
+        """A categorical Series; a code of -1 is missing."""
+        return self.labelled(pd.Categorical.from_codes(codes, dtype=_category(levels), validate=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,11 @@ class Blueprint:
                 f"{counted(width, 'column')}: {', '.join(self.inputs[:10])}."
             )
         return pd.DataFrame(array, columns=list(self.inputs), copy=False)
+
+
+@functools.lru_cache(maxsize=64)
+def _category(levels: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(list(levels))
 
 
 def numeric_argument(evaluator: Evaluator, given: Any, argument: str) -> FloatArray:

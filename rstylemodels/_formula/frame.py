@@ -12,6 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.errors import FormulaError, counted
+from rstylemodels._base.tables import one_per_row
 from rstylemodels._formula.blueprint import (
     Blueprint,
     Rows,
@@ -24,7 +25,7 @@ from rstylemodels._formula.blueprint import (
 from rstylemodels._formula.columns import Columns, vet_text
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.selection import chosen_rows, describe_missing, na_action_named
+from rstylemodels._formula.selection import NA_ACTIONS, chosen_rows, describe_missing, na_action_named
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Logical, Value, is_missing, to_factor
@@ -58,6 +59,16 @@ class ModelFrame(Rows):
     def dropped_count(self) -> int:
         return len(self.chosen) - len(self.index)
 
+    @property
+    def prior_weights(self) -> FloatArray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def per_row(self, vector: Any, index: pd.Index, argument: str) -> Any:
+        """For the rows of the fit, from a vector for those or for all the data's `index`."""
+        is_for_fit = len(vector) == len(self) != len(index)
+        values = one_per_row(vector, self.index if is_for_fit else index, argument).array
+        return values if is_for_fit else self.select(values)
+
     @cached_property
     def _padding(self) -> IntArray:
         assert self.complete is not None
@@ -87,6 +98,7 @@ def build_frame(
     weights: Any = None,
     offset: Any = None,
     na_action: Any = "na.omit",
+    na_choices: tuple[str, ...] = NA_ACTIONS,
     env: Mapping[str, Any] | None = None,
     extra: Sequence[Node] = (),
     drop_levels: bool = True,
@@ -95,7 +107,7 @@ def build_frame(
 
     As in R, transforms learn from every row; then `subset` applies, and then `na_action`.
     """
-    action = na_action_named(na_action)
+    action = na_action_named(na_action, na_choices)
     evaluator = new_evaluator(data, env)
     needed = terms.predictors | {node.text: node for node in extra}
     response = {node.text: node for node in [terms.formula.response] if node}
@@ -120,7 +132,9 @@ def build_frame(
         )
     flawed = [text for text, value in values.items() if not all_finite(value)]
     missing |= {text: is_missing(values[text]) for text in flawed}
-    complete = _complete_rows(missing, len(chosen), action)
+    if action not in NA_ACTIONS:
+        missing = _without_predictors(missing, terms, drops_empty_rows=action == "na.rpart")
+    complete = _complete_rows(missing, len(chosen), action, na_choices)
     if complete is not None:
         values = {text: value[complete] for text, value in values.items()}
     for text in flawed:
@@ -133,7 +147,7 @@ def build_frame(
     for text, node in (response | needed).items():
         values[text] = _with_final_levels(values[text], node, drop_levels)
     predictors = {text: _as_predictor(values[text]) for text in needed}
-    variables = {t: _variable(node, predictors[t], prior_weights) for t, node in needed.items()}
+    variables = {t: _variable(node, predictors[t], prior_weights, drop_levels) for t, node in needed.items()}
     blueprint = _blueprint(terms, variables, offsets, offset is not None, evaluator)
     index = chosen if complete is None else chosen[complete]
     return ModelFrame(
@@ -150,7 +164,17 @@ def new_evaluator(data: pd.DataFrame, env: Mapping[str, Any] | None) -> Evaluato
     return Evaluator(Columns(data), env or {}, {})
 
 
-def _complete_rows(missing: dict[str, BoolArray], count: int, action: str) -> BoolArray | None:
+def _without_predictors(
+    missing: dict[str, BoolArray], terms: Terms, drops_empty_rows: bool
+) -> dict[str, BoolArray]:
+    """For a model that copes with missing predictors, what still costs a row its place."""
+    kept = {text: mask for text, mask in missing.items() if text not in terms.variables}
+    if drops_empty_rows and terms.variables and missing.keys() >= terms.variables.keys():
+        kept["every predictor"] = np.all([missing[text] for text in terms.variables], axis=0)
+    return kept
+
+
+def _complete_rows(missing: dict[str, BoolArray], count: int, action: str, choices: tuple[str, ...]) -> BoolArray | None:
     if not count:
         raise ValueError("there are no usable rows: subset selects none.")
     incomplete = np.zeros(count, dtype=bool)
@@ -162,6 +186,7 @@ def _complete_rows(missing: dict[str, BoolArray], count: int, action: str) -> Bo
         raise ValueError(
             f"values are missing in {counted(incomplete.sum(), 'row')}: "
             f"{describe_missing(missing)}. To drop those rows, pass na_action='na.omit'."
+            + " To fill them with medians, pass na_action='na.roughfix'." * ("na.roughfix" in choices)
         )
     if incomplete.all():
         raise ValueError(
@@ -194,11 +219,11 @@ def _as_predictor(value: Value) -> Value:
     return to_factor(value) if isinstance(value, Logical) else value
 
 
-def _variable(node: Node, value: Value, weights: FloatArray | None) -> Variable:
+def _variable(node: Node, value: Value, weights: FloatArray | None, drop_levels: bool) -> Variable:
     if not isinstance(value, Factor):
         return Variable(node, value[_NO_ROWS])
     counting = value if weights is None else value[weights > 0]
-    return Variable(node, value[_NO_ROWS], counting.used_levels())
+    return Variable(node, value[_NO_ROWS], counting.used_levels() if drop_levels else value.levels)
 
 
 def _blueprint(

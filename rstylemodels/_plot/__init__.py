@@ -6,12 +6,17 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-# Each kind of result, and the module here whose `plot` draws it.
-_MODULES = {"GAM": "additive"}
+# Each kind of result, and the module and function here that draw it.
+_PLOTS = {
+    "GAM": ("additive", "plot"),
+    "Rpart": ("single_tree", "rpart_plot"),
+    "RandomForest": ("forest", "plot"),
+}
 
 
 def plot_model(model: Any, *args: Any, **kwargs: Any) -> Any:
-    if (kind := type(model).__name__) not in _MODULES:
+    if (kind := type(model).__name__) not in _PLOTS:
         raise TypeError(f"plot() is not supported for a model from {model.call.function}().")
-    draw: Callable[..., Any] = import_module(f"{__name__}.{_MODULES[kind]}").plot
+    module, function = _PLOTS[kind]
+    draw: Callable[..., Any] = getattr(import_module(f"{__name__}.{module}"), function)
     return draw(model, *args, **kwargs)

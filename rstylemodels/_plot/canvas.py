@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -77,3 +78,16 @@ def rug(ax: Axes, x: Any) -> None:
         scalex=False,
         scaley=False,
     )
+
+
+def legend(ax: Axes, handles: list[Any], names: Sequence[str], **options: Any) -> None:
+    for text in ax.legend(handles, names, frameon=False, **options).get_texts():
+        text.set_parse_math(False)
+
+
+def ranked_axes(count: int, panel_count: int, ax: Any) -> list[Axes]:
+    """Panels side by side, tall enough for a list of `count` names."""
+    if ax is not None:
+        return panels(panel_count, ax)
+    size = (2 + 4 * panel_count, max(1.4 + 0.21 * count, 2.5))
+    return list(plt.subplots(1, panel_count, figsize=size, layout="constrained", squeeze=False)[1][0])

@@ -20,6 +20,13 @@ class Lines:
 
 
 @dataclass(frozen=True)
+class Preformatted:
+    """Text whose spacing carries meaning."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Table:
     row_labels: Sequence[str]
     headers: Sequence[str]
@@ -36,5 +43,5 @@ class NamedValues:
     gap: int = 1
 
 
-Block: TypeAlias = Heading | Lines | Table | NamedValues
+Block: TypeAlias = Heading | Lines | Preformatted | Table | NamedValues
 BLANK = Lines()

@@ -55,6 +55,9 @@ def _value(name: str, value: Any) -> str:
     return str(getattr(value, "__name__", name))
 
 
-def missingness(dropped_count: int, indent: str = "  ") -> list[Block]:
-    note = f"{indent}({counted(dropped_count, 'observation')} deleted due to missingness)"
-    return [Lines(note)] if dropped_count else []
+def missingness_note(dropped_count: int) -> str:
+    return f"({counted(dropped_count, 'observation')} deleted due to missingness)"
+
+
+def missingness(dropped_count: int) -> list[Block]:
+    return [Lines(f"  {missingness_note(dropped_count)}")] if dropped_count else []

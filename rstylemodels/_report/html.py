@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from rstylemodels._report.blocks import Block, Heading, NamedValues, Table
+from rstylemodels._report.blocks import Block, Heading, NamedValues, Preformatted, Table
 
 # Notebooks hand anything between dollar signs to MathJax, unless it has these classes.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -22,6 +22,8 @@ def _element(block: Block) -> str:
         return _table(["", *block.headers], [_row(cells, label) for label, *cells in rows])
     if isinstance(block, NamedValues):
         return _table(block.names, [_row(block.cells)])
+    if isinstance(block, Preformatted):
+        return f"<pre>{escape(block.text)}</pre>"
     text = escape(block.text.removeprefix("---\n").strip())
     if isinstance(block, Heading):
         return f"<p><strong>{text}</strong></p>"

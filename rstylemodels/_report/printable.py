@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from rstylemodels._base.settings import settings
 from rstylemodels._report.blocks import Block
 from rstylemodels._report.html import to_html
@@ -17,6 +19,16 @@ class Printable:
 
     def _repr_html_(self) -> str:
         return to_html(self.blocks())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Printable):
+    """A summary whose figures are all on the model itself."""
+
+    content: list[Block]
+
+    def blocks(self) -> list[Block]:
+        return self.content
 
 
 def summary_digits(fewer: int = 3) -> int:

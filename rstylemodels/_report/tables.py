@@ -10,7 +10,8 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.numbers import format_numbers, format_p_values
-from rstylemodels._report.blocks import Block, Lines, NamedValues, Table
+from rstylemodels._report.blocks import Block, Lines, NamedValues, Preformatted, Table
+from rstylemodels._report.text import WIDTH
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = Lines("---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1")
@@ -18,6 +19,25 @@ _LEGEND = Lines("---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.
 
 def named_values(values: pd.Series, digits: int, gap: int = 1) -> NamedValues:
     return NamedValues(labels(values.index), format_numbers(values, digits), gap)
+
+
+def number_table(table: pd.DataFrame, digits: int) -> Table:
+    """A matrix as R prints it: each column with its own decimals."""
+    columns = [format_numbers(column, digits, "NaN") for column in table.to_numpy(dtype=float).T]
+    return Table(labels(table.index), labels(table.columns), columns)
+
+
+def word_lines(words: Sequence[str]) -> Preformatted:
+    """An unquoted character vector, each line led by the position of its first word."""
+    if not words:
+        return Preformatted("character(0)")
+    width, lead = max(map(len, words)), len(str(len(words))) + 2
+    per_line = max((WIDTH - lead) // (width + 1), 1)
+    lines = (
+        " ".join([f"[{i + 1}]".rjust(lead), *(w.ljust(width) for w in words[i : i + per_line])])
+        for i in range(0, len(words), per_line)
+    )
+    return Preformatted("\n".join(lines))
 
 
 def labels(index: pd.Index) -> list[str]:

@@ -24,10 +24,10 @@ def _lines(block: Block) -> Iterable[str]:
 
 def _table_lines(table: Table) -> Iterator[str]:
     """Columns that would pass the console's width go on below, with the row labels again."""
-    labels = _padded(["", *table.row_labels], left=True)
+    labels = padded(["", *table.row_labels], left=True)
     lines, columns_in_lines = labels, 0
     for header, cells in zip(table.headers, table.columns, strict=True):
-        column = _padded([header, *cells], table.left_aligned)
+        column = padded([header, *cells], table.left_aligned)
         if columns_in_lines and _width(lines[0]) + 1 + _width(column[0]) > WIDTH:
             yield from lines
             lines, columns_in_lines = labels, 0
@@ -38,7 +38,7 @@ def _table_lines(table: Table) -> Iterator[str]:
 
 def _named_lines(values: NamedValues) -> Iterator[str]:
     count = len(values.names)
-    cells = [cell + " " * values.gap for cell in _padded([*values.names, *values.cells])]
+    cells = [cell + " " * values.gap for cell in padded([*values.names, *values.cells])]
     per_line = max(WIDTH // _width(cells[0]), 1)
     for start in range(0, count, per_line):
         stop = min(start + per_line, count)
@@ -46,7 +46,7 @@ def _named_lines(values: NamedValues) -> Iterator[str]:
         yield "".join(cells[count + start : count + stop])
 
 
-def _padded(cells: list[str], left: bool = False) -> list[str]:
+def padded(cells: list[str], left: bool = False) -> list[str]:
     width = max(map(_width, cells))
     spaces = (" " * (width - _width(cell)) for cell in cells)
     return [c + s if left else s + c for c, s in zip(cells, spaces, strict=True)]

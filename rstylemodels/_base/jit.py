@@ -1,0 +1,48 @@
+"""Compile inner loops with numba, once for each installation, and say so when that happens."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# An unsigned index spares numba its check for a negative one, which matters in the tightest loops.
+unsigned: Any = numba.uint64
+
+
+def kernel(function: F) -> F:
+    """A loop that Python calls. numba's cache sees changes to this function's file only."""
+    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def subroutine(function: F) -> F:
+    """A loop that only kernels call, and that allocates nothing: no reference is counted."""
+    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def allocating(function: F) -> F:
+    """A subroutine that makes arrays."""
+    return cast(F, register_jitable(_nrt=True, **_OPTIONS)(function))
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__
+        if module.startswith("rstylemodels") and not self.announced:
+            self.announced = True
+            print("rstylemodels: compiling, for a few seconds and only once.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,1 @@
+"""What all trees share: their input matrix, their array form, split search and traversal."""

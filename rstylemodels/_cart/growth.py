@@ -1,0 +1,169 @@
+"""Grow a CART tree depth first, and find the complexity at which each split would be pruned.
+
+A branch stops as soon as it can't pay for a split (Therneau and Atkinson 2023, section 4).
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.jit import kernel, subroutine
+from rstylemodels._cart.presorted import ROW, Sample, add_row
+from rstylemodels._cart.routing import UNKNOWN, feature_of, with_room
+from rstylemodels._cart.splitting import (
+    Limits,
+    Work,
+    assign_sides,
+    part_rows,
+    rank_splits,
+    rank_surrogates,
+    send_the_rest,
+)
+from rstylemodels._cart.subsets import POISSON
+from rstylemodels._cart.surrogates import side_weights
+
+_FLOATS = "weight risk value complexity branch_risk negligible"
+_INTEGERS = "parent child depth start stop feature default rule competitors surrogates branch_splits"
+GROWN = np.dtype([(n, "f8") for n in _FLOATS.split()] + [(n, "i8") for n in _INTEGERS.split()])
+
+
+class Loss(NamedTuple):
+    """How a node predicts, and what that costs."""
+
+    by_class: FloatArray  # [true, predicted] for each unit of weight; empty unless for classes
+    prior_events: float  # a Poisson rate is shrunk towards these
+    prior_time: float
+
+
+@subroutine
+def _describe(sample: Sample, loss: Loss, work: Work, node: Any, totals: FloatArray) -> None:
+    """Set the node's weight, value and risk. `totals` gets each class's weight, or the events."""
+    keys, mass, total = work.keys[0, node.start : node.stop], 0.0, 0.0
+    node.weight = node.risk = 0.0
+    for k in range(len(work.whole)):
+        work.whole[k] = 0.0
+    for k in range(len(totals)):
+        totals[k] = 0.0
+    for key in keys:
+        row = key & ROW
+        add_row(sample, row, work.whole, 1.0)
+        node.weight += sample.weights[row]
+        mass, total = mass + sample.terms[row, 0], total + sample.terms[row, 1]
+        totals[sample.classes[row]] += sample.weights[row] if len(loss.by_class) else sample.terms[row, 1]
+    node.negligible = 1e-13 * mass
+    if len(loss.by_class):
+        _choose_class(loss.by_class, totals, node)
+        return
+    node.value = (total + loss.prior_events) / (mass + loss.prior_time)
+    for key in keys:
+        exposure, observed = sample.terms[key & ROW, 0], sample.terms[key & ROW, 1]
+        excess = observed - node.value * exposure
+        if sample.kind != POISSON:
+            node.risk += excess * excess / exposure
+        else:
+            node.risk += 2 * (observed * math.log(observed / (node.value * exposure)) if observed else 0.0) - 2 * excess
+    if node.risk <= 1e-26 * total * node.value:  # equal responses, but for rounding
+        node.risk = 0.0
+    node.negligible = 1e-10 * node.risk
+
+
+@subroutine
+def _choose_class(losses: FloatArray, totals: FloatArray, node: Any) -> None:
+    for predicted in range(len(losses)):
+        risk = 0.0
+        for true in range(len(losses)):
+            risk += totals[true] * losses[true, predicted]
+        if predicted == 0 or risk < node.risk * (1 - 1e-12):
+            node.value, node.risk = predicted, risk
+
+
+@subroutine
+def _split(
+    sample: Sample, work: Work, limits: Limits, costs: FloatArray, node: Any, rules: Any, subsets: IntArray
+) -> tuple[int, int]:
+    """Write the node's rules at the start of `rules`, and give the rows on each side."""
+    found = rank_splits(sample, work, node, limits.minbucket, costs, rules[: 1 + limits.maxcompete], subsets)
+    if not found:
+        return 0, 0
+    node.feature, node.competitors = feature_of(rules[0].feature), found - 1
+    unknown = assign_sides(sample, work, node, rules[0], subsets)
+    low, high, _ = side_weights(work.keys[0, node.start : node.stop], work.pulls)
+    node.default = UNKNOWN if low == high or limits.usesurrogate < 2 else int(high > low)
+    if limits.maxsurrogate:
+        room = rules[found : found + limits.maxsurrogate]
+        node.surrogates = rank_surrogates(sample, work, node, rules[0], limits.surrogatestyle == 1, room, subsets)
+    usable = node.surrogates if limits.usesurrogate else 0
+    send_the_rest(sample, work, node, unknown, rules[found : found + usable], subsets)
+    return part_rows(work, node, limits.minsplit if node.depth + 1 < limits.maxdepth else 2**62)
+
+
+@subroutine
+def _begin(node: Any, parent: int, depth: int, start: int, stop: int) -> None:
+    node.parent, node.depth, node.start, node.stop = parent, depth, start, stop
+    node.child, node.competitors, node.surrogates, node.branch_splits = -1, 0, 0, 0
+
+
+@subroutine
+def _merge(node: Any, first: Any, second: Any) -> None:
+    """Set the complexity from the children's. One that would be pruned sooner counts as a leaf."""
+    node.branch_risk = first.branch_risk + second.branch_risk
+    node.branch_splits = first.branch_splits + second.branch_splits + 1
+    for child in (first, second) if second.complexity > first.complexity else (second, first):
+        if (node.risk - node.branch_risk) / node.branch_splits <= child.complexity:
+            break
+        node.branch_risk += child.risk - child.branch_risk
+        node.branch_splits -= child.branch_splits
+    node.complexity = (node.risk - node.branch_risk) / node.branch_splits
+
+
+@kernel
+def grow(
+    sample: Sample, loss: Loss, work: Work, limits: Limits, costs: FloatArray, alpha: float, out: Any
+) -> tuple[int, int, IntArray]:
+    """Fill `out` (nodes, their totals, rules); give how many nodes and rules, and the subsets.
+
+    Until its branch is finished, a node's complexity is an upper bound on the final one.
+    """
+    nodes, totals, rules = out
+    subsets, subset_room = np.empty(0, np.int32), 0
+    for count in sample.level_counts:
+        subset_room += 2 * (count + 2)
+    node_count, rule_count, at, came_from = 1, 0, 0, -1
+    _begin(nodes[0], came_from, at, at, work.keys.shape[1])
+    nodes[0].complexity = np.inf
+    while at >= 0:
+        node, following = nodes[at], nodes[at].parent
+        if came_from == node.parent:
+            _describe(sample, loss, work, node, totals[at])
+            node.complexity, node.branch_risk, node.rule = min(node.risk, node.complexity), node.risk, rule_count
+            low = high = 0
+            if node.stop - node.start >= limits.minsplit and node.complexity > alpha and node.depth < limits.maxdepth:
+                subsets = with_room(subsets, work.used[0] + subset_room)
+                low, high = _split(sample, work, limits, costs, node, rules[rule_count:], subsets)
+            if low:
+                node.child, node_count = node_count, node_count + 2
+                rule_count += 1 + node.competitors + node.surrogates
+                middle = node.start + low
+                _begin(nodes[node.child], at, node.depth + 1, node.start, middle)
+                _begin(nodes[node.child + 1], at, node.depth + 1, middle, middle + high)
+                following = node.child + rules[node.rule].reversed
+                nodes[following].complexity = node.complexity - alpha
+            else:
+                node.complexity = alpha
+        elif came_from == node.child + rules[node.rule].reversed:
+            first, following = nodes[came_from], 2 * node.child + 1 - came_from
+            bound = max((node.risk - first.branch_risk) / (first.branch_splits + 1), node.risk - first.risk)
+            nodes[following].complexity = min(bound, node.complexity) - alpha
+        else:
+            _merge(node, nodes[2 * node.child + 1 - came_from], nodes[came_from])
+            if node.complexity <= alpha + 1e-13 * node.risk:
+                node_count, rule_count, node.child = node.child, node.rule, -1
+                node.branch_risk, node.branch_splits = node.risk, 0
+        at, came_from = following, at
+    for i in range(1, node_count):
+        nodes[i].complexity = min(nodes[i].complexity, nodes[nodes[i].parent].complexity)
+    return node_count, rule_count, subsets[: work.used[0]]

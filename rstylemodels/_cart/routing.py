@@ -1,0 +1,164 @@
+"""The one array form of trees, and sending rows down them.
+
+A node's children are adjacent: `child` takes values below the cut (side 0), and the next node takes
+the rest. A split on a factor stores ``FACTOR - feature``, and its cut is a place in `subsets`. There
+stand a count, the side for any level not listed, and then ``2 * level + side`` in order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.jit import allocating, kernel, subroutine, unsigned
+
+NODE = np.dtype([("cut", "f8"), ("feature", "i4"), ("child", "i4")], align=True)
+LEAF, FACTOR = -1, -2
+UNKNOWN = -1  # the side of a missing value
+LANES = 256
+
+
+class Trees(NamedTuple):
+    nodes: Any
+    subsets: IntArray
+    roots: IntArray
+    # For each node, unless missing values just stop: the first and end surrogate, and the node to
+    # go to when those fail too (or -1). A surrogate is a NODE whose `child` is 1 if it is reversed.
+    fallbacks: IntArray
+    surrogates: Any
+
+
+def plain_trees(nodes: Any, subsets: IntArray, roots: IntArray) -> Trees:
+    return Trees(nodes, subsets, roots, np.empty((0, 3), np.int32), np.empty(0, NODE))
+
+
+def joined(parts: Sequence[Trees]) -> Trees:
+    """Many sets of trees as one. The parts are renumbered in place."""
+    node_count = subset_count = surrogate_count = 0
+    for part in parts:
+        part.nodes["child"] += node_count
+        part.roots[:] += node_count
+        for rules in (part.nodes, part.surrogates):
+            rules["cut"][rules["feature"] <= FACTOR] += subset_count
+        part.fallbacks[:, :2] += surrogate_count
+        part.fallbacks[part.fallbacks[:, 2] >= 0, 2] += node_count
+        node_count += len(part.nodes)
+        subset_count += len(part.subsets)
+        surrogate_count += len(part.surrogates)
+    return Trees(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def feature_numbers(stored: IntArray) -> IntArray:
+    return np.where(stored <= FACTOR, FACTOR - stored, stored)
+
+
+def level_sides(subsets: IntArray, cut: float, level_count: int) -> IntArray:
+    start = int(cut)
+    entries = subsets[start + 2 : start + 2 + subsets[start]]
+    sides = np.full(level_count, subsets[start + 1])
+    sides[entries >> 1] = entries & 1
+    return sides
+
+
+@subroutine
+def feature_of(stored: int) -> int:
+    return stored if stored >= 0 else FACTOR - stored
+
+
+@subroutine
+def side_of(stored: int, cut: float, subsets: IntArray, value: float) -> int:
+    if value != value:
+        return UNKNOWN
+    if stored >= 0:
+        return int(value >= cut)
+    start, level = int(cut), int(value)
+    at, count = start + 2, subsets[start]
+    while count > 1:
+        half = count >> 1
+        at += half * (subsets[at + half] >> 1 <= level)
+        count -= half
+    return subsets[at] & 1 if subsets[at] >> 1 == level else subsets[start + 1]
+
+
+@subroutine
+def _careful_step(trees: Trees, at: int, x: FloatArray, row: int) -> int:
+    """The next node for a factor or a missing value, or -1 if the row stops here."""
+    node = trees.nodes[at]
+    side = side_of(node.feature, node.cut, trees.subsets, x[feature_of(node.feature), row])
+    if side != UNKNOWN:
+        return node.child + side
+    if len(trees.fallbacks) == 0:
+        return -1
+    for k in range(trees.fallbacks[at, 0], trees.fallbacks[at, 1]):
+        rule = trees.surrogates[k]
+        side = side_of(rule.feature, rule.cut, trees.subsets, x[feature_of(rule.feature), row])
+        if side != UNKNOWN:
+            return node.child + (side ^ rule.child)
+    return trees.fallbacks[at, 2]
+
+
+@subroutine
+def descend(trees: Trees, root: int, x: FloatArray, rows: IntArray, ends: IntArray, lanes: IntArray) -> None:
+    """Write the node where each of `rows` ends. They move in step, so that none waits on memory."""
+    nodes = trees.nodes
+    for first in range(0, len(rows), LANES):
+        count = min(LANES, len(rows) - first)
+        for i in range(count):
+            lanes[i], ends[first + i] = first + i, root
+        count *= nodes[root].feature != LEAF
+        while count:
+            moving = 0
+            for i in range(count):
+                lane = unsigned(lanes[unsigned(i)])
+                at, row = unsigned(ends[lane]), unsigned(rows[lane])
+                node = nodes[at]
+                value = x[unsigned(node.feature), row] if node.feature >= 0 else np.nan
+                if value == value:
+                    following = node.child + (value >= node.cut)
+                else:
+                    following = _careful_step(trees, np.int64(at), x, np.int64(row))
+                    if following < 0:
+                        continue
+                ends[lane], lanes[unsigned(moving)] = following, lane
+                moving += nodes[unsigned(following)].feature != LEAF
+            count = moving
+
+
+@kernel
+def end_nodes(trees: Trees, x: FloatArray, rows: IntArray) -> IntArray:
+    """For each tree and each of `rows`, the node where the row ends."""
+    ends = np.empty((len(trees.roots), len(rows)), np.int32)
+    lanes = np.empty(LANES, np.int32)
+    for t in range(len(trees.roots)):
+        descend(trees, trees.roots[t], x, rows, ends[t], lanes)
+    return ends
+
+
+@allocating
+def with_room(array: IntArray, size: int) -> IntArray:
+    if size <= len(array):
+        return array
+    larger = np.empty(2 * size, np.int32)
+    for i in range(len(array)):
+        larger[i] = array[i]
+    return larger
+
+
+def all_rows(count: int) -> IntArray:
+    return np.arange(count, dtype=np.int32)
+
+
+def level_order(trees: Trees) -> IntArray:
+    """Each node's place in its tree, counted from 0, level by level."""
+    places, level = np.zeros(len(trees.nodes), dtype=int), trees.roots
+    owners, counts = np.arange(len(level)), np.zeros(len(level), dtype=int)
+    while len(level):
+        places[level] = counts[owners] + np.arange(len(level)) - np.searchsorted(owners, owners)
+        counts += np.bincount(owners, minlength=len(counts))
+        is_split = trees.nodes["feature"][level] != LEAF
+        level = (trees.nodes["child"][level[is_split], None] + np.arange(2)).ravel()
+        owners = np.repeat(owners[is_split], 2)
+    return places

@@ -1,0 +1,164 @@
+"""Split criteria on tallies, and the search for the best two sets of a factor's levels.
+
+A tally is (weight, weighted response) for SQUARES and POISSON, or each class's weight otherwise.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.jit import subroutine
+
+SQUARES, POISSON, GINI, INFORMATION = range(4)
+TIE = 1 + 1e-10  # gains closer than this differ only by rounding
+
+
+class Tallies(NamedTuple):
+    """Scratch space. The first rows of `table` describe the levels present in a node."""
+
+    table: FloatArray
+    counts: IntArray
+    levels: IntArray
+    sides: IntArray  # the result
+    order: IntArray
+    scores: FloatArray
+    low: FloatArray
+    high: FloatArray
+
+
+def new_tallies(level_counts: IntArray, width: int) -> Tallies:
+    size = int(level_counts.max()) + 1
+    counts, levels, sides, order = np.zeros((4, size), np.int32)
+    return Tallies(np.zeros((size, width)), counts, levels, sides, order, np.zeros(size), *np.zeros((2, width)))
+
+
+@subroutine
+def purity(kind: int, tally: FloatArray) -> float:
+    """A split gains the purity of its two sides less that of the whole."""
+    if kind == SQUARES:
+        return tally[1] * tally[1] / tally[0]
+    if kind == POISSON:
+        return 2 * tally[1] * math.log(tally[1] / tally[0]) if tally[1] > 0 else 0.0
+    weight = total = 0.0
+    for share in tally:
+        if share > 0:
+            weight += share
+            total += share * (share if kind == GINI else math.log(share))
+    return total / weight if kind == GINI else total - weight * math.log(weight)
+
+
+@subroutine
+def centre(kind: int, tally: FloatArray) -> float:
+    """The mean response, or the mean class number."""
+    if kind < GINI:
+        return tally[1] / tally[0]
+    weight = total = 0.0
+    for k in range(len(tally)):
+        weight += tally[k]
+        total += k * tally[k]
+    return total / weight
+
+
+@subroutine
+def sort_by(order: IntArray, keys: FloatArray, count: int) -> None:
+    """Shell sort of 0 ... count - 1 by key, then by number. numba's own is slow to compile."""
+    for i in range(count):
+        order[i] = i
+    gap = count
+    while gap > 1:
+        gap = 1 if gap < 12 else gap * 5 // 11
+        for i in range(gap, count):
+            item, at = order[i], i
+            while at >= gap:
+                other = order[at - gap]
+                if keys[other] < keys[item] or (keys[other] == keys[item] and other < item):
+                    break
+                order[at] = other
+                at -= gap
+            order[at] = item
+
+
+@subroutine
+def _move(t: Tallies, level: int, to_low: int) -> int:
+    """Move a level to the low side (1) or back (-1), and give the change in that side's rows."""
+    for k in range(len(t.low)):
+        t.low[k] += to_low * t.table[level, k]
+        t.high[k] -= to_low * t.table[level, k]
+    return to_low * t.counts[level]
+
+
+@subroutine
+def _all_high(t: Tallies, present: int) -> int:
+    rows = 0
+    for k in range(len(t.low)):
+        t.low[k] = t.high[k] = 0.0
+    for level in range(present):
+        rows += t.counts[level]
+        for k in range(len(t.low)):
+            t.high[k] += t.table[level, k]
+    return rows
+
+
+@subroutine
+def _score_by_principal_component(t: Tallies, present: int) -> None:
+    """Coppersmith, Hong and Hosking (1999): project each level's class shares on their main axis."""
+    width, axis, image = len(t.low), t.low, t.high
+    for k in range(width):
+        axis[k] = math.cos(1.0 + k * k)
+    for _ in range(12):
+        total = mean = size = 0.0
+        for level in range(present):
+            weight = projection = 0.0
+            for k in range(width):
+                weight += t.table[level, k]
+                projection += t.table[level, k] * axis[k]
+            t.scores[level] = projection / weight
+            total, mean = total + weight, mean + projection
+        for k in range(width):
+            image[k] = 0.0
+            for level in range(present):
+                image[k] += t.table[level, k] * (t.scores[level] - mean / total)
+            size += abs(image[k])
+        for k in range(width):
+            axis[k] = image[k] / (size + 1e-300)
+
+
+@subroutine
+def best_subset(kind: int, t: Tallies, present: int, least_rows: int, most_exhaustive: int) -> float:
+    """The best gain, or -1 if there is no split. Side 0 in `t.sides` has the lower `centre`.
+
+    Ordering the levels by their mean is exact for a number or two classes. With more classes, every
+    subset is tried, up to `most_exhaustive` levels.
+    """
+    many_classes = kind >= GINI and len(t.low) > 2
+    exhaustive = many_classes and present <= most_exhaustive
+    if many_classes and not exhaustive:
+        _score_by_principal_component(t, present)
+    else:
+        for level in range(present):
+            t.scores[level] = centre(kind, t.table[level])
+    sort_by(t.order, t.scores, present)
+    rows, low_rows = _all_high(t, present), 0
+    whole, best, chosen, flip = purity(kind, t.high), -1.0, 0, 0
+    for step in range(1, 1 << (present - 1) if exhaustive else present):
+        if exhaustive:  # a Gray code: each step moves one level
+            level = 0
+            while not step >> level & 1:
+                level += 1
+            low_rows += _move(t, level, 2 * ((step ^ step >> 1) >> level & 1) - 1)
+        else:
+            low_rows += _move(t, np.int64(t.order[step - 1]), 1)
+        if least_rows <= low_rows <= rows - least_rows:
+            gain = max(purity(kind, t.low) + purity(kind, t.high) - whole, 0.0)
+            if gain > best * TIE:
+                best, chosen, flip = gain, step, int(centre(kind, t.low) >= centre(kind, t.high))
+    for i in range(present):
+        if exhaustive:
+            t.sides[i] = 1 ^ flip ^ ((chosen ^ chosen >> 1) >> i & 1)
+        else:
+            t.sides[t.order[i]] = flip ^ (i >= chosen)
+    return best

@@ -1,0 +1,25 @@
+"""Small example data sets. docs/datasets.md credits them."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose
+
+_HERE = Path(__file__).parent
+
+
+@r_function
+def data(name: str) -> pd.DataFrame:
+    """An example data set, with R's factor levels and with R's row names as its index.
+
+    They are "airquality", "iris", "mtcars", "spam", "trees" and "warpbreaks".
+    """
+    levels = json.loads((_HERE / "levels.json").read_text(encoding="utf-8"))
+    name = choose("name", name, sorted(levels))
+    factors = {column: pd.CategoricalDtype(names) for column, names in levels[name].items()}
+    return pd.read_csv(_HERE / f"{name}.csv.xz", index_col=0, dtype=factors)

@@ -1,0 +1,1 @@
+"""Trees, bagging, random forests and gradient boosting."""

@@ -1,0 +1,94 @@
+"""Classification and regression trees."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.call import model_function
+from rstylemodels._base.folds import given_folds, shuffled_folds
+from rstylemodels._base.tables import Data
+from rstylemodels._cart.features import Features, read_features
+from rstylemodels._fit.response import by_class
+from rstylemodels._formula.frame import ModelFrame, build_frame
+from rstylemodels._formula.selection import NA_ACTIONS
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._trees.complexity import grow_and_validate
+from rstylemodels._trees.control import merged_control
+from rstylemodels._trees.grower import Grower
+from rstylemodels._trees.single_tree import Rpart
+from rstylemodels._trees.targets import read_target
+
+
+@model_function
+def rpart(
+    formula: str,
+    data: Data = None,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = "na.rpart",
+    method: str | None = None,
+    *,
+    parms: Any = None,
+    control: Mapping[str, Any] | None = None,
+    cost: Any = None,
+    minsplit: int | None = None,
+    minbucket: int | None = None,
+    cp: float | None = None,
+    maxcompete: int | None = None,
+    maxsurrogate: int | None = None,
+    usesurrogate: int | None = None,
+    xval: Any = None,
+    surrogatestyle: int | None = None,
+    maxdepth: int | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Rpart:
+    """Grow a tree and cross-validate its prunings, as R's ``rpart::rpart`` does.
+
+    `method` is "anova", "class" or "poisson"; by default the response decides. For classes, `parms`
+    may hold "prior", "loss" and "split". `cost` divides each predictor's improvements. The settings
+    of `rpart_control` may be given directly, and then override `control`.
+    """
+    settings = merged_control(
+        control,
+        dict(
+            minsplit=minsplit, minbucket=minbucket, cp=cp, maxcompete=maxcompete, xval=xval,
+            maxsurrogate=maxsurrogate, usesurrogate=usesurrogate, surrogatestyle=surrogatestyle,
+            maxdepth=maxdepth,
+        ),
+    )  # fmt: skip
+    frame = tree_frame(formula, data, subset, na_action, env, weights)
+    features, target = read_features(frame), read_target(frame, method, parms)
+    counting = slice(None) if target.weights.all() else target.weights > 0
+    x = np.ascontiguousarray(features.matrix(frame)[:, counting])
+    grower = Grower(x, features, target.take(counting), settings, _costs(cost, features))
+    folds = _folds(settings["xval"], frame, data.index, counting, x.shape[1])
+    tree, cptable = grow_and_validate(grower, settings["cp"], folds)
+    return Rpart(frame, features, target, tree, cptable, settings)
+
+
+def tree_frame(
+    formula: str, data: pd.DataFrame, subset: Any, na_action: Any, env: Any, weights: Any = None
+) -> ModelFrame:
+    """Missing predictors stay, and so do declared levels without rows: surrogates handle both."""
+    return build_frame(
+        read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
+        na_action=na_action, na_choices=("na.rpart", "na.pass", *NA_ACTIONS), drop_levels=False,
+    )  # fmt: skip
+
+
+def _costs(cost: Any, features: Features) -> FloatArray:
+    costs = np.ones(len(features)) if cost is None else by_class("cost", cost, features.names)
+    if not np.all(costs > 0):
+        raise ValueError("cost must be positive.")
+    return costs
+
+
+def _folds(xval: Any, frame: ModelFrame, index: pd.Index, counting: Any, count: int) -> IntArray | None:
+    if np.ndim(xval) == 0:
+        return shuffled_folds(count, int(xval)) if xval and count > 1 else None
+    return given_folds(frame.per_row(xval, index, "xval")[counting], "xval")
