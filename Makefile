@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark clean
 
 demo: .venv/installed
 	$(BIN)/python vignettes/gam.py
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-benchmarks
 	$(BIN)/python benchmarks/run.py
+
+clean:
+	find rstylemodels -name "*.nb[ic]" -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

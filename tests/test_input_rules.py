@@ -14,7 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import rstylemodels as r
 
 REGRESSIONS = {"lm": r.lm, "glm": r.glm, "gam": r.gam}
-MODELS = REGRESSIONS
+MODELS = REGRESSIONS | {
+    "rpart": r.rpart,
+    "bagging": partial(r.bagging, nbagg=5),
+    "randomForest": partial(r.randomForest, ntree=20),
+}
 
 
 def seeded(function, *args, **kwargs):
@@ -178,7 +182,9 @@ def test_rows_of_zero_weight_count_for_nothing(function, formula, d):
     assert_allclose(weighted.fitted(), dropped.predict(d))
 
 
-def test_a_series_is_aligned_by_label(fit, d):
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("bagging", "svm")])
+def test_a_series_is_aligned_by_label(name, d):
+    fit = partial(seeded, MODELS[name])
     expected = fit(FORMULA, d, weights="w").predict(d)
     assert_allclose(fit(FORMULA, d, weights=d["w"][::-1]).predict(d), expected)
     with pytest.raises(ValueError, match="index differs"):

@@ -100,7 +100,9 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
 
 def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
     """Turn a call with `x` and `y`, by name or in the first two places, into one with a formula."""
-    rest = {name: value for name, value in given.items() if name not in ("formula", "data", "x", "y")}
+    rest = {
+        name: value for name, value in given.items() if name not in ("formula", "data", "x", "y")
+    }
     first = given.get("formula", given.get("x"))
     if "formula" in given and "x" in given:
         raise TypeError("give a formula and data, or x and y, but not both.")

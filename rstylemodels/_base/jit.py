@@ -15,6 +15,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # An unsigned index spares numba its check for a negative one, which matters in the tightest loops.
 unsigned: Any = numba.uint64
+signed: Any = numba.int64
 
 
 def kernel(function: F) -> F:

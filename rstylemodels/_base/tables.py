@@ -91,7 +91,11 @@ def with_response(x: Any, y: Any) -> tuple[str, pd.DataFrame]:
         return "~ .", frame
     if np.ndim(y) == 2 and np.shape(y)[1] == 1:
         y = pd.DataFrame(y).iloc[:, 0] if isinstance(y, pd.DataFrame) else np.ravel(y)
-    if isinstance(y, pd.Series) and not isinstance(x, pd.DataFrame | pd.Series) and len(y) == len(frame):
+    if (
+        isinstance(y, pd.Series)
+        and not isinstance(x, pd.DataFrame | pd.Series)
+        and len(y) == len(frame)
+    ):
         frame = frame.set_axis(y.index)  # x has no labels of its own
     name = "y"
     while name in frame.columns:

@@ -7,7 +7,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -91,11 +91,18 @@ def _threaded(function: Callable[[T], R], items: Sequence[T], workers: int) -> I
             for item in items:
                 pending.append(pool.submit(function, item))
                 if len(pending) > 2 * workers:
-                    yield pending.popleft().result()
+                    yield _awaited(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield _awaited(pending.popleft())
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _awaited(future: Future[R]) -> R:
+    """Wait in slices, since on Windows an endless wait doesn't hear Ctrl-C."""
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
 
 
 def row_blocks(row_count: int, column_count: int) -> list[slice]:

@@ -27,7 +27,9 @@ from rstylemodels._cart.subsets import POISSON
 from rstylemodels._cart.surrogates import side_weights
 
 _FLOATS = "weight risk value complexity branch_risk negligible"
-_INTEGERS = "parent child depth start stop feature default rule competitors surrogates branch_splits"
+_INTEGERS = (
+    "parent child depth start stop feature default rule competitors surrogates branch_splits"
+)
 GROWN = np.dtype([(n, "f8") for n in _FLOATS.split()] + [(n, "i8") for n in _INTEGERS.split()])
 
 
@@ -53,7 +55,9 @@ def _describe(sample: Sample, loss: Loss, work: Work, node: Any, totals: FloatAr
         add_row(sample, row, work.whole, 1.0)
         node.weight += sample.weights[row]
         mass, total = mass + sample.terms[row, 0], total + sample.terms[row, 1]
-        totals[sample.classes[row]] += sample.weights[row] if len(loss.by_class) else sample.terms[row, 1]
+        totals[sample.classes[row]] += (
+            sample.weights[row] if len(loss.by_class) else sample.terms[row, 1]
+        )
     node.negligible = 1e-13 * mass
     if len(loss.by_class):
         _choose_class(loss.by_class, totals, node)
@@ -65,7 +69,10 @@ def _describe(sample: Sample, loss: Loss, work: Work, node: Any, totals: FloatAr
         if sample.kind != POISSON:
             node.risk += excess * excess / exposure
         else:
-            node.risk += 2 * (observed * math.log(observed / (node.value * exposure)) if observed else 0.0) - 2 * excess
+            node.risk += (
+                2 * (observed * math.log(observed / (node.value * exposure)) if observed else 0.0)
+                - 2 * excess
+            )
     if node.risk <= 1e-26 * total * node.value:  # equal responses, but for rounding
         node.risk = 0.0
     node.negligible = 1e-10 * node.risk
@@ -83,10 +90,18 @@ def _choose_class(losses: FloatArray, totals: FloatArray, node: Any) -> None:
 
 @subroutine
 def _split(
-    sample: Sample, work: Work, limits: Limits, costs: FloatArray, node: Any, rules: Any, subsets: IntArray
+    sample: Sample,
+    work: Work,
+    limits: Limits,
+    costs: FloatArray,
+    node: Any,
+    rules: Any,
+    subsets: IntArray,
 ) -> tuple[int, int]:
     """Write the node's rules at the start of `rules`, and give the rows on each side."""
-    found = rank_splits(sample, work, node, limits.minbucket, costs, rules[: 1 + limits.maxcompete], subsets)
+    found = rank_splits(
+        sample, work, node, limits.minbucket, costs, rules[: 1 + limits.maxcompete], subsets
+    )
     if not found:
         return 0, 0
     node.feature, node.competitors = feature_of(rules[0].feature), found - 1
@@ -95,7 +110,9 @@ def _split(
     node.default = UNKNOWN if low == high or limits.usesurrogate < 2 else int(high > low)
     if limits.maxsurrogate:
         room = rules[found : found + limits.maxsurrogate]
-        node.surrogates = rank_surrogates(sample, work, node, rules[0], limits.surrogatestyle == 1, room, subsets)
+        node.surrogates = rank_surrogates(
+            sample, work, node, rules[0], limits.surrogatestyle == 1, room, subsets
+        )
     usable = node.surrogates if limits.usesurrogate else 0
     send_the_rest(sample, work, node, unknown, rules[found : found + usable], subsets)
     return part_rows(work, node, limits.minsplit if node.depth + 1 < limits.maxdepth else 2**62)
@@ -122,7 +139,13 @@ def _merge(node: Any, first: Any, second: Any) -> None:
 
 @kernel
 def grow(
-    sample: Sample, loss: Loss, work: Work, limits: Limits, costs: FloatArray, alpha: float, out: Any
+    sample: Sample,
+    loss: Loss,
+    work: Work,
+    limits: Limits,
+    costs: FloatArray,
+    alpha: float,
+    out: Any,
 ) -> tuple[int, int, IntArray]:
     """Fill `out` (nodes, their totals, rules); give how many nodes and rules, and the subsets.
 
@@ -139,9 +162,17 @@ def grow(
         node, following = nodes[at], nodes[at].parent
         if came_from == node.parent:
             _describe(sample, loss, work, node, totals[at])
-            node.complexity, node.branch_risk, node.rule = min(node.risk, node.complexity), node.risk, rule_count
+            node.complexity, node.branch_risk, node.rule = (
+                min(node.risk, node.complexity),
+                node.risk,
+                rule_count,
+            )
             low = high = 0
-            if node.stop - node.start >= limits.minsplit and node.complexity > alpha and node.depth < limits.maxdepth:
+            if (
+                node.stop - node.start >= limits.minsplit
+                and node.complexity > alpha
+                and node.depth < limits.maxdepth
+            ):
                 subsets = with_room(subsets, work.used[0] + subset_room)
                 low, high = _split(sample, work, limits, costs, node, rules[rule_count:], subsets)
             if low:
@@ -156,7 +187,9 @@ def grow(
                 node.complexity = alpha
         elif came_from == node.child + rules[node.rule].reversed:
             first, following = nodes[came_from], 2 * node.child + 1 - came_from
-            bound = max((node.risk - first.branch_risk) / (first.branch_splits + 1), node.risk - first.risk)
+            bound = max(
+                (node.risk - first.branch_risk) / (first.branch_splits + 1), node.risk - first.risk
+            )
             nodes[following].complexity = min(bound, node.complexity) - alpha
         else:
             _merge(node, nodes[2 * node.child + 1 - came_from], nodes[came_from])

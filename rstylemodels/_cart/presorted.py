@@ -130,13 +130,13 @@ def _best_cut_by_squares(
 def tally_levels(sample: Sample, keys: IntArray, t: Tallies) -> int:
     present = 0
     for key in keys:
-        if present == 0 or key >> 32 != t.levels[present - 1]:
-            t.levels[present], t.counts[present] = key >> 32, 0
+        if present == 0 or key >> 32 != t.levels[present - 1].code:
+            t.levels[present].code, t.levels[present].count = key >> 32, 0
             for k in range(len(t.low)):
                 t.table[present, k] = 0.0
             present += 1
         add_row(sample, key & ROW, t.table[present - 1], 1.0)
-        t.counts[present - 1] += 1
+        t.levels[present - 1].count += 1
     return present
 
 
@@ -145,12 +145,14 @@ def write_subset(t: Tallies, present: int, subsets: IntArray, at: int) -> int:
     """Store the sides of the levels present, and give the next free place."""
     subsets[at], subsets[at + 1] = present, UNKNOWN
     for i in range(present):
-        subsets[at + 2 + i] = 2 * t.levels[i] + t.sides[i]
+        subsets[at + 2 + i] = 2 * t.levels[i].code + t.levels[i].side
     return at + 2 + present
 
 
 @subroutine
-def partition(keys: IntArray, sides: IntArray, low_count: int, high_count: int, spare: IntArray) -> None:
+def partition(
+    keys: IntArray, sides: IntArray, low_count: int, high_count: int, spare: IntArray
+) -> None:
     """Reorder as side 0, side 1, and rows with no side, each still sorted."""
     low = high = 0
     if low_count + high_count == len(keys):

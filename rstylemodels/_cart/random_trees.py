@@ -7,8 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, subroutine, unsigned
-from rstylemodels._cart.ranked import Scratch, arrange, new_scratch, scan_classes, scan_squares, tally_sorted
+from rstylemodels._base.jit import signed, kernel, subroutine, unsigned
+from rstylemodels._cart.ranked import (
+    Scratch,
+    arrange,
+    new_scratch,
+    scan_classes,
+    scan_squares,
+    tally_sorted,
+)
 from rstylemodels._cart.routing import FACTOR, LEAF, NODE, Trees, plain_trees, with_room
 from rstylemodels._cart.subsets import GINI, SQUARES, Tallies, best_subset, new_tallies
 
@@ -43,28 +50,41 @@ def random_below(state: Any, bound: int) -> int:
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     z = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))
+    return signed((z >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))
 
 
 @subroutine
-def _load(data: Training, repeats: IntArray, rows: IntArray, s: Scratch, state: Any) -> tuple[float, float, bool]:
+def _load(
+    data: Training, repeats: IntArray, rows: IntArray, s: Scratch, state: Any
+) -> tuple[float, float, bool]:
     """Gather a node's rows. Gives its weight, its prediction, and whether it may be split."""
     weight, total, size, mixed, first = 0.0, 0.0, 0, False, data.y[rows[0]]
     for i in range(len(rows)):
         row = unsigned(rows[unsigned(i)])
         w, y = repeats[row] * data.weights[row], data.y[row]
-        s.weights[unsigned(i)], s.responses[unsigned(i)] = w, y
-        weight, total, size, mixed = weight + w, total + w * y, size + repeats[row], mixed | (y != first)
+        s.loaded[unsigned(i)].weight, s.loaded[unsigned(i)].response = w, y
+        weight, total, size, mixed = (
+            weight + w,
+            total + w * y,
+            size + repeats[row],
+            mixed | (y != first),
+        )
     if not mixed:
         return weight, first, False
     mean = total / weight
     if data.class_count > 2:
         return weight, _commonest(s, len(rows), state), len(rows) > data.nodesize
     for i in range(len(rows)):
-        s.responses[unsigned(i)] = s.weights[unsigned(i)] * (s.responses[unsigned(i)] - mean)
+        s.loaded[unsigned(i)].response = s.loaded[unsigned(i)].weight * (
+            s.loaded[unsigned(i)].response - mean
+        )
     if data.class_count == 0:  # R counts repeated rows in regression only
         return weight, mean, size > data.nodesize
-    return weight, float(random_below(state, 2) if mean == 0.5 else int(mean > 0.5)), len(rows) > data.nodesize
+    return (
+        weight,
+        float(random_below(state, 2) if mean == 0.5 else int(mean > 0.5)),
+        len(rows) > data.nodesize,
+    )
 
 
 @subroutine
@@ -73,7 +93,7 @@ def _commonest(s: Scratch, count: int, state: Any) -> float:
     for k in range(len(totals)):
         totals[k] = 0.0
     for i in range(count):
-        totals[unsigned(int(s.responses[unsigned(i)]))] += s.weights[unsigned(i)]
+        totals[unsigned(int(s.loaded[unsigned(i)].response))] += s.loaded[unsigned(i)].weight
     for k in range(1, len(totals)):
         if totals[k] > totals[best]:
             best, ties = k, 1
@@ -89,17 +109,24 @@ def _write_smaller_side(t: Tallies, present: int, many: bool, subsets: IntArray,
     lead, count = 0.0, 0
     for i in range(present):
         for k in range(len(t.low) if many else 1):
-            lead += (2 * t.sides[i] - 1) * t.table[i, k]
+            lead += (2 * t.levels[i].side - 1) * t.table[i, k]
     heavier = int(lead >= 0)
     for i in range(present):
-        subsets[at + 2 + count] = 2 * t.levels[i] + t.sides[i]
-        count += t.sides[i] != heavier
+        subsets[at + 2 + count] = 2 * t.levels[i].code + t.levels[i].side
+        count += t.levels[i].side != heavier
     subsets[at], subsets[at + 1] = count, heavier
 
 
 @subroutine
 def _choose(
-    data: Training, work: _Work, s: Scratch, t: Tallies, rows: IntArray, weight: float, subsets: IntArray, free: int
+    data: Training,
+    work: _Work,
+    s: Scratch,
+    t: Tallies,
+    rows: IntArray,
+    weight: float,
+    subsets: IntArray,
+    free: int,
 ) -> tuple[int, int]:
     """The best of `mtry` random features (or -1), and for a number the first rank of its high side."""
     many, best, chosen, threshold = data.class_count > 2, -1e-9 * weight, -1, 0
@@ -128,12 +155,17 @@ def _choose(
 
 
 @subroutine
-def _part_by_rank(data: Training, feature: int, threshold: int, rows: IntArray, spare: IntArray, node: Any) -> int:
+def _part_by_rank(
+    data: Training, feature: int, threshold: int, rows: IntArray, spare: IntArray, node: Any
+) -> int:
     """Move the low side's rows to the front and the rest to `spare`, and set the node's cut."""
     column, low, high, below, above = data.ranks[feature], 0, 0, -1, 2**63 - 1
     for i in range(len(rows)):
         row = rows[unsigned(i)]
-        key, side = np.int64(column[unsigned(row)]) << 32 | row, np.int64(column[unsigned(row)] >= threshold)
+        key, side = (
+            signed(column[unsigned(row)]) << 32 | row,
+            signed(column[unsigned(row)] >= threshold),
+        )
         below, above = max(below, key | -side), min(above, key | (side - 1) & (2**63 - 1))
         rows[unsigned(low)] = spare[unsigned(high)] = row
         low, high = low + 1 - side, high + side
@@ -164,7 +196,14 @@ def _push(pending: IntArray, at: int, node: int, start: int, stop: int) -> None:
 
 @kernel
 def _grow(
-    data: Training, samples: IntArray, work: _Work, s: Scratch, t: Tallies, nodes: Any, values: FloatArray, roots: IntArray
+    data: Training,
+    samples: IntArray,
+    work: _Work,
+    s: Scratch,
+    t: Tallies,
+    nodes: Any,
+    values: FloatArray,
+    roots: IntArray,
 ) -> tuple[int, IntArray]:
     subsets, free, node_count = np.empty(0, np.int32), 0, 0
     for tree in range(len(samples)):
@@ -202,7 +241,9 @@ def _grow(
     return node_count, subsets[:free]
 
 
-def grow_random_trees(data: Training, samples: IntArray, seed: int) -> tuple[Trees, FloatArray, FloatArray]:
+def grow_random_trees(
+    data: Training, samples: IntArray, seed: int
+) -> tuple[Trees, FloatArray, FloatArray]:
     """A tree for each row of `samples`, which says how often each case was drawn.
 
     Gives the trees, each node's prediction, and each feature's total fall in impurity.

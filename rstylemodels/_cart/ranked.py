@@ -6,12 +6,12 @@ methods suits the node. Rows of rank 0, the zeros of a sparse column, are left o
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import subroutine, unsigned
+from rstylemodels._base.jit import signed, subroutine, unsigned
 from rstylemodels._cart.subsets import Tallies
 
 _FEW = 48
@@ -19,33 +19,34 @@ _DIGIT_BITS = 11
 _PLACE = 0xFFFFFFFF
 
 
+# A response is the weight times the centred y or, with many classes, the class.
+_LOADED = np.dtype([("weight", "f8"), ("response", "f8")])
+_ORDERED = np.dtype([("weight", "f8"), ("response", "f8"), ("rank", "i8")])
+
+
 class Scratch(NamedTuple):
-    # The node's rows. A response is weight times the centred y, or with many classes the class.
-    weights: FloatArray
-    responses: FloatArray
+    loaded: Any  # the node's rows
     class_weights: FloatArray  # of the whole node; empty unless there are many classes
-    # One feature's rows of positive rank.
-    ranks: IntArray
-    places: IntArray
-    keys: IntArray
-    spare_keys: IntArray
+    ranks: IntArray  # of one feature's rows of positive rank
+    places: IntArray  # of those rows in `loaded`
+    keys: IntArray  # two buffers for sorting
     digits: IntArray
     table: FloatArray
-    # The same in order, from place 1. Place 0 holds the lowest rank in the node.
-    sorted_ranks: IntArray
-    sorted_weights: FloatArray
-    sorted_responses: FloatArray
+    ordered: Any  # those rows in order, from place 1. Place 0 holds the node's lowest rank
 
 
 def new_scratch(row_count: int, class_count: int) -> Scratch:
     size = row_count + _FEW + 2
-    weights, responses, sorted_weights, sorted_responses = np.empty((4, size))
-    ranks, places, sorted_ranks = np.empty((3, size), np.int32)
     return Scratch(
-        weights, responses, np.zeros(class_count), ranks, places, *np.empty((2, size), np.int64),
-        np.empty(1 << _DIGIT_BITS, np.int32), np.zeros(12 * size), sorted_ranks, sorted_weights,
-        sorted_responses,
-    )  # fmt: skip
+        np.empty(size, _LOADED),
+        np.zeros(class_count),
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
+        np.empty((2, size), np.int64),
+        np.empty(1 << _DIGIT_BITS, np.int32),
+        np.zeros(12 * size),
+        np.empty(size, _ORDERED),
+    )
 
 
 @subroutine
@@ -58,7 +59,7 @@ def _gather(column: IntArray, rows: IntArray, s: Scratch) -> tuple[int, int, int
     low, high = np.int32(2**31 - 1), np.int32(0)
     for i in range(count):
         low, high = min(low, ranks[unsigned(i)]), max(high, ranks[unsigned(i)])
-    return count, np.int64(low), np.int64(high)
+    return count, signed(low), signed(high)
 
 
 @subroutine
@@ -68,22 +69,28 @@ def _by_table(s: Scratch, count: int, low: int, span: int) -> int:
     if width:
         for i in range(count):
             at = unsigned(s.places[unsigned(i)])
-            table[unsigned((s.ranks[unsigned(i)] - low) * width + int(s.responses[at]))] += s.weights[at]
+            table[unsigned((s.ranks[unsigned(i)] - low) * width + int(s.loaded[at].response))] += (
+                s.loaded[at].weight
+            )
         for rank in range(span):
             for k in range(width):
                 cell, to = unsigned(rank * width + k), unsigned(filled)
-                s.sorted_ranks[to], s.sorted_weights[to], s.sorted_responses[to] = rank + low, table[cell], k
+                s.ordered[to].rank, s.ordered[to].weight, s.ordered[to].response = (
+                    rank + low,
+                    table[cell],
+                    k,
+                )
                 filled += table[cell] != 0
                 table[cell] = 0.0
         return filled - 1
     for i in range(count):
         at, cell = unsigned(s.places[unsigned(i)]), 2 * (s.ranks[unsigned(i)] - low)
-        table[unsigned(cell)] += s.weights[at]
-        table[unsigned(cell + 1)] += s.responses[at]
+        table[unsigned(cell)] += s.loaded[at].weight
+        table[unsigned(cell + 1)] += s.loaded[at].response
     for rank in range(span):
         weight, to = table[unsigned(2 * rank)], unsigned(filled)
-        s.sorted_ranks[to], s.sorted_weights[to] = rank + low, weight
-        s.sorted_responses[to] = table[unsigned(2 * rank + 1)]
+        s.ordered[to].rank, s.ordered[to].weight = rank + low, weight
+        s.ordered[to].response = table[unsigned(2 * rank + 1)]
         table[unsigned(2 * rank)] = table[unsigned(2 * rank + 1)] = 0.0
         filled += weight != 0
     return filled - 1
@@ -101,8 +108,8 @@ def _by_counting(s: Scratch, count: int) -> None:
             smaller[unsigned(i)] += np.int32(key < keys[unsigned(i)])
     for i in range(count):
         to, at = unsigned(smaller[unsigned(i)]), unsigned(s.places[unsigned(i)])
-        s.sorted_ranks[to] = keys[unsigned(i)] >> 6
-        s.sorted_weights[to], s.sorted_responses[to] = s.weights[at], s.responses[at]
+        s.ordered[to].rank = keys[unsigned(i)] >> 6
+        s.ordered[to].weight, s.ordered[to].response = s.loaded[at].weight, s.loaded[at].response
 
 
 @subroutine
@@ -113,7 +120,7 @@ def _by_radix(s: Scratch, count: int, low: int, span: int) -> None:
         bits += 1
     passes = (bits + most - 1) // most
     step = (bits + passes - 1) // passes
-    keys, spare, digits, mask = s.keys, s.spare_keys, s.digits, (1 << step) - 1
+    keys, spare, digits, mask = s.keys[0], s.keys[1], s.digits, (1 << step) - 1
     for i in range(count):
         keys[unsigned(i)] = (s.ranks[unsigned(i)] - low) << 32 | s.places[unsigned(i)]
     for shift in range(32, 32 + bits, step):
@@ -131,8 +138,8 @@ def _by_radix(s: Scratch, count: int, low: int, span: int) -> None:
         keys, spare = spare, keys
     for i in range(count):
         key, to = keys[unsigned(i)], unsigned(i + 1)
-        s.sorted_ranks[to], at = (key >> 32) + low, unsigned(key & _PLACE)
-        s.sorted_weights[to], s.sorted_responses[to] = s.weights[at], s.responses[at]
+        s.ordered[to].rank, at = (key >> 32) + low, unsigned(key & _PLACE)
+        s.ordered[to].weight, s.ordered[to].response = s.loaded[at].weight, s.loaded[at].response
 
 
 @subroutine
@@ -141,7 +148,7 @@ def arrange(column: IntArray, rows: IntArray, s: Scratch) -> int:
     count, low, high = _gather(column, rows, s)
     if count == 0 or (count == len(rows) and low == high):
         return 0
-    s.sorted_ranks[0], span = low if count == len(rows) else 0, high - low + 1
+    s.ordered[0].rank, span = low if count == len(rows) else 0, high - low + 1
     cells = span * max(len(s.class_weights), 2)
     if cells <= (3 if count <= _FEW else 12) * count:
         return _by_table(s, count, low, span)
@@ -155,35 +162,41 @@ def arrange(column: IntArray, rows: IntArray, s: Scratch) -> int:
 @subroutine
 def scan_squares(s: Scratch, count: int, weight: float, to_beat: float) -> tuple[float, int]:
     """The best fall in squared error and the first rank of its high side, or 0 if it is no better."""
-    ranks, best, chosen = s.sorted_ranks, to_beat / weight, 0
+    best, chosen = to_beat / weight, 0
     high = excess = 0.0
     for i in range(count, 0, -1):
-        high += s.sorted_weights[unsigned(i)]
-        excess += s.sorted_responses[unsigned(i)]
+        high += s.ordered[unsigned(i)].weight
+        excess += s.ordered[unsigned(i)].response
         balance = high * (weight - high)
-        if (excess * excess > best * balance) & (ranks[unsigned(i)] != ranks[unsigned(i - 1)]):
-            best, chosen = excess * excess / balance, ranks[unsigned(i)]
+        if (excess * excess > best * balance) & (
+            s.ordered[unsigned(i)].rank != s.ordered[unsigned(i - 1)].rank
+        ):
+            best, chosen = excess * excess / balance, s.ordered[unsigned(i)].rank
     return best * weight, chosen
 
 
 @subroutine
-def scan_classes(s: Scratch, count: int, weight: float, to_beat: float, highs: FloatArray) -> tuple[float, int]:
+def scan_classes(
+    s: Scratch, count: int, weight: float, to_beat: float, highs: FloatArray
+) -> tuple[float, int]:
     """As `scan_squares`, for the Gini index. Each side's sum of squared class weights is kept up."""
-    ranks, low_squares, chosen = s.sorted_ranks, 0.0, 0
+    low_squares, chosen = 0.0, 0
     for k in range(len(highs)):
         highs[k], low_squares = 0.0, low_squares + s.class_weights[k] ** 2
     whole, high, high_squares = low_squares / weight, 0.0, 0.0
     best = to_beat + whole
     for i in range(count, 0, -1):
-        w, k = s.sorted_weights[unsigned(i)], unsigned(int(s.sorted_responses[unsigned(i)]))
+        w, k = s.ordered[unsigned(i)].weight, unsigned(int(s.ordered[unsigned(i)].response))
         high_squares += w * (2 * highs[k] + w)
         low_squares -= w * (2 * (s.class_weights[k] - highs[k]) - w)
         highs[k] += w
         high += w
         low = weight - high
         merit = high_squares * low + low_squares * high
-        if (merit > best * high * low) & (ranks[unsigned(i)] != ranks[unsigned(i - 1)]):
-            best, chosen = merit / (high * low), ranks[unsigned(i)]
+        if (merit > best * high * low) & (
+            s.ordered[unsigned(i)].rank != s.ordered[unsigned(i - 1)].rank
+        ):
+            best, chosen = merit / (high * low), s.ordered[unsigned(i)].rank
     return best - whole, chosen
 
 
@@ -191,18 +204,22 @@ def scan_classes(s: Scratch, count: int, weight: float, to_beat: float, highs: F
 def tally_sorted(s: Scratch, count: int, weight: float, t: Tallies) -> int:
     """Tally a factor's levels from the sorted arrays, and give how many are present."""
     width, many = len(t.low), len(s.class_weights) > 0
-    t.levels[0], t.counts[0], present = s.sorted_ranks[0], 1, 1
+    t.levels[0].code, t.levels[0].count, present = s.ordered[0].rank, 1, 1
     for k in range(width):
         t.table[0, k] = s.class_weights[k] if many else weight * (k == 0)
     for i in range(1, count + 1):
-        if s.sorted_ranks[i] != t.levels[present - 1]:
-            t.levels[present], t.counts[present], present = s.sorted_ranks[i], 1, present + 1
+        if s.ordered[i].rank != t.levels[present - 1].code:
+            t.levels[present].code, t.levels[present].count, present = (
+                s.ordered[i].rank,
+                1,
+                present + 1,
+            )
             for k in range(width):
                 t.table[present - 1, k] = 0.0
-        k = int(s.sorted_responses[i]) if many else 0
-        t.table[present - 1, k] += s.sorted_weights[i]
-        t.table[0, k] -= s.sorted_weights[i]
+        k = int(s.ordered[i].response) if many else 0
+        t.table[present - 1, k] += s.ordered[i].weight
+        t.table[0, k] -= s.ordered[i].weight
         if not many:
-            t.table[present - 1, 1] += s.sorted_responses[i]
-            t.table[0, 1] -= s.sorted_responses[i]
+            t.table[present - 1, 1] += s.ordered[i].response
+            t.table[0, 1] -= s.ordered[i].response
     return present

@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import allocating, kernel, subroutine, unsigned
+from rstylemodels._base.jit import signed, allocating, kernel, subroutine, unsigned
 
 NODE = np.dtype([("cut", "f8"), ("feature", "i4"), ("child", "i4")], align=True)
 LEAF, FACTOR = -1, -2
 UNKNOWN = -1  # the side of a missing value
-LANES = 256
 
 
 class Trees(NamedTuple):
@@ -85,7 +84,7 @@ def side_of(stored: int, cut: float, subsets: IntArray, value: float) -> int:
 
 @subroutine
 def _careful_step(trees: Trees, at: int, x: FloatArray, row: int) -> int:
-    """The next node for a factor or a missing value, or -1 if the row stops here."""
+    """The next node in any case, or -1 if the row stops here."""
     node = trees.nodes[at]
     side = side_of(node.feature, node.cut, trees.subsets, x[feature_of(node.feature), row])
     if side != UNKNOWN:
@@ -101,39 +100,43 @@ def _careful_step(trees: Trees, at: int, x: FloatArray, row: int) -> int:
 
 
 @subroutine
-def descend(trees: Trees, root: int, x: FloatArray, rows: IntArray, ends: IntArray, lanes: IntArray) -> None:
-    """Write the node where each of `rows` ends. They move in step, so that none waits on memory."""
-    nodes = trees.nodes
-    for first in range(0, len(rows), LANES):
-        count = min(LANES, len(rows) - first)
-        for i in range(count):
-            lanes[i], ends[first + i] = first + i, root
-        count *= nodes[root].feature != LEAF
-        while count:
-            moving = 0
-            for i in range(count):
-                lane = unsigned(lanes[unsigned(i)])
-                at, row = unsigned(ends[lane]), unsigned(rows[lane])
-                node = nodes[at]
-                value = x[unsigned(node.feature), row] if node.feature >= 0 else np.nan
-                if value == value:
-                    following = node.child + (value >= node.cut)
-                else:
-                    following = _careful_step(trees, np.int64(at), x, np.int64(row))
-                    if following < 0:
-                        continue
-                ends[lane], lanes[unsigned(moving)] = following, lane
-                moving += nodes[unsigned(following)].feature != LEAF
-            count = moving
+def _quick_step(nodes: Any, at: int, x: FloatArray, row: int) -> int:
+    """The next node, without a branch. At a leaf, a factor or a missing value it stays put."""
+    node = nodes[unsigned(at)]
+    value = x[unsigned(max(node.feature, 0)), unsigned(row)]
+    return (
+        node.child + signed(value >= node.cut) if (node.feature >= 0) & (value == value) else at
+    )
+
+
+@subroutine
+def descend(trees: Trees, root: int, x: FloatArray, rows: IntArray, ends: IntArray) -> None:
+    """Write the node where each of `rows` ends. Six go together, so that none waits on memory."""
+    nodes, grouped = trees.nodes, len(rows) - len(rows) % 6
+    for i in range(0, grouped, 6):
+        a = b = c = d = e = f = signed(root)
+        before = -1
+        while before != a + b + c + d + e + f:
+            before = a + b + c + d + e + f
+            a, b = _quick_step(nodes, a, x, rows[i]), _quick_step(nodes, b, x, rows[i + 1])
+            c, d = _quick_step(nodes, c, x, rows[i + 2]), _quick_step(nodes, d, x, rows[i + 3])
+            e, f = _quick_step(nodes, e, x, rows[i + 4]), _quick_step(nodes, f, x, rows[i + 5])
+        ends[i], ends[i + 1], ends[i + 2], ends[i + 3], ends[i + 4], ends[i + 5] = a, b, c, d, e, f
+    for i in range(len(rows)):
+        following = signed(ends[i] if i < grouped else root)
+        while following >= 0:
+            ends[i] = following
+            if nodes[unsigned(following)].feature == LEAF:
+                break
+            following = _careful_step(trees, following, x, rows[i])
 
 
 @kernel
 def end_nodes(trees: Trees, x: FloatArray, rows: IntArray) -> IntArray:
     """For each tree and each of `rows`, the node where the row ends."""
     ends = np.empty((len(trees.roots), len(rows)), np.int32)
-    lanes = np.empty(LANES, np.int32)
     for t in range(len(trees.roots)):
-        descend(trees, trees.roots[t], x, rows, ends[t], lanes)
+        descend(trees, trees.roots[t], x, rows, ends[t])
     return ends
 
 

@@ -60,7 +60,15 @@ def _admit(ranked: Any, count: int, rule: Any) -> int:
 
 
 @subroutine
-def _keep(sample: Sample, work: Work, keys: IntArray, feature: int, found: int, rule: Any, subsets: IntArray) -> None:
+def _keep(
+    sample: Sample,
+    work: Work,
+    keys: IntArray,
+    feature: int,
+    found: int,
+    rule: Any,
+    subsets: IntArray,
+) -> None:
     """Complete a rule, where `found` is the place of its cut or its number of levels."""
     if sample.level_counts[feature]:
         rule.feature, rule.cut, rule.reversed = FACTOR - feature, work.used[0], 0
@@ -71,7 +79,13 @@ def _keep(sample: Sample, work: Work, keys: IntArray, feature: int, found: int, 
 
 @subroutine
 def rank_splits(
-    sample: Sample, work: Work, node: Any, least_rows: int, costs: FloatArray, ranked: Any, subsets: IntArray
+    sample: Sample,
+    work: Work,
+    node: Any,
+    least_rows: int,
+    costs: FloatArray,
+    ranked: Any,
+    subsets: IntArray,
 ) -> int:
     """Fill `ranked` with the best split of the best features, and give how many there are."""
     t, rule, count = work.tallies, work.trial[0], 0
@@ -113,7 +127,13 @@ def assign_sides(sample: Sample, work: Work, node: Any, rule: Any, subsets: IntA
 
 @subroutine
 def rank_surrogates(
-    sample: Sample, work: Work, node: Any, primary: Any, by_share: bool, ranked: Any, subsets: IntArray
+    sample: Sample,
+    work: Work,
+    node: Any,
+    primary: Any,
+    by_share: bool,
+    ranked: Any,
+    subsets: IntArray,
 ) -> int:
     rule, count = work.trial[0], 0
     everyone = side_weights(work.keys[0, node.start : node.stop], work.pulls)
@@ -140,7 +160,9 @@ def rank_surrogates(
 
 
 @subroutine
-def send_the_rest(sample: Sample, work: Work, node: Any, unknown: int, surrogates: Any, subsets: IntArray) -> None:
+def send_the_rest(
+    sample: Sample, work: Work, node: Any, unknown: int, surrogates: Any, subsets: IntArray
+) -> None:
     """Rows without the split's feature follow the first surrogate they can, else `node.default`."""
     for key in work.keys[node.feature, node.stop - unknown : node.stop]:
         row, side = key & ROW, UNKNOWN

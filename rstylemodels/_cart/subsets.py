@@ -6,34 +6,32 @@ A tally is (weight, weighted response) for SQUARES and POISSON, or each class's 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import subroutine
+from rstylemodels._base.jit import signed, subroutine
 
 SQUARES, POISSON, GINI, INFORMATION = range(4)
 TIE = 1 + 1e-10  # gains closer than this differ only by rounding
+
+
+LEVEL = np.dtype([*((name, "i8") for name in ("code", "count", "side", "order")), ("score", "f8")])
 
 
 class Tallies(NamedTuple):
     """Scratch space. The first rows of `table` describe the levels present in a node."""
 
     table: FloatArray
-    counts: IntArray
-    levels: IntArray
-    sides: IntArray  # the result
-    order: IntArray
-    scores: FloatArray
+    levels: Any  # of LEVEL
     low: FloatArray
     high: FloatArray
 
 
 def new_tallies(level_counts: IntArray, width: int) -> Tallies:
     size = int(level_counts.max()) + 1
-    counts, levels, sides, order = np.zeros((4, size), np.int32)
-    return Tallies(np.zeros((size, width)), counts, levels, sides, order, np.zeros(size), *np.zeros((2, width)))
+    return Tallies(np.zeros((size, width)), np.zeros(size, LEVEL), *np.zeros((2, width)))
 
 
 @subroutine
@@ -64,22 +62,24 @@ def centre(kind: int, tally: FloatArray) -> float:
 
 
 @subroutine
-def sort_by(order: IntArray, keys: FloatArray, count: int) -> None:
-    """Shell sort of 0 ... count - 1 by key, then by number. numba's own is slow to compile."""
+def _order_by_score(levels: Any, count: int) -> None:
+    """Shell sort by score, then by place. numba's own is slow to compile."""
     for i in range(count):
-        order[i] = i
+        levels[i].order = i
     gap = count
     while gap > 1:
         gap = 1 if gap < 12 else gap * 5 // 11
         for i in range(gap, count):
-            item, at = order[i], i
+            item, at = levels[i].order, i
             while at >= gap:
-                other = order[at - gap]
-                if keys[other] < keys[item] or (keys[other] == keys[item] and other < item):
+                other = levels[at - gap].order
+                if levels[other].score < levels[item].score or (
+                    levels[other].score == levels[item].score and other < item
+                ):
                     break
-                order[at] = other
+                levels[at].order = other
                 at -= gap
-            order[at] = item
+            levels[at].order = item
 
 
 @subroutine
@@ -88,7 +88,7 @@ def _move(t: Tallies, level: int, to_low: int) -> int:
     for k in range(len(t.low)):
         t.low[k] += to_low * t.table[level, k]
         t.high[k] -= to_low * t.table[level, k]
-    return to_low * t.counts[level]
+    return to_low * t.levels[level].count
 
 
 @subroutine
@@ -97,7 +97,7 @@ def _all_high(t: Tallies, present: int) -> int:
     for k in range(len(t.low)):
         t.low[k] = t.high[k] = 0.0
     for level in range(present):
-        rows += t.counts[level]
+        rows += t.levels[level].count
         for k in range(len(t.low)):
             t.high[k] += t.table[level, k]
     return rows
@@ -116,20 +116,22 @@ def _score_by_principal_component(t: Tallies, present: int) -> None:
             for k in range(width):
                 weight += t.table[level, k]
                 projection += t.table[level, k] * axis[k]
-            t.scores[level] = projection / weight
+            t.levels[level].score = projection / weight
             total, mean = total + weight, mean + projection
         for k in range(width):
             image[k] = 0.0
             for level in range(present):
-                image[k] += t.table[level, k] * (t.scores[level] - mean / total)
+                image[k] += t.table[level, k] * (t.levels[level].score - mean / total)
             size += abs(image[k])
         for k in range(width):
             axis[k] = image[k] / (size + 1e-300)
 
 
 @subroutine
-def best_subset(kind: int, t: Tallies, present: int, least_rows: int, most_exhaustive: int) -> float:
-    """The best gain, or -1 if there is no split. Side 0 in `t.sides` has the lower `centre`.
+def best_subset(
+    kind: int, t: Tallies, present: int, least_rows: int, most_exhaustive: int
+) -> float:
+    """The best gain, or -1 if there is no split. Side 0 has the lower `centre`.
 
     Ordering the levels by their mean is exact for a number or two classes. With more classes, every
     subset is tried, up to `most_exhaustive` levels.
@@ -140,8 +142,8 @@ def best_subset(kind: int, t: Tallies, present: int, least_rows: int, most_exhau
         _score_by_principal_component(t, present)
     else:
         for level in range(present):
-            t.scores[level] = centre(kind, t.table[level])
-    sort_by(t.order, t.scores, present)
+            t.levels[level].score = centre(kind, t.table[level])
+    _order_by_score(t.levels, present)
     rows, low_rows = _all_high(t, present), 0
     whole, best, chosen, flip = purity(kind, t.high), -1.0, 0, 0
     for step in range(1, 1 << (present - 1) if exhaustive else present):
@@ -151,14 +153,14 @@ def best_subset(kind: int, t: Tallies, present: int, least_rows: int, most_exhau
                 level += 1
             low_rows += _move(t, level, 2 * ((step ^ step >> 1) >> level & 1) - 1)
         else:
-            low_rows += _move(t, np.int64(t.order[step - 1]), 1)
+            low_rows += _move(t, signed(t.levels[step - 1].order), 1)
         if least_rows <= low_rows <= rows - least_rows:
             gain = max(purity(kind, t.low) + purity(kind, t.high) - whole, 0.0)
             if gain > best * TIE:
                 best, chosen, flip = gain, step, int(centre(kind, t.low) >= centre(kind, t.high))
     for i in range(present):
         if exhaustive:
-            t.sides[i] = 1 ^ flip ^ ((chosen ^ chosen >> 1) >> i & 1)
+            t.levels[i].side = 1 ^ flip ^ ((chosen ^ chosen >> 1) >> i & 1)
         else:
-            t.sides[t.order[i]] = flip ^ (i >= chosen)
+            t.levels[t.levels[i].order].side = flip ^ (i >= chosen)
     return best

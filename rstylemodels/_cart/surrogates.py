@@ -22,7 +22,9 @@ def side_weights(keys: IntArray, pulls: FloatArray) -> tuple[float, float, int]:
 
 
 @subroutine
-def mimic_by_cut(keys: IntArray, pulls: FloatArray, totals: tuple[float, float, int], rule: Any) -> int:
+def mimic_by_cut(
+    keys: IntArray, pulls: FloatArray, totals: tuple[float, float, int], rule: Any
+) -> int:
     """Where the best cut falls, or 0 if none beats the majority. Two rows must go each way."""
     low, high, count = totals
     rule.gain, chosen, lowest = max(low, high), 0, keys[0] >> 32
@@ -50,7 +52,7 @@ def mimic_by_levels(keys: IntArray, pulls: FloatArray, t: Tallies, majority: int
             low, high, count = side_weights(keys[start:stop], pulls)
             if count:
                 side = majority if low == high else int(high > low)
-                t.levels[present], t.sides[present] = keys[start] >> 32, side
+                t.levels[present].code, t.levels[present].side = keys[start] >> 32, side
                 rule.gain += max(low, high)
                 for key in keys[start:stop]:
                     dissenters += pulls[key & ROW] * (2 * side - 1) < 0

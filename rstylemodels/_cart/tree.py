@@ -46,7 +46,9 @@ class Tree:
         first = inner["rule"] + 1 + inner["competitors"]
         default = np.where((side < 0) | (usesurrogate < 2), -1, children + side)
         fallbacks = np.full((len(nodes), 3), -1, np.int32)
-        fallbacks[split] = np.column_stack([first, first + inner["surrogates"] * (usesurrogate > 0), default])
+        fallbacks[split] = np.column_stack(
+            [first, first + inner["surrogates"] * (usesurrogate > 0), default]
+        )
         return Trees(nodes, self.subsets.copy(), np.zeros(1, np.int32), fallbacks, surrogates)
 
     def pruned(self, keeps_split: BoolArray) -> Tree:
@@ -59,7 +61,10 @@ class Tree:
 
     def children(self, at: int) -> tuple[int, int]:
         """Left, then right: the side with the lower mean response goes left."""
-        child, flip = int(self.nodes["child"][at]), int(self.rules["reversed"][self.nodes["rule"][at]])
+        child, flip = (
+            int(self.nodes["child"][at]),
+            int(self.rules["reversed"][self.nodes["rule"][at]]),
+        )
         return child + flip, child + 1 - flip
 
     def numbered(self) -> dict[int, int]:
@@ -93,5 +98,12 @@ def grow_tree(
     nodes = np.empty(2 * most_splits, GROWN)
     totals = np.empty((len(nodes), max(len(loss.by_class), 1)))
     rules = np.empty(most_splits * (1 + limits.maxcompete + limits.maxsurrogate), RULE)
-    node_count, rule_count, subsets = grow(sample, loss, work, limits, costs, alpha, (nodes, totals, rules))
-    return Tree(nodes[:node_count].copy(), totals[:node_count].copy(), rules[:rule_count].copy(), subsets.copy())
+    node_count, rule_count, subsets = grow(
+        sample, loss, work, limits, costs, alpha, (nodes, totals, rules)
+    )
+    return Tree(
+        nodes[:node_count].copy(),
+        totals[:node_count].copy(),
+        rules[:rule_count].copy(),
+        subsets.copy(),
+    )

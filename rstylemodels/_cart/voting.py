@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, subroutine, unsigned
+from rstylemodels._base.jit import signed, kernel, subroutine, unsigned
 from rstylemodels._cart.random_trees import random_below
-from rstylemodels._cart.routing import LANES, LEAF, Trees, descend, feature_of, side_of
+from rstylemodels._cart.routing import LEAF, Trees, descend, feature_of, side_of
 
 
 @kernel
@@ -17,13 +17,12 @@ def out_of_bag_ends(trees: Trees, x: FloatArray, samples: IntArray) -> IntArray:
     """For each tree and row, the row's leaf, or -1 if the tree was grown on it."""
     ends = np.empty(samples.shape, np.int32)
     rows, found = np.empty(x.shape[1] + 1, np.int32), np.empty(x.shape[1], np.int32)
-    lanes = np.empty(LANES, np.int32)
     for t in range(len(samples)):
         count = 0
         for row in range(x.shape[1]):
             rows[unsigned(count)], ends[t, row] = row, -1
             count += samples[t, row] == 0
-        descend(trees, trees.roots[t], x, rows[:count], found, lanes)
+        descend(trees, trees.roots[t], x, rows[:count], found)
         for i in range(count):
             ends[t, unsigned(rows[i])] = found[i]
     return ends
@@ -43,7 +42,12 @@ def add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
 
 @kernel
 def add_and_score(
-    ends: IntArray, values: FloatArray, y: FloatArray, cutoff: FloatArray, state: Any, changes: FloatArray
+    ends: IntArray,
+    values: FloatArray,
+    y: FloatArray,
+    cutoff: FloatArray,
+    state: Any,
+    changes: FloatArray,
 ) -> None:
     """Add the trees in turn. `changes` gets each one's effect on [class, (loss, rows scored)]."""
     totals, times, losses = state
@@ -60,7 +64,11 @@ def add_and_score(
                 totals[row, int(value)] += 1
                 winner, group = 0, int(y[row])
                 for k in range(1, len(cutoff)):
-                    winner = k if totals[row, k] * cutoff[winner] > totals[row, winner] * cutoff[k] else winner
+                    winner = (
+                        k
+                        if totals[row, k] * cutoff[winner] > totals[row, winner] * cutoff[k]
+                        else winner
+                    )
                 loss = 1.0 * (winner != group)
             changes[t, group, 0] += loss - losses[row]
             changes[t, group, 1] += times[row] == 1
@@ -72,12 +80,20 @@ def _child(trees: Trees, at: int, x: FloatArray, row: int) -> int:
     node = trees.nodes[unsigned(at)]
     if node.feature >= 0:
         return node.child + (x[unsigned(node.feature), unsigned(row)] >= node.cut)
-    return node.child + side_of(node.feature, node.cut, trees.subsets, x[feature_of(node.feature), row])
+    return node.child + side_of(
+        node.feature, node.cut, trees.subsets, x[feature_of(node.feature), row]
+    )
 
 
 @kernel
 def permutation_losses(
-    trees: Trees, values: FloatArray, x: FloatArray, y: FloatArray, rows: IntArray, state: Any, out: FloatArray
+    trees: Trees,
+    values: FloatArray,
+    x: FloatArray,
+    y: FloatArray,
+    rows: IntArray,
+    state: Any,
+    out: FloatArray,
 ) -> None:
     """Add to `out`[feature, class] the loss on `rows` of the first tree, with that feature permuted.
 
@@ -89,7 +105,7 @@ def permutation_losses(
         shifts[feature], turned[feature] = random_below(state, len(rows)), -1
     detours, by_class = np.empty((len(x), 3), np.int64), out.shape[1] > 1
     for i in range(len(rows)):
-        row, at, count = rows[i], np.int64(trees.roots[0]), 0
+        row, at, count = rows[i], signed(trees.roots[0]), 0
         while nodes[at].feature != LEAF:
             feature = feature_of(nodes[at].feature)
             donor = i + shifts[feature]
@@ -102,6 +118,8 @@ def permutation_losses(
         for k in range(count):
             feature, at, donor = detours[k, 0], detours[k, 1], detours[k, 2]
             while nodes[at].feature != LEAF:
-                at = _child(trees, at, x, donor if feature_of(nodes[at].feature) == feature else row)
+                at = _child(
+                    trees, at, x, donor if feature_of(nodes[at].feature) == feature else row
+                )
             after = 1.0 * (values[at] != y[row]) if by_class else (values[at] - y[row]) ** 2
             out[feature, int(y[row]) if by_class else 0] += after - before

@@ -12,7 +12,14 @@ import pandas as pd
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import counted, listing
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._formula.values import Factor, Matrix, describe_factor, label_of, to_factor, to_vector
+from rstylemodels._formula.values import (
+    Factor,
+    Matrix,
+    describe_factor,
+    label_of,
+    to_factor,
+    to_vector,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +46,17 @@ def read_classes(frame: ModelFrame) -> Factor:
         raise ValueError(f"the response {frame.response_node.text} must be one column of classes.")
     factor = to_factor(value)
     if len(factor[frame.prior_weights > 0].used_levels()) < 2:
-        raise ValueError(f"the response {frame.response_node.text} has only one class in the rows used.")
+        raise ValueError(
+            f"the response {frame.response_node.text} has only one class in the rows used."
+        )
     return factor
 
 
 def by_class(argument: str, given: Any, names: Sequence[str]) -> FloatArray:
     """A number for each of `names`: in their order, or from a dict or a Series labelled by them."""
-    if isinstance(given, Mapping) or (isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex)):
+    if isinstance(given, Mapping) or (
+        isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex)
+    ):
         named = {label_of(key): value for key, value in given.items()}
         if named.keys() != set(names):
             raise ValueError(f"{argument} must name {listing(names)}, but names {listing(named)}.")

@@ -65,7 +65,9 @@ class Rows:
 
     def classes(self, codes: IntArray, levels: tuple[str, ...]) -> pd.Series:
         """A categorical Series; a code of -1 is missing."""
-        return self.labelled(pd.Categorical.from_codes(codes, dtype=_category(levels), validate=False))
+        return self.labelled(
+            pd.Categorical.from_codes(codes, dtype=_category(levels), validate=False)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,12 @@ from rstylemodels._formula.blueprint import (
 from rstylemodels._formula.columns import Columns, vet_text
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.selection import NA_ACTIONS, chosen_rows, describe_missing, na_action_named
+from rstylemodels._formula.selection import (
+    NA_ACTIONS,
+    chosen_rows,
+    describe_missing,
+    na_action_named,
+)
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Logical, Value, is_missing, to_factor
@@ -147,7 +152,9 @@ def build_frame(
     for text, node in (response | needed).items():
         values[text] = _with_final_levels(values[text], node, drop_levels)
     predictors = {text: _as_predictor(values[text]) for text in needed}
-    variables = {t: _variable(node, predictors[t], prior_weights, drop_levels) for t, node in needed.items()}
+    variables = {
+        t: _variable(node, predictors[t], prior_weights, drop_levels) for t, node in needed.items()
+    }
     blueprint = _blueprint(terms, variables, offsets, offset is not None, evaluator)
     index = chosen if complete is None else chosen[complete]
     return ModelFrame(
@@ -174,7 +181,9 @@ def _without_predictors(
     return kept
 
 
-def _complete_rows(missing: dict[str, BoolArray], count: int, action: str, choices: tuple[str, ...]) -> BoolArray | None:
+def _complete_rows(
+    missing: dict[str, BoolArray], count: int, action: str, choices: tuple[str, ...]
+) -> BoolArray | None:
     if not count:
         raise ValueError("there are no usable rows: subset selects none.")
     incomplete = np.zeros(count, dtype=bool)
@@ -186,7 +195,8 @@ def _complete_rows(missing: dict[str, BoolArray], count: int, action: str, choic
         raise ValueError(
             f"values are missing in {counted(incomplete.sum(), 'row')}: "
             f"{describe_missing(missing)}. To drop those rows, pass na_action='na.omit'."
-            + " To fill them with medians, pass na_action='na.roughfix'." * ("na.roughfix" in choices)
+            + " To fill them with medians, pass na_action='na.roughfix'."
+            * ("na.roughfix" in choices)
         )
     if incomplete.all():
         raise ValueError(

@@ -90,4 +90,6 @@ def ranked_axes(count: int, panel_count: int, ax: Any) -> list[Axes]:
     if ax is not None:
         return panels(panel_count, ax)
     size = (2 + 4 * panel_count, max(1.4 + 0.21 * count, 2.5))
-    return list(plt.subplots(1, panel_count, figsize=size, layout="constrained", squeeze=False)[1][0])
+    return list(
+        plt.subplots(1, panel_count, figsize=size, layout="constrained", squeeze=False)[1][0]
+    )

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.font_manager import FontProperties
@@ -41,14 +42,19 @@ class Box:
 
     @property
     def half_width(self) -> float:
-        captions = max(_width(self.above, "bold"), _width(self.below, "bold"), _width(self.tag, "normal"))
+        captions = max(
+            _width(self.above, "bold"), _width(self.below, "bold"), _width(self.tag, "normal")
+        )
         return max(_width(self.text, "normal"), captions) / 2 + _PAD
 
 
 @functools.lru_cache(maxsize=4096)
 def _width(text: str, weight: Any) -> float:
     font = FontProperties(size=_FONT, weight=weight)
-    widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.splitlines())
+    widths = (
+        text_to_path.get_text_width_height_descent(line, font, False)[0]
+        for line in text.splitlines()
+    )
     return 1.06 * max(widths, default=0.0)  # hinting makes drawn text a little wider
 
 
@@ -65,8 +71,13 @@ def _spread(box: Box, level: int, floor: int | None) -> list[tuple[float, float]
     outline: list[tuple[float, float]] = []
     for child in box.children:
         edges = _spread(child, level + 1, floor)
-        child.x = max((right + _GAP - left for (_, right), (left, _) in zip(outline, edges, strict=False)), default=0)
-        if child is box.children[-1] and box.below:  # the bar must show on both sides of its caption
+        child.x = max(
+            (right + _GAP - left for (_, right), (left, _) in zip(outline, edges, strict=False)),
+            default=0,
+        )
+        if (
+            child is box.children[-1] and box.below
+        ):  # the bar must show on both sides of its caption
             child.x = max(child.x, _width(box.below, "bold") + 3 * _GAP)
         moved = [(left + child.x, right + child.x) for left, right in edges]
         shared = [(old[0], new[1]) for old, new in zip(outline, moved, strict=False)]
@@ -82,7 +93,9 @@ def _depth(box: Box) -> int:
     return max((1 + _depth(child) for child in box.children), default=0)
 
 
-def draw_tree(root: Box, fallen_leaves: bool, cex: float | None, ax: Any, headroom: float = 0) -> Axes:
+def draw_tree(
+    root: Box, fallen_leaves: bool, cex: float | None, ax: Any, headroom: float = 0
+) -> Axes:
     outline = _spread(root, 0, _depth(root) if fallen_leaves else None)
     boxes = list(root.walk())
     for box in boxes:
@@ -102,8 +115,12 @@ def draw_tree(root: Box, fallen_leaves: bool, cex: float | None, ax: Any, headro
         _write(panel, box.x, caption, box.above, scale)
         _write(panel, box.x, bar, box.below, scale)
         _write(panel, box.x, centre, box.text, scale, box.colour)
-        _write(panel, box.x, centre - _height(box.text) / 2 - _PAD - 5, box.tag, 0.7 * scale, "white")
-    panel.add_collection(LineCollection(lines, colors="0.25", linewidths=0.8, zorder=1), autolim=False)
+        _write(
+            panel, box.x, centre - _height(box.text) / 2 - _PAD - 5, box.tag, 0.7 * scale, "white"
+        )
+    panel.add_collection(
+        LineCollection(lines, colors="0.25", linewidths=0.8, zorder=1), autolim=False
+    )
     return panel
 
 
@@ -112,19 +129,30 @@ def _rows(boxes: list[Box], count: int) -> tuple[list[tuple[float, float, float]
     rows, top = [], 0.0
     for level in range(count):
         members = [box for box in boxes if box.level == level]
-        above, own, below = (max((_height(getattr(b, part)) for b in members), default=0) for part in ("above", "text", "below"))
+        above, own, below = (
+            max((_height(getattr(b, part)) for b in members), default=0)
+            for part in ("above", "text", "below")
+        )
         caption = top + _GAP + above / 2
-        centre = caption + above / 2 + 11 * any(box.tag for box in members) + _PAD * (1 + bool(above)) + own / 2
+        centre = (
+            caption
+            + above / 2
+            + 11 * any(box.tag for box in members)
+            + _PAD * (1 + bool(above))
+            + own / 2
+        )
         bar = centre + own / 2 + _PAD + _GAP * bool(own) + below / 2
         rows.append((caption, centre, bar))
         top = bar + below / 2
     return rows, top
 
 
-def _panel(width: float, height: float, cex: float | None, ax: Any, headroom: float) -> tuple[Axes, float]:
+def _panel(
+    width: float, height: float, cex: float | None, ax: Any, headroom: float
+) -> tuple[Axes, float]:
     if ax is not None:
         [panel] = canvas.panels(1, ax)
-        room = panel.get_window_extent().size * 72 / panel.figure.dpi
+        room = np.asarray(panel.get_window_extent().size) * 72 / panel.figure.dpi
         return panel, cex or min(room[0] / width, room[1] / height, 1.3)
     scale = min(cex or 1.0, _LARGEST / width)
     size = max(width * scale * 1.1, 430), max(height * scale, 250) + headroom

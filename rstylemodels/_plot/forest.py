@@ -14,7 +14,12 @@ from rstylemodels._base.model import expect
 from rstylemodels._base.tables import Data
 from rstylemodels._plot import canvas
 from rstylemodels._trees.forest import RandomForest
-from rstylemodels._trees.forest_tools import PartialDependence, importance, partial_dependence, search_mtry
+from rstylemodels._trees.forest_tools import (
+    PartialDependence,
+    importance,
+    partial_dependence,
+    search_mtry,
+)
 from rstylemodels._trees.random_forest import randomForest
 
 
@@ -23,7 +28,9 @@ def plot(self: RandomForest, *, main: str | None = None, ax: Any = None) -> Axes
     """The out-of-bag error against the number of trees, by class, and on any test rows."""
     curves = self.err_rate if self.classes else self.mse.to_frame("OOB")
     if self.test is not None and self.test.errors is not None:
-        curves = pd.concat([curves, pd.Series(self.test.errors[:, 0], curves.index, name="Test")], axis=1)
+        curves = pd.concat(
+            [curves, pd.Series(self.test.errors[:, 0], curves.index, name="Test")], axis=1
+        )
     [panel], lines = canvas.panels(1, ax), []
     for k, (_, errors) in enumerate(curves.items()):
         style = "-" if k == 0 else ("--", ":", "-.")[(k - 1) % 3]
@@ -47,12 +54,23 @@ def varImpPlot(
     ax: Any = None,
 ) -> Any:
     """A dot chart of `importance`, for the `n_var` most important predictors."""
-    table = importance(expect(x, RandomForest, "varImpPlot", "randomForest"), type, class_, scale).iloc[:, -2:]
+    table = importance(
+        expect(x, RandomForest, "varImpPlot", "randomForest"), type, class_, scale
+    ).iloc[:, -2:]
     count = min(whole_number("n_var", n_var, 1), len(table))
     axes = canvas.ranked_axes(count, table.shape[1], ax)
     for panel, (measure, values) in zip(axes, table.items(), strict=True):
-        shown = (values.sort_values(ascending=False) if flag("sort", sort) else values).iloc[count - 1 :: -1]
-        panel.plot(shown.to_numpy(), range(count), "o", color="black", markerfacecolor="white", markersize=5)
+        shown = (values.sort_values(ascending=False) if flag("sort", sort) else values).iloc[
+            count - 1 :: -1
+        ]
+        panel.plot(
+            shown.to_numpy(),
+            range(count),
+            "o",
+            color="black",
+            markerfacecolor="white",
+            markersize=5,
+        )
         panel.set_yticks(range(count), shown.index, parse_math=False)
         panel.grid(axis="y", linestyle=":")
         panel.set_ylim(-0.7, count - 0.3)
@@ -117,10 +135,14 @@ def tuneRF(
     table = search_mtry(x, y, mtryStart, stepFactor, improve, flag("trace", trace), trial)
     if flag("plot", plot):
         [panel] = canvas.panels(1, ax)
-        panel.semilogx(table["mtry"], table["OOBError"], "o-", color="black", markerfacecolor="white")
+        panel.semilogx(
+            table["mtry"], table["OOBError"], "o-", color="black", markerfacecolor="white"
+        )
         panel.set_xticks(table["mtry"], table["mtry"])
         panel.minorticks_off()
         canvas.label(panel, "mtry", "OOB Error")
     if flag("doBest", doBest):
-        return randomForest(x=x, y=y, mtry=table["mtry"].iloc[table["OOBError"].argmin()], **options)
+        return randomForest(
+            x=x, y=y, mtry=table["mtry"].iloc[table["OOBError"].argmin()], **options
+        )
     return table

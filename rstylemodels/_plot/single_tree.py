@@ -62,18 +62,26 @@ def rpart_plot(
     if main is not None:
         panel.set_title(main, parse_math=False, pad=headroom - 20)
     if key:
-        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0, "borderpad": 0}
-        canvas.legend(panel, [Patch(color=c) for c in key.values()], list(key), ncols=4, fontsize=9, **place)
+        place = {
+            "loc": "lower center",
+            "bbox_to_anchor": (0.5, 1),
+            "borderaxespad": 0,
+            "borderpad": 0,
+        }
+        canvas.legend(
+            panel, [Patch(color=c) for c in key.values()], list(key), ncols=4, fontsize=9, **place
+        )
     return panel
 
 
 def _caption(box: Box, split: Split, cuts: dict[Split, str], style: int, is_root: bool) -> None:
     def condition(side: int, named: bool) -> str:
         if split.levels:
-            text = f"{split.name} = " * named + ", ".join(split.levels_going(side))
+            test = "= " * named + textwrap.fill(", ".join(split.levels_going(side)), 28)
         else:
-            text = f"{split.name} " * named + f"{'<' if side == split.below else '>='} {cuts[split]}"
-        return textwrap.fill(text, 34, break_long_words=False, break_on_hyphens=False)
+            test = f"{'<' if side == split.below else '>='} {cuts[split]}"
+        gap = " " if is_root or len(split.name + test) < 18 else "\n"
+        return (split.name + gap) * named + test
 
     if style in (0, 3, 5):
         box.text, box.colour = split.name if style == 5 else "", "white"
@@ -100,7 +108,11 @@ def _node_labels(model: Rpart, extra: int | str, digits: int) -> list[str]:
             lines = [target.levels[int(value)] * (code not in (5, 7, 11)), details[at]]
         else:
             count, events = f"{tree.sizes[at]}", f"{tree.totals[at, 0]:g}"
-            options = ["", f"{events} / {count}", events] if isinstance(target, Rates) else ["", f"n={count}"]
+            options = (
+                ["", f"{events} / {count}", events]
+                if isinstance(target, Rates)
+                else ["", f"n={count}"]
+            )
             lines = [format_number(value, digits), options[code]]
         lines += [f"{tree.nodes['weight'][at] / tree.nodes['weight'][0]:.0%}"] * with_share
         labels.append("\n".join(filter(None, lines)))
@@ -113,11 +125,16 @@ def _class_details(model: Rpart, target: Classes, code: int, digits: int) -> lis
         return ["  ".join(f"{count:g}" for count in row) * code for row in tree.totals]
     if code <= 3:
         right, total = tree.totals[np.arange(len(fitted)), fitted], tree.nodes["weight"]
-        return [f"{part:g} / {whole:g}" for part, whole in zip(right if code == 2 else total - right, total, strict=True)]
+        return [
+            f"{part:g} / {whole:g}"
+            for part, whole in zip(right if code == 2 else total - right, total, strict=True)
+        ]
     chances = target.joint_probabilities(tree) if code >= 9 else target.probabilities(tree)
     if code in (4, 5, 9):
         return ["  ".join(short_chance(p, digits) for p in row) for row in chances]
-    return [f"{row[k if code == 8 else 1]:.{digits}f}" for row, k in zip(chances, fitted, strict=True)]
+    return [
+        f"{row[k if code == 8 else 1]:.{digits}f}" for row, k in zip(chances, fitted, strict=True)
+    ]
 
 
 def _colours(model: Rpart, palette: Any) -> tuple[list[Any], dict[str, Any]]:
@@ -126,13 +143,19 @@ def _colours(model: Rpart, palette: Any) -> tuple[list[Any], dict[str, Any]]:
     if isinstance(palette, int) and palette == 0:
         return ["white"] * len(values), {}
     if isinstance(target, Classes) and len(target.levels) > 2:
-        hues, chances = _class_hues(palette, len(target.levels)), target.probabilities(model.tree).max(axis=1)
+        hues, chances = (
+            _class_hues(palette, len(target.levels)),
+            target.probabilities(model.tree).max(axis=1),
+        )
         tints = [1 - (1 - hues[int(k)]) * chance for k, chance in zip(values, chances, strict=True)]
         return tints, {target.levels[k]: hues[k] for k in np.unique(values).astype(int)}
     if isinstance(target, Classes):
         places, ramp = target.probabilities(model.tree)[:, 1], _ramp(palette, "BuGn")
     else:
-        places, ramp = np.searchsorted(np.sort(values), values) / max(len(values) - 1, 1), _ramp(palette, "Bu")
+        places, ramp = (
+            np.searchsorted(np.sort(values), values) / max(len(values) - 1, 1),
+            _ramp(palette, "Bu"),
+        )
     return [ramp[min(int(place * len(ramp)), len(ramp) - 1)] for place in places], {}
 
 
@@ -145,13 +168,21 @@ def _ramp(palette: Any, auto: str) -> list[Any]:
     name = auto if palette.lower() == "auto" else _LONG_NAMES.get(palette, palette)
     if not re.fullmatch(f"({'|'.join(_HUES)}){{1,3}}", name):
         return [canvas.colour("box_palette", name)]
-    shades = [list(colormaps[_HUES[hue]](np.linspace(0.08, 0.52, 6))) for hue in re.findall("..", name)]
-    return shades[0] if len(shades) == 1 else [*shades[0][::-1], *(s[0] for s in shades[1:-1]), *shades[-1]]
+    shades = [
+        list(colormaps[_HUES[hue]](np.linspace(0.08, 0.52, 6))) for hue in re.findall("..", name)
+    ]
+    return (
+        shades[0]
+        if len(shades) == 1
+        else [*shades[0][::-1], *(s[0] for s in shades[1:-1]), *shades[-1]]
+    )
 
 
 def _class_hues(palette: Any, count: int) -> list[Any]:
     if isinstance(palette, str) and palette.lower() == "auto":
-        hues = [_ramp(hue, "")[-1] for hue in list(_HUES)[:6]] + [colormaps["Set3"](k) for k in range(12)]
+        hues = [_ramp(hue, "")[-1] for hue in list(_HUES)[:6]] + [
+            colormaps["Set3"](k) for k in range(12)
+        ]
     elif isinstance(palette, str):
         ramp = _ramp(palette, "BuGn")
         hues = [ramp[int(place)] for place in np.linspace(0, len(ramp) - 1, count)]
@@ -167,11 +198,16 @@ def plotcp(x: Any, minline: bool = True, *, upper: str = "size", ax: Any = None)
     if "xerror" not in table:
         raise ValueError("plotcp needs cross-validation, but the tree was grown with xval=0.")
     [panel], places, cp = canvas.panels(1, ax), np.arange(len(table)), table["CP"].to_numpy()
-    panel.errorbar(places, table["xerror"], table["xstd"], fmt="o-", color="black", mfc="white", linewidth=1)
+    panel.errorbar(
+        places, table["xerror"], table["xstd"], fmt="o-", color="black", mfc="white", linewidth=1
+    )
     if flag("minline", minline):
         best = table.loc[table["xerror"].idxmin()]
         panel.axhline(best["xerror"] + best["xstd"], color="black", linestyle=":", linewidth=1)
-    ticks, typical = places[:: -(-len(places) // 9)], np.append(np.inf, np.sqrt(np.abs(cp[:-1] * cp[1:])))
+    ticks, typical = (
+        places[:: -(-len(places) // 9)],
+        np.append(np.inf, np.sqrt(np.abs(cp[:-1] * cp[1:]))),
+    )
     panel.set_xticks(ticks, [format_number(signif(value, 2), 2) for value in typical[ticks]])
     canvas.label(panel, "cp", "X-val Relative Error")
     if (top := choose("upper", upper, ("size", "splits", "none"))) != "none":

@@ -63,11 +63,23 @@ def bagging(
         [repeats] = draws.draw(np.random.default_rng(seed), 1)
         risk = _resampled(target, repeats).root_risk()
         tree = grower.grow(repeats, settings["cp"] * risk, competitors=False, surrogates=True)
-        values = target.probabilities(tree) if isinstance(target, Classes) else target.values(tree)[:, None]
+        values = (
+            target.probabilities(tree)
+            if isinstance(target, Classes)
+            else target.values(tree)[:, None]
+        )
         return tree.routing(settings["usesurrogate"]), values, np.packbits(repeats == 0)
 
     trees, values, unused = zip(*parallel_map(grow, seeds(tree_count), "trees"), strict=True)
-    return Bagging(frame, features, target, joined(trees), np.vstack(values), np.array(unused), flag("coob", coob))
+    return Bagging(
+        frame,
+        features,
+        target,
+        joined(trees),
+        np.vstack(values),
+        np.array(unused),
+        flag("coob", coob),
+    )
 
 
 def _resampled(target: Target, repeats: Any) -> Target:
@@ -87,19 +99,25 @@ class Bagging(Model, Printable):
 
     def _averaged(self, x: FloatArray, values: FloatArray, out_of_bag: bool) -> FloatArray:
         def average(rows: slice) -> FloatArray:
-            ends = end_nodes(self.trees, np.ascontiguousarray(x[:, rows]), all_rows(rows.stop - rows.start))
+            ends = end_nodes(
+                self.trees, np.ascontiguousarray(x[:, rows]), all_rows(rows.stop - rows.start)
+            )
             if not out_of_bag:
-                return sum(values[leaves] for leaves in ends) / len(ends)
+                return np.asarray(sum(values[leaves] for leaves in ends)) / len(ends)
             at = np.arange(rows.start, rows.stop)
             votes = self.out_of_bag[:, at >> 3] >> (7 - at % 8) & 1
-            total = sum(values[leaves] * counts[:, None] for leaves, counts in zip(ends, votes, strict=True))
+            total = sum(
+                values[leaves] * counts[:, None] for leaves, counts in zip(ends, votes, strict=True)
+            )
             with np.errstate(invalid="ignore"):
                 return total / votes.sum(axis=0)[:, None]
 
         return np.vstack(list(parallel_map(average, row_blocks(x.shape[1], len(self.trees.roots)))))
 
     @r_function
-    def predict(self, newdata: Data = None, type: str | None = None, aggregation: str = "average") -> Any:
+    def predict(
+        self, newdata: Data = None, type: str | None = None, aggregation: str = "average"
+    ) -> Any:
         """Values, classes, or with ``type="prob"`` probabilities; out of bag without `newdata`.
 
         `aggregation` is "average", of the trees' probabilities, or "majority", of their votes.
@@ -107,7 +125,10 @@ class Bagging(Model, Printable):
         target, frame, values = self.target, self.model_frame, self.values
         is_class = isinstance(target, Classes)
         kind = choose("type", type or "response", ("response", "class", "prob")[: 1 + 2 * is_class])
-        if choose("aggregation", aggregation, ("average", "majority")[: 1 + is_class]) == "majority":
+        if (
+            choose("aggregation", aggregation, ("average", "majority")[: 1 + is_class])
+            == "majority"
+        ):
             values = np.eye(values.shape[1])[values.argmax(axis=1)]
         rows = frame if newdata is None else frame.blueprint.rows(newdata)
         means = self._averaged(self.features.matrix(rows), values, newdata is None)
@@ -115,7 +136,9 @@ class Bagging(Model, Printable):
             return rows.labelled(means[:, 0])
         if kind == "prob":
             return rows.labelled(means, list(target.levels))
-        return rows.classes(np.where(np.isnan(means[:, 0]), -1, means.argmax(axis=1)), target.levels)
+        return rows.classes(
+            np.where(np.isnan(means[:, 0]), -1, means.argmax(axis=1)), target.levels
+        )
 
     @cached_property
     def err(self) -> float:
@@ -134,11 +157,16 @@ class Bagging(Model, Printable):
     def blocks(self, with_error: bool = False) -> list[Block]:
         is_class = isinstance(self.target, Classes)
         kind = "classification" if is_class else "regression"
-        title = Heading(f"Bagging {kind} trees with {len(self.trees.roots)} bootstrap replications ")
-        blocks = [BLANK, title, BLANK, Lines(f"Call: {call_text(self.call)}"), BLANK]
+        title = Heading(
+            f"Bagging {kind} trees with {len(self.trees.roots)} bootstrap replications "
+        )
+        blocks: list[Block] = [BLANK, title, BLANK, Lines(f"Call: {call_text(self.call)}"), BLANK]
         if self.OOB or with_error:
             measure = "misclassification error" if is_class else "root mean squared error"
-            blocks += [Lines(f"Out-of-bag estimate of {measure}:  {format_number(round(self.err, 4))} "), BLANK]
+            blocks += [
+                Lines(f"Out-of-bag estimate of {measure}:  {format_number(round(self.err, 4))} "),
+                BLANK,
+            ]
         return blocks
 
     @r_function

@@ -14,7 +14,9 @@ from rstylemodels._cart.tree import Tree
 from rstylemodels._trees.grower import Grower
 
 
-def grow_and_validate(grower: Grower, cp: float, folds: IntArray | None) -> tuple[Tree, pd.DataFrame]:
+def grow_and_validate(
+    grower: Grower, cp: float, folds: IntArray | None
+) -> tuple[Tree, pd.DataFrame]:
     """The tree on every row, and R's cptable. `folds` counts from 0."""
     weights, alpha = grower.target.weights, cp * grower.target.root_risk()
     # A held-out row can lack a value, or have a level that its node never saw.
@@ -35,7 +37,8 @@ def grow_and_validate(grower: Grower, cp: float, folds: IntArray | None) -> tupl
     if folds is not None:
         # Each pruning is judged in the middle of the range of complexities that give it.
         typical = np.append(np.inf, np.sqrt(np.maximum(alphas[:-1] * alphas[1:], 0)))
-        total, squares = sum(_held_out_errors(grower, t, typical * share, *ends) for t, share, ends in trees)
+        errors = [_held_out_errors(grower, t, typical * share, *ends) for t, share, ends in trees]
+        total, squares = np.sum(errors, axis=0)
         scale = tree.nodes["risk"][0] or np.nan
         table["xerror"] = total / scale
         table["xstd"] = np.sqrt(np.maximum(squares - total**2 / weights.sum(), 0)) / scale
@@ -45,7 +48,9 @@ def grow_and_validate(grower: Grower, cp: float, folds: IntArray | None) -> tupl
 def _prunings(tree: Tree, alpha: float, cp: float) -> tuple[FloatArray, dict[str, Any]]:
     risk, inner = tree.nodes["risk"], tree.nodes[tree.is_split]
     inner = inner[np.argsort(-inner["complexity"], kind="stable")]
-    complexities = np.append(inner["complexity"], alpha if len(inner) else tree.nodes["complexity"][0])
+    complexities = np.append(
+        inner["complexity"], alpha if len(inner) else tree.nodes["complexity"][0]
+    )
     is_new = np.append(True, complexities[1:] < complexities[:-1] - 1e-13 * risk[0])
     savings = inner["risk"] - risk[inner["child"]] - risk[inner["child"] + 1]
     scale = risk[0] or np.nan
@@ -65,11 +70,19 @@ def _held_out_errors(
     """
     target, count, parents = grower.target, len(alphas), tree.nodes["parent"]
     split_from = np.searchsorted(-alphas, -tree.nodes["complexity"], side="right")
-    values, changes, until = target.values(tree), np.zeros((2, count + 1)), np.full(len(rows), count)
+    values, changes, until = (
+        target.values(tree),
+        np.zeros((2, count + 1)),
+        np.full(len(rows), count),
+    )
     while len(rows):
         errors, above = target.errors(rows, values[nodes]), parents[nodes]
         since = np.where(above < 0, 0, split_from[above])
-        for change, amounts in zip(changes, target.weights[rows] * [errors, errors**2], strict=True):
-            change += np.bincount(since, amounts, count + 1) - np.bincount(until, amounts, count + 1)
+        for change, amounts in zip(
+            changes, target.weights[rows] * [errors, errors**2], strict=True
+        ):
+            change += np.bincount(since, amounts, count + 1) - np.bincount(
+                until, amounts, count + 1
+            )
         rows, nodes, until = rows[above >= 0], above[above >= 0], since[above >= 0]
     return np.cumsum(changes, axis=1)[:, :count]

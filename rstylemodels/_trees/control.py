@@ -36,7 +36,9 @@ def rpart_control(
         raise ValueError("xval must be 0, for no cross-validation, or at least 2.")
     return {
         "minsplit": minsplit,
-        "minbucket": whole_number("minbucket", round(minsplit / 3) if minbucket is None else minbucket, 0, 2**31),
+        "minbucket": whole_number(
+            "minbucket", round(minsplit / 3) if minbucket is None else minbucket, 0, 2**31
+        ),
         "cp": number("cp", cp),
         "maxcompete": whole_number("maxcompete", maxcompete),
         "maxsurrogate": whole_number("maxsurrogate", maxsurrogate),
@@ -47,7 +49,9 @@ def rpart_control(
     }
 
 
-def merged_control(control: Mapping[str, Any] | None, explicit: Mapping[str, Any]) -> dict[str, Any]:
+def merged_control(
+    control: Mapping[str, Any] | None, explicit: Mapping[str, Any]
+) -> dict[str, Any]:
     """`control`, overridden by the `explicit` settings that aren't None."""
     if control is not None and not isinstance(control, Mapping):
         raise TypeError("control must be a dict, as rpart_control() makes.")

@@ -16,7 +16,7 @@ from rstylemodels._base.numbers import format_number
 from rstylemodels._base.progress import progress
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
-from rstylemodels._base.threads import parallel_map
+from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.routing import Trees, all_rows, end_nodes, level_order
 from rstylemodels._cart.voting import add_votes
@@ -77,7 +77,9 @@ class RandomForest(Model, Printable):
     @property
     def trees(self) -> Trees:
         if self.grown.trees is None:
-            raise ValueError("this needs the trees, but the forest was grown with keep_forest=False.")
+            raise ValueError(
+                "this needs the trees, but the forest was grown with keep_forest=False."
+            )
         return self.grown.trees
 
     @property
@@ -105,7 +107,9 @@ class RandomForest(Model, Printable):
         table = pd.DataFrame(index=list(self.features.names))
         if self.grown.permuted is not None:
             table = self._by_permutation(self.grown.permuted[0])
-        return table.assign(**{"MeanDecreaseGini" if self.classes else "IncNodePurity": self.grown.gains})
+        return table.assign(
+            **{"MeanDecreaseGini" if self.classes else "IncNodePurity": self.grown.gains}
+        )
 
     @property
     def importanceSD(self) -> Any:
@@ -127,10 +131,15 @@ class RandomForest(Model, Printable):
     def mean_votes(self, x: FloatArray) -> FloatArray:
         """For each column of `x`, the mean prediction or each class's share of the votes."""
         trees, totals = self.trees, np.zeros((x.shape[1], len(self.oob.cutoff)))
-        step = max(min(x.shape[1] // 8, 8192), 256)
+        step = max(
+            min(-(-x.shape[1] // (2 * thread_count())), 15_000), 200
+        )  # long, to reuse each tree
 
         def vote(start: int) -> None:
-            block, out = np.ascontiguousarray(x[:, start : start + step]), totals[start : start + step]
+            block, out = (
+                np.ascontiguousarray(x[:, start : start + step]),
+                totals[start : start + step],
+            )
             for first in range(0, self.ntree, count := (1 << 18) // block.shape[1]):
                 some = trees._replace(roots=trees.roots[first : first + count])
                 add_votes(end_nodes(some, block, all_rows(block.shape[1])), self.grown.values, out)
@@ -156,7 +165,11 @@ class RandomForest(Model, Printable):
         Without `newdata` these are out of bag. `predict_all` adds each tree's prediction, and `nodes`
         puts each tree's leaf in ``.attrs["nodes"]``.
         """
-        kind = choose("type", type, ("response", "class", "prob", "vote") if self.classes else ("response", "class"))
+        kind = choose(
+            "type",
+            type,
+            ("response", "class", "prob", "vote") if self.classes else ("response", "class"),
+        )
         thresholds = self.oob.cutoff if cutoff is None else read_cutoff(cutoff, self.classes)
         if newdata is None:
             if predict_all or nodes:
@@ -177,20 +190,27 @@ class RandomForest(Model, Printable):
             result.attrs["nodes"] = self._by_tree(rows, x, level_order(self.trees) + 1)
         if flag("predict_all", predict_all):
             values = self.grown.values
-            leaves = np.array(self.classes, dtype=object)[values.astype(int)] if self.classes else values
+            leaves = (
+                np.array(self.classes, dtype=object)[values.astype(int)] if self.classes else values
+            )
             return AllPredictions(result, self._by_tree(rows, x, leaves))
         return result
 
     def _by_tree(self, rows: Rows, x: FloatArray, by_node: IntArray) -> pd.DataFrame:
-        table = rows.labelled(by_node[end_nodes(self.trees, x, all_rows(len(rows))).T], range(1, self.ntree + 1))
-        return table.mask(np.broadcast_to(np.isnan(x).any(axis=0)[:, None], table.shape))
+        table = rows.labelled(
+            by_node[end_nodes(self.trees, x, all_rows(len(rows))).T], range(1, self.ntree + 1)
+        )
+        return table.mask(np.broadcast_to(np.isnan(x).any(axis=0, keepdims=True).T, table.shape))
 
     def nobs(self) -> int:
         return len(self.oob.rows)
 
     def blocks(self) -> list[Block]:
         setup = {"Type of random forest": self.type, "Number of trees": self.ntree}
-        blocks = [BLANK, Heading("Call:"), Lines(" " + call_text(self.call).replace("\n", " ") + " ")]
+        blocks: list[Block] = [BLANK,
+            Heading("Call:"),
+            Lines(" " + call_text(self.call).replace("\n", " ") + " "),
+        ]
         blocks += [_facts(setup | {"No. of variables tried at each split": self.mtry}), BLANK]
         for results in filter(None, (self.oob, self.test)):
             if results.errors is not None:
@@ -202,7 +222,9 @@ class RandomForest(Model, Printable):
         """The forest's errors, and the importance of each predictor."""
         table = self.scaled_importance()
         ranked = table.sort_values(table.columns[-1], ascending=False)
-        return Report([*self.blocks(), BLANK, Heading("Importance:"), number_table(ranked, summary_digits())])
+        return Report(
+            [*self.blocks(), BLANK, Heading("Importance:"), number_table(ranked, summary_digits())]
+        )
 
 
 def _facts(facts: dict[str, Any], width: int = 36) -> Block:
@@ -217,5 +239,15 @@ def _result_blocks(results: Results) -> list[Block]:
         table = number_table(results.confusion, settings.digits)
         return [_facts({title: f"{rate}%"}, 35), Heading("Confusion matrix:"), table]
     mse, explained = float(results.mse.iloc[-1]), round(100 * float(results.rsq.iloc[-1]), 2)
-    title, shown = ("Test set MSE", round(mse, 2)) if is_test else ("Mean of squared residuals", mse)
-    return [_facts({title: format_number(shown, settings.digits), "% Var explained": format_number(explained)}, 35)]
+    title, shown = (
+        ("Test set MSE", round(mse, 2)) if is_test else ("Mean of squared residuals", mse)
+    )
+    return [
+        _facts(
+            {
+                title: format_number(shown, settings.digits),
+                "% Var explained": format_number(explained),
+            },
+            35,
+        )
+    ]

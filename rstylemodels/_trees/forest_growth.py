@@ -46,7 +46,12 @@ class Grown:
 
 
 def grow_forest(
-    data: Training, sampler: Sampler, tree_count: int, test: FloatArray | None, scorers: list[Scorer], wanted: Wanted
+    data: Training,
+    sampler: Sampler,
+    tree_count: int,
+    test: FloatArray | None,
+    scorers: list[Scorer],
+    wanted: Wanted,
 ) -> Grown:
     trees: list[Trees] = []
     values, samples, ends = [np.empty(0)], [], []
@@ -97,12 +102,17 @@ def _permuted(
 ) -> FloatArray:
     """Indexed by [power - 1, feature, class], with a last column for all the rows together."""
     width, state = max(data.class_count, 1), rng.integers(2**63, size=1, dtype=np.uint64)
-    losses, counts = np.zeros((len(samples), len(data.x), width)), np.zeros((len(samples), 1, width))
+    losses, counts = (
+        np.zeros((len(samples), len(data.x), width)),
+        np.zeros((len(samples), 1, width)),
+    )
     groups = data.y.astype(int) * (width > 1)
     for t, sample in enumerate(samples):
         rows = rng.permutation(np.flatnonzero(sample == 0)).astype(np.int32)
         counts[t] = np.bincount(groups[rows], minlength=width)
-        permutation_losses(trees._replace(roots=trees.roots[t:]), values, data.x, data.y, rows, state, losses[t])
+        permutation_losses(
+            trees._replace(roots=trees.roots[t:]), values, data.x, data.y, rows, state, losses[t]
+        )
     losses, counts = (np.dstack([array, array.sum(axis=2)]) for array in (losses, counts))
     rises = losses / np.maximum(counts, 1)
     return np.array([rises.sum(axis=0), (rises**2).sum(axis=0)])

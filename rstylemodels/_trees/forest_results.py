@@ -27,7 +27,9 @@ def running_errors(changes: FloatArray) -> FloatArray:
 
 
 class Scorer:
-    def __init__(self, y: FloatArray | None, count: int, cutoff: FloatArray, tree_count: int) -> None:
+    def __init__(
+        self, y: FloatArray | None, count: int, cutoff: FloatArray, tree_count: int
+    ) -> None:
         self.y, self.cutoff, self.done = y, cutoff, 0
         self.state = np.zeros((count, len(cutoff))), np.zeros(count, np.int64), np.zeros(count)
         self.changes = np.zeros((tree_count, len(cutoff), 2))
@@ -74,7 +76,9 @@ class Results:
     def err_rate(self) -> Any:
         if not self.classes or self.errors is None:
             return None
-        return pd.DataFrame(self.errors, range(1, len(self.errors) + 1), [self.title, *self.classes])
+        return pd.DataFrame(
+            self.errors, range(1, len(self.errors) + 1), [self.title, *self.classes]
+        )
 
     @property
     def confusion(self) -> Any:
@@ -110,6 +114,11 @@ def print_trace(scorers: list[Scorer], every: int, since: int) -> None:
     for count in range(since + every - since % every, scorers[0].done + 1, every):
         rows = [(errors[count - 1], np.var(y)) for _, y, errors in scored]
         if width == 1:
-            print(f"{count:4d} |" + "".join(f" {e[0]:8.4g} {100 * e[0] / v:8.2f} |" for e, v in rows))
+            print(
+                f"{count:4d} |" + "".join(f" {e[0]:8.4g} {100 * e[0] / v:8.2f} |" for e, v in rows)
+            )
         else:
-            print(f"{count:5d}:" + "|".join(" " + "".join(f"{100 * r:6.2f}%" for r in e) for e, _ in rows))
+            print(
+                f"{count:5d}:"
+                + "|".join(" " + "".join(f"{100 * r:6.2f}%" for r in e) for e, _ in rows)
+            )

@@ -23,7 +23,9 @@ from rstylemodels._trees.random_forest import randomForest
 
 
 @r_function
-def importance(x: Any, type: int | None = None, class_: Any = None, scale: bool = True) -> pd.DataFrame:
+def importance(
+    x: Any, type: int | None = None, class_: Any = None, scale: bool = True
+) -> pd.DataFrame:
     """Each predictor's importance: by permutation (`type` 1), by impurity (2), or all that there is.
 
     `scale` divides the permutation measures by their standard errors, and `class_` picks one class's.
@@ -45,14 +47,20 @@ def treesize(x: Any, terminal: bool = True) -> pd.Series:
     """The number of leaves in each tree, or with ``terminal=False`` of nodes."""
     trees = expect(x, RandomForest, "treesize", "randomForest").trees
     sizes = np.diff(trees.roots, append=len(trees.nodes))
-    return pd.Series((sizes + 1) // 2 if flag("terminal", terminal) else sizes, range(1, len(sizes) + 1))
+    return pd.Series(
+        (sizes + 1) // 2 if flag("terminal", terminal) else sizes, range(1, len(sizes) + 1)
+    )
 
 
 @r_function
 def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
     """Tree `k`, counted from 1, a node to a row. A factor's split point has a bit for each left level."""
     forest = expect(rfobj, RandomForest, "getTree", "randomForest")
-    trees, features, index = forest.trees, forest.features, whole_number("k", k, 1, forest.ntree) - 1
+    trees, features, index = (
+        forest.trees,
+        forest.features,
+        whole_number("k", k, 1, forest.ntree) - 1,
+    )
     root, stop = np.append(trees.roots, len(trees.nodes))[index : index + 2]
     places = level_order(trees._replace(roots=trees.roots[index : index + 1]))
     members = root + np.argsort(places[root:stop])
@@ -73,7 +81,9 @@ def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
         "left daughter": left,
         "right daughter": left + is_split,
         "split var": variables,
-        "split point": np.array(points, dtype=float if features.level_counts.max() <= 53 else object),
+        "split point": np.array(
+            points, dtype=float if features.level_counts.max() <= 53 else object
+        ),
         "status": np.where(is_split, 1 if forest.classes else -3, -1),
         "prediction": predictions,
     }
@@ -87,7 +97,12 @@ class PartialDependence:
 
 
 def partial_dependence(
-    forest: RandomForest, data: Data, variable: str, which_class: Any, weights: Any, point_count: int | None
+    forest: RandomForest,
+    data: Data,
+    variable: str,
+    which_class: Any,
+    weights: Any,
+    point_count: int | None,
 ) -> tuple[PartialDependence, FloatArray]:
     """The mean prediction with `variable` set to each value in turn, and its values in `data`."""
     features, rows = forest.features, forest.model_frame.blueprint.rows(data)
@@ -96,16 +111,26 @@ def partial_dependence(
     complete = ~np.isnan(x).any(axis=0)
     if not complete.any():
         raise ValueError("pred_data has no complete row.")
-    shares = None if weights is None else one_per_row(weights, rows.index, "w").to_numpy(float)[complete]
+    shares = (
+        None if weights is None else one_per_row(weights, rows.index, "w").to_numpy(float)[complete]
+    )
     x, observed = np.ascontiguousarray(x[:, complete]), x[j, complete]
     if levels := features.levels[j]:
         grid = np.arange(len(levels), dtype=float)
     else:
-        count = min(len(np.unique(observed)), 51) if point_count is None else whole_number("n_pt", point_count, 1)
+        count = (
+            min(len(np.unique(observed)), 51)
+            if point_count is None
+            else whole_number("n_pt", point_count, 1)
+        )
         grid = np.linspace(observed.min(), observed.max(), count)
     if which_class is not None and not forest.classes:
         raise ValueError("which_class applies only to classification.")
-    focus = 0 if which_class is None else forest.classes.index(choose("which_class", label_of(which_class), forest.classes))
+    focus = (
+        0
+        if which_class is None
+        else forest.classes.index(choose("which_class", label_of(which_class), forest.classes))
+    )
     effects = np.empty(len(grid))
     for i, x[j] in enumerate(grid):
         votes = forest.mean_votes(x)
@@ -117,7 +142,13 @@ def partial_dependence(
 
 
 def search_mtry(
-    x: Any, y: Any, start: int | None, factor: float, improve: float, trace: bool, options: dict[str, Any]
+    x: Any,
+    y: Any,
+    start: int | None,
+    factor: float,
+    improve: float,
+    trace: bool,
+    options: dict[str, Any],
 ) -> pd.DataFrame:
     """Scale `mtry` down and then up for as long as the out-of-bag error improves enough."""
     factor, improve = number("stepFactor", factor, 1, strict=True), number("improve", improve, 0)
@@ -126,7 +157,9 @@ def search_mtry(
     def attempt(mtry: int | None, gap: str) -> tuple[RandomForest, float]:
         forest = randomForest(x=x, y=y, mtry=mtry, keep_forest=False, **options)
         error = float(np.asarray(forest.oob.errors)[-1, 0])
-        shown = f"{format_number(round(100 * error, 2))}%" if forest.classes else format_number(error)
+        shown = (
+            f"{format_number(round(100 * error, 2))}%" if forest.classes else format_number(error)
+        )
         say(f"mtry = {forest.mtry} {gap}OOB error = {shown} ")
         return forest, error
 
@@ -136,7 +169,9 @@ def search_mtry(
         say(f"Searching {direction} ...")
         current, gain = first.mtry, math.inf
         while gain > improve:
-            following = math.ceil(current / factor) if direction == "left" else math.floor(current * factor)
+            following = (
+                math.ceil(current / factor) if direction == "left" else math.floor(current * factor)
+            )
             if (current := min(max(following, 1), len(first.features))) in errors:
                 break
             errors[current] = attempt(current, "\t")[1]

@@ -17,18 +17,29 @@ from rstylemodels._trees.targets import Target
 
 class Grower:
     def __init__(
-        self, x: FloatArray, features: Features, target: Target, control: Mapping[str, Any], costs: FloatArray
+        self,
+        x: FloatArray,
+        features: Features,
+        target: Target,
+        control: Mapping[str, Any],
+        costs: FloatArray,
     ) -> None:
         self.x, self.target, self.costs = x, target, costs / target.gain_factor
         self.limits, self.keys = limits_of(control, len(x)), sorted_keys(x, features.level_counts)
         self.sample = Sample(
-            x, features.level_counts, target.kind, target.terms(), target.classes, target.weights.copy()
+            x,
+            features.level_counts,
+            target.kind,
+            target.terms(),
+            target.classes,
+            target.weights.copy(),
         )
 
     def grow(self, repeats: IntArray, alpha: float, competitors: bool, surrogates: bool) -> Tree:
         """A tree on each row taken `repeats` times, with or without the splits kept in reserve."""
         limits = self.limits._replace(
-            maxcompete=self.limits.maxcompete * competitors, maxsurrogate=self.limits.maxsurrogate * surrogates
+            maxcompete=self.limits.maxcompete * competitors,
+            maxsurrogate=self.limits.maxsurrogate * surrogates,
         )
         if not self.limits.maxsurrogate:  # in R, the majority rule comes with the surrogates
             limits = limits._replace(usesurrogate=0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace as changed
 from typing import Any
 
 import numpy as np
@@ -17,17 +16,23 @@ from rstylemodels._base.memory import require_memory
 from rstylemodels._base.tables import Data, one_per_row
 from rstylemodels._cart.features import Features, dense_ranks, read_features
 from rstylemodels._cart.random_trees import Training
-from rstylemodels._cart.routing import joined
 from rstylemodels._fit.response import by_class, read_classes, read_numbers
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.selection import NA_ACTIONS, na_action_named
 from rstylemodels._formula.terms import read_terms
-from rstylemodels._formula.values import Factor, Logical, is_missing, to_factor, to_pandas, to_vector
+from rstylemodels._formula.values import (
+    Factor,
+    Logical,
+    is_missing,
+    to_factor,
+    to_pandas,
+    to_vector,
+)
 from rstylemodels._trees.forest import RandomForest, read_cutoff
 from rstylemodels._trees.forest_growth import Wanted, grow_forest
-from rstylemodels._trees.forest_results import Scorer, print_trace
+from rstylemodels._trees.forest_results import Scorer
 from rstylemodels._trees.roughfix import fill_roughly
 from rstylemodels._trees.sampling import sampler
 
@@ -85,7 +90,9 @@ def randomForest(
         (1 if classes else 5) if nodesize is None else whole_number("nodesize", nodesize, 1, 2**31),
         0 if maxnodes is None else whole_number("maxnodes", maxnodes, 2, 2**31),
     )  # fmt: skip
-    groups = _strata(strata, sampsize, frame, data, rows) or (Factor(target.astype(int), classes) if classes else None)
+    groups = _strata(strata, sampsize, frame, data, rows) or (
+        Factor(target.astype(int), classes) if classes else None
+    )
     chances = None if frame.weights is None else frame.weights[rows]
     draws = sampler(len(target), sampsize, groups, chances, flag("replace", replace))
     thresholds = read_cutoff(cutoff, classes)
@@ -140,14 +147,18 @@ def _class_weights(classwt: Any, y: FloatArray, classes: tuple[str, ...]) -> Flo
     return priors[codes] / priors.sum() * len(y) / np.bincount(codes)[codes]
 
 
-def _strata(strata: Any, sampsize: Any, frame: ModelFrame, data: pd.DataFrame, rows: Any) -> Factor | None:
+def _strata(
+    strata: Any, sampsize: Any, frame: ModelFrame, data: pd.DataFrame, rows: Any
+) -> Factor | None:
     if strata is None:
         return None
     if not (isinstance(sampsize, Mapping) or np.size(sampsize) > 1):
         raise ValueError("strata needs sampsize=, with a size for each stratum.")
     column = Columns(data)[strata] if isinstance(strata, str) else None
     vector = strata if column is None else to_pandas(column)
-    factor = to_factor(read_series(pd.Series(frame.per_row(vector, data.index, "strata")), "strata"))[rows]
+    factor = to_factor(
+        read_series(pd.Series(frame.per_row(vector, data.index, "strata")), "strata")
+    )[rows]
     if is_missing(factor).any():
         raise ValueError("strata has missing values.")
     return factor.recoded(factor.used_levels())
@@ -164,12 +175,18 @@ def _test_set(
     matrix, y = features.matrix(rows), None
     if ytest is not None:
         # An array has no labels of its own for a Series to be aligned with.
-        index = ytest.index if isinstance(xtest, np.ndarray) and isinstance(ytest, pd.Series) else rows.index
+        index = (
+            ytest.index
+            if isinstance(xtest, np.ndarray) and isinstance(ytest, pd.Series)
+            else rows.index
+        )
         value = read_series(one_per_row(ytest, index, "ytest"), "ytest")
         if classes:
             require_levels(to_factor(value), classes, "ytest")
             value = to_factor(value).recoded(classes).by_level(np.arange(len(classes)), np.nan)
         y = np.array(to_vector(value))
-    if np.isnan(matrix).any() or (y is not None and not (np.isfinite(y).all() and len(y) == len(rows))):
+    if np.isnan(matrix).any() or (
+        y is not None and not (np.isfinite(y).all() and len(y) == len(rows))
+    ):
         raise ValueError("xtest and ytest must have the same rows, and no missing values.")
     return rows, matrix, y

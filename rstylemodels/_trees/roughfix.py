@@ -38,7 +38,9 @@ def na_roughfix(object: Data) -> pd.DataFrame:
             continue
         if isinstance(value, np.ndarray):
             filled = np.where(missing, _typical(value[~missing], False, str(name)), value)
-            frame.isetitem(j, column.fillna(column.median()) if column.dtype.kind in "mM" else filled)
+            frame.isetitem(
+                j, column.fillna(column.median()) if column.dtype.kind in "mM" else filled
+            )
         else:
             codes = to_factor(value).codes
             example = np.argmax(codes == _typical(codes[~missing], True, str(name)))

@@ -55,11 +55,11 @@ def rpart(
     """
     settings = merged_control(
         control,
-        dict(
-            minsplit=minsplit, minbucket=minbucket, cp=cp, maxcompete=maxcompete, xval=xval,
-            maxsurrogate=maxsurrogate, usesurrogate=usesurrogate, surrogatestyle=surrogatestyle,
-            maxdepth=maxdepth,
-        ),
+        {
+            "minsplit": minsplit, "minbucket": minbucket, "cp": cp, "maxcompete": maxcompete, "xval": xval,
+            "maxsurrogate": maxsurrogate, "usesurrogate": usesurrogate, "surrogatestyle": surrogatestyle,
+            "maxdepth": maxdepth,
+        },
     )  # fmt: skip
     frame = tree_frame(formula, data, subset, na_action, env, weights)
     features, target = read_features(frame), read_target(frame, method, parms)
@@ -88,7 +88,9 @@ def _costs(cost: Any, features: Features) -> FloatArray:
     return costs
 
 
-def _folds(xval: Any, frame: ModelFrame, index: pd.Index, counting: Any, count: int) -> IntArray | None:
+def _folds(
+    xval: Any, frame: ModelFrame, index: pd.Index, counting: Any, count: int
+) -> IntArray | None:
     if np.ndim(xval) == 0:
         return shuffled_folds(count, int(xval)) if xval and count > 1 else None
     return given_folds(frame.per_row(xval, index, "xval")[counting], "xval")

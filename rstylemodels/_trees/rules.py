@@ -41,7 +41,13 @@ def shown_cuts(model: Rpart, digits: int, roundint: bool, together: bool) -> dic
         whole = roundint and not np.any(x[feature] % 1 > 0)
         for group in [splits] if together else [[split] for split in splits]:
             cuts = [math.ceil(split.cut) if whole else split.cut for split in group]
-            texts.update(zip(group, map(str.strip, format_numbers(cuts, 15 if whole else digits, fixed=whole)), strict=True))
+            texts.update(
+                zip(
+                    group,
+                    map(str.strip, format_numbers(cuts, 15 if whole else digits, fixed=whole)),
+                    strict=True,
+                )
+            )
     return texts
 
 
@@ -53,19 +59,29 @@ def _conditions(model: Rpart, leaf: int, cuts: dict[Split, str]) -> dict[str, st
         split, side = model.node_splits[parent][0], model.tree.children(parent).index(leaf)
         if split.levels:
             going = split.levels_going(side)
-            levels[split.name] = [level for level in levels.get(split.name, going) if level in going]
+            levels[split.name] = [
+                level for level in levels.get(split.name, going) if level in going
+            ]
         else:
             bounds.setdefault(split.name, {}).setdefault(side == split.below, cuts[split])
         leaf = parent
     phrases = {name: f"{name} is {' or '.join(kept)}" for name, kept in levels.items()}
     for name, ends in bounds.items():
         low, high = ends.get(False), ends.get(True)
-        phrases[name] = f"{name} is {low} to {high}" if low and high else f"{name} >= {low}" if low else f"{name} <  {high}"
+        phrases[name] = (
+            f"{name} is {low} to {high}"
+            if low and high
+            else f"{name} >= {low}"
+            if low
+            else f"{name} <  {high}"
+        )
     return phrases
 
 
 @r_function
-def rpart_rules(x: Any, *, cover: bool = False, nn: bool = False, digits: int = 2, roundint: bool = True) -> Rules:
+def rpart_rules(
+    x: Any, *, cover: bool = False, nn: bool = False, digits: int = 2, roundint: bool = True
+) -> Rules:
     """The tree as rules, in order of their prediction: a value, a class, or the second class's chance.
 
     `cover` adds each rule's share of the rows, and `nn` prints the node numbers.
@@ -75,14 +91,29 @@ def rpart_rules(x: Any, *, cover: bool = False, nn: bool = False, digits: int = 
     values, printed, order = _predictions(model, shown)
     leaves = sorted((at for at in model.numbers if not tree.is_split[at]), key=order.__getitem__)
     conditions = [_conditions(model, leaf, cuts) for leaf in leaves]
-    names = [name for name, _ in Counter(name for rule in conditions for name in reversed(rule)).most_common()]
-    response, numbers = model.model_frame.response_node.label, [model.numbers[leaf] for leaf in leaves]
-    plain = [" & ".join(rule[n].replace("<  ", "< ") for n in names if n in rule) for rule in conditions]
+    names = [
+        name
+        for name, _ in Counter(name for rule in conditions for name in reversed(rule)).most_common()
+    ]
+    response, numbers = (
+        model.model_frame.response_node.label,
+        [model.numbers[leaf] for leaf in leaves],
+    )
+    plain = [
+        " & ".join(rule[n].replace("<  ", "< ") for n in names if n in rule) for rule in conditions
+    ]
     table = Rules({response: values[leaves], "when": plain}, numbers)
-    columns = [_padded("nn", map(str, numbers))] * flag("nn", nn) + [_padded(response, [printed[i] for i in leaves])]
+    columns = [_padded("nn", map(str, numbers))] * flag("nn", nn) + [
+        _padded(response, [printed[i] for i in leaves])
+    ]
     for j, name in enumerate(names):
         joiners = ["&" if rule.keys() & names[:j] else "when" for rule in conditions]
-        columns.append(_padded("", [joiner * (name in rule) for joiner, rule in zip(joiners, conditions, strict=True)]))
+        columns.append(
+            _padded(
+                "",
+                [joiner * (name in rule) for joiner, rule in zip(joiners, conditions, strict=True)],
+            )
+        )
         columns.append(_padded("", [rule.get(name, "") for rule in conditions], left=True))
     if flag("cover", cover):
         table["cover"] = tree.nodes["weight"][leaves] / tree.nodes["weight"][0]

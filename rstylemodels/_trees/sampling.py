@@ -30,7 +30,9 @@ class Sampler:
 
     def draw(self, rng: np.random.Generator, tree_count: int) -> IntArray:
         """For each tree, how often each row was drawn."""
-        drawn = np.hstack([self._from(rng, rows, (tree_count, size)) for rows, size in self.strata if size])
+        drawn = np.hstack(
+            [self._from(rng, rows, (tree_count, size)) for rows, size in self.strata if size]
+        )
         drawn += self.row_count * np.arange(tree_count)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=tree_count * self.row_count)
         return counts.astype(np.int32).reshape(tree_count, -1)
@@ -40,11 +42,15 @@ class Sampler:
         if self.replace:
             return rng.choice(rows, shape, p=chances)
         # The earliest of exponential arrival times are a weighted sample without replacement.
-        arrivals = rng.standard_exponential((shape[0], len(rows))) / (1 if chances is None else chances)
+        arrivals = rng.standard_exponential((shape[0], len(rows))) / (
+            1 if chances is None else chances
+        )
         return rows[np.argpartition(arrivals, shape[1] - 1, axis=1)[:, : shape[1]]]
 
 
-def sampler(count: int, sampsize: Any, strata: Factor | None, chances: FloatArray | None, replace: bool) -> Sampler:
+def sampler(
+    count: int, sampsize: Any, strata: Factor | None, chances: FloatArray | None, replace: bool
+) -> Sampler:
     """As in R, `strata` matter only if `sampsize` gives a size for each."""
     if sampsize is None:
         sampsize = count if replace else math.ceil(0.632 * count)

@@ -81,8 +81,13 @@ class Rpart(Model, Printable):
         if isinstance(target, Rates):
             details["events"] = self.tree.totals[:, 0]
         if isinstance(target, Classes):
-            for title, table in (("count", self.tree.totals), ("prob", target.probabilities(self.tree))):
-                details |= {f"{title}.{level}": table[:, k] for k, level in enumerate(target.levels)}
+            for title, table in (
+                ("count", self.tree.totals),
+                ("prob", target.probabilities(self.tree)),
+            ):
+                details |= {
+                    f"{title}.{level}": table[:, k] for k, level in enumerate(target.levels)
+                }
             details["nodeprob"] = target.joint_probabilities(self.tree).sum(axis=1)
         return details
 
@@ -107,7 +112,10 @@ class Rpart(Model, Printable):
         totals, rules = np.zeros(len(self.features)), self.tree.rules
         for node in self.tree.nodes[self.tree.is_split]:
             first = node["rule"] + 1 + node["competitors"]
-            surrogates, gain = rules[first : first + node["surrogates"]], rules["gain"][node["rule"]]
+            surrogates, gain = (
+                rules[first : first + node["surrogates"]],
+                rules["gain"][node["rule"]],
+            )
             totals[node["feature"]] += gain
             totals[feature_numbers(surrogates["feature"])] += gain * surrogates["adjusted"]
         importance = pd.Series(totals, list(self.features.names))[totals > 0]
@@ -120,7 +128,9 @@ class Rpart(Model, Printable):
 
     def _ends(self, rows: Rows) -> IntArray:
         in_training = rows is self.model_frame
-        routing = self.tree.routing(self.control["usesurrogate"], True) if in_training else self._routing
+        routing = (
+            self.tree.routing(self.control["usesurrogate"], True) if in_training else self._routing
+        )
         return end_nodes(routing, self.features.matrix(rows), all_rows(len(rows)))[0]
 
     @cached_property
@@ -155,11 +165,17 @@ class Rpart(Model, Printable):
             if isinstance(target, Classes):
                 chance = self._probabilities[ends, target.classes]
                 errors = target.losses[target.classes, predicted.astype(int)]
-                values = {"usual": errors, "pearson": (1 - chance) / chance, "deviance": -2 * np.log(chance)}[kind]
+                values = {
+                    "usual": errors,
+                    "pearson": (1 - chance) / chance,
+                    "deviance": -2 * np.log(chance),
+                }[kind]
             elif isinstance(target, Rates):
                 raw = target.y - (expected := predicted * target.times)
                 deviance = np.copysign(np.sqrt(np.maximum(errors, 0)), raw)
-                values = {"usual": raw, "pearson": raw / np.sqrt(expected), "deviance": deviance}[kind]
+                values = {"usual": raw, "pearson": raw / np.sqrt(expected), "deviance": deviance}[
+                    kind
+                ]
         return self.model_frame.labelled(values)
 
     @r_function

@@ -34,7 +34,9 @@ class Split:
         return [level for level, to in zip(self.levels, self.sides, strict=True) if to == side]
 
 
-def node_splits(tree: Tree, features: Features, order: list[int], relative: bool) -> dict[int, list[Split]]:
+def node_splits(
+    tree: Tree, features: Features, order: list[int], relative: bool
+) -> dict[int, list[Split]]:
     """With `relative`, an improvement is a share of its node's risk."""
     found, is_split = {}, tree.is_split
     for at in order:
@@ -42,14 +44,19 @@ def node_splits(tree: Tree, features: Features, order: list[int], relative: bool
             node = tree.nodes[at]
             first, stop = node["rule"], node["rule"] + 1 + node["competitors"]
             unit, flip = node["risk"] if relative else 1.0, int(tree.rules["reversed"][first])
-            found[at] = [_split(tree, features, rule, unit, 0, False) for rule in tree.rules[first:stop]]
+            found[at] = [
+                _split(tree, features, rule, unit, 0, False) for rule in tree.rules[first:stop]
+            ]
             found[at] += [
-                _split(tree, features, rule, 1.0, flip, True) for rule in tree.rules[stop : stop + node["surrogates"]]
+                _split(tree, features, rule, 1.0, flip, True)
+                for rule in tree.rules[stop : stop + node["surrogates"]]
             ]
     return found
 
 
-def _split(tree: Tree, features: Features, rule: Any, unit: float, flip: int, is_surrogate: bool) -> Split:
+def _split(
+    tree: Tree, features: Features, rule: Any, unit: float, flip: int, is_surrogate: bool
+) -> Split:
     cut, gain, adjusted, stored, reverse, count = rule.item()
     feature, below = FACTOR - stored if stored <= FACTOR else stored, reverse ^ flip
     levels = features.levels[feature]
@@ -59,19 +66,35 @@ def _split(tree: Tree, features: Features, rule: Any, unit: float, flip: int, is
     else:
         sides = (np.arange(len(levels)) >= cut) ^ np.int64(below)
     name = features.names[feature]
-    return Split(feature, name, cut, below, levels, sides, count, gain / unit, adjusted, is_surrogate, stored >= 0)
+    return Split(
+        feature,
+        name,
+        cut,
+        below,
+        levels,
+        sides,
+        count,
+        gain / unit,
+        adjusted,
+        is_surrogate,
+        stored >= 0,
+    )
 
 
 def splits_frames(by_node: dict[int, list[Split]]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """R's splits and csplit. In the latter, 1 is left, 3 is right and 2 is absent."""
     splits = [split for group in by_node.values() for split in group]
     # R lists the unordered factors first.
-    by_level = sorted((split for split in splits if split.levels), key=lambda split: split.is_ordered)
+    by_level = sorted(
+        (split for split in splits if split.levels), key=lambda split: split.is_ordered
+    )
     places = {split: i + 1 for i, split in enumerate(by_level)}
     rows = [
         (s.count, len(s.levels) or 2 * s.below - 1, s.improvement, places.get(s, s.cut), s.adjusted)
         for s in splits
     ]
     sides = [np.array([1, 3, 2])[split.sides] for split in by_level]
-    table = pd.DataFrame(rows, [split.name for split in splits], ["count", "ncat", "improve", "index", "adj"])
+    table = pd.DataFrame(
+        rows, [split.name for split in splits], ["count", "ncat", "improve", "index", "adj"]
+    )
     return table, pd.DataFrame(sides, list(places.values())).fillna(2).astype(int)

@@ -104,7 +104,13 @@ class Classes(Target):
     @property
     def kind(self) -> int:
         """For two classes, the Gini index is twice the squared error of a 0 or 1."""
-        return INFORMATION if self.split == "information" else GINI if len(self.levels) > 2 else SQUARES
+        return (
+            INFORMATION
+            if self.split == "information"
+            else GINI
+            if len(self.levels) > 2
+            else SQUARES
+        )
 
     @property
     def gain_factor(self) -> float:  # type: ignore[override]
@@ -139,7 +145,10 @@ class Classes(Target):
 
     def joint_probabilities(self, tree: Tree) -> FloatArray:
         """Of reaching each node and being in each class."""
-        return tree.totals * (self.prior / np.maximum(np.bincount(self.classes, self.weights, len(self.levels)), 1e-300))
+        return tree.totals * (
+            self.prior
+            / np.maximum(np.bincount(self.classes, self.weights, len(self.levels)), 1e-300)
+        )
 
     def probabilities(self, tree: Tree) -> FloatArray:
         joint = self.joint_probabilities(tree)
@@ -150,13 +159,17 @@ def read_target(frame: ModelFrame, method: str | None, parms: Any) -> Target:
     value = frame.response
     if method is None:
         is_pair = isinstance(value, Matrix) and len(value.names) == 2
-        method = "class" if isinstance(value, Factor | Logical) else "poisson" if is_pair else "anova"
+        method = (
+            "class" if isinstance(value, Factor | Logical) else "poisson" if is_pair else "anova"
+        )
     method = choose("method", method, ("anova", "class", "poisson"))
     if method == "class":
         return _read_classes(frame, _settings(parms, ("prior", "loss", "split")))
     if method == "poisson":
         given = {"shrink": parms} if isinstance(parms, int | float) else parms
-        return _read_rates(frame, number("shrink", _settings(given, ("shrink",)).get("shrink", 1), 0))
+        return _read_rates(
+            frame, number("shrink", _settings(given, ("shrink",)).get("shrink", 1), 0)
+        )
     if parms is not None:
         raise ValueError("parms does not apply to method='anova'.")
     response = read_numbers(frame)
@@ -192,7 +205,9 @@ def _read_classes(frame: ModelFrame, parms: Mapping[str, Any]) -> Classes:
         raise ValueError("prior must be positive and sum to 1.")
     losses = np.asarray(parms.get("loss", 1 - np.eye(count)), dtype=float)
     if losses.shape != (count, count) or np.diag(losses).any() or not np.all(losses >= 0):
-        raise ValueError(f"loss must be {count} by {count}, zero on the diagonal and nowhere negative.")
+        raise ValueError(
+            f"loss must be {count} by {count}, zero on the diagonal and nowhere negative."
+        )
     if not np.all(np.isfinite(losses.sum(axis=1)) & losses.any(axis=1)):
         raise ValueError("each row of loss needs a finite, positive entry.")
     split = choose("split", parms.get("split", "gini"), ("gini", "information"))

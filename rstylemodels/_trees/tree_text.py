@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 
 def _significant(values: Iterable[float]) -> list[str]:
-    return format_numbers([signif(value, settings.digits) for value in values], settings.digits, "NaN")
+    return format_numbers(
+        [signif(value, settings.digits) for value in values], settings.digits, "NaN"
+    )
 
 
 def _row_count(model: Rpart) -> str:
@@ -66,13 +68,21 @@ def _printed_values(model: Rpart) -> list[str]:
         return _significant(values)
     chances = target.probabilities(model.tree)
     few = len(target.levels) < 5
-    cells = format_numbers(chances.flat, settings.digits) if few else [format_general(p, 2) for p in chances.flat]
+    cells = (
+        format_numbers(chances.flat, settings.digits)
+        if few
+        else [format_general(p, 2) for p in chances.flat]
+    )
     rows = np.reshape(cells, chances.shape)
-    return [f"{target.levels[int(k)]} ({' '.join(row)})" for k, row in zip(values, rows, strict=True)]
+    return [
+        f"{target.levels[int(k)]} ({' '.join(row)})" for k, row in zip(values, rows, strict=True)
+    ]
 
 
 def cp_blocks(model: Rpart, digits: int) -> list[Block]:
-    title = {"anova": "Regression", "class": "Classification", "poisson": "Rates regression"}[model.method]
+    title = {"anova": "Regression", "class": "Classification", "poisson": "Rates regression"}[
+        model.method
+    ]
     used = sorted({splits[0].name for splits in model.node_splits.values()}, key=collation_key)
     risk, count = model.tree.nodes["risk"][0], model.nobs()
     return [
@@ -83,7 +93,9 @@ def cp_blocks(model: Rpart, digits: int) -> list[Block]:
         Heading("Variables actually used in tree construction:"),
         word_lines(used),
         BLANK,
-        Lines(f"Root node error: {format_number(risk, digits)}/{count} = {format_number(risk / count, digits)}"),
+        Lines(
+            f"Root node error: {format_number(risk, digits)}/{count} = {format_number(risk / count, digits)}"
+        ),
         BLANK,
         Lines(_row_count(model)),
         BLANK,
@@ -99,12 +111,20 @@ class TreeSummary(Printable):
     nodes: tuple[str, ...]
 
     def blocks(self) -> list[Block]:
-        blocks = [Heading("Call:"), Lines(self.heading), BLANK, number_table(self.cptable, settings.digits)]
+        blocks: list[Block] = [Heading("Call:"),
+            Lines(self.heading),
+            BLANK,
+            number_table(self.cptable, settings.digits),
+        ]
         shares = (100 * self.variable_importance / self.variable_importance.sum()).round()
         if len(shares := shares[shares > 0]):
             values = NamedValues(list(shares.index), [f"{share:.0f}" for share in shares])
             blocks += [BLANK, Heading("Variable importance"), values]
-        return [*blocks, *(block for node in self.nodes for block in (BLANK, Preformatted(node))), BLANK]
+        return [
+            *blocks,
+            *(block for node in self.nodes for block in (BLANK, Preformatted(node))),
+            BLANK,
+        ]
 
 
 def summarise_tree(model: Rpart, cp: float) -> TreeSummary:
@@ -136,7 +156,9 @@ def _descriptions(model: Rpart) -> list[str]:
             for events, rate, risk in zip(tree.totals[:, 0], values, mean_risks, strict=True)
         ]
     pairs = zip(values, mean_risks, strict=True)
-    return [f"  mean={format_general(m, digits)}, MSE={format_general(e, digits)} " for m, e in pairs]
+    return [
+        f"  mean={format_general(m, digits)}, MSE={format_general(e, digits)} " for m, e in pairs
+    ]
 
 
 def _class_descriptions(model: Rpart, target: Classes) -> list[str]:
@@ -174,7 +196,9 @@ def _split_lines(model: Rpart, at: int, number: int, cut_width: int) -> list[str
         lines.append("  Surrogate splits:")
         agreements = format_numbers(round(split.improvement, 3) for split in surrogates)
         adjusted = format_numbers(round(split.adjusted, 3) for split in surrogates)
-        for split, *cells in zip(surrogates, _rules(surrogates, cut_width), agreements, adjusted, strict=True):
+        for split, *cells in zip(
+            surrogates, _rules(surrogates, cut_width), agreements, adjusted, strict=True
+        ):
             lines.append("{} agree={}, adj={}, ({} split)".format(*cells, split.count))
     return lines
 
@@ -188,4 +212,7 @@ def _rules(splits: list[Split], cut_width: int) -> list[str]:
     ]
     name_width, width = max(len(split.name) for split in splits), max(map(len, rules))
     width = width if width < 25 else 0
-    return [f"      {s.name:<{name_width}} {rule:<{width}}" for s, rule in zip(splits, rules, strict=True)]
+    return [
+        f"      {s.name:<{name_width}} {rule:<{width}}"
+        for s, rule in zip(splits, rules, strict=True)
+    ]
