@@ -5,11 +5,12 @@ import re
 import tempfile
 from pathlib import Path
 
+import machines
 import regression
 import trees
 from harness import measure, store
 
-TASKS = [*regression.TASKS, *trees.TASKS]
+TASKS = [*regression.TASKS, *trees.TASKS, *machines.TASKS]
 
 
 def row(task, with_peers):

@@ -71,3 +71,7 @@ from ._trees.rpart import rpart as rpart
 from ._trees.rules import rpart_rules as rpart_rules
 from ._trees.tree_tools import printcp as printcp
 from ._trees.tree_tools import prune as prune
+from ._svm.svm import svm as svm
+from ._validate.tune import tune as tune
+from ._validate.splits import tune_control as tune_control
+from ._validate.tune_svm import tune_svm as tune_svm

@@ -14,7 +14,7 @@ import pandas as pd
 
 from rstylemodels._base.errors import did_you_mean, listing
 from rstylemodels._base.progress import progress
-from rstylemodels._base.tables import is_table, snapshot, with_response
+from rstylemodels._base.tables import is_sparse, is_table, snapshot, with_response
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -111,7 +111,7 @@ def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
             raise TypeError("y= goes with x=. With a formula, its left side is the response.")
         return {"formula": first, "data": given.get("data"), **rest}
     formula, data = with_response(first, given.get("y", given.get("data")))
-    return {"formula": formula, "data": data, **rest}
+    return {"formula": formula, "data": data, **rest} | ({"x": first.copy()} if is_sparse(first) else {})
 
 
 def _own(value: Any) -> Any:

@@ -17,6 +17,12 @@ class FormulaError(ValueError):
     """A formula that can't be read. The message points at the character."""
 
 
+class NewLevelError(ValueError):
+    """New data has a level that training never saw."""
+
+    rows: Any  # a mask of the rows that have it
+
+
 class ModelWarning(UserWarning):
     """A result came back, but something about it deserves a look."""
 

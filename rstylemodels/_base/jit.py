@@ -28,6 +28,17 @@ def subroutine(function: F) -> F:
     return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
+def vectorised(function: F) -> F:
+    """A subroutine that may fuse multiplications with additions, and never meets a NaN."""
+    flags = {"contract", "nnan", "nsz"}
+    return cast(F, register_jitable(_nrt=False, fastmath=flags, forceinline=True, **_OPTIONS)(function))
+
+
+def unordered(function: F) -> F:
+    """A subroutine whose reductions may go in any order."""
+    return cast(F, register_jitable(_nrt=False, fastmath=True, **_OPTIONS)(function))
+
+
 def allocating(function: F) -> F:
     """A subroutine that makes arrays."""
     return cast(F, register_jitable(_nrt=True, **_OPTIONS)(function))

@@ -11,15 +11,24 @@ from rstylemodels._base.call import Call
 M = TypeVar("M")
 
 
+class Plottable:
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw it, as ``plot(x, ...)`` does."""
+        # The one import that reaches up the layers: matplotlib loads only when it is needed.
+        return importlib.import_module("rstylemodels._plot").plot_model(self, *args, **kwargs)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Plottable):
     model_frame: Any  # the rows of the fit and its blueprint; the formula layer owns the type
     call: Call = field(default_factory=Call, kw_only=True)
 
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw the model, as ``plot(model, ...)`` does."""
-        # The one import that reaches up the layers: matplotlib loads only when it is needed.
-        return importlib.import_module("rstylemodels._plot").plot_model(self, *args, **kwargs)
+    def predict(self, newdata: Any = None) -> Any:
+        raise NotImplementedError
+
+    def best_guess(self, newdata: Any) -> Any:
+        """One class or number for each row, on the response's scale, whatever `predict` defaults to."""
+        return self.predict(newdata)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without caches, and without the unused columns, which may be private."""

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -57,7 +58,7 @@ def progress(title: str, total: int | None = None, unit: str = "blocks") -> Iter
             bar.display.close()
 
 
-def count_in(unit: str, total: int) -> None:
+def count_in(unit: str, total: int | None) -> None:
     """Give a bar that only counts blocks something better to count."""
     if (bar := getattr(_current, "bar", None)) is not None and bar.unit == "blocks" != unit:
         bar.unit, bar.total, bar.done = unit, total, 0
@@ -66,6 +67,13 @@ def count_in(unit: str, total: int) -> None:
             bar.display.reset(total)
 
 
+def stop_when(cancelled: threading.Event) -> None:
+    """Make this worker give up at its next `advance` once `cancelled` is set."""
+    _current.cancelled = cancelled
+
+
 def advance(unit: str = "blocks") -> None:
+    if (cancelled := getattr(_current, "cancelled", None)) is not None and cancelled.is_set():
+        raise CancelledError
     if (bar := getattr(_current, "bar", None)) is not None:
         bar.advance(unit)

@@ -13,13 +13,13 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number
 from rstylemodels._base.memory import require_memory
-from rstylemodels._base.stream import shared_stream
+from rstylemodels._base.stream import current_stream
 
 
 @r_function
 def set_seed(seed: int) -> None:
     """Seed the stream, so that the draws that follow are R's after ``set.seed(seed)``."""
-    shared_stream.seed(int(number("seed", seed, 1 - 2**31, 2**31 - 1)))
+    current_stream().seed(int(number("seed", seed, 1 - 2**31, 2**31 - 1)))
 
 
 @r_function
@@ -29,7 +29,7 @@ def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> FloatArray:
     low, high = _recycled("min", min, count), _recycled("max", max, count)
     if np.any(high < low):
         raise ValueError("max must not be below min.")
-    return _scaled(shared_stream.uniform, low, high - low)
+    return _scaled(current_stream().uniform, low, high - low)
 
 
 @r_function
@@ -39,7 +39,7 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> FloatArray:
     spread = _recycled("sd", sd, count)
     if np.any(spread < 0):
         raise ValueError("sd must not be negative.")
-    return _scaled(shared_stream.normal, _recycled("mean", mean, count), spread)
+    return _scaled(current_stream().normal, _recycled("mean", mean, count), spread)
 
 
 @r_function
@@ -75,8 +75,8 @@ def _positions(bound: int, size: float | None, replace: bool, prob: ArrayLike | 
         remedy = " without replace=True" if available else ""
         raise ValueError(f"can't draw {count} items from {available}{remedy}.")
     if weights is not None:
-        return shared_stream.weighted_integers(weights, count, replace)
-    return (shared_stream.integers if replace else shared_stream.distinct_integers)(bound, count)
+        return current_stream().weighted_integers(weights, count, replace)
+    return (current_stream().integers if replace else current_stream().distinct_integers)(bound, count)
 
 
 def _weights(prob: ArrayLike, bound: int) -> FloatArray:

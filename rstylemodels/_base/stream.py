@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -127,4 +131,15 @@ def _alias_table(chances: FloatArray) -> tuple[FloatArray, IntArray]:
     return share, alias
 
 
-shared_stream = Stream()
+_current = ContextVar("stream", default=Stream())  # noqa: B039  (sharing the default is the point)
+current_stream = _current.get
+
+
+@contextmanager
+def drawing_from(stream: Stream) -> Iterator[None]:
+    """Give this thread a stream of its own for a while."""
+    token = _current.set(stream)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -18,6 +18,10 @@ def is_table(value: Any) -> bool:
     )
 
 
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
 def as_frame(data: Data, argument: str = "data") -> pd.DataFrame:
     """`data` as a pandas frame, which may share its memory."""
     if isinstance(data, pd.DataFrame):
@@ -80,7 +84,10 @@ def one_per_row(vector: Any, index: pd.Index, argument: str) -> pd.Series:
 
 def with_response(x: Any, y: Any) -> tuple[str, pd.DataFrame]:
     """Predictors and a response (or None) as a formula and one frame. An array's columns are 1, 2, ..."""
-    if is_table(x) or x is None:
+    right = "1" if is_sparse(x) else "."  # a sparse matrix stays apart from the frame
+    if is_sparse(x):
+        frame = pd.DataFrame(index=range(x.shape[0]))
+    elif is_table(x) or x is None:
         frame = as_frame(x, "x")
     elif np.ndim(x) in (1, 2):
         frame = pd.DataFrame(x, copy=True)
@@ -88,7 +95,7 @@ def with_response(x: Any, y: Any) -> tuple[str, pd.DataFrame]:
     else:
         raise TypeError(f"x must be a table or a matrix, not {type(x).__name__}.")
     if y is None:
-        return "~ .", frame
+        return f"~ {right}", frame
     if np.ndim(y) == 2 and np.shape(y)[1] == 1:
         y = pd.DataFrame(y).iloc[:, 0] if isinstance(y, pd.DataFrame) else np.ravel(y)
     if (
@@ -101,4 +108,4 @@ def with_response(x: Any, y: Any) -> tuple[str, pd.DataFrame]:
     while name in frame.columns:
         name = f".{name}"
     response = pd.DataFrame({name: one_per_row(y, frame.index, "y").array}, frame.index)
-    return f"{name} ~ .", pd.concat([frame, response], axis=1)
+    return f"{name} ~ {right}", pd.concat([frame, response], axis=1)

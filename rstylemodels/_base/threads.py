@@ -15,7 +15,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
-from rstylemodels._base.progress import advance, count_in
+from rstylemodels._base.progress import advance, count_in, stop_when
 from rstylemodels._base.settings import settings
 
 T = TypeVar("T")
@@ -79,9 +79,11 @@ def parallel_map(
 
 def _threaded(function: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
     error_handling: Any = np.geterr()
+    cancelled = threading.Event()
 
     def start_worker() -> None:
         _local.is_worker = True
+        stop_when(cancelled)
         np.seterr(**error_handling)
 
     pool = ThreadPoolExecutor(workers, initializer=start_worker)
@@ -95,6 +97,7 @@ def _threaded(function: Callable[[T], R], items: Sequence[T], workers: int) -> I
             while pending:
                 yield _awaited(pending.popleft())
         finally:
+            cancelled.set()
             pool.shutdown(wait=False, cancel_futures=True)
 
 

@@ -23,6 +23,7 @@ from rstylemodels._fit.response import Response
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.results import LogLikelihood
 
@@ -170,6 +171,13 @@ class Regression(Model, Printable):
             if newdata is None
             else self.model_frame.blueprint.rows(newdata, offset)
         )
+
+    def best_guess(self, newdata: Data) -> Any:
+        rows, response = self.rows(newdata), self.model_frame.response
+        mu = self.family.link_function.inverse(self.link_predictions(rows, None)[0])
+        if not (self.family.is_binomial and isinstance(response, Factor | Logical)):
+            return rows.labelled(mu)
+        return rows.classes(np.where(np.isnan(mu), -1, mu > 0.5), to_factor(response).levels)
 
     def link_predictions(
         self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None

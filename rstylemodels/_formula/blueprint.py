@@ -12,7 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.errors import counted
-from rstylemodels._base.tables import Data, as_frame, one_per_row
+from rstylemodels._base.tables import Data, as_frame, is_sparse, one_per_row
 from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.evaluate import Evaluator, blaming
 from rstylemodels._formula.syntax import Name, Node
@@ -82,8 +82,8 @@ class Blueprint:
     env: Mapping[str, Any]
 
     def evaluator(self, newdata: Data) -> Evaluator:
-        if isinstance(newdata, np.ndarray | list):
-            newdata = self._by_position(np.asarray(newdata))
+        if isinstance(newdata, np.ndarray | list) or is_sparse(newdata):
+            newdata = self._by_position(newdata.toarray() if is_sparse(newdata) else np.asarray(newdata))
         columns = Columns(as_frame(newdata, "newdata"), self.schema)
         return Evaluator(columns, self.env, dict(self.state))
 
@@ -100,6 +100,11 @@ class Blueprint:
         if total is not None:
             require_finite(total, "the offset")
         return Rows(index, values, total)
+
+    def response(self, newdata: Data) -> Value:
+        if self.terms.formula.response is None:
+            raise ValueError("the model has no response.")
+        return self.evaluator(newdata).per_row(self.terms.formula.response)
 
     def _by_position(self, array: Any) -> pd.DataFrame:
         width = len(self.inputs)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.errors import did_you_mean, listing, warn
+from rstylemodels._base.errors import NewLevelError, did_you_mean, listing, warn
 from rstylemodels._formula.values import (
     LOGICAL_LEVELS,
     Factor,
@@ -162,11 +162,13 @@ def require_levels(factor: Factor, known: Iterable[str], name: str) -> None:
     counts = zip(factor.levels, factor.counts().tolist(), strict=True)
     new = {level: count for level, count in counts if count and level not in known}
     if new:
-        raise ValueError(
+        error = NewLevelError(
             f"factor {name} has new level{'s' if len(new) > 1 else ''} {listing(new)} in "
             f"{sum(new.values())} of {len(factor)} rows.\n"
             f"The model knows {listing(known)}.{did_you_mean(next(iter(new)), known)}"
         )
+        error.rows = factor.by_level([level in new for level in factor.levels], False)
+        raise error
 
 
 def vet_text(text: Factor, name: str) -> None:

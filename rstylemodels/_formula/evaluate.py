@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.errors import did_you_mean
+from rstylemodels._base.errors import NewLevelError, did_you_mean
 from rstylemodels._base.tables import one_per_row
 from rstylemodels._formula import operators
 from rstylemodels._formula.columns import Columns, from_python
@@ -152,4 +152,6 @@ def blaming(node: Node) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        if isinstance(error, NewLevelError):  # it names its factor already
+            raise
         raise ValueError(f"in {node.text}: {error}") from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -106,11 +106,12 @@ def build_frame(
     na_choices: tuple[str, ...] = NA_ACTIONS,
     env: Mapping[str, Any] | None = None,
     extra: Sequence[Node] = (),
-    drop_levels: bool = True,
+    unused_levels: Literal["drop", "keep", "accept"] = "drop",
 ) -> ModelFrame:
     """Evaluate the variables of `terms`, and the `extra` ones, and learn a blueprint.
 
-    As in R, transforms learn from every row; then `subset` applies, and then `na_action`.
+    As in R, transforms learn from every row; then `subset` applies, and then `na_action`. Declared
+    levels without rows are dropped, or kept, or also accepted in new data.
     """
     action = na_action_named(na_action, na_choices)
     evaluator = new_evaluator(data, env)
@@ -150,10 +151,10 @@ def build_frame(
     kept_offset: Any = values.pop(OFFSET, None)
     _vet_weights(prior_weights)
     for text, node in (response | needed).items():
-        values[text] = _with_final_levels(values[text], node, drop_levels)
+        values[text] = _with_final_levels(values[text], node, unused_levels == "drop")
     predictors = {text: _as_predictor(values[text]) for text in needed}
     variables = {
-        t: _variable(node, predictors[t], prior_weights, drop_levels) for t, node in needed.items()
+        t: _variable(node, predictors[t], prior_weights, unused_levels == "accept") for t, node in needed.items()
     }
     blueprint = _blueprint(terms, variables, offsets, offset is not None, evaluator)
     index = chosen if complete is None else chosen[complete]
@@ -229,11 +230,11 @@ def _as_predictor(value: Value) -> Value:
     return to_factor(value) if isinstance(value, Logical) else value
 
 
-def _variable(node: Node, value: Value, weights: FloatArray | None, drop_levels: bool) -> Variable:
+def _variable(node: Node, value: Value, weights: FloatArray | None, accepts_unused: bool) -> Variable:
     if not isinstance(value, Factor):
         return Variable(node, value[_NO_ROWS])
     counting = value if weights is None else value[weights > 0]
-    return Variable(node, value[_NO_ROWS], counting.used_levels() if drop_levels else value.levels)
+    return Variable(node, value[_NO_ROWS], value.levels if accepts_unused else counting.used_levels())
 
 
 def _blueprint(

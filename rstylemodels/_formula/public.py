@@ -50,7 +50,7 @@ def model_frame(
         offset=offset,
         na_action=na_action,
         env=env,
-        drop_levels=flag("drop_unused_levels", drop_unused_levels),
+        unused_levels="drop" if flag("drop_unused_levels", drop_unused_levels) else "keep",
     )
     return _as_pandas(frame)
 
@@ -85,7 +85,7 @@ def model_matrix(
             raise TypeError(f"a model from {object.call.function}() has no model matrix.")
         return object.model_matrix(data)
     table = as_frame(data)
-    frame = build_frame(read_terms(object, table.columns), table, env=env, drop_levels=False)
+    frame = build_frame(read_terms(object, table.columns), table, env=env, unused_levels="keep")
     plan = plan_columns(frame.blueprint, contrasts_arg)
     require_room(plan, plan.width * len(frame))
     transposed = np.empty((plan.width, len(frame)))

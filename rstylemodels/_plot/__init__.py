@@ -9,6 +9,8 @@ from typing import Any
 # Each kind of result, and the module and function here that draw it.
 _PLOTS = {
     "GAM": ("additive", "plot"),
+    "SVM": ("machine", "plot"),
+    "Tuning": ("tuning", "plot"),
     "Rpart": ("single_tree", "rpart_plot"),
     "RandomForest": ("forest", "plot"),
 }

@@ -27,6 +27,15 @@ def number_table(table: pd.DataFrame, digits: int) -> Table:
     return Table(labels(table.index), labels(table.columns), columns)
 
 
+def frame_table(table: pd.DataFrame, digits: int) -> Table:
+    """A data frame as R prints it."""
+    columns = [
+        format_numbers(column, digits) if column.dtype.kind in "fiu" else list(map(str, column))
+        for _, column in table.items()
+    ]
+    return Table(labels(table.index), labels(table.columns), columns)
+
+
 def word_lines(words: Sequence[str]) -> Preformatted:
     """An unquoted character vector, each line led by the position of its first word."""
     if not words:

@@ -72,6 +72,8 @@ def randomForest(
     Give a formula and data, or `x` and `y`. A factor response means classification. `weights` are
     chances of being drawn. `classwt`, `cutoff` and `sampsize` go by class, as a list or a dict.
     """
+    if x is not None:  # any other x has become the data by now
+        raise TypeError("randomForest does not support a sparse x. Pass x.toarray().")
     tree_count, every = whole_number("ntree", ntree, 1, 10**7), whole_number("do_trace", do_trace)
     frame = build_frame(
         read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,

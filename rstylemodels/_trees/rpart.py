@@ -77,7 +77,7 @@ def tree_frame(
     """Missing predictors stay, and so do declared levels without rows: surrogates handle both."""
     return build_frame(
         read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
-        na_action=na_action, na_choices=("na.rpart", "na.pass", *NA_ACTIONS), drop_levels=False,
+        na_action=na_action, na_choices=("na.rpart", "na.pass", *NA_ACTIONS), unused_levels="accept",
     )  # fmt: skip
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import number
 from rstylemodels._base.memory import require_memory
-from rstylemodels._base.stream import shared_stream
+from rstylemodels._base.stream import current_stream
 from rstylemodels._fit.response import by_class
 from rstylemodels._formula.values import Factor
 
 
 def seeds(count: int) -> list[np.random.SeedSequence]:
     """Independent seeds that follow from R's stream, and so from `set_seed`."""
-    return np.random.SeedSequence(shared_stream.integers(2**31, 4).tolist()).spawn(count)
+    return np.random.SeedSequence(current_stream().integers(2**31, 4).tolist()).spawn(count)
 
 
 @dataclass(frozen=True, eq=False)

@@ -189,6 +189,9 @@ class Rpart(Model, Printable):
         table.loc[len(table), "CP"] = threshold
         return replace(self, tree=self.tree.pruned(keeps_split), cptable=table)
 
+    def best_guess(self, newdata: Data) -> Any:
+        return self.predict(newdata, "class" if self.method == "class" else "vector")
+
     def nobs(self) -> int:
         return int(self.tree.sizes[0])
 

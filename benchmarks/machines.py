@@ -1,0 +1,66 @@
+"""Tasks for svm. scikit-learn gets the data already standardised, as an array."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from harness import Code, Task, ours
+from trees import friedman, spam
+
+PREPARE = """
+from sklearn.svm import SVC, SVR
+from sklearn.model_selection import GridSearchCV
+X = d.drop(columns='y').to_numpy(float)
+X, y = (X - X.mean(0)) / X.std(0, ddof=1), d['y']
+y = y.cat.codes.to_numpy() if y.dtype == 'category' else ((y - y.mean()) / y.std()).to_numpy()
+"""
+WORDS = """
+import numpy as np, scipy.sparse
+rng = np.random.default_rng(4)
+X = scipy.sparse.csr_matrix(scipy.sparse.random_array((len(d), 20_000), density=0.003, rng=rng))
+y = X @ rng.normal(size=20_000) + rng.normal(size=len(d)) > 0
+from sklearn.svm import SVC
+"""
+WARM = "svm('y ~ .', d[::len(d) // 50])\n"
+
+
+def task(name, data, target=1, options="", theirs="SVC(gamma='auto')"):
+    peers = {"scikit-learn": Code(PREPARE, f"{theirs}.fit(X, y)")}
+    return Task(name, data, ours(f"svm('y ~ .', d, {options})", WARM), peers, target)
+
+
+def two_classes(rows):
+    return partial(friedman, rows, 20, 2)
+
+
+GRID = "[0.1, 1, 10], 'gamma': [0.01, 0.1]}"
+TASKS = [
+    task("radial `svm`, spam", spam, 4),
+    task("radial `svm`, 20k × 20", two_classes(20_000), 6),
+    task("`svm` regression, 10k × 20", partial(friedman, 10_000), 6, "", "SVR(gamma='auto')"),
+    task("linear `svm`, 10k × 20", two_classes(10_000), 1, "kernel='linear'", "SVC(kernel='linear')"),
+    task("`svm`, cost 1,000, 10k × 20", two_classes(10_000), 1, "cost=1000", "SVC(C=1000, gamma='auto')"),
+    task("`svm`, cost 1,000, spam", spam, 1, "cost=1000", "SVC(C=1000, gamma='auto')"),
+    task("`svm`, ten classes, 10k × 20", partial(friedman, 10_000, 20, 10)),
+    task("`svm`, 200 × 20", two_classes(200)),
+    Task(
+        "`svm`, sparse 5k × 20k",
+        lambda: pd.DataFrame({"row": np.arange(5000)}),
+        ours("svm(X, y, gamma=0.05)", WORDS + "svm(X[:50], y[:50])"),
+        {"scikit-learn": Code(WORDS, "SVC(gamma=0.05).fit(X, y)")},
+        1,
+    ),
+    Task(
+        "`predict` of `svm`, 10k rows",
+        two_classes(10_000),
+        ours("predict(m, d)", "m = svm('y ~ .', d)"),
+        {"scikit-learn": Code(PREPARE + "m = SVC(gamma='auto').fit(X, y)", "m.predict(X)")},
+    ),
+    Task(
+        "`tune` of `svm`, 2k rows, 60 fits",
+        two_classes(2000),
+        ours(f"tune(svm, 'y ~ .', d, ranges={{'cost': {GRID})", WARM),
+        {"scikit-learn": Code(PREPARE, f"GridSearchCV(SVC(), {{'C': {GRID}, cv=10, n_jobs=-1).fit(X, y)")},
+        1,
+    ),
+]  # fmt: skip

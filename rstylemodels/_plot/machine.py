@@ -1,0 +1,101 @@
+"""The decision regions of a support vector machine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import flag, listing, whole_number
+from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.values import Factor, Logical, to_factor
+from rstylemodels._plot import canvas
+from rstylemodels._svm.model import SVM
+
+
+@r_function
+def plot(
+    self: SVM,
+    data: Data = None,
+    formula: str | None = None,
+    fill: bool = True,
+    grid: int = 200,
+    slice: Mapping[str, Any] | None = None,
+    *,
+    xlim: Sequence[float] | None = None,
+    ylim: Sequence[float] | None = None,
+    main: str = "SVM classification plot",
+    ax: Any = None,
+) -> Axes:
+    """Colour the plane by predicted class, with support vectors as crosses.
+
+    With more than two inputs, `formula` is ``vertical ~ horizontal`` and `slice` holds the others
+    still; as in R, a number not in it is held at 0, and a factor at its first level.
+    """
+    if self.is_regression:
+        raise ValueError("plot() draws classifiers. For a regression, plot predict() yourself.")
+    blueprint, frame = self.model_frame.blueprint, as_frame(self.call.data if data is None else data)
+    vertical, horizontal = _axes(self, formula)
+    columns = Columns(frame, blueprint.schema)
+    x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
+    names = self.levels or ("outlier", "inlier")
+    colours = [colormaps["tab10" if len(names) <= 10 else "tab20"](k % 20) for k in range(len(names))]
+    [panel], size = canvas.panels(1, ax), whole_number("grid", grid, 2, 2000)
+    xs, ys = _span(x, xlim, size), _span(y, ylim, size)
+    held = _held(self, (vertical, horizontal), slice or {})
+    if flag("fill", fill):
+        regions = _codes(self.predict(pd.DataFrame({horizontal: np.tile(xs, size), vertical: np.repeat(ys, size)} | held)))
+        tints = ListedColormap([1 - 0.25 * (1 - np.array(c)) for c in colours])
+        panel.pcolormesh(xs, ys, regions.reshape(size, size), cmap=tints, vmin=-0.5, vmax=len(names) - 0.5, rasterized=True)
+    classes = to_factor(blueprint.response(frame)).recoded(names).codes if self.levels else _codes(self.predict(frame))
+    is_vector = frame.index.isin(self.index)
+    if data is None:  # by position, in case the labels repeat
+        is_vector = np.isin(np.arange(len(frame)), self.model_frame.select(np.arange(len(frame)))[self.machine.rows])
+    for k, colour in enumerate(colours):
+        for chosen, marker in ((is_vector, "x"), (~is_vector, "o")):
+            rows = chosen & (classes == k)
+            panel.plot(x[rows], y[rows], marker, color=colour, markerfacecolor="none", markersize=5)
+    panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
+    handles = [*(Patch(color=c) for c in colours), Line2D([], [], marker="x", color="black", linestyle="")]
+    canvas.legend(panel, handles, [*names, "support vector"], loc="upper left", bbox_to_anchor=(1, 1))
+    canvas.label(panel, horizontal, vertical, main)
+    return panel
+
+
+def _codes(predicted: pd.Series) -> Any:
+    is_class = isinstance(predicted.dtype, pd.CategoricalDtype)
+    return predicted.cat.codes.to_numpy() if is_class else predicted.to_numpy(dtype=int, na_value=-1)
+
+
+def _axes(model: SVM, formula: str | None) -> list[str]:
+    blueprint = model.model_frame.blueprint
+    numeric = [name for name in blueprint.inputs if isinstance(blueprint.schema[name], np.ndarray)]
+    names = list(blueprint.inputs) if formula is None else [n.label for n in parse_formula(formula).children]
+    if len(set(names)) != 2 or not set(names) <= set(numeric):
+        raise ValueError(f"plot needs formula='a ~ b', naming two of the numeric inputs: {listing(numeric) or 'none'}.")
+    return names
+
+
+def _held(model: SVM, drawn: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    blueprint = model.model_frame.blueprint
+    others = {name: blueprint.schema[name] for name in blueprint.inputs if name not in drawn}
+    if unknown := [name for name in given if name not in others]:
+        raise ValueError(f"slice names {listing(unknown)}, but the other inputs are {listing(others) or 'none'}.")
+    defaults = {n: to_factor(v).levels[0] if isinstance(v, Factor | Logical) else 0.0 for n, v in others.items()}
+    return defaults | dict(given)
+
+
+def _span(values: Any, limits: Sequence[float] | None, size: int) -> Any:
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = 0.04 * (high - low) or 1.0
+    return np.linspace(low - margin, high + margin, size) if limits is None else np.linspace(limits[0], limits[1], size)

@@ -1,0 +1,149 @@
+"""The entry point for support vector machines."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import model_function
+from rstylemodels._base.errors import FormulaError, choose, counted, did_you_mean, flag, number, warn, whole_number
+from rstylemodels._base.progress import count_in
+from rstylemodels._base.tables import Data
+from rstylemodels._base.threads import serial_blas
+from rstylemodels._fit.response import read_classes, read_numbers
+from rstylemodels._formula.frame import ModelFrame, build_frame
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.values import Factor, Logical, label_of
+from rstylemodels._svm.inputs import learn_inputs
+from rstylemodels._svm.kernels import KERNELS, Kernel
+from rstylemodels._svm.machines import TYPES, Settings, train, voted
+from rstylemodels._svm.model import SVM, Outcome
+from rstylemodels._svm.resampling import held_out_decisions, laplace_scale, platt_sigmoids
+
+
+@model_function
+def svm(
+    formula: Any = None,
+    data: Data = None,
+    *,
+    x: Any = None,
+    y: Any = None,
+    scale: Any = None,
+    type: str | None = None,
+    kernel: str = "radial",
+    degree: int = 3,
+    gamma: float | None = None,
+    coef0: float = 0,
+    cost: float = 1,
+    nu: float = 0.5,
+    class_weights: Any = None,
+    tolerance: float = 0.001,
+    epsilon: float = 0.1,
+    cross: int = 0,
+    probability: bool = False,
+    fitted: bool = True,
+    subset: Any = None,
+    na_action: Any = "na.omit",
+    env: Mapping[str, Any] | None = None,
+) -> SVM:
+    """Train a support vector machine, as R's ``e1071::svm`` does.
+
+    Give a formula and data, or `x` (dense or sparse) and `y`. By default numeric columns are
+    standardised, and so is a numeric response. `class_weights` is a dict by class, or "inverse".
+    `cross` cross-validates, and `probability` fits Platt's probabilities.
+    """
+    terms = replace(read_terms(formula, data.columns), intercept=False)
+    if terms.offsets:
+        raise FormulaError(f"{terms.offsets[0].text} is not supported in svm.")
+    frame = build_frame(terms, data, subset=subset, na_action=na_action, env=env, unused_levels="keep")
+    kind, shape = _type(type, frame), choose("kernel", kernel, KERNELS)
+    inputs, points = learn_inputs(frame, x, scale, by_distance=shape == "radial")
+    if not np.isfinite(points.squares).all():
+        raise ValueError("x has missing values, or values too large to square.")
+    outcome = _outcome(frame, kind, standardise=bool(inputs.scaled.any()))
+    width = 1 / len(inputs.scaled) if gamma is None else number("gamma", gamma, 0)
+    settings = Settings(
+        kind,
+        Kernel(shape, width, whole_number("degree", degree, 1, 100), number("coef0", coef0)),
+        number("cost", cost, 0, strict=True),
+        _nu(nu, kind, outcome),
+        number("epsilon", epsilon, 0),
+        number("tolerance", tolerance, 0, strict=True),
+        _class_weights(class_weights, kind, outcome),
+    )
+    fold_count = whole_number("cross", cross, 0, len(frame))
+    if fold_count == 1:
+        raise ValueError("cross must be 0, for no cross-validation, or at least 2.")
+    if flag("probability", probability) and (kind == "one-classification" or len(frame) < 2):
+        raise ValueError("probability=True needs a response, and at least two rows.")
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
+        if len(settings.pairs) <= 1 and not (fold_count or probability):
+            count_in("rounds", None)
+        machine, calibration, held_out = train(settings, points, outcome.y), None, None
+        if probability:
+            calibration = (platt_sigmoids if settings.pairs else laplace_scale)(settings, points, outcome.y)
+        if fold_count:
+            decisions, folds = held_out_decisions(settings, points, outcome.y, fold_count)
+            held_out = voted(decisions, settings), folds
+    if not machine.converged:
+        warn("the solver reached its limit of steps. Scale the data, lower cost, or raise tolerance.")
+    return SVM(frame, inputs, outcome, settings, machine, points, calibration, held_out, flag("fitted", fitted))
+
+
+def _type(given: str | None, frame: ModelFrame) -> str:
+    if given is not None:
+        return choose("type", given, TYPES)
+    if frame.blueprint.terms.formula.response is None:
+        return "one-classification"
+    return "C-classification" if isinstance(frame.response, Factor | Logical) else "eps-regression"
+
+
+def _outcome(frame: ModelFrame, kind: str, standardise: bool) -> Outcome:
+    if kind == "one-classification":
+        return Outcome(np.ones(len(frame)))
+    if kind.endswith("regression"):
+        y = read_numbers(frame).y
+        centre, spread = (y.mean(), y.std(ddof=1) or 1.0) if standardise else (0.0, 1.0)
+        return Outcome((y - centre) / spread, centre=float(centre), spread=float(spread))
+    factor = read_classes(frame)
+    numbers, seen = pd.factorize(factor.codes)  # as in libsvm, in order of first appearance
+    return Outcome(numbers.astype(float), factor.levels, seen)
+
+
+def _nu(given: float, kind: str, outcome: Outcome) -> float:
+    nu = number("nu", given, 0, 1)
+    if nu == 0:
+        raise ValueError("nu must be above 0.")
+    if kind == "nu-classification":
+        counts = np.bincount(outcome.y.astype(int))
+        if nu > (most := 2 * counts.min() / (counts.min() + counts.max())):
+            raise ValueError(
+                f"nu={nu:g} is infeasible: class {outcome.names[counts.argmin()]!r} has only "
+                f"{counted(counts.min(), 'row')}. Use a nu of at most "
+                f"{math.floor(most * 1e4) / 1e4 or most:g}, or type='C-classification'."
+            )
+    return nu
+
+
+def _class_weights(given: Any, kind: str, outcome: Outcome) -> FloatArray:
+    weights = np.ones(len(outcome.names))
+    if given is None:
+        return weights
+    if kind != "C-classification":
+        raise ValueError("class_weights applies only to type='C-classification'.")
+    if isinstance(given, str):
+        choose("class_weights", given, ("inverse",))
+        return 1 / np.bincount(outcome.y.astype(int))
+    if not isinstance(given, Mapping | pd.Series):
+        raise TypeError("class_weights must be a dict by class, or 'inverse'.")
+    for key, weight in given.items():
+        if (name := label_of(key)) not in outcome.names:
+            raise ValueError(f"class_weights names {name!r}, which is no class.{did_you_mean(name, outcome.names)}")
+        weights[outcome.names.index(name)] = number("class_weights", weight, 0, strict=True)
+    return weights

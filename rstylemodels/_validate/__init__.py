@@ -1,0 +1,1 @@
+"""Judging and tuning any model. Nothing here knows a family."""
