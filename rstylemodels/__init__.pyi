@@ -60,6 +60,7 @@ from ._plot.forest import tuneRF as tuneRF
 from ._plot.forest import varImpPlot as varImpPlot
 from ._plot.single_tree import plotcp as plotcp
 from ._plot.single_tree import rpart_plot as rpart_plot
+from ._svm.svm import svm as svm
 from ._trees.bagging import bagging as bagging
 from ._trees.control import rpart_control as rpart_control
 from ._trees.forest_tools import getTree as getTree
@@ -71,7 +72,6 @@ from ._trees.rpart import rpart as rpart
 from ._trees.rules import rpart_rules as rpart_rules
 from ._trees.tree_tools import printcp as printcp
 from ._trees.tree_tools import prune as prune
-from ._svm.svm import svm as svm
-from ._validate.tune import tune as tune
 from ._validate.splits import tune_control as tune_control
+from ._validate.tune import tune as tune
 from ._validate.tune_svm import tune_svm as tune_svm

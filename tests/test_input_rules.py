@@ -15,6 +15,7 @@ import rstylemodels as r
 
 REGRESSIONS = {"lm": r.lm, "glm": r.glm, "gam": r.gam}
 MODELS = REGRESSIONS | {
+    "svm": r.svm,
     "rpart": r.rpart,
     "bagging": partial(r.bagging, nbagg=5),
     "randomForest": partial(r.randomForest, ntree=20),
@@ -156,12 +157,16 @@ def test_a_misspelt_argument_gets_the_nearest_name(fit, d):
         ("y ~ log(w - 1)", lambda d: d, r"log\(w - 1\) is infinite in \d+ rows"),
         ("log(count) ~ x", lambda d: d, r"log\(count\) is infinite"),
         ("y ~ x", lambda d: d.assign(x=[[1]] * 150), "'x' holds list values"),
-        ("~ x", lambda d: d, "needs a response"),
     ],
 )
 def test_bad_training_data_is_named(fit, d, formula, change, message):
     with pytest.raises(ValueError, match=message):
         fit(formula, change(d))
+
+
+def test_a_response_is_needed(regress, d):
+    with pytest.raises(ValueError, match="needs a response"):
+        regress("~ x", d)
 
 
 def test_a_missing_response_is_dropped_and_counted(regress, d):

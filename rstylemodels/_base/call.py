@@ -103,7 +103,7 @@ def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
     rest = {
         name: value for name, value in given.items() if name not in ("formula", "data", "x", "y")
     }
-    first = given.get("formula", given.get("x"))
+    first: Any = given.get("formula", given.get("x"))
     if "formula" in given and "x" in given:
         raise TypeError("give a formula and data, or x and y, but not both.")
     if isinstance(first, str):
@@ -111,7 +111,9 @@ def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
             raise TypeError("y= goes with x=. With a formula, its left side is the response.")
         return {"formula": first, "data": given.get("data"), **rest}
     formula, data = with_response(first, given.get("y", given.get("data")))
-    return {"formula": formula, "data": data, **rest} | ({"x": first.copy()} if is_sparse(first) else {})
+    return {"formula": formula, "data": data, **rest} | (
+        {"x": first.copy()} if is_sparse(first) else {}
+    )
 
 
 def _own(value: Any) -> Any:

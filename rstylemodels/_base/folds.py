@@ -27,5 +27,7 @@ def stratified_folds(strata: Any, fold_count: int) -> IntArray:
     """Random folds that share out each stratum evenly."""
     shuffled = current_stream().distinct_integers(len(strata), len(strata))
     folds = np.empty(len(strata), dtype=int)
-    folds[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % fold_count
+    folds[shuffled[np.argsort(strata[shuffled], kind="stable")]] = (
+        np.arange(len(strata)) % fold_count
+    )
     return folds

@@ -31,12 +31,9 @@ def subroutine(function: F) -> F:
 def vectorised(function: F) -> F:
     """A subroutine that may fuse multiplications with additions, and never meets a NaN."""
     flags = {"contract", "nnan", "nsz"}
-    return cast(F, register_jitable(_nrt=False, fastmath=flags, forceinline=True, **_OPTIONS)(function))
-
-
-def unordered(function: F) -> F:
-    """A subroutine whose reductions may go in any order."""
-    return cast(F, register_jitable(_nrt=False, fastmath=True, **_OPTIONS)(function))
+    return cast(
+        F, register_jitable(_nrt=False, fastmath=flags, forceinline=True, **_OPTIONS)(function)
+    )
 
 
 def allocating(function: F) -> F:
@@ -48,7 +45,7 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__
+        module = started.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("rstylemodels") and not self.announced:
             self.announced = True
             print("rstylemodels: compiling, for a few seconds and only once.", file=sys.stderr)

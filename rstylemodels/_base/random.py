@@ -76,7 +76,9 @@ def _positions(bound: int, size: float | None, replace: bool, prob: ArrayLike | 
         raise ValueError(f"can't draw {count} items from {available}{remedy}.")
     if weights is not None:
         return current_stream().weighted_integers(weights, count, replace)
-    return (current_stream().integers if replace else current_stream().distinct_integers)(bound, count)
+    return (current_stream().integers if replace else current_stream().distinct_integers)(
+        bound, count
+    )
 
 
 def _weights(prob: ArrayLike, bound: int) -> FloatArray:

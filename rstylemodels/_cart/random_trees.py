@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import signed, kernel, subroutine, unsigned
+from rstylemodels._base.jit import kernel, signed, subroutine, unsigned
 from rstylemodels._cart.ranked import (
     Scratch,
     arrange,

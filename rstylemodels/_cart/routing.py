@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import signed, allocating, kernel, subroutine, unsigned
+from rstylemodels._base.jit import allocating, kernel, signed, subroutine, unsigned
 
 NODE = np.dtype([("cut", "f8"), ("feature", "i4"), ("child", "i4")], align=True)
 LEAF, FACTOR = -1, -2
@@ -104,9 +104,7 @@ def _quick_step(nodes: Any, at: int, x: FloatArray, row: int) -> int:
     """The next node, without a branch. At a leaf, a factor or a missing value it stays put."""
     node = nodes[unsigned(at)]
     value = x[unsigned(max(node.feature, 0)), unsigned(row)]
-    return (
-        node.child + signed(value >= node.cut) if (node.feature >= 0) & (value == value) else at
-    )
+    return node.child + signed(value >= node.cut) if (node.feature >= 0) & (value == value) else at
 
 
 @subroutine

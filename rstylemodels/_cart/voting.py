@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import signed, kernel, subroutine, unsigned
+from rstylemodels._base.jit import kernel, signed, subroutine, unsigned
 from rstylemodels._cart.random_trees import random_below
 from rstylemodels._cart.routing import LEAF, Trees, descend, feature_of, side_of
 

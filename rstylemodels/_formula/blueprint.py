@@ -83,7 +83,9 @@ class Blueprint:
 
     def evaluator(self, newdata: Data) -> Evaluator:
         if isinstance(newdata, np.ndarray | list) or is_sparse(newdata):
-            newdata = self._by_position(newdata.toarray() if is_sparse(newdata) else np.asarray(newdata))
+            newdata = self._by_position(
+                newdata.toarray() if is_sparse(newdata) else np.asarray(newdata)
+            )
         columns = Columns(as_frame(newdata, "newdata"), self.schema)
         return Evaluator(columns, self.env, dict(self.state))
 

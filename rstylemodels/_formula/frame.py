@@ -154,7 +154,8 @@ def build_frame(
         values[text] = _with_final_levels(values[text], node, unused_levels == "drop")
     predictors = {text: _as_predictor(values[text]) for text in needed}
     variables = {
-        t: _variable(node, predictors[t], prior_weights, unused_levels == "accept") for t, node in needed.items()
+        t: _variable(node, predictors[t], prior_weights, unused_levels == "accept")
+        for t, node in needed.items()
     }
     blueprint = _blueprint(terms, variables, offsets, offset is not None, evaluator)
     index = chosen if complete is None else chosen[complete]
@@ -230,11 +231,15 @@ def _as_predictor(value: Value) -> Value:
     return to_factor(value) if isinstance(value, Logical) else value
 
 
-def _variable(node: Node, value: Value, weights: FloatArray | None, accepts_unused: bool) -> Variable:
+def _variable(
+    node: Node, value: Value, weights: FloatArray | None, accepts_unused: bool
+) -> Variable:
     if not isinstance(value, Factor):
         return Variable(node, value[_NO_ROWS])
     counting = value if weights is None else value[weights > 0]
-    return Variable(node, value[_NO_ROWS], value.levels if accepts_unused else counting.used_levels())
+    return Variable(
+        node, value[_NO_ROWS], value.levels if accepts_unused else counting.used_levels()
+    )
 
 
 def _blueprint(

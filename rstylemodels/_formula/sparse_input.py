@@ -30,5 +30,9 @@ def sparse_rows(newdata: Data, width: int) -> tuple[Rows, Any]:
     frame = as_frame(newdata, "newdata") if is_table(newdata) else None
     x = newdata if frame is None else frame.to_numpy(dtype=float, na_value=np.nan)
     if len(np.shape(x)) != 2 or np.shape(x)[1] != width:
-        raise ValueError(f"newdata has shape {np.shape(x)}, but the model needs {counted(width, 'column')}.")
-    return Rows(pd.RangeIndex(np.shape(x)[0]) if frame is None else frame.index, {}, None), _vetted(x, "newdata")
+        raise ValueError(
+            f"newdata has shape {np.shape(x)}, but the model needs {counted(width, 'column')}."
+        )
+    return Rows(pd.RangeIndex(np.shape(x)[0]) if frame is None else frame.index, {}, None), _vetted(
+        x, "newdata"
+    )

@@ -44,45 +44,82 @@ def plot(
     """
     if self.is_regression:
         raise ValueError("plot() draws classifiers. For a regression, plot predict() yourself.")
-    blueprint, frame = self.model_frame.blueprint, as_frame(self.call.data if data is None else data)
+    blueprint, frame = (
+        self.model_frame.blueprint,
+        as_frame(self.call.data if data is None else data),
+    )
     vertical, horizontal = _axes(self, formula)
     columns = Columns(frame, blueprint.schema)
     x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
     names = self.levels or ("outlier", "inlier")
-    colours = [colormaps["tab10" if len(names) <= 10 else "tab20"](k % 20) for k in range(len(names))]
+    colours = [
+        colormaps["tab10" if len(names) <= 10 else "tab20"](k % 20) for k in range(len(names))
+    ]
     [panel], size = canvas.panels(1, ax), whole_number("grid", grid, 2, 2000)
     xs, ys = _span(x, xlim, size), _span(y, ylim, size)
     held = _held(self, (vertical, horizontal), slice or {})
     if flag("fill", fill):
-        regions = _codes(self.predict(pd.DataFrame({horizontal: np.tile(xs, size), vertical: np.repeat(ys, size)} | held)))
+        regions = _codes(
+            self.predict(
+                pd.DataFrame({horizontal: np.tile(xs, size), vertical: np.repeat(ys, size)} | held)
+            )
+        )
         tints = ListedColormap([1 - 0.25 * (1 - np.array(c)) for c in colours])
-        panel.pcolormesh(xs, ys, regions.reshape(size, size), cmap=tints, vmin=-0.5, vmax=len(names) - 0.5, rasterized=True)
-    classes = to_factor(blueprint.response(frame)).recoded(names).codes if self.levels else _codes(self.predict(frame))
+        panel.pcolormesh(
+            xs,
+            ys,
+            regions.reshape(size, size),
+            cmap=tints,
+            vmin=-0.5,
+            vmax=len(names) - 0.5,
+            rasterized=True,
+        )
+    classes = (
+        to_factor(blueprint.response(frame)).recoded(names).codes
+        if self.levels
+        else _codes(self.predict(frame))
+    )
     is_vector = frame.index.isin(self.index)
     if data is None:  # by position, in case the labels repeat
-        is_vector = np.isin(np.arange(len(frame)), self.model_frame.select(np.arange(len(frame)))[self.machine.rows])
+        is_vector = np.isin(
+            np.arange(len(frame)), self.model_frame.select(np.arange(len(frame)))[self.machine.rows]
+        )
     for k, colour in enumerate(colours):
         for chosen, marker in ((is_vector, "x"), (~is_vector, "o")):
             rows = chosen & (classes == k)
             panel.plot(x[rows], y[rows], marker, color=colour, markerfacecolor="none", markersize=5)
     panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
-    handles = [*(Patch(color=c) for c in colours), Line2D([], [], marker="x", color="black", linestyle="")]
-    canvas.legend(panel, handles, [*names, "support vector"], loc="upper left", bbox_to_anchor=(1, 1))
+    handles = [
+        *(Patch(color=c) for c in colours),
+        Line2D([], [], marker="x", color="black", linestyle=""),
+    ]
+    canvas.legend(
+        panel, handles, [*names, "support vector"], loc="upper left", bbox_to_anchor=(1, 1)
+    )
     canvas.label(panel, horizontal, vertical, main)
     return panel
 
 
 def _codes(predicted: pd.Series) -> Any:
     is_class = isinstance(predicted.dtype, pd.CategoricalDtype)
-    return predicted.cat.codes.to_numpy() if is_class else predicted.to_numpy(dtype=int, na_value=-1)
+    return (
+        predicted.cat.codes.to_numpy() if is_class else predicted.to_numpy(dtype=int, na_value=-1)
+    )
 
 
 def _axes(model: SVM, formula: str | None) -> list[str]:
     blueprint = model.model_frame.blueprint
+    written = blueprint.terms.formula.predictors.names()
     numeric = [name for name in blueprint.inputs if isinstance(blueprint.schema[name], np.ndarray)]
-    names = list(blueprint.inputs) if formula is None else [n.label for n in parse_formula(formula).children]
+    names = (
+        sorted(blueprint.inputs, key=written.index)
+        if formula is None
+        else [n.label for n in parse_formula(formula).children]
+    )
     if len(set(names)) != 2 or not set(names) <= set(numeric):
-        raise ValueError(f"plot needs formula='a ~ b', naming two of the numeric inputs: {listing(numeric) or 'none'}.")
+        raise ValueError(
+            f"plot needs formula='a ~ b', naming two of the numeric inputs: {listing(numeric) or 'none'}."
+        )
     return names
 
 
@@ -90,12 +127,21 @@ def _held(model: SVM, drawn: Sequence[str], given: Mapping[str, Any]) -> dict[st
     blueprint = model.model_frame.blueprint
     others = {name: blueprint.schema[name] for name in blueprint.inputs if name not in drawn}
     if unknown := [name for name in given if name not in others]:
-        raise ValueError(f"slice names {listing(unknown)}, but the other inputs are {listing(others) or 'none'}.")
-    defaults = {n: to_factor(v).levels[0] if isinstance(v, Factor | Logical) else 0.0 for n, v in others.items()}
+        raise ValueError(
+            f"slice names {listing(unknown)}, but the other inputs are {listing(others) or 'none'}."
+        )
+    defaults = {
+        n: to_factor(v).levels[0] if isinstance(v, Factor | Logical) else 0.0
+        for n, v in others.items()
+    }
     return defaults | dict(given)
 
 
 def _span(values: Any, limits: Sequence[float] | None, size: int) -> Any:
     low, high = np.nanmin(values), np.nanmax(values)
     margin = 0.04 * (high - low) or 1.0
-    return np.linspace(low - margin, high + margin, size) if limits is None else np.linspace(limits[0], limits[1], size)
+    return (
+        np.linspace(low - margin, high + margin, size)
+        if limits is None
+        else np.linspace(limits[0], limits[1], size)
+    )

@@ -47,9 +47,13 @@ class Inputs:
 def learn_inputs(frame: ModelFrame, x: Any, scale: Any, by_distance: bool) -> tuple[Inputs, Points]:
     if sparse.issparse(x):
         if scale is not None and np.any(scale):
-            raise ValueError("scaling would fill a sparse matrix. Leave scale out, or pass it dense.")
+            raise ValueError(
+                "scaling would fill a sparse matrix. Leave scale out, or pass it dense."
+            )
         zeros = np.zeros(x.shape[1])
-        return Inputs(None, zeros > 0, zeros, zeros + 1, zeros), Points.of(sparse_training_rows(x, frame))
+        return Inputs(None, zeros > 0, zeros, zeros + 1, zeros), Points.of(
+            sparse_training_rows(x, frame)
+        )
     plan = plan_columns(frame.blueprint)
     if not plan.width:
         raise ValueError("the formula needs a predictor.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,8 @@ from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._svm import loops
 
 KERNELS = ("linear", "polynomial", "radial", "sigmoid")
-_TILE_CELLS = 1 << 16
-_WORTH_A_THREAD = 300_000  # cells
+_TILE_CELLS = 1 << 17
+_WORTH_A_THREAD = 600_000  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,27 @@ class Kernel:
     degree: int
     coef0: float
 
-    def between(self, rows: Points, columns: Points) -> FloatArray:
-        tile = rows.x @ columns.x.T
-        tile = tile.toarray(order="C") if sparse.issparse(tile) else np.ascontiguousarray(tile)
-        if self.name == "radial":
+    def rough(self, points: Points) -> Points | None:
+        """The points in float32, if this kernel keeps about five digits on them."""
+        if self.name != "radial" or sparse.issparse(points.x) or not 0 < self.gamma < 1e20:
+            return None
+        largest = points.squares.max()
+        return (
+            Points.of(points.x.astype(np.float32))
+            if self.gamma * largest < 200 and largest < 1e20
+            else None
+        )
+
+    def between(self, rows: Points, columns: Points, buffer: FloatArray) -> FloatArray:
+        """The kernel matrix, written to the start of `buffer`: fresh memory is slow to touch."""
+        tile = buffer[: len(rows) * len(columns)].reshape(len(rows), len(columns))
+        if isinstance(rows.x, np.ndarray):
+            np.matmul(rows.x, columns.x.T, out=tile)
+        else:
+            (rows.x @ columns.x.T).toarray(out=tile)
+        if tile.dtype == np.float32:
+            loops.rough_radial(tile, rows.squares, columns.squares, self.gamma)
+        elif self.name == "radial":
             loops.radial(tile, rows.squares, columns.squares, self.gamma)
         elif self.name == "sigmoid":
             loops.sigmoid(tile, self.gamma, self.coef0)
@@ -54,23 +72,45 @@ class Kernel:
                 tile *= base
         return tile
 
+    def gram(self, points: Points) -> FloatArray:
+        size = len(points)
+        matrix, step = np.empty(size * size, points.x.dtype), max(_TILE_CELLS // size, 32)
+        twin = Points(points.x.copy(), points.squares)  # NumPy's symmetric product is the slower
+
+        def fill(stretch: range) -> None:
+            for start in stretch:
+                self.between(points[start : start + step], twin, matrix[start * size :])
+
+        _share_out(fill, range(0, size, step), size * size)
+        return matrix.reshape(size, size)
+
     def expand(self, centres: Points, weights: FloatArray, at: Points) -> FloatArray:
         """For each point of `at`, the kernel to each of `centres` times its row of `weights`."""
         if self.name == "linear":
             return at.x @ (centres.x.T @ weights)
-        cells = _TILE_CELLS * (16 if sparse.issparse(at.x) else 1)
+        weights = weights.astype(at.x.dtype, copy=False)
+        cells = _TILE_CELLS * (8 if sparse.issparse(at.x) else 1)
         height = max(min(len(centres), int(cells**0.5)), 1)
-        width, pieces = cells // height, [centres[i : i + height] for i in range(0, len(centres), height)]
+        width, pieces = (
+            cells // height,
+            [centres[i : i + height] for i in range(0, len(centres), height)],
+        )
         out = np.zeros((len(at), *weights.shape[1:]))
 
         def fill(stretch: range) -> None:
+            buffer = np.empty(min(cells, len(at) * height), at.x.dtype)
             for start in stretch:
                 points, total = at[start : start + width], out[start : start + width]
                 for k, piece in enumerate(pieces):
-                    total += self.between(points, piece) @ weights[k * height : (k + 1) * height]
+                    total += (
+                        self.between(points, piece, buffer) @ weights[k * height : (k + 1) * height]
+                    )
 
-        starts, work = range(0, len(at), width), len(at) * len(centres)
-        jobs = 1 if work < _WORTH_A_THREAD else thread_count() * (1 + work // 50_000_000)
-        step = max(-(-len(starts) // jobs), 1)
-        list(parallel_map(fill, [starts[i : i + step] for i in range(0, len(starts), step)]))
+        _share_out(fill, range(0, len(at), width), len(at) * len(centres))
         return out
+
+
+def _share_out(fill: Callable[[range], None], starts: range, cells: int) -> None:
+    jobs = 1 if cells < _WORTH_A_THREAD else thread_count() * (1 + cells // 50_000_000)
+    step = max(-(-len(starts) // jobs), 1)
+    list(parallel_map(fill, [starts[i : i + step] for i in range(0, len(starts), step)]))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, unordered, vectorised
+from rstylemodels._base.jit import kernel, signed, vectorised
 
 _FAR = 1e300
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest whole number in the low bits
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
+_ROUGH_TAYLOR = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(6, -1, -1))
 
 
 @vectorised
@@ -22,7 +24,7 @@ def _exp(x: float) -> float:
     rest, series = x - (shifted - _ROUNDER) * math.log(2), 0.0
     for coefficient in _TAYLOR:
         series = series * rest + coefficient
-    return series * np.int64(np.float64(shifted).view(np.int64) + 1023 << 52).view(np.float64)  # type: ignore[return-value]
+    return series * _value(_bits(shifted) + 1023 << 52)
 
 
 @vectorised
@@ -40,9 +42,35 @@ def _sigmoid_row(products: FloatArray, gamma: float, coef0: float) -> None:
 
 
 @kernel
-def radial(products: FloatArray, row_squares: FloatArray, column_squares: FloatArray, gamma: float) -> None:
+def radial(
+    products: FloatArray, row_squares: FloatArray, column_squares: FloatArray, gamma: float
+) -> None:
     for i in range(len(products)):
         _radial_row(products[i], row_squares[i], column_squares, gamma)
+
+
+@vectorised
+def _rough_radial_row(products: FloatArray, own: Any, others: FloatArray, rate: Any) -> None:
+    """`_radial_row` in float32, by powers of two; `rate` is gamma / log(2)."""
+    for j in range(len(products)):
+        x = max(rate * (products[j] + products[j] - own - others[j]), np.float32(-90))
+        shifted = x + np.float32(1.5 * 2**23)
+        rest, series = x - (shifted - np.float32(1.5 * 2**23)), np.float32(0)
+        for coefficient in _ROUGH_TAYLOR:
+            series = series * rest + coefficient
+        products[j] = series * np.int32(np.float32(shifted).view(np.int32) + 127 << 23).view(
+            np.float32
+        )
+
+
+@kernel
+def rough_radial(
+    products: FloatArray, row_squares: FloatArray, column_squares: FloatArray, gamma: float
+) -> None:
+    for i in range(len(products)):
+        _rough_radial_row(
+            products[i], row_squares[i], column_squares, np.float32(gamma / math.log(2))
+        )
 
 
 @kernel
@@ -51,13 +79,29 @@ def sigmoid(products: FloatArray, gamma: float, coef0: float) -> None:
         _sigmoid_row(products[i], gamma, coef0)
 
 
-@unordered
+@vectorised
+def _flipped(bits: int) -> int:
+    """A double's bits as an integer in the same order, and back. Only integer maxima vectorise."""
+    return bits ^ (bits >> 63 & 2**63 - 1)
+
+
+@vectorised
+def _bits(value: float) -> int:
+    return signed(np.float64(value).view(np.int64))
+
+
+@vectorised
+def _value(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))
+
+
+@vectorised
 def _extremes(slopes: FloatArray, no_rise: FloatArray, no_fall: FloatArray) -> tuple[float, float]:
-    top, bottom = -_FAR, _FAR
+    top, bottom = _flipped(_bits(-_FAR)), _bits(_FAR)
     for k in range(len(slopes)):
-        up, down = slopes[k] - no_rise[k], slopes[k] + no_fall[k]
-        top, bottom = up if up > top else top, down if down < bottom else bottom
-    return top, bottom
+        top = max(top, _flipped(_bits(slopes[k] - no_rise[k])))
+        bottom = min(bottom, _flipped(_bits(slopes[k] + no_fall[k])))
+    return _value(_flipped(top)), _value(_flipped(bottom))
 
 
 @vectorised
@@ -68,20 +112,34 @@ def _last_at(values: FloatArray, barred: FloatArray, target: float) -> int:
     return found
 
 
-@unordered
-def _gains(slopes: FloatArray, no_fall: FloatArray, row: FloatArray, diagonal: FloatArray, top: float, own: float, out: FloatArray) -> float:
+@vectorised
+def _gains(
+    slopes: FloatArray,
+    no_fall: FloatArray,
+    row: FloatArray,
+    diagonal: FloatArray,
+    top: float,
+    own: float,
+    out: FloatArray,
+) -> float:
     """What the objective would gain by moving each variable against the steepest one."""
-    best = 0.0
+    best = 0
     for k in range(len(slopes)):
         gap, curvature = max(top - (slopes[k] + no_fall[k]), 0.0), own + diagonal[k] - 2 * row[k]
         out[k] = gain = gap * gap / (curvature if curvature > 0 else 1e-12)
-        best = gain if gain > best else best
-    return best
+        best = max(best, _bits(gain))
+    return _value(best)
 
 
 @kernel
 def smo(
-    gram: FloatArray, beta: FloatArray, slopes: FloatArray, bounds: FloatArray, edges: IntArray, target: float, most: int
+    gram: FloatArray,
+    beta: FloatArray,
+    slopes: FloatArray,
+    bounds: FloatArray,
+    edges: IntArray,
+    target: float,
+    most: int,
 ) -> int:
     """Move pairs of variables until the largest violation is below `target`; give the steps taken.
 
@@ -92,7 +150,11 @@ def smo(
     work = np.empty((4, count))
     no_rise, no_fall, diagonal, gains = work[0], work[1], work[2], work[3]
     for k in range(count):
-        no_rise[k], no_fall[k], diagonal[k] = _FAR * (beta[k] >= high[k]), _FAR * (beta[k] <= low[k]), gram[k, k]
+        no_rise[k], no_fall[k], diagonal[k] = (
+            _FAR * (beta[k] >= high[k]),
+            _FAR * (beta[k] <= low[k]),
+            gram[k, k],
+        )
     for steps in range(most):
         violation, best, i, j = 0.0, 0.0, -1, -1
         for group in range(len(edges) - 1):
@@ -101,13 +163,27 @@ def smo(
             if top > bottom:
                 violation = max(violation, top - bottom)
                 first = a + _last_at(slopes[a:b], no_rise[a:b], top)
-                gain = _gains(slopes[a:b], no_fall[a:b], gram[first][a:b], diagonal[a:b], top, diagonal[first], gains[a:b])
+                gain = _gains(
+                    slopes[a:b],
+                    no_fall[a:b],
+                    gram[first][a:b],
+                    diagonal[a:b],
+                    top,
+                    diagonal[first],
+                    gains[a:b],
+                )
                 if gain > best:
                     best, i, j = gain, first, a + _last_at(gains[a:b], no_fall[a:b], gain)
         if violation < target or i < 0:
             return steps
-        curvature, room_up, room_down = diagonal[i] + diagonal[j] - 2 * gram[i, j], high[i] - beta[i], beta[j] - low[j]
-        step = min((slopes[i] - slopes[j]) / (curvature if curvature > 0 else 1e-12), room_up, room_down)
+        curvature, room_up, room_down = (
+            diagonal[i] + diagonal[j] - 2 * gram[i, j],
+            high[i] - beta[i],
+            beta[j] - low[j],
+        )
+        step = min(
+            (slopes[i] - slopes[j]) / (curvature if curvature > 0 else 1e-12), room_up, room_down
+        )
         beta[i] = high[i] if step == room_up else beta[i] + step
         beta[j] = low[j] if step == room_down else beta[j] - step
         for k in (i, j):

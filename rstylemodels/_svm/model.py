@@ -60,7 +60,9 @@ class SVM(Model, Printable):
     has_fitted: bool
 
     type, cost, nu, epsilon = map(_setting, ("type", "cost", "nu", "epsilon"))
-    kernel, gamma, degree, coef0 = (_setting(f"kernel.{n}") for n in ("name", "gamma", "degree", "coef0"))
+    kernel, gamma, degree, coef0 = (
+        _setting(f"kernel.{n}") for n in ("name", "gamma", "degree", "coef0")
+    )
 
     @property
     def is_regression(self) -> bool:
@@ -82,7 +84,11 @@ class SVM(Model, Printable):
     def SV(self) -> Any:
         """The support vectors, scaled as in training."""
         x = self.machine.vectors.x
-        return x.copy() if sparse.issparse(x) else pd.DataFrame(x + self.inputs.origin, self.index, self.inputs.names)
+        return (
+            x.copy()
+            if sparse.issparse(x)
+            else pd.DataFrame(x + self.inputs.origin, self.index, self.inputs.names)
+        )
 
     @property
     def tot_nSV(self) -> int:
@@ -94,7 +100,9 @@ class SVM(Model, Printable):
         if not self.levels:
             return pd.Series([self.tot_nSV])
         names = self.outcome.names
-        return pd.Series(np.bincount(self.outcome.y[self.machine.rows].astype(int), minlength=len(names)), names)
+        return pd.Series(
+            np.bincount(self.outcome.y[self.machine.rows].astype(int), minlength=len(names)), names
+        )
 
     @property
     def rho(self) -> pd.Series:
@@ -114,7 +122,9 @@ class SVM(Model, Printable):
         """The hyperplane of a linear kernel in the scaled inputs; a column for each pair of many classes."""
         if self.kernel != "linear":
             raise ValueError("coef() needs kernel='linear'.")
-        values = np.vstack([self.machine.intercepts, self.machine.vectors.x.T @ self.machine.weights])
+        values = np.vstack(
+            [self.machine.intercepts, self.machine.vectors.x.T @ self.machine.weights]
+        )
         table = pd.DataFrame(values, ["(Intercept)", *self.inputs.names], self._function_names)
         return table.iloc[:, 0].rename(None) if table.shape[1] == 1 else table
 
@@ -139,7 +149,9 @@ class SVM(Model, Printable):
     def residuals(self) -> Any:
         if not (self.has_fitted and self.is_regression):
             return None
-        return self.model_frame.labelled((self.outcome.y - self._training_decisions[:, 0]) * self.outcome.spread)
+        return self.model_frame.labelled(
+            (self.outcome.y - self._training_decisions[:, 0]) * self.outcome.spread
+        )
 
     def resid(self) -> Any:
         if not self.is_regression:
@@ -152,14 +164,25 @@ class SVM(Model, Printable):
 
     @r_function
     def predict(
-        self, newdata: Data = None, decision_values: bool = False, probability: bool = False, *, type: str | None = None
+        self,
+        newdata: Data = None,
+        decision_values: bool = False,
+        probability: bool = False,
+        *,
+        type: str | None = None,
     ) -> Any:
         """Classes or values ("response" or "class"), Platt probabilities ("prob"), or "decision" values."""
         asked = {"decision"} if flag("decision_values", decision_values) else set()
         asked |= {"prob"} if flag("probability", probability) else set()
-        asked |= set() if type is None else {choose("type", type, ("response", "class", "prob", "decision"))}
+        asked |= (
+            set()
+            if type is None
+            else {choose("type", type, ("response", "class", "prob", "decision"))}
+        )
         if len(asked) > 1:
-            raise ValueError(f"ask for one kind of prediction at a time, not {' and '.join(sorted(asked))}.")
+            raise ValueError(
+                f"ask for one kind of prediction at a time, not {' and '.join(sorted(asked))}."
+            )
         rows, decisions = self._decisions(newdata)
         missing = np.isnan(decisions[:, 0])
         if "decision" in asked:
@@ -168,10 +191,14 @@ class SVM(Model, Printable):
             return rows.labelled(self._probabilities(decisions, missing), list(self.levels))
         values = voted(decisions, self.settings)
         if self.levels:
-            return rows.classes(np.where(missing, -1, self.outcome.codes[values.astype(int)]), self.levels)
+            return rows.classes(
+                np.where(missing, -1, self.outcome.codes[values.astype(int)]), self.levels
+            )
         if self.is_regression:
             return rows.labelled(values * self.outcome.spread + self.outcome.centre)
-        return rows.labelled(pd.arrays.BooleanArray(values > 0, missing) if missing.any() else values > 0)
+        return rows.labelled(
+            pd.arrays.BooleanArray(values > 0, missing) if missing.any() else values > 0
+        )
 
     def _decisions(self, newdata: Data) -> tuple[Rows, FloatArray]:
         if newdata is None:
@@ -180,14 +207,18 @@ class SVM(Model, Printable):
         complete = ~np.isnan(points.squares)
         decisions = np.full((len(rows), len(self.machine.intercepts)), np.nan)
         with progress("predict"):
-            decisions[complete] = self.machine.decide(points if complete.all() else points[np.flatnonzero(complete)])
+            decisions[complete] = self.machine.decide(
+                points if complete.all() else points[np.flatnonzero(complete)]
+            )
         return rows, decisions
 
     def _probabilities(self, decisions: FloatArray, missing: Any) -> FloatArray:
         if self.calibration is None or not self.levels:
             raise ValueError("probabilities need a classifier trained with probability=True.")
         chances = np.zeros((len(decisions), len(self.levels)))
-        chances[:, self.outcome.codes] = class_probabilities(np.nan_to_num(decisions), self.calibration, self.settings)
+        chances[:, self.outcome.codes] = class_probabilities(
+            np.nan_to_num(decisions), self.calibration, self.settings
+        )
         chances[missing] = np.nan
         return chances
 
@@ -196,7 +227,9 @@ class SVM(Model, Printable):
         if self.held_out is None or regression != self.is_regression:
             return None, None
         (predicted, folds), y = self.held_out, self.outcome.y
-        scores = ((predicted - y) * self.outcome.spread) ** 2 if regression else 100.0 * (predicted == y)
+        scores = (
+            ((predicted - y) * self.outcome.spread) ** 2 if regression else 100.0 * (predicted == y)
+        )
         return pd.Series(scores).groupby(folds + 1).mean(), float(scores.mean())
 
     accuracies = property(lambda self: self._cross_validated(False)[0])

@@ -12,9 +12,13 @@ from rstylemodels._svm.kernels import Points
 from rstylemodels._svm.machines import Settings, train
 
 
-def held_out_decisions(settings: Settings, points: Points, y: FloatArray, fold_count: int) -> tuple[FloatArray, IntArray]:
+def held_out_decisions(
+    settings: Settings, points: Points, y: FloatArray, fold_count: int
+) -> tuple[FloatArray, IntArray]:
     """Each row's decision values from a machine that never saw it, and its fold."""
-    folds = stratified_folds(y, fold_count) if settings.pairs else shuffled_folds(len(y), fold_count)
+    folds = (
+        stratified_folds(y, fold_count) if settings.pairs else shuffled_folds(len(y), fold_count)
+    )
     decisions = np.empty((len(y), max(len(settings.pairs), 1)))
 
     def hold_out(fold: int) -> None:
@@ -47,7 +51,9 @@ def _fit_sigmoid(decisions: FloatArray, is_first: FloatArray) -> FloatArray:
     for _ in range(100):
         chances = expit(design @ ab)
         gradient = (chances - targets) @ design
-        step = np.linalg.solve(design.T * (chances * (1 - chances)) @ design + 1e-12 * np.eye(2), -gradient)
+        step = np.linalg.solve(
+            design.T * (chances * (1 - chances)) @ design + 1e-12 * np.eye(2), -gradient
+        )
         if -gradient @ step < 1e-10:
             break
         before = loss(ab)
@@ -55,7 +61,9 @@ def _fit_sigmoid(decisions: FloatArray, is_first: FloatArray) -> FloatArray:
     return ab
 
 
-def class_probabilities(decisions: FloatArray, sigmoids: FloatArray, settings: Settings) -> FloatArray:
+def class_probabilities(
+    decisions: FloatArray, sigmoids: FloatArray, settings: Settings
+) -> FloatArray:
     """Couple the pairwise chances by the second method of Wu, Lin and Weng (2004, JMLR 5)."""
     count, (first, second) = len(settings.class_weights), np.transpose(settings.pairs)
     chances = np.clip(expit(-decisions * sigmoids[:, 0] - sigmoids[:, 1]), 1e-7, 1 - 1e-7)
@@ -64,7 +72,9 @@ def class_probabilities(decisions: FloatArray, sigmoids: FloatArray, settings: S
         beats = np.zeros((len(block), count, count))
         beats[:, first, second], beats[:, second, first] = block, 1 - block
         # The minimiser of p'Qp with p summing to 1 is proportional to (Q + 11')^-1 1.
-        system = 1 - beats * beats.transpose(0, 2, 1) + np.eye(count) * (beats**2).sum(axis=1)[:, None]
+        system = (
+            1 - beats * beats.transpose(0, 2, 1) + np.eye(count) * (beats**2).sum(axis=1)[:, None]
+        )
         shares = np.linalg.solve(system, np.ones((len(block), count, 1)))[..., 0]
         blocks.append(shares / shares.sum(axis=1, keepdims=True))
     return np.vstack(blocks)

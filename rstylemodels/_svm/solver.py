@@ -1,13 +1,14 @@
-"""Solve the dual problem of any support vector machine, in float64 and without a kernel cache.
+"""Solve the dual problem of any support vector machine, without a kernel cache.
 
 Maximise t'b - b'Kb / 2 with each b in its bounds, and the sum of b fixed within each group. A round
 takes the worst violators, solves for them alone, and updates everyone's slope. Variables that sit
-firmly at a bound are set aside, and caught up afterwards. The stopping rule is libsvm's.
+firmly at a bound are set aside, and caught up afterwards. Most of the work may be in float32,
+but the stopping rule, which is libsvm's, is checked in float64.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,7 +17,11 @@ from rstylemodels._base.progress import advance
 from rstylemodels._svm.kernels import Kernel, Points
 from rstylemodels._svm.loops import smo
 
-WORKING_SET = 512
+WORKING_SET = 1024
+_ALL_AT_ONCE = 1500  # variables
+_ALL_AT_ONCE_IF_HARD = (
+    4500  # after this many steps too, when the whole kernel matrix repays its cost
+)
 MOST_STEPS = 10**7  # or 100 for each variable, as in libsvm
 _STEPS_IN_A_ROUND = 200_000
 
@@ -35,16 +40,27 @@ class Dual:
     def limits(self) -> tuple[FloatArray, FloatArray]:
         """The slopes of the variables that may rise, and of those that may fall."""
         low, high = self.bounds
-        return np.where(self.beta < high, self.slopes, -np.inf), np.where(self.beta > low, self.slopes, np.inf)
+        return np.where(self.beta < high, self.slopes, -np.inf), np.where(
+            self.beta > low, self.slopes, np.inf
+        )
 
     def groups(self) -> list[slice]:
         return list(map(slice, self.edges, self.edges[1:]))
 
     def part(self, chosen: IntArray) -> Dual:
         """The problem in the `chosen` variables, which are in order, with the rest held still."""
-        distinct, rows = np.unique(self.rows[chosen], return_inverse=True)
+        used = np.bincount(self.rows[chosen]) > 0
+        distinct, rows = np.flatnonzero(used), np.cumsum(used)[self.rows[chosen]] - 1
         bounds, edges = np.take(self.bounds, chosen, axis=1), np.searchsorted(chosen, self.edges)
-        return Dual(self.kernel, self.points[distinct], rows, bounds, edges, self.beta[chosen], self.slopes[chosen])
+        return Dual(
+            self.kernel,
+            self.points[distinct],
+            rows,
+            bounds,
+            edges,
+            self.beta[chosen],
+            self.slopes[chosen],
+        )
 
     def adopt(self, chosen: IntArray, solved: Dual) -> None:
         """Take the values that were found for a part, and bring the other slopes up to date."""
@@ -56,7 +72,9 @@ class Dual:
             needed[self.rows[others]] = True
             rows = slice(None) if needed.mean() > 0.8 else np.flatnonzero(needed)
             effects = np.zeros(len(needed))
-            effects[rows] = self.kernel.expand(solved.points[moved], changes[moved], self.points[rows])
+            effects[rows] = self.kernel.expand(
+                solved.points[moved], changes[moved], self.points[rows]
+            )
             self.slopes -= effects[self.rows]
         self.beta[chosen], self.slopes[chosen] = solved.beta, solved.slopes
 
@@ -66,36 +84,49 @@ class Dual:
         for group in self.groups():
             free = np.isfinite(rising[group]) & np.isfinite(falling[group])
             ends = np.array([rising[group].max(), falling[group].min()])
-            found.append(float(np.mean(rising[group][free] if free.any() else ends[np.isfinite(ends)])))
+            found.append(
+                float(np.mean(rising[group][free] if free.any() else ends[np.isfinite(ends)]))
+            )
         return found
 
 
 def solve(dual: Dual, tolerance: float) -> bool:
     """Whether it converged within the limit on steps."""
-    return _improve(dual, tolerance, max(MOST_STEPS, 100 * len(dual.beta))) > 0
+    steps, limit = 0, max(MOST_STEPS, 100 * len(dual.beta))
+    if len(dual.points) > _ALL_AT_ONCE and (points := dual.kernel.rough(dual.points)) is not None:
+        rough = replace(dual, points=points, beta=dual.beta.copy(), slopes=dual.slopes.copy())
+        steps = _improve(rough, 0.95 * tolerance, steps, limit)
+        changes = np.bincount(dual.rows, rough.beta - dual.beta)
+        moved = np.flatnonzero(changes)
+        dual.slopes -= dual.kernel.expand(dual.points[moved], changes[moved], dual.points)[
+            dual.rows
+        ]
+        dual.beta = rough.beta
+    return _improve(dual, tolerance, steps, limit) < limit
 
 
-def _improve(dual: Dual, target: float, budget: int) -> int:
-    """Bring the largest violation below `target`, and give what is left of the `budget` of steps."""
+def _improve(dual: Dual, target: float, steps: int, limit: int) -> int:
+    """Bring the largest violation below `target`, and give the new count of `steps`."""
     gram = None
-    while budget > 0:
+    while steps < limit:
         rising, falling = dual.limits()
         violation, in_play = _violation(dual, rising, falling)
         if violation < target:
             break
-        if len(in_play) <= 1.5 * WORKING_SET:
+        is_hard = steps > _ALL_AT_ONCE_IF_HARD and dual.kernel.name != "linear"
+        if len(in_play) <= (_ALL_AT_ONCE_IF_HARD if is_hard else _ALL_AT_ONCE):
             gram = _gram(dual) if gram is None else gram
-            budget -= _run(dual, gram, target, budget)
-        elif in_play.mean() < 0.6:
+            steps += _run(dual, gram, target)
+        elif in_play.mean() < 0.7:
             part = dual.part(chosen := np.flatnonzero(in_play))
-            budget = _improve(part, max(target, violation / 50), budget)
+            steps = _improve(part, max(target, violation / 100), steps, limit)
             dual.adopt(chosen, part)
         else:
             part = dual.part(chosen := _worst(dual, rising, falling))
-            budget -= _run(part, _gram(part), max(target, violation / 10), budget)
+            steps += _run(part, _gram(part), max(target, violation / 7))
             dual.adopt(chosen, part)
         advance("rounds")
-    return budget
+    return steps
 
 
 def _violation(dual: Dual, rising: FloatArray, falling: FloatArray) -> tuple[float, BoolArray]:
@@ -105,7 +136,10 @@ def _violation(dual: Dual, rising: FloatArray, falling: FloatArray) -> tuple[flo
         top, bottom = rising[group].max(initial=-np.inf), falling[group].min(initial=np.inf)
         if np.isnan(top) or np.isnan(bottom) or top == np.inf:
             raise ValueError("the kernel overflowed. Scale the data, or lower gamma or degree.")
-        largest, in_play[group] = max(largest, top - bottom), (rising[group] >= bottom) | (falling[group] <= top)
+        largest, in_play[group] = (
+            max(largest, top - bottom),
+            (rising[group] >= bottom) | (falling[group] <= top),
+        )
     return largest, in_play
 
 
@@ -114,18 +148,20 @@ def _worst(dual: Dual, rising: FloatArray, falling: FloatArray) -> IntArray:
     share, found = WORKING_SET // ((4 if len(dual.recent) else 2) * len(dual.groups())), []
     for group in dual.groups():
         for keys in (-rising[group], falling[group]):
-            best = np.argpartition(keys, share)[:share] if len(keys) > share else np.arange(len(keys))
+            best = (
+                np.argpartition(keys, share)[:share] if len(keys) > share else np.arange(len(keys))
+            )
             found.append(group.start + best[np.isfinite(keys[best])])
     newcomers = np.concatenate(found)
-    chosen, dual.recent = np.union1d(newcomers, dual.recent), newcomers
+    chosen, dual.recent = np.flatnonzero(np.bincount(np.append(newcomers, dual.recent))), newcomers
     return chosen
 
 
 def _gram(dual: Dual) -> FloatArray:
-    points = dual.points[dual.rows]
-    return dual.kernel.between(points, dual.points[dual.rows])
+    return dual.kernel.gram(dual.points[dual.rows])
 
 
-def _run(dual: Dual, gram: FloatArray, target: float, budget: int) -> int:
-    most = min(budget, _STEPS_IN_A_ROUND)
-    return max(smo(gram, dual.beta, dual.slopes, dual.bounds, dual.edges, target, most), 1)
+def _run(dual: Dual, gram: FloatArray, target: float) -> int:
+    return max(
+        smo(gram, dual.beta, dual.slopes, dual.bounds, dual.edges, target, _STEPS_IN_A_ROUND), 1
+    )

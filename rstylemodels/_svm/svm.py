@@ -12,7 +12,16 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import model_function
-from rstylemodels._base.errors import FormulaError, choose, counted, did_you_mean, flag, number, warn, whole_number
+from rstylemodels._base.errors import (
+    FormulaError,
+    choose,
+    counted,
+    did_you_mean,
+    flag,
+    number,
+    warn,
+    whole_number,
+)
 from rstylemodels._base.progress import count_in
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import serial_blas
@@ -61,7 +70,9 @@ def svm(
     terms = replace(read_terms(formula, data.columns), intercept=False)
     if terms.offsets:
         raise FormulaError(f"{terms.offsets[0].text} is not supported in svm.")
-    frame = build_frame(terms, data, subset=subset, na_action=na_action, env=env, unused_levels="keep")
+    frame = build_frame(
+        terms, data, subset=subset, na_action=na_action, env=env, unused_levels="keep"
+    )
     kind, shape = _type(type, frame), choose("kernel", kernel, KERNELS)
     inputs, points = learn_inputs(frame, x, scale, by_distance=shape == "radial")
     if not np.isfinite(points.squares).all():
@@ -87,13 +98,27 @@ def svm(
             count_in("rounds", None)
         machine, calibration, held_out = train(settings, points, outcome.y), None, None
         if probability:
-            calibration = (platt_sigmoids if settings.pairs else laplace_scale)(settings, points, outcome.y)
+            calibration = (platt_sigmoids if settings.pairs else laplace_scale)(
+                settings, points, outcome.y
+            )
         if fold_count:
             decisions, folds = held_out_decisions(settings, points, outcome.y, fold_count)
             held_out = voted(decisions, settings), folds
     if not machine.converged:
-        warn("the solver reached its limit of steps. Scale the data, lower cost, or raise tolerance.")
-    return SVM(frame, inputs, outcome, settings, machine, points, calibration, held_out, flag("fitted", fitted))
+        warn(
+            "the solver reached its limit of steps. Scale the data, lower cost, or raise tolerance."
+        )
+    return SVM(
+        frame,
+        inputs,
+        outcome,
+        settings,
+        machine,
+        points,
+        calibration,
+        held_out,
+        flag("fitted", fitted),
+    )
 
 
 def _type(given: str | None, frame: ModelFrame) -> str:
@@ -144,6 +169,8 @@ def _class_weights(given: Any, kind: str, outcome: Outcome) -> FloatArray:
         raise TypeError("class_weights must be a dict by class, or 'inverse'.")
     for key, weight in given.items():
         if (name := label_of(key)) not in outcome.names:
-            raise ValueError(f"class_weights names {name!r}, which is no class.{did_you_mean(name, outcome.names)}")
+            raise ValueError(
+                f"class_weights names {name!r}, which is no class.{did_you_mean(name, outcome.names)}"
+            )
         weights[outcome.names.index(name)] = number("class_weights", weight, 0, strict=True)
     return weights

@@ -20,7 +20,7 @@ def _numbers(values: Iterable[float]) -> str:
 
 def model_blocks(model: SVM) -> list[Block]:
     shown = {
-        "cost": model.type in ("C-classification", "eps-regression"),
+        "cost": model.type == "C-classification" or model.is_regression,
         "degree": model.kernel == "polynomial",
         "gamma": model.type in ("nu-classification", "one-classification", "eps-regression"),
         "coef0": model.kernel in ("polynomial", "sigmoid"),
@@ -28,11 +28,15 @@ def model_blocks(model: SVM) -> list[Block]:
         "epsilon": model.type == "eps-regression",
     }
     facts = {"SVM-Type": model.type, "SVM-Kernel": model.kernel}
-    facts |= {name.replace("0", ".0"): _numbers([getattr(model, name)]) for name in shown if shown[name]}
+    facts |= {
+        name.replace("0", ".0"): _numbers([getattr(model, name)]) for name in shown if shown[name]
+    }
     table = Preformatted("\n".join(f"{name:>11}:  {value} " for name, value in facts.items()))
     blocks = [*call_blocks(model.call), BLANK, Heading("Parameters:"), table, BLANK]
     if model.type == "eps-regression":
-        blocks += [] if model.sigma is None else [Lines(f"Sigma:  {_numbers([model.sigma])} "), BLANK]
+        blocks += (
+            [] if model.sigma is None else [Lines(f"Sigma:  {_numbers([model.sigma])} "), BLANK]
+        )
         blocks += [BLANK]
     return [*blocks, Lines(f"Number of Support Vectors:  {model.tot_nSV}"), BLANK]
 
@@ -41,7 +45,9 @@ def summary_blocks(model: SVM) -> list[Block]:
     blocks = model_blocks(model)
     if model.levels:
         blocks += [Lines(f" ( {_numbers(model.nSV)} )"), BLANK, BLANK]
-        blocks += [Lines(f"Number of Classes:  {len(model.nSV)} \n\nLevels: \n {' '.join(model.levels)}")]
+        blocks += [
+            Lines(f"Number of Classes:  {len(model.nSV)} \n\nLevels: \n {' '.join(model.levels)}")
+        ]
     elif model.is_regression:
         blocks += [BLANK]
     else:

@@ -207,7 +207,8 @@ class RandomForest(Model, Printable):
 
     def blocks(self) -> list[Block]:
         setup = {"Type of random forest": self.type, "Number of trees": self.ntree}
-        blocks: list[Block] = [BLANK,
+        blocks: list[Block] = [
+            BLANK,
             Heading("Call:"),
             Lines(" " + call_text(self.call).replace("\n", " ") + " "),
         ]

@@ -111,7 +111,8 @@ class TreeSummary(Printable):
     nodes: tuple[str, ...]
 
     def blocks(self) -> list[Block]:
-        blocks: list[Block] = [Heading("Call:"),
+        blocks: list[Block] = [
+            Heading("Call:"),
             Lines(self.heading),
             BLANK,
             number_table(self.cptable, settings.digits),

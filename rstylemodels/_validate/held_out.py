@@ -22,7 +22,9 @@ def truth_and_guess(
     frame = model.model_frame
     while True:
         try:
-            guess = pd.Series(model.best_guess(inputs) if predict is None else predict(model, inputs))
+            guess = pd.Series(
+                model.best_guess(inputs) if predict is None else predict(model, inputs)
+            )
             break
         except NewLevelError as error:
             rows = inputs = rows[~error.rows]
@@ -31,7 +33,9 @@ def truth_and_guess(
         raise ValueError(f"can't score {frame.response_node.text}, a response of several columns.")
     is_class = not pd.api.types.is_numeric_dtype(guess)
     if isinstance(value, Factor | Logical) and not is_class:
-        value = to_factor(value).recoded(to_factor(frame.response).levels).by_level([0.0, 1.0], np.nan)
+        value = (
+            to_factor(value).recoded(to_factor(frame.response).levels).by_level([0.0, 1.0], np.nan)
+        )
     truth = pd.Series(to_pandas(to_factor(value) if is_class else value), rows.index)
     known = truth.notna().to_numpy() & guess.notna().to_numpy()
     return truth[known], guess.set_axis(rows.index)[known]

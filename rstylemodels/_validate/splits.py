@@ -51,10 +51,15 @@ def tune_control(
     }
 
 
-def training_rows(count: int, control: Mapping[str, Any], has_validation_set: bool) -> list[IntArray]:
+def training_rows(
+    count: int, control: Mapping[str, Any], has_validation_set: bool
+) -> list[IntArray]:
     shuffled = current_stream().distinct_integers(count, count)
     if control["sampling"] == "bootstrap":
-        return [current_stream().integers(count, int(count * control["boot_size"])) for _ in range(control["nboot"])]
+        return [
+            current_stream().integers(count, int(count * control["boot_size"]))
+            for _ in range(control["nboot"])
+        ]
     if control["sampling"] == "fix":
         return [shuffled if has_validation_set else shuffled[: int(count * control["fix"])]]
     if has_validation_set:
@@ -66,5 +71,11 @@ def training_rows(count: int, control: Mapping[str, Any], has_validation_set: bo
 
 def describe_sampling(control: Mapping[str, Any], count: int) -> str:
     if control["sampling"] == "cross":
-        return "leave-one-out" if control["cross"] == count else f"{control['cross']}-fold cross validation"
-    return "bootstrapping" if control["sampling"] == "bootstrap" else "fixed training/validation set"
+        return (
+            "leave-one-out"
+            if control["cross"] == count
+            else f"{control['cross']}-fold cross validation"
+        )
+    return (
+        "bootstrapping" if control["sampling"] == "bootstrap" else "fixed training/validation set"
+    )

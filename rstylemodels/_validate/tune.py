@@ -40,7 +40,12 @@ class _Task:
 
     def take(self, rows: IntArray) -> _Task:
         vectors = {name: vector.iloc[rows] for name, vector in self.vectors.items()}
-        return _Task(self.formula, self.frame.iloc[rows], None if self.sparse is None else self.sparse[rows], vectors)
+        return _Task(
+            self.formula,
+            self.frame.iloc[rows],
+            None if self.sparse is None else self.sparse[rows],
+            vectors,
+        )
 
     def fit(self, method: Callable[..., Any], options: Mapping[str, Any]) -> Any:
         vectors = {name: vector.to_numpy() for name, vector in self.vectors.items()}
@@ -81,15 +86,22 @@ def tune(
     `train_x` is a formula, or predictors beside `train_y`. Other arguments go to `METHOD`.
     """
     control, grid = tune_control(**(tunecontrol or {})), _grid(ranges, options)
-    vectors = {n: options.pop(n) for n in _PER_ROW if np.ndim(options.get(n)) == 1}
+    vectors = {n: options.pop(n) for n in _PER_ROW if np.ndim(options.get(n, 0)) == 1}
     task, validation = _task(train_x, train_y, data, vectors), None
     if validation_x is not None:
         by_formula = isinstance(train_x, str)
-        validation = _task(*((train_x, validation_x) if by_formula else (validation_x, validation_y)), None, {})
+        validation = _task(
+            *((train_x, validation_x) if by_formula else (validation_x, validation_y)), None, {}
+        )
     everyone = np.arange(len(task.frame))
     samples = training_rows(len(everyone), control, validation is not None)
     if control["random"]:
-        grid = [grid[i] for i in current_stream().distinct_integers(len(grid), min(control["random"], len(grid)))]
+        grid = [
+            grid[i]
+            for i in current_stream().distinct_integers(
+                len(grid), min(control["random"], len(grid))
+            )
+        ]
     seed, unscored = zlib.crc32(samples[0].tobytes()), {}
     jobs = list(itertools.product(range(len(grid)), range(len(samples)), range(control["nrepeat"])))
 
@@ -105,7 +117,9 @@ def tune(
     with progress("tune"):
         errors = np.reshape(list(parallel_map(score, jobs, "fits")), (len(grid), len(samples), -1))
     if count := sum(unscored.values()):
-        warn(f"{counted(count, 'held-out row')} had a missing value or a new level, and went unscored.")
+        warn(
+            f"{counted(count, 'held-out row')} had a missing value or a new level, and went unscored."
+        )
     table = _performances(grid, errors, control)
     best = int(table["error"].idxmin())
     return Tuning(
@@ -124,16 +138,25 @@ def _grid(ranges: Mapping[str, Any] | None, options: Mapping[str, Any]) -> list[
     if ranges is not None and not isinstance(ranges, Mapping):
         raise TypeError("ranges must be a dict, such as {'cost': [1, 10]}.")
     axes = {
-        name: list(values) if pd.api.types.is_list_like(values) and not isinstance(values, Mapping) else [values]
+        name: list(values)
+        if pd.api.types.is_list_like(values) and not isinstance(values, Mapping)
+        else [values]
         for name, values in (ranges or {}).items()
     }
     for name, values in axes.items():
         if not values or name in options:
-            raise ValueError(f"{name} needs at least one value in ranges, and no argument of its own.")
-    return [dict(zip(axes, values[::-1], strict=True)) for values in itertools.product(*list(axes.values())[::-1])]
+            raise ValueError(
+                f"{name} needs at least one value in ranges, and no argument of its own."
+            )
+    return [
+        dict(zip(axes, values[::-1], strict=True))
+        for values in itertools.product(*list(axes.values())[::-1])
+    ]
 
 
-def _performances(grid: list[dict[str, Any]], errors: Any, control: Mapping[str, Any]) -> pd.DataFrame:
+def _performances(
+    grid: list[dict[str, Any]], errors: Any, control: Mapping[str, Any]
+) -> pd.DataFrame:
     by_sample = np.apply_along_axis(control["repeat_aggregate"] or np.mean, 2, errors)
     scored = [pd.Series(row).dropna() for row in by_sample]
     if not all(map(len, scored)):
@@ -157,7 +180,11 @@ class Tuning(Plottable, Printable):
     def blocks(self) -> list[Block]:
         best = format_number(self.best_performance, settings.digits)
         if self.best_parameters.empty:
-            return [BLANK, Lines(f"Error estimation of ‘{self.method}’ using {self.sampling}: {best}"), BLANK]
+            return [
+                BLANK,
+                Lines(f"Error estimation of ‘{self.method}’ using {self.sampling}: {best}"),
+                BLANK,
+            ]
         return [
             BLANK,
             Heading(f"Parameter tuning of ‘{self.method}’:"),

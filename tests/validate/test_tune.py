@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import rstylemodels as r
+
+
+@pytest.mark.parametrize(
+    ("method", "formula", "options"),
+    [
+        (r.lm, "y ~ x + g", {"weights": np.arange(1, 151)}),
+        (r.glm, "won ~ z", {"family": r.binomial}),
+        (r.gam, "y ~ s(x)", {"ranges": {"sp": [0.01, 100]}}),
+        (r.rpart, "g ~ y + x", {"ranges": {"cp": [0.01, 0.3]}}),
+        (r.randomForest, "won ~ x + z", {"ranges": {"mtry": [1, 2]}, "ntree": 10}),
+        (r.bagging, "y ~ x", {"nbagg": 3}),
+    ],
+)
+def test_any_model_is_tuned_alike_on_any_number_of_threads(d, method, formula, options):
+    tables = []
+    for threads in (1, 3):
+        old = r.options(threads=threads)
+        r.set_seed(2)
+        tuned = r.tune(method, formula, data=d, tunecontrol=r.tune_control(cross=3), **options)
+        r.options(**old)
+        tables.append(tuned.performances)
+    assert tables[0].equals(tables[1])
+    assert 0 < tuned.best_performance == tables[0]["error"].min() < 1
+    assert tuned.best_model.nobs() == len(d)
+
+
+def test_errors_are_those_of_rows_held_out(d):
+    tuned = r.tune(
+        r.lm,
+        "log(x) ~ poly(y, 2)",
+        data=d,
+        tunecontrol={"error_fun": lambda a, b: (a - b).abs().max()},
+    )
+    guesses = [
+        r.lm("log(x) ~ poly(y, 2)", d.loc[rows]).predict(d.drop(rows)) for rows in tuned.train_ind
+    ]
+    assert tuned.best_performance == pytest.approx(
+        np.mean([(np.log(d["x"]) - g).abs().max() for g in guesses])
+    )
+
+
+def test_a_validation_set_sparse_input_and_random_search(d):
+    x, control = (
+        sparse.csr_array(d[["x", "z"]].to_numpy()),
+        r.tune_control(sampling="fix", random=2),
+    )
+    tuned = r.tune_svm(
+        x[:100],
+        d["y"][:100],
+        validation_x=x[100:],
+        validation_y=d["y"][100:],
+        cost=[1, 2, 4],
+        tunecontrol=control,
+    )
+    errors = tuned.best_model.predict(x[100:]).to_numpy() - d["y"][100:]
+    assert tuned.best_performance == pytest.approx(np.mean(errors**2), rel=1e-2)
+    assert len(tuned.performances) == 2
+
+
+def test_a_rare_level_is_reported_and_not_fatal(d):
+    d.loc["r0", "g"] = "doe"
+    with pytest.warns(r.ModelWarning, match="1 held-out row had"):
+        assert np.isfinite(r.tune(r.svm, "y ~ x + g", data=d).best_performance)
+
+
+def test_a_misspelt_range_is_named(d):
+    with pytest.raises(TypeError, match="mean 'cost'"):
+        r.tune(r.svm, "y ~ x", data=d, ranges={"costs": [1]})
