@@ -97,6 +97,16 @@ def sigma(object: Any) -> Any:
     return _dispatch("sigma", object)
 
 
+def relative_influence(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """For `gbm`, the squared error that each predictor's splits removed."""
+    return _dispatch("relative_influence", object, *args, **kwargs)
+
+
+def permutation_test_gbm(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """For `gbm`, the rise in loss when each predictor is shuffled."""
+    return _dispatch("permutation_test_gbm", object, *args, **kwargs)
+
+
 coefficients = coef
 fitted_values = fitted
 resid = residuals

@@ -16,6 +16,8 @@ import rstylemodels as r
 REGRESSIONS = {"lm": r.lm, "glm": r.glm, "gam": r.gam}
 MODELS = REGRESSIONS | {
     "svm": r.svm,
+    "gbm": partial(r.gbm, n_trees=20),
+    "xgboost": partial(r.xgboost, nrounds=5),
     "rpart": r.rpart,
     "bagging": partial(r.bagging, nbagg=5),
     "randomForest": partial(r.randomForest, ntree=20),

@@ -53,9 +53,11 @@ class _Signature:
                 f"{listing(n for n in self.positional if n != 'self')} can go without a name."
             )
         matched = dict(zip(free, args, strict=False))
-        if "data" not in kwargs and is_table(matched.get("family")):
-            at = free.index("family")
-            return self.match(args[:at] + args[at + 1 :], {**kwargs, "data": args[at]})
+        for name in ("family", "distribution"):  # a table in their place is the data
+            given = matched.get(name)
+            if "data" not in kwargs and is_table(given) and not _is_distribution(given):
+                at = free.index(name)
+                return self.match(args[:at] + args[at + 1 :], {**kwargs, "data": given})
         return matched | kwargs
 
     def _refuse(self, name: str) -> None:
@@ -64,6 +66,10 @@ class _Signature:
             f"{self.title} does not support the argument {name!r}.{did_you_mean(name, known)} "
             f"It takes {listing(known, most=40) or 'no arguments'}."
         )
+
+
+def _is_distribution(value: Any) -> bool:
+    return isinstance(value, Mapping) and isinstance(value.get("name"), str)
 
 
 def r_function(function: Callable[P, R]) -> Callable[P, R]:

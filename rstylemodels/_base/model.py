@@ -11,11 +11,15 @@ from rstylemodels._base.call import Call
 M = TypeVar("M")
 
 
+def plotting(module: str) -> Any:
+    """The one import that reaches up the layers: matplotlib loads only when it is needed."""
+    return importlib.import_module(f"rstylemodels._plot.{module}")
+
+
 class Plottable:
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """Draw it, as ``plot(x, ...)`` does."""
-        # The one import that reaches up the layers: matplotlib loads only when it is needed.
-        return importlib.import_module("rstylemodels._plot").plot_model(self, *args, **kwargs)
+        return plotting("dispatch").plot_model(self, *args, **kwargs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

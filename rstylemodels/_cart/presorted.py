@@ -85,7 +85,7 @@ def best_cut(sample: Sample, keys: IntArray, t: Tallies, least_rows: int, rule: 
     The scan runs down from the top, and so never visits the zeros of a sparse column.
     """
     if sample.kind == SQUARES:
-        return _best_cut_by_squares(sample.terms, keys, t.low[0], t.low[1], least_rows, rule)
+        return best_cut_by_squares(sample.terms, keys, t.low[0], t.low[1], least_rows, 0, rule)
     kind, chosen, lowest = sample.kind, 0, keys[0] >> 32
     whole = purity(kind, t.low)
     for k in range(len(t.high)):
@@ -105,9 +105,10 @@ def best_cut(sample: Sample, keys: IntArray, t: Tallies, least_rows: int, rule: 
 
 
 @subroutine
-def _best_cut_by_squares(
-    terms: FloatArray, keys: IntArray, weight: float, total: float, least_rows: int, rule: Any
+def best_cut_by_squares(
+    terms: FloatArray, keys: IntArray, weight: float, total: float, least_rows: int, sign: int, rule: Any
 ) -> int:
+    """With a `sign`, the high side's mean must lie that way."""
     mean, lowest, last = total / weight, keys[0] >> 32, len(keys) - least_rows
     high_weight = excess = best = best_excess = 0.0
     chosen = 0
@@ -121,7 +122,8 @@ def _best_cut_by_squares(
         balance = high_weight * (weight - high_weight)
         differs = (key ^ keys[unsigned(i - 1)]) >> 32 != 0
         if (excess * excess * TIE >= best * balance) & differs & (i <= last) & (balance > 0):
-            chosen, best, best_excess = i, excess * excess / balance, excess
+            if excess * sign >= 0:
+                chosen, best, best_excess = i, excess * excess / balance, excess
     rule.gain, rule.reversed = best * weight, best_excess < 0
     return chosen
 

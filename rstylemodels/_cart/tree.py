@@ -79,22 +79,25 @@ class Tree:
         return numbers
 
 
+def new_work(sample: Sample, keys: IntArray, tally_width: int) -> Work:
+    return Work(
+        keys,
+        spare=np.empty(keys.shape[1] + 1, np.int64),
+        sides=np.empty(len(sample.weights), np.int8),
+        pulls=np.empty(len(sample.weights)),
+        tallies=new_tallies(sample.level_counts, tally_width),
+        whole=np.empty(tally_width),
+        trial=np.zeros(1, RULE),
+        used=np.zeros(1, np.int64),
+    )
+
+
 def grow_tree(
     sample: Sample, loss: Loss, keys: IntArray, limits: Limits, costs: FloatArray, alpha: float
 ) -> Tree:
     """Grow on `keys`, which it reorders. A split must lower the risk by more than `alpha`."""
-    count, width = keys.shape[1], len(loss.by_class) if sample.kind >= GINI else 2
-    work = Work(
-        keys,
-        spare=np.empty(count + 1, np.int64),
-        sides=np.empty(len(sample.weights), np.int8),
-        pulls=np.empty(len(sample.weights)),
-        tallies=new_tallies(sample.level_counts, width),
-        whole=np.empty(width),
-        trial=np.zeros(1, RULE),
-        used=np.zeros(1, np.int64),
-    )
-    most_splits = min(count // limits.minbucket, 2**limits.maxdepth) + 1
+    work = new_work(sample, keys, len(loss.by_class) if sample.kind >= GINI else 2)
+    most_splits = min(keys.shape[1] // limits.minbucket, 2**limits.maxdepth) + 1
     nodes = np.empty(2 * most_splits, GROWN)
     totals = np.empty((len(nodes), max(len(loss.by_class), 1)))
     rules = np.empty(most_splits * (1 + limits.maxcompete + limits.maxsurrogate), RULE)

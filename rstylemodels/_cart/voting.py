@@ -8,8 +8,10 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.jit import kernel, signed, subroutine, unsigned
+from rstylemodels._base.progress import progress
+from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._cart.random_trees import random_below
-from rstylemodels._cart.routing import LEAF, Trees, descend, feature_of, side_of
+from rstylemodels._cart.routing import LEAF, Trees, all_rows, descend, end_nodes, feature_of, side_of
 
 
 @kernel
@@ -29,7 +31,7 @@ def out_of_bag_ends(trees: Trees, x: FloatArray, samples: IntArray) -> IntArray:
 
 
 @kernel
-def add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
+def _add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
     """With one column, `totals` sums the predictions. With more, it counts each class."""
     for t in range(len(ends)):
         for row in range(ends.shape[1]):
@@ -38,6 +40,22 @@ def add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
                 totals[row, 0] += value
             else:
                 totals[row, unsigned(int(value))] += 1
+
+
+def summed_votes(trees: Trees, values: FloatArray, x: FloatArray, width: int) -> FloatArray:
+    """For each column of `x`, the sum of the trees' values, or if `width` > 1 each class's votes."""
+    totals = np.zeros((x.shape[1], width))
+    step = max(min(-(-len(totals) // (2 * thread_count())), 15_000), 200)  # long, to reuse each tree
+
+    def vote(start: int) -> None:
+        block, out = np.ascontiguousarray(x[:, start : start + step]), totals[start : start + step]
+        for first in range(0, len(trees.roots), count := (1 << 18) // len(out)):
+            some = trees._replace(roots=trees.roots[first : first + count])
+            _add_votes(end_nodes(some, block, all_rows(len(out))), values, out)
+
+    with progress("predict", -(-len(totals) // step)):
+        list(parallel_map(vote, range(0, len(totals), step)))
+    return totals
 
 
 @kernel

@@ -171,10 +171,8 @@ def require_levels(factor: Factor, known: Iterable[str], name: str) -> None:
         raise error
 
 
-def vet_text(text: Factor, name: str) -> None:
-    """Stop where text is about to become levels that the user almost surely doesn't mean."""
+def vet_numbers_as_text(text: Factor, name: str, remedy: str = "If levels are meant, make it a Categorical.") -> None:
     levels = text.levels
-    remedy = f"If levels are meant, write factor({name}) or make it a Categorical."
     if len(levels) > 20 and sum(map(bool, map(_TYPED_NUMBER.fullmatch, levels))) >= 0.9 * len(
         levels
     ):
@@ -182,8 +180,14 @@ def vet_text(text: Factor, name: str) -> None:
             f"column {name} is mostly numbers, but is stored as {describe_factor(text)}. Convert "
             f"it with pd.to_numeric, or read it with na_values= or decimal=. {remedy}"
         )
+
+
+def vet_text(text: Factor, name: str) -> None:
+    """Stop where text is about to become levels that the user almost surely doesn't mean."""
+    remedy = f"If levels are meant, write factor({name}) or make it a Categorical."
+    vet_numbers_as_text(text, name, remedy)
     spellings: dict[str, str] = {}
-    for level in levels:
+    for level in text.levels:
         if (twin := spellings.setdefault(level.strip(), level)) != level:
             raise ValueError(
                 f"column {name} has both {twin!r} and {level!r}, which differ only in spaces. "

@@ -33,7 +33,7 @@ def chosen_rows(subset: Any, evaluator: Evaluator) -> tuple[IntArray, BoolArray]
     """The positions that `subset` picks, and which of them it couldn't decide on."""
     index = evaluator.columns.data.index
     if isinstance(subset, pd.Index) and subset.dtype != bool:
-        positions = _positions_of(subset, index)
+        positions = positions_of(subset, index, "subset")
         return positions, np.zeros(len(positions), dtype=bool)
     if isinstance(subset, str):
         mask = evaluator.value(parse_expression(subset))
@@ -47,13 +47,13 @@ def chosen_rows(subset: Any, evaluator: Evaluator) -> tuple[IntArray, BoolArray]
     return positions, np.isnan(mask.values[positions])
 
 
-def _positions_of(labels: pd.Index, index: pd.Index) -> IntArray:
+def positions_of(labels: pd.Index, index: pd.Index, argument: str) -> IntArray:
     if not index.is_unique:
-        raise ValueError("subset gives row labels, but the data's labels repeat. Use a mask.")
+        raise ValueError(f"{argument} gives row labels, but the data's labels repeat.")
     positions = index.get_indexer(labels)
     if (positions < 0).any():
         raise ValueError(
-            f"subset has labels that the data lacks: {listing(labels[positions < 0])}."
+            f"{argument} has labels that the data lacks: {listing(labels[positions < 0])}."
         )
     return positions
 

@@ -93,3 +93,25 @@ def ranked_axes(count: int, panel_count: int, ax: Any) -> list[Axes]:
     return list(
         plt.subplots(1, panel_count, figsize=size, layout="constrained", squeeze=False)[1][0]
     )
+
+
+def bars(values: Any, xlab: str, ax: Any) -> Axes:
+    """Horizontal bars for a Series, its first item on top."""
+    [panel] = ranked_axes(len(values), 1, ax)
+    panel.barh(range(len(values)), values, color="#4a90c4")
+    panel.set_yticks(range(len(values)), list(values.index), parse_math=False)
+    panel.set_ylim(len(values) - 0.4, -0.6)
+    label(panel, xlab, None)
+    return panel
+
+
+def error_curves(curves: Any, xlab: str, ylab: str, ax: Any) -> Axes:
+    """A line for each column of a frame."""
+    [panel], lines = panels(1, ax), []
+    for k, (_, errors) in enumerate(curves.items()):
+        style = "-" if k == 0 else ("--", ":", "-.")[(k - 1) % 3]
+        lines += panel.plot(errors, style, color=colour("col", k + 1), linewidth=1.2)
+    if len(lines) > 1 or not ylab:
+        legend(panel, lines, list(curves), ncols=-(-len(lines) // 10))
+    label(panel, xlab, ylab)
+    return panel

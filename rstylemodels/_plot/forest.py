@@ -31,13 +31,8 @@ def plot(self: RandomForest, *, main: str | None = None, ax: Any = None) -> Axes
         curves = pd.concat(
             [curves, pd.Series(self.test.errors[:, 0], curves.index, name="Test")], axis=1
         )
-    [panel], lines = canvas.panels(1, ax), []
-    for k, (_, errors) in enumerate(curves.items()):
-        style = "-" if k == 0 else ("--", ":", "-.")[(k - 1) % 3]
-        lines += panel.plot(errors, style, color=canvas.colour("col", k + 1), linewidth=1.2)
-    if len(lines) > 1:
-        canvas.legend(panel, lines, list(curves), ncols=-(-len(lines) // 10))
-    canvas.label(panel, "trees", "Error", main)
+    panel = canvas.error_curves(curves, "trees", "Error", ax)
+    canvas.label(panel, None, None, main)
     return panel
 
 

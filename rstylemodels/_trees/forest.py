@@ -19,7 +19,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.routing import Trees, all_rows, end_nodes, level_order
-from rstylemodels._cart.voting import add_votes
+from rstylemodels._cart.voting import summed_votes
 from rstylemodels._fit.response import by_class
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
@@ -130,22 +130,7 @@ class RandomForest(Model, Printable):
 
     def mean_votes(self, x: FloatArray) -> FloatArray:
         """For each column of `x`, the mean prediction or each class's share of the votes."""
-        trees, totals = self.trees, np.zeros((x.shape[1], len(self.oob.cutoff)))
-        step = max(
-            min(-(-x.shape[1] // (2 * thread_count())), 15_000), 200
-        )  # long, to reuse each tree
-
-        def vote(start: int) -> None:
-            block, out = (
-                np.ascontiguousarray(x[:, start : start + step]),
-                totals[start : start + step],
-            )
-            for first in range(0, self.ntree, count := (1 << 18) // block.shape[1]):
-                some = trees._replace(roots=trees.roots[first : first + count])
-                add_votes(end_nodes(some, block, all_rows(block.shape[1])), self.grown.values, out)
-
-        with progress("predict", -(-len(totals) // step)):
-            list(parallel_map(vote, range(0, len(totals), step)))
+        totals = summed_votes(self.trees, self.grown.values, x, len(self.oob.cutoff))
         totals[np.isnan(x).any(axis=0)] = np.nan
         return totals / self.ntree
 

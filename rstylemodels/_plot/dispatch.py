@@ -1,0 +1,27 @@
+"""Find the plot for a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+# Each kind of result, and the module and function here that draw it.
+_PLOTS = {
+    "GAM": ("additive", "plot"),
+    "SVM": ("machine", "plot"),
+    "Tuning": ("tuning", "plot"),
+    "GBM": ("boosting", "plot"),
+    "XGBoost": ("xgboost", "plot"),
+    "XGBoostCV": ("xgboost", "plot"),
+    "Rpart": ("single_tree", "rpart_plot"),
+    "RandomForest": ("forest", "plot"),
+}
+
+
+def plot_model(model: Any, *args: Any, **kwargs: Any) -> Any:
+    if (kind := type(model).__name__) not in _PLOTS:
+        raise TypeError(f"plot() is not supported for a model from {model.call.function}().")
+    module, function = _PLOTS[kind]
+    draw: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)
+    return draw(model, *args, **kwargs)

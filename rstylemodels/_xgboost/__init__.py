@@ -1,0 +1,1 @@
+"""R's interfaces to the xgboost library."""

@@ -1,0 +1,137 @@
+"""A trained xgboost model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.model import Model, expect
+from rstylemodels._base.tables import Data
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.printable import Printable, Report, summary_digits
+from rstylemodels._report.tables import frame_table
+from rstylemodels._xgboost.library import library
+from rstylemodels._xgboost.matrix import DMatrix, Encoding
+
+
+def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
+    if log is None:
+        return []
+    shown = log if len(log) <= 10 else log.iloc[[0, 1, 2, -3, -2, -1]]
+    blocks: list[Block] = [Heading("Evaluation log:"), frame_table(shown, summary_digits(1))]
+    return blocks if best is None else [*blocks, Heading("Best iteration:"), frame_table(log.loc[[best]], summary_digits(1))]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class XGBoost(Model, Printable):
+    encoding: Encoding
+    booster: Any
+    params: Mapping[str, Any]
+    levels: tuple[str, ...]
+    evaluation_log: pd.DataFrame | None
+    best_iteration: int | None
+
+    @property
+    def niter(self) -> int:
+        return int(self.booster.num_boosted_rounds())
+
+    @r_function
+    def predict(
+        self, newdata: Data = None, type: str | None = None, *, predcontrib: bool = False, outputmargin: bool = False, nrounds: int | None = None
+    ) -> Any:
+        """Values or probabilities ("response"), classes ("class"), scores ("raw") or "contrib".
+
+        Classes are the default for a model of classes with a formula. After early stopping the best
+        round is used, unless `nrounds` says otherwise.
+        """
+        switches = {"contrib": flag("predcontrib", predcontrib), "raw": flag("outputmargin", outputmargin)}
+        asked = [kind for kind, on in switches.items() if on] + [type] * (type is not None)
+        if len(asked) > 1:
+            raise ValueError("give only one of type, predcontrib and outputmargin.")
+        usual = "class" if self.levels and self.model_frame is not None else "response"
+        kind = choose("type", [*asked, usual][0], ("response", "raw", "contrib", "class")[: 3 + bool(self.levels)])
+        rows, x = self._read(newdata)
+        rounds = self.best_iteration or 0 if nrounds is None else whole_number("nrounds", nrounds, 1, self.niter)
+        return self.labelled(rows, self.outputs(rows, x, kind, rounds), kind)
+
+    def _read(self, newdata: Any) -> tuple[Rows, Any]:
+        if isinstance(newdata, DMatrix):
+            return newdata.rows, newdata.like(self.encoding).x
+        if newdata is not None:
+            return self.encoding.read(newdata)
+        if self.model_frame is None or self.encoding.features is None:
+            raise ValueError("predict needs newdata, unless the model has a formula.")
+        return self.model_frame, self.encoding.features.matrix(self.model_frame).T
+
+    def outputs(self, rows: Rows, x: Any, kind: str, rounds: int) -> Any:
+        options = {"output_margin": kind in ("raw", "class"), "pred_contribs": kind == "contrib"}
+        found, done = [], 0
+        with library():
+            for piece in self.encoding.pieces(x):
+                size = piece.shape[0]
+                margin = None if rows.offset is None else rows.offset[done : done + size]
+                matrix, done = self.encoding.for_library(piece, base_margin=margin), done + size
+                found += [self.booster.predict(matrix, iteration_range=(0, rounds), **options)] if size else []
+        classes = self.params.get("num_class", 1)
+        shape = (classes,) * (classes > 1) + (len(self.encoding.names) + 1,) * (kind == "contrib")
+        return np.concatenate(found, dtype=float) if found else np.empty((0, *shape))
+
+    def labelled(self, rows: Rows, values: Any, kind: str) -> Any:
+        classes = list(self.levels or range(self.params.get("num_class", 1)))
+        if kind == "class":
+            return rows.classes(values.argmax(axis=1) if values.ndim > 1 else 1 * (values > 0), self.levels)
+        if values.ndim == 1:
+            return rows.labelled(values)
+        columns: Any = [*self.encoding.names, "(Intercept)"] if kind == "contrib" else classes
+        if values.ndim == 3:
+            columns = pd.MultiIndex.from_product([classes, columns])
+        width = int(np.prod(values.shape[1:]))
+        return rows.labelled(values.reshape(len(values), width), columns if len(columns) == width else range(width))
+
+    def best_guess(self, newdata: Data) -> Any:
+        return self.predict(newdata, "class" if self.levels else "response")
+
+    def trees(self) -> list[dict[str, Any]]:
+        """Each tree as the library's nested dicts, in which feature j is called ``fj``."""
+        if self.params.get("booster") == "gblinear":
+            raise ValueError("this needs trees, but the booster is 'gblinear'.")
+        return [json.loads(tree) for tree in self.booster.get_dump(with_stats=True, dump_format="json")]
+
+    def nobs(self) -> int:
+        return len(self.model_frame)
+
+    def blocks(self) -> list[Block]:
+        facts = {"Objective": self.params["objective"], "Number of iterations": self.niter}
+        facts |= {"Number of features": len(self.encoding.names)}
+        facts |= {"Classes": ", ".join(self.levels)} if self.levels else {}
+        lines = Lines("\n".join(f"{title}: {value}" for title, value in facts.items()))
+        return [Heading("XGBoost model object"), lines, *log_blocks(self.evaluation_log, self.best_iteration)]
+
+    @r_function
+    def summary(self) -> Report:
+        """The model, and its twenty most important features."""
+        table = frame_table(xgb_importance(self).iloc[:20], summary_digits())
+        return Report([*self.blocks(), BLANK, Heading("Importance:"), table])
+
+
+@r_function
+def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
+    """Each used feature's share of the gain, of the rows covered and of the splits."""
+    booster = expect(model, XGBoost, "xgb_importance", "xgboost").booster
+    names = list(model.encoding.names if feature_names is None else feature_names)
+    if len(names) != len(model.encoding.names):
+        raise ValueError(f"feature_names needs {len(model.encoding.names)} names.")
+    kinds = {"Gain": "total_gain", "Cover": "total_cover", "Frequency": "weight"}
+    with library():
+        table = pd.DataFrame({title: booster.get_score(importance_type=kind) for title, kind in kinds.items()})
+    table = (table / table.sum()).sort_values("Gain", ascending=False, kind="stable")
+    table.insert(0, "Feature", [names[int(key[1:])] for key in table.index])
+    return table.set_axis(range(1, len(table) + 1))
