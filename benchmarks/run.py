@@ -5,12 +5,13 @@ import re
 import tempfile
 from pathlib import Path
 
+import boosting
 import machines
 import regression
 import trees
 from harness import measure, store
 
-TASKS = [*regression.TASKS, *trees.TASKS, *machines.TASKS]
+TASKS = [*regression.TASKS, *trees.TASKS, *machines.TASKS, *boosting.TASKS]
 
 
 def row(task, with_peers):
@@ -20,8 +21,9 @@ def row(task, with_peers):
         peers = {n: measure(code, folder) for n, code in task.peers.items() if with_peers}
     ranked = sorted(peers.items(), key=lambda item: item[1])
     others = ", ".join(f"{name} {s:.3g} ({mb:.0f})" for name, (s, mb) in ranked)
-    ratio = f"{ranked[0][1][0] / seconds:.1f}×" if ranked else ""
-    return f"| {task.name} | {seconds:.3g} ({memory:.0f}) | {others} | {ratio} | {task.target:g}× |"
+    ratio = f"{ranked[0][1][0] / seconds:.3g}×" if ranked else ""
+    target = f"{task.target:g}×" if task.peers else ""
+    return f"| {task.name} | {seconds:.3g} ({memory:.0f}) | {others} | {ratio} | {target} |"
 
 
 def main():

@@ -207,7 +207,7 @@ def test_subset_takes_masks_expressions_and_labels(fit, d):
 
 
 def test_a_pickle_predicts_alike_and_leaves_out_unused_columns(fit, d):
-    model = fit(FORMULA, d.assign(private="a secret"))
+    model = fit(f"{FORMULA} - removed", d.assign(private="a secret", removed="a secret too"))
     stored = pickle.dumps(model)
     assert b"a secret" not in stored
     assert_array_equal(pickle.loads(stored).predict(d), model.predict(d))

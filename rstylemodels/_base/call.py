@@ -48,10 +48,9 @@ class _Signature:
         self.vet(kwargs)
         free = [name for name in self.positional if name not in kwargs]
         if len(args) > len(free):
-            raise TypeError(
-                f"{self.title} got too many unnamed arguments. Only "
-                f"{listing(n for n in self.positional if n != 'self')} can go without a name."
-            )
+            allowed = listing(name for name in self.positional if name != "self")
+            advice = f" Only {allowed} can go without a name." if allowed else ""
+            raise TypeError(f"{self.title} got too many unnamed arguments.{advice}")
         matched = dict(zip(free, args, strict=False))
         for name in ("family", "distribution"):  # a table in their place is the data
             given = matched.get(name)

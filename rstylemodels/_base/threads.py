@@ -64,7 +64,10 @@ serial_blas = _SerialBlas()
 
 
 def parallel_map(
-    function: Callable[[T], R], items: Sequence[T], unit: str = "blocks", most_threads: int | None = None
+    function: Callable[[T], R],
+    items: Sequence[T],
+    unit: str = "blocks",
+    most_threads: int | None = None,
 ) -> Iterator[R]:
     """`map` on threads. Few results are in flight at once, which bounds memory and Ctrl-C."""
     workers = min(thread_count(), len(items), most_threads or len(items))

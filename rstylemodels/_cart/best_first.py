@@ -35,12 +35,23 @@ BUD = np.dtype(
 def _sums(terms: FloatArray, keys: IntArray) -> tuple[float, float]:
     weight = total = 0.0
     for key in keys:
-        weight, total = weight + terms[unsigned(key & ROW), 0], total + terms[unsigned(key & ROW), 1]
+        weight, total = (
+            weight + terms[unsigned(key & ROW), 0],
+            total + terms[unsigned(key & ROW), 1],
+        )
     return weight, total
 
 
 @subroutine
-def _search(sample: Sample, work: Work, node: Any, least: int, monotone: IntArray, subsets: IntArray, room: int) -> None:
+def _search(
+    sample: Sample,
+    work: Work,
+    node: Any,
+    least: int,
+    monotone: IntArray,
+    subsets: IntArray,
+    room: int,
+) -> None:
     """Note the node's best split. A subset of levels is written at `room`."""
     rule, t = work.trial[0], work.tallies
     weight, total = _sums(sample.terms, work.keys[0, node.start : node.stop])
@@ -54,27 +65,49 @@ def _search(sample: Sample, work: Work, node: Any, least: int, monotone: IntArra
             found = tally_levels(sample, keys, t)
             rule.gain = best_subset(SQUARES, t, found, least, 0)
         else:
-            found = best_cut_by_squares(sample.terms, keys, weight - lost, total - lost_total, least, monotone[feature], rule)
+            found = best_cut_by_squares(
+                sample.terms,
+                keys,
+                weight - lost,
+                total - lost_total,
+                least,
+                monotone[feature],
+                rule,
+            )
         if not found or rule.gain < 0:
             continue
         if lost > 0:  # what parting the missing values from the rest gains
-            rule.gain += (lost_total - lost * total / weight) ** 2 * weight / (lost * (weight - lost))
+            rule.gain += (
+                (lost_total - lost * total / weight) ** 2 * weight / (lost * (weight - lost))
+            )
         if rule.gain > node.gain * TIE:
             node.gain, node.feature = rule.gain, feature
             if sample.level_counts[feature]:
                 node.feature, node.cut = FACTOR - feature, room
                 write_subset(t, found, subsets, room)
+                subsets[room + 1] = (
+                    1  # as in R, a level that the node lacks goes with the high side
+                )
             else:
                 node.cut = midpoint(sample.x[feature], keys, found)
 
 
 @subroutine
 def _bud(node: Any, start: int, stop: int) -> None:
-    node.start, node.stop, node.child, node.feature, node.gain, node.cut = start, stop, -1, LEAF, 0.0, 0.0
+    node.start, node.stop, node.child, node.feature, node.gain, node.cut = (
+        start,
+        stop,
+        -1,
+        LEAF,
+        0.0,
+        0.0,
+    )
 
 
 @kernel
-def grow_best_first(sample: Sample, work: Work, least: int, monotone: IntArray, nodes: Any, subsets: IntArray) -> int:
+def grow_best_first(
+    sample: Sample, work: Work, least: int, monotone: IntArray, nodes: Any, subsets: IntArray
+) -> int:
     """Fill `nodes` until they run out or no split gains, and give how many there are."""
     room, count, searched = len(subsets) // len(nodes), 1, 0
     _bud(nodes[0], 0, work.keys.shape[1])
@@ -89,7 +122,9 @@ def grow_best_first(sample: Sample, work: Work, least: int, monotone: IntArray, 
             break
         node, low, high = nodes[chosen], 0, 0
         for key in work.keys[0, node.start : node.stop]:
-            side = side_of(node.feature, node.cut, subsets, sample.x[feature_of(node.feature), key & ROW])
+            side = side_of(
+                node.feature, node.cut, subsets, sample.x[feature_of(node.feature), key & ROW]
+            )
             work.sides[key & ROW], low, high = side, low + (side == 0), high + (side == 1)
         for feature in range(len(work.keys) if count + 6 <= len(nodes) else 0):
             partition(work.keys[feature, node.start : node.stop], work.sides, low, high, work.spare)
@@ -104,7 +139,9 @@ def grow_best_first(sample: Sample, work: Work, least: int, monotone: IntArray, 
 
 
 @kernel
-def marginal_effects(trees: Trees, values: FloatArray, weights: FloatArray, places: IntArray, grid: FloatArray) -> FloatArray:
+def marginal_effects(
+    trees: Trees, values: FloatArray, weights: FloatArray, places: IntArray, grid: FloatArray
+) -> FloatArray:
     """The sum of the trees at each row of `grid`, averaged over the other features (Friedman 2001).
 
     `places` gives each feature's column in `grid`, or -1. Splits on others go both ways, by weight.
@@ -119,11 +156,18 @@ def marginal_effects(trees: Trees, values: FloatArray, weights: FloatArray, plac
                 if node.feature == LEAF:
                     effects[point] += share * values[pending[depth]]
                 elif places[feature_of(node.feature)] >= 0:
-                    side = side_of(node.feature, node.cut, trees.subsets, grid[point, places[feature_of(node.feature)]])
+                    side = side_of(
+                        node.feature,
+                        node.cut,
+                        trees.subsets,
+                        grid[point, places[feature_of(node.feature)]],
+                    )
                     pending[depth], depth = node.child + (2 if side == UNKNOWN else side), depth + 1
                 else:
                     for child in range(node.child, node.child + 2):
                         pending[depth] = child
-                        shares[depth] = share * weights[child] / (weights[node.child] + weights[node.child + 1])
+                        shares[depth] = (
+                            share * weights[child] / (weights[node.child] + weights[node.child + 1])
+                        )
                         depth += 1
     return effects

@@ -106,7 +106,13 @@ def best_cut(sample: Sample, keys: IntArray, t: Tallies, least_rows: int, rule: 
 
 @subroutine
 def best_cut_by_squares(
-    terms: FloatArray, keys: IntArray, weight: float, total: float, least_rows: int, sign: int, rule: Any
+    terms: FloatArray,
+    keys: IntArray,
+    weight: float,
+    total: float,
+    least_rows: int,
+    sign: int,
+    rule: Any,
 ) -> int:
     """With a `sign`, the high side's mean must lie that way."""
     mean, lowest, last = total / weight, keys[0] >> 32, len(keys) - least_rows
@@ -121,9 +127,9 @@ def best_cut_by_squares(
         excess += terms[row, 1] - mean * terms[row, 0]
         balance = high_weight * (weight - high_weight)
         differs = (key ^ keys[unsigned(i - 1)]) >> 32 != 0
-        if (excess * excess * TIE >= best * balance) & differs & (i <= last) & (balance > 0):
-            if excess * sign >= 0:
-                chosen, best, best_excess = i, excess * excess / balance, excess
+        gains = (excess * excess * TIE >= best * balance) & differs
+        if gains and i <= last and balance > 0 and excess * sign >= 0:
+            chosen, best, best_excess = i, excess * excess / balance, excess
     rule.gain, rule.reversed = best * weight, best_excess < 0
     return chosen
 

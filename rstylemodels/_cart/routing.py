@@ -35,19 +35,27 @@ def plain_trees(nodes: Any, subsets: IntArray, roots: IntArray) -> Trees:
 
 
 def joined(parts: Sequence[Trees]) -> Trees:
-    """Many sets of trees as one. The parts are renumbered in place."""
-    node_count = subset_count = surrogate_count = 0
-    for part in parts:
-        part.nodes["child"] += node_count
-        part.roots[:] += node_count
-        for rules in (part.nodes, part.surrogates):
-            rules["cut"][rules["feature"] <= FACTOR] += subset_count
-        part.fallbacks[:, :2] += surrogate_count
-        part.fallbacks[part.fallbacks[:, 2] >= 0, 2] += node_count
-        node_count += len(part.nodes)
-        subset_count += len(part.subsets)
-        surrogate_count += len(part.surrogates)
-    return Trees(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    """Many sets of trees as one."""
+    fields = list(zip(*parts, strict=True))
+    # Joined as bytes, since NumPy compares record types field by field for each part.
+    whole = Trees(
+        *(
+            np.concatenate([a.view(np.uint8) for a in arrays]).view(arrays[0].dtype)
+            for arrays in fields
+        )
+    )
+    sizes = Trees(*(np.array([len(array) for array in arrays]) for arrays in fields))
+
+    def before(counts: IntArray, spread_over: IntArray) -> IntArray:
+        return np.repeat((np.cumsum(counts) - counts).astype(np.int32), spread_over)
+
+    whole.nodes["child"] += before(sizes.nodes, sizes.nodes)
+    whole.roots[:] += before(sizes.nodes, sizes.roots)
+    for rules, counts in ((whole.nodes, sizes.nodes), (whole.surrogates, sizes.surrogates)):
+        rules["cut"] += before(sizes.subsets, counts) * (rules["feature"] <= FACTOR)
+    whole.fallbacks[:, :2] += before(sizes.surrogates, sizes.fallbacks)[:, None]
+    whole.fallbacks[:, 2] += before(sizes.nodes, sizes.fallbacks) * (whole.fallbacks[:, 2] >= 0)
+    return whole
 
 
 def feature_numbers(stored: IntArray) -> IntArray:

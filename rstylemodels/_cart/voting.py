@@ -11,7 +11,15 @@ from rstylemodels._base.jit import kernel, signed, subroutine, unsigned
 from rstylemodels._base.progress import progress
 from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._cart.random_trees import random_below
-from rstylemodels._cart.routing import LEAF, Trees, all_rows, descend, end_nodes, feature_of, side_of
+from rstylemodels._cart.routing import (
+    LEAF,
+    Trees,
+    all_rows,
+    descend,
+    end_nodes,
+    feature_of,
+    side_of,
+)
 
 
 @kernel
@@ -45,7 +53,9 @@ def _add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
 def summed_votes(trees: Trees, values: FloatArray, x: FloatArray, width: int) -> FloatArray:
     """For each column of `x`, the sum of the trees' values, or if `width` > 1 each class's votes."""
     totals = np.zeros((x.shape[1], width))
-    step = max(min(-(-len(totals) // (2 * thread_count())), 15_000), 200)  # long, to reuse each tree
+    step = max(
+        min(-(-len(totals) // (2 * thread_count())), 15_000), 200
+    )  # long, to reuse each tree
 
     def vote(start: int) -> None:
         block, out = np.ascontiguousarray(x[:, start : start + step]), totals[start : start + step]

@@ -171,7 +171,9 @@ def require_levels(factor: Factor, known: Iterable[str], name: str) -> None:
         raise error
 
 
-def vet_numbers_as_text(text: Factor, name: str, remedy: str = "If levels are meant, make it a Categorical.") -> None:
+def vet_numbers_as_text(
+    text: Factor, name: str, remedy: str = "If levels are meant, make it a Categorical."
+) -> None:
     levels = text.levels
     if len(levels) > 20 and sum(map(bool, map(_TYPED_NUMBER.fullmatch, levels))) >= 0.9 * len(
         levels

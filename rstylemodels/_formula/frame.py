@@ -118,7 +118,12 @@ def build_frame(
     needed = terms.predictors | {node.text: node for node in extra}
     response = {node.text: node for node in [terms.formula.response] if node}
     nodes = response | terms.variables | needed
-    values = {text: evaluator.per_row(node) for text, node in nodes.items()}
+    values = {text: evaluator.per_row(node) for text, node in (response | needed).items()}
+    # A removed variable only costs its incomplete rows their place. It may be private, so it is
+    # read apart, and nothing of it is kept.
+    aside = new_evaluator(data, env) if len(nodes) > len(values) else evaluator
+    removed = {text: aside.per_row(node) for text, node in nodes.items() if text not in values}
+    values |= removed
 
     offsets = terms.offsets
     if isinstance(offset, str):
@@ -144,9 +149,10 @@ def build_frame(
     if complete is not None:
         values = {text: value[complete] for text, value in values.items()}
     for text in flawed:
-        if not isinstance(values[text], Factor) and (text in needed or text not in terms.variables):
+        if not isinstance(values[text], Factor) and text not in removed:
             require_finite(values[text], {WEIGHTS: "weights", OFFSET: "the offset"}.get(text, text))
 
+    values = {text: value for text, value in values.items() if text not in removed}
     prior_weights: Any = values.pop(WEIGHTS, None)
     kept_offset: Any = values.pop(OFFSET, None)
     _vet_weights(prior_weights)

@@ -42,9 +42,11 @@ def model_frame(
             raise TypeError("model_frame() of a fitted model takes no other argument.")
         return _as_pandas(formula.model_frame)
     table = as_frame(data)
+    terms = read_terms(formula, table.columns)
     frame = build_frame(
-        read_terms(formula, table.columns),
+        terms,
         table,
+        extra=list(terms.variables.values()),
         subset=subset,
         weights=weights,
         offset=offset,
@@ -132,7 +134,7 @@ def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd
             vector = vector.astype(pd.CategoricalDtype(vector.dropna().unique()))
         grid[name] = vector.array.take(np.arange(count) // max(run, 1) % max(len(vector), 1))
         run *= len(vector)
-    return pd.DataFrame(grid)
+    return pd.DataFrame(grid, range(1, count + 1))
 
 
 @r_function

@@ -16,12 +16,18 @@ from rstylemodels._trees.boosted_model import GBM
 
 
 @r_function
-def gbm_perf(object: Any, plot_it: bool = True, *, method: str | None = None, ax: Any = None) -> int:
+def gbm_perf(
+    object: Any, plot_it: bool = True, *, method: str | None = None, ax: Any = None
+) -> int:
     """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it."""
     model = expect(object, GBM, "gbm_perf", "gbm")
     best = model.best_size(method)
     if flag("plot_it", plot_it):
-        curves = {"training": model.train_error, "test": model.valid_error, "cross-validation": model.cv_error}
+        curves = {
+            "training": model.train_error,
+            "test": model.valid_error,
+            "cross-validation": model.cv_error,
+        }
         table = pd.DataFrame(curves).dropna(axis=1)
         panel = canvas.error_curves(table, "Iteration", f"{model.distribution} loss", ax)
         panel.axvline(best, color=canvas.PALETTE[3], linestyle="--", linewidth=1)
@@ -49,7 +55,10 @@ def plot(
         else whole_number("i_var", item, 1, len(features)) - 1
         for item in given
     ]
-    x, count = features.matrix(self.model_frame), whole_number("continuous_resolution", continuous_resolution, 2, 2000)
+    x, count = (
+        features.matrix(self.model_frame),
+        whole_number("continuous_resolution", continuous_resolution, 2, 2000),
+    )
     spans = [
         np.arange(len(features.levels[j]), dtype=float)
         if features.levels[j]
@@ -58,11 +67,24 @@ def plot(
     ]
     grid = np.column_stack([axis.ravel() for axis in np.meshgrid(*spans)])
     scores = self.marginal(chosen, grid, n_trees)
-    effects = self.loss.response(scores) if choose("type", type, ("link", "response")) == "response" else scores
-    names, series = [features.names[j] for j in chosen], list(self.levels) if self.width > 1 else ["y"]
+    effects = (
+        self.loss.response(scores)
+        if choose("type", type, ("link", "response")) == "response"
+        else scores
+    )
+    names, series = (
+        [features.names[j] for j in chosen],
+        list(self.levels) if self.width > 1 else ["y"],
+    )
     if flag("return_grid", return_grid):
-        columns = [pd.Categorical.from_codes(v.astype(int), features.levels[j]) if features.levels[j] else v for j, v in zip(chosen, grid.T, strict=True)]
-        return pd.concat(map(pd.Series, [*columns, *effects]), axis=1, keys=names + series)
+        columns = [
+            pd.Categorical.from_codes(v.astype(int), features.levels[j])
+            if features.levels[j]
+            else v
+            for j, v in zip(chosen, grid.T, strict=True)
+        ]
+        table = pd.concat(map(pd.Series, [*columns, *effects]), axis=1, keys=names + series)
+        return table.set_axis(range(1, len(table) + 1))
     axes = canvas.panels(1 if len(chosen) == 1 else len(series), ax)
     for panel, surface, title in zip(axes, effects, series, strict=False):
         if len(chosen) == 1:

@@ -29,20 +29,35 @@ def plot(self: Any, *, ax: Any = None) -> Axes:
     for line, (name, mean) in zip(panel.lines, curves.items(), strict=True):
         if name.endswith("_mean"):
             spread = log[name.removesuffix("mean") + "std"]
-            panel.fill_between(log["iter"], mean - spread, mean + spread, color=line.get_color(), alpha=0.15, linewidth=0)
+            panel.fill_between(
+                log["iter"],
+                mean - spread,
+                mean + spread,
+                color=line.get_color(),
+                alpha=0.15,
+                linewidth=0,
+            )
     if self.best_iteration is not None:
         panel.axvline(self.best_iteration, color=canvas.PALETTE[3], linestyle="--", linewidth=1)
     return panel
 
 
 @r_function
-def xgb_plot_importance(importance_matrix: pd.DataFrame, top_n: int | None = None, measure: str = "Gain", *, ax: Any = None) -> Axes:
+def xgb_plot_importance(
+    importance_matrix: pd.DataFrame,
+    top_n: int | None = None,
+    measure: str = "Gain",
+    *,
+    ax: Any = None,
+) -> Axes:
     """Bars for a table from `xgb_importance`."""
     if not isinstance(importance_matrix, pd.DataFrame) or "Feature" not in importance_matrix:
         raise TypeError("xgb_plot_importance() needs the table that xgb_importance() gives.")
     column = choose("measure", measure, ("Gain", "Cover", "Frequency"))
     values = importance_matrix.set_index("Feature")[column].sort_values(ascending=False)
-    return canvas.bars(values if top_n is None else values.iloc[: whole_number("top_n", top_n, 1)], column, ax)
+    return canvas.bars(
+        values if top_n is None else values.iloc[: whole_number("top_n", top_n, 1)], column, ax
+    )
 
 
 def _branches(node: dict[str, Any]) -> list[dict[str, Any]]:
@@ -58,24 +73,39 @@ def xgb_plot_tree(model: Any, tree_idx: int = 1, *, ax: Any = None) -> Axes:
     def box(node: dict[str, Any], above: str) -> Box:
         if "leaf" in node:
             return Box(f"Value {node['leaf']:.3g}\nCover {node['cover']:.4g}", _LEAF, above)
-        j, test = int(node["split"][1:]), node.get("split_condition")
+        j, test = int(node["split"][1:]), node["split_condition"]
         levels = encoding.features.levels[j] if encoding.features else ()
         if levels:
-            members = test if isinstance(test, list) else [k for k in range(len(levels)) if k < test]
+            members = (
+                test if isinstance(test, list) else [k for k in range(len(levels)) if k < test]
+            )
             answers = [textwrap.fill(", ".join(levels[k] for k in members), 24), "others"]
         else:
             answers = [f"< {test:.5g}", f">= {test:.5g}"]
         pairs = zip(_branches(node), answers, strict=True)
-        children = [box(child, text + "\nor missing" * (child["nodeid"] == node["missing"])) for child, text in pairs]
-        return Box(f"{encoding.names[j]}\nGain {node['gain']:.4g}\nCover {node['cover']:.4g}", _SPLIT, above, children=children)
+        children = [
+            box(child, text + "\nor missing" * (child["nodeid"] == node["missing"]))
+            for child, text in pairs
+        ]
+        return Box(
+            f"{encoding.names[j]}\nGain {node['gain']:.4g}\nCover {node['cover']:.4g}",
+            _SPLIT,
+            above,
+            children=children,
+        )
 
-    return draw_tree(box(trees[whole_number("tree_idx", tree_idx, 1, len(trees)) - 1], ""), False, None, ax)
+    return draw_tree(
+        box(trees[whole_number("tree_idx", tree_idx, 1, len(trees)) - 1], ""), False, None, ax
+    )
 
 
 @r_function
 def xgb_plot_multi_trees(model: Any, features_keep: int = 5, *, ax: Any = None) -> Axes:
     """All the trees projected onto one: at each position, the features with the most gain there."""
-    trees, names = expect(model, XGBoost, "xgb_plot_multi_trees", "xgboost").trees(), model.encoding.names
+    trees, names = (
+        expect(model, XGBoost, "xgb_plot_multi_trees", "xgboost").trees(),
+        model.encoding.names,
+    )
     kept = whole_number("features_keep", features_keep, 1)
 
     def box(nodes: list[dict[str, Any]]) -> Box:
@@ -85,6 +115,10 @@ def xgb_plot_multi_trees(model: Any, features_keep: int = 5, *, ax: Any = None) 
         for node in splits:
             gains[names[int(node["split"][1:])]] += node["gain"]
         text = "\n".join(f"{name} ({gain:.4g})" for name, gain in gains.most_common(kept))
-        return Box(text, _SPLIT, children=[box(list(side)) for side in zip(*map(_branches, splits), strict=True)])
+        return Box(
+            text,
+            _SPLIT,
+            children=[box(list(side)) for side in zip(*map(_branches, splits), strict=True)],
+        )
 
     return draw_tree(box(trees), False, None, ax)

@@ -22,7 +22,9 @@ def call_text(call: Call) -> str:
         f"{name.replace('_', '.')} = {_value(name, v)}" for name, v in call.arguments.items()
     ]
     if "formula" in call.arguments:
-        arguments.insert(1 + ("family" in call.arguments), "data = data")
+        arguments.insert(
+            1 + bool({"family", "distribution"} & call.arguments.keys()), "data = data"
+        )
     lines = [f"{call.function.replace('_', '.')}("]
     for i, argument in enumerate(arguments):
         if len(lines[-1]) > 60:

@@ -68,9 +68,17 @@ class GBM(Model, Printable):
         has_test = not np.isnan(self.boosted.errors[0, 1])
         usual = "cv" if self.cv_errors is not None else "test" if has_test else "OOB"
         kind = choose("method", method or usual, ("cv", "test", "OOB"))
-        curve = {"cv": self.cv_errors, "test": self.boosted.errors[:, 1], "OOB": self.boosted.errors[:, 2]}[kind]
+        curve = {
+            "cv": self.cv_errors,
+            "test": self.boosted.errors[:, 1],
+            "OOB": self.boosted.errors[:, 2],
+        }[kind]
         if curve is None or np.isnan(curve[0]):
-            needs = {"cv": "cv_folds above 1", "test": "train_fraction below 1", "OOB": "bag_fraction below 1"}
+            needs = {
+                "cv": "cv_folds above 1",
+                "test": "train_fraction below 1",
+                "OOB": "bag_fraction below 1",
+            }
             raise ValueError(f"method={kind!r} needs a model fitted with {needs[kind]}.")
         return int(np.argmin(-np.cumsum(_smoothed(curve)) if kind == "OOB" else curve)) + 1
 
@@ -82,13 +90,17 @@ class GBM(Model, Printable):
 
     def _trees(self, first: int, stop: int, k: int) -> Trees:
         trees = self.boosted.trees
-        return trees._replace(roots=trees.roots[first * self.width + k : stop * self.width : self.width].copy())
+        return trees._replace(
+            roots=trees.roots[first * self.width + k : stop * self.width : self.width].copy()
+        )
 
     def _scores(self, x: FloatArray, sizes: list[int]) -> dict[int, FloatArray]:
         found, total, done = {}, np.full((self.width, x.shape[1]), self.initF), 0
         for size in sorted(set(sizes)):
             parts = (self._trees(done, size, k) for k in range(self.width))
-            total = total + [summed_votes(part, self.boosted.by_node[0], x, 1)[:, 0] for part in parts]
+            total = total + [
+                summed_votes(part, self.boosted.by_node[0], x, 1)[:, 0] for part in parts
+            ]
             found[size], done = total, size
         return found
 
@@ -99,7 +111,10 @@ class GBM(Model, Printable):
         A list of `n_trees` gives a column for each. By default it is the best size by validation, if
         there was any, and otherwise every tree.
         """
-        kind, frame = choose("type", type, ("link", "response", "class")[: 2 + bool(self.levels)]), self.model_frame
+        kind, frame = (
+            choose("type", type, ("link", "response", "class")[: 2 + bool(self.levels)]),
+            self.model_frame,
+        )
         sizes = [self._size(size) for size in (n_trees if np.ndim(n_trees) else [n_trees])]
         if not sizes:
             raise ValueError(f"n_trees needs at least one number, from 1 to {self.n_trees}.")
@@ -111,7 +126,11 @@ class GBM(Model, Printable):
                 results.append(rows.classes(np.where(np.isnan(values[0]), -1, codes), self.levels))
                 continue
             values = self.loss.response(values) if kind == "response" else values
-            results.append(rows.labelled(values.T, list(self.levels)) if self.width > 1 else rows.labelled(values[0]))
+            results.append(
+                rows.labelled(values.T, list(self.levels))
+                if self.width > 1
+                else rows.labelled(values[0])
+            )
         return pd.concat(results, axis=1, keys=sizes) if np.ndim(n_trees) else results[0]
 
     def best_guess(self, newdata: Data) -> Any:
@@ -123,17 +142,24 @@ class GBM(Model, Printable):
         trees, size = self.boosted.trees, self._size(n_trees) * self.width
         stored = trees.nodes["feature"][: np.append(trees.roots, len(trees.nodes))[size]]
         splits = np.flatnonzero(stored != LEAF)
-        gains = np.bincount(feature_numbers(stored[splits]), self.boosted.by_node[2, splits], len(self.features))
+        gains = np.bincount(
+            feature_numbers(stored[splits]), self.boosted.by_node[2, splits], len(self.features)
+        )
         return pd.Series(gains, self.var_names)
 
     @r_function
     def permutation_test_gbm(self, n_trees: int | None = None) -> pd.Series:
         """The rise in training loss when each predictor is shuffled."""
         rows, size = self.model_frame.take(self.training), self._size(n_trees)
-        x, shuffled = self.features.matrix(rows), current_stream().distinct_integers(len(rows), len(rows))
+        x, shuffled = (
+            self.features.matrix(rows),
+            current_stream().distinct_integers(len(rows), len(rows)),
+        )
 
         def loss() -> float:
-            losses = self.loss.losses(self.y[self.training], self._scores(x, [size])[size] + rows.shift)
+            losses = self.loss.losses(
+                self.y[self.training], self._scores(x, [size])[size] + rows.shift
+            )
             return float(np.average(losses, weights=self.model_frame.prior_weights[self.training]))
 
         baseline, rises = loss(), []
@@ -157,12 +183,16 @@ class GBM(Model, Printable):
     ) -> pd.DataFrame:
         """Each predictor's influence, by "relative.influence" or "permutation.test.gbm", with bars."""
         name = str(getattr(method, "__name__", method)).replace("_", ".")
-        name = choose("method", name, ("relative.influence", "permutation.test.gbm")).replace(".", "_")
+        name = choose("method", name, ("relative.influence", "permutation.test.gbm")).replace(
+            ".", "_"
+        )
         influence = getattr(self, name)(self.n_trees if n_trees is None else n_trees).clip(lower=0)
         if flag("normalize", normalize):
             influence *= 100 / (influence.sum() or 1)
         ranked = influence.sort_values(ascending=False, kind="stable")
-        shown = ranked.iloc[: 10 if cBars == 0 else None if cBars is None else whole_number("cBars", cBars)]
+        shown = ranked.iloc[
+            : 10 if cBars == 0 else None if cBars is None else whole_number("cBars", cBars)
+        ]
         if flag("plotit", plotit):
             plotting("canvas").bars(shown, "Relative influence", ax)
         table = ranked if flag("order", order) else influence
@@ -170,24 +200,34 @@ class GBM(Model, Printable):
 
     def marginal(self, chosen: list[int], grid: FloatArray, n_trees: int | None) -> FloatArray:
         """The scores at each row of `grid`, with the features that aren't `chosen` averaged out."""
-        places, size = np.full(len(self.features), -1), self._size(self.n_trees if n_trees is None else n_trees)
+        places, size = (
+            np.full(len(self.features), -1),
+            self._size(self.n_trees if n_trees is None else n_trees),
+        )
         places[chosen] = range(len(chosen))
         values, weights, _ = self.boosted.by_node
         parts = (self._trees(0, size, k) for k in range(self.width))
-        return self.initF + np.array([marginal_effects(part, values, weights, places, grid) for part in parts])
+        return self.initF + np.array(
+            [marginal_effects(part, values, weights, places, grid) for part in parts]
+        )
 
     def nobs(self) -> int:
         return len(self.training)
 
     def blocks(self) -> list[Block]:
-        lines = [call_text(self.call), f"A gradient boosted model with {self.loss.name} loss function."]
+        lines = [
+            call_text(self.call),
+            f"A gradient boosted model with {self.loss.name} loss function.",
+        ]
         lines.append(f"{self.n_trees} iterations were performed.")
         if self.cv_errors is not None:
             lines.append(f"The best cross-validation iteration was {self.best_size('cv')}.")
         if not np.isnan(self.boosted.errors[0, 1]):
             lines.append(f"The best test-set iteration was {self.best_size('test')}.")
         used = np.count_nonzero(self.relative_influence())
-        lines.append(f"There were {len(self.features)} predictors of which {used} had non-zero influence.")
+        lines.append(
+            f"There were {len(self.features)} predictors of which {used} had non-zero influence."
+        )
         return [Lines("\n".join(lines))]
 
 

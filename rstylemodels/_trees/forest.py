@@ -13,10 +13,8 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.model import Model
 from rstylemodels._base.numbers import format_number
-from rstylemodels._base.progress import progress
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
-from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.routing import Trees, all_rows, end_nodes, level_order
 from rstylemodels._cart.voting import summed_votes

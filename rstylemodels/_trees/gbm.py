@@ -55,7 +55,10 @@ def gbm(
         read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
         na_action=na_action, na_choices=("na.pass", *NA_ACTIONS),
     )  # fmt: skip
-    features, (loss, y, levels) = read_features(frame, offset_allowed=True), read_loss(distribution, frame)
+    features, (loss, y, levels) = (
+        read_features(frame, offset_allowed=True),
+        read_loss(distribution, frame),
+    )
     x, rows = features.matrix(frame), np.flatnonzero(frame.prior_weights)
     plan = Plan(
         x, sorted_keys(x, features.level_counts), features.level_counts, _monotone(var_monotone, features),
@@ -67,7 +70,9 @@ def gbm(
         number("shrinkage", shrinkage, 0, strict=True),
         number("bag_fraction", bag_fraction, 0, 1),
     )  # fmt: skip
-    training, held = np.split(rows, [int(number("train_fraction", train_fraction, 0, 1) * len(rows))])
+    training, held = np.split(
+        rows, [int(number("train_fraction", train_fraction, 0, 1) * len(rows))]
+    )
     jobs = [(training, held), *_folds(plan, training, cv_folds)]
     for part, _ in jobs:
         _require_enough(plan, part)
@@ -80,20 +85,28 @@ def gbm(
     if len(jobs) == 1:
         count_in("rounds", plan.rounds)
     with serial_blas():
-        fit, *folds = [run(0)] if len(jobs) == 1 else parallel_map(run, range(len(jobs)), "fits", threads)
+        fit, *folds = (
+            [run(0)] if len(jobs) == 1 else parallel_map(run, range(len(jobs)), "fits", threads)
+        )
     sizes = [plan.weights[part].sum() for _, part in jobs[1:]]
     cv_errors = np.average([fold.errors[:, 1] for fold in folds], 0, sizes) if folds else None
-    return GBM(frame, features, loss, y, levels, plan.width, plan.shrinkage, fit, cv_errors, training)
+    return GBM(
+        frame, features, loss, y, levels, plan.width, plan.shrinkage, fit, cv_errors, training
+    )
 
 
 def _monotone(given: Any, features: Features) -> IntArray:
     if isinstance(given, Mapping):
         for name in given.keys() - set(features.names):
-            raise ValueError(f"var_monotone names {name!r}, which is no predictor.{did_you_mean(name, features.names)}")
+            raise ValueError(
+                f"var_monotone names {name!r}, which is no predictor.{did_you_mean(name, features.names)}"
+            )
         given = [given.get(name, 0) for name in features.names]
     signs = np.zeros(len(features)) if given is None else np.atleast_1d(given)
     if signs.shape != (len(features),) or not np.isin(signs, (-1, 0, 1)).all():
-        raise ValueError(f"var_monotone needs -1, 0 or 1 for each of the {len(features)} predictors.")
+        raise ValueError(
+            f"var_monotone needs -1, 0 or 1 for each of the {len(features)} predictors."
+        )
     if np.any(signs * features.level_counts):
         raise ValueError("var_monotone can't apply to a factor without an order.")
     return signs.astype(np.int64)
@@ -117,5 +130,7 @@ def _require_enough(plan: Plan, rows: IntArray) -> None:
             f"n_minobsinnode={plan.least_rows}. Lower that, or raise bag_fraction or train_fraction."
         )
     y = plan.y[rows]
-    if (isinstance(plan.loss, Bernoulli) and not np.ptp(y)) or (plan.loss.name == "poisson" and not y.any()):
+    if (isinstance(plan.loss, Bernoulli) and not np.ptp(y)) or (
+        plan.loss.name == "poisson" and not y.any()
+    ):
         raise ValueError("the rows that train have only one class, or no events. Are they sorted?")

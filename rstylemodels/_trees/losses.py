@@ -32,7 +32,9 @@ class Leaves:
     gradients: FloatArray
 
     def ratio(self, above: Any, below: Any) -> FloatArray:
-        top, bottom = (np.bincount(self.leaf, self.weights * part, self.count) for part in (above, below))
+        top, bottom = (
+            np.bincount(self.leaf, self.weights * part, self.count) for part in (above, below)
+        )
         return np.divide(top, bottom, out=np.zeros(self.count), where=bottom > 0)
 
 
@@ -79,7 +81,12 @@ class Quantile(Gaussian):
 
     def steps(self, rows: Leaves) -> FloatArray:
         members = (rows.leaf == k for k in range(rows.count))
-        return np.array([self._of(rows.y[m] - rows.scores[m], rows.weights[m]) if m.any() else 0 for m in members])
+        return np.array(
+            [
+                self._of(rows.y[m] - rows.scores[m], rows.weights[m]) if m.any() else 0
+                for m in members
+            ]
+        )
 
     def losses(self, y: FloatArray, scores: FloatArray) -> FloatArray:
         return (y - scores[0]) * self.gradients(y, scores[0])
@@ -87,10 +94,14 @@ class Quantile(Gaussian):
 
 class Bernoulli(Gaussian):
     def start(self, y: FloatArray, weights: FloatArray, offset: FloatArray) -> float:
-        log_odds = math.log((weights @ y) / (weights @ (1 - y))) - np.average(offset, weights=weights)
+        log_odds = math.log((weights @ y) / (weights @ (1 - y))) - np.average(
+            offset, weights=weights
+        )
         for _ in range(50 if offset.any() else 0):
             chances = expit(log_odds + offset)
-            log_odds += np.clip(weights @ (y - chances) / (weights @ (chances * (1 - chances))), -2, 2)
+            log_odds += np.clip(
+                weights @ (y - chances) / (weights @ (chances * (1 - chances))), -2, 2
+            )
         return float(log_odds)
 
     def gradients(self, y: FloatArray, scores: FloatArray) -> FloatArray:
@@ -123,7 +134,9 @@ class Multinomial(Bernoulli):
 
 class AdaBoost(Bernoulli):
     def start(self, y: FloatArray, weights: FloatArray, offset: FloatArray) -> float:
-        return math.log((weights * y) @ np.exp(-offset) / ((weights * (1 - y)) @ np.exp(offset))) / 2
+        return (
+            math.log((weights * y) @ np.exp(-offset) / ((weights * (1 - y)) @ np.exp(offset))) / 2
+        )
 
     def gradients(self, y: FloatArray, scores: FloatArray) -> FloatArray:
         return (2 * y - 1) * np.exp((1 - 2 * y) * scores)
@@ -158,18 +171,32 @@ class Poisson(Gaussian):
         return np.exp(scores)
 
 
-_LOSSES: dict[str, type[Gaussian]] = {"gaussian": Gaussian, "bernoulli": Bernoulli, "poisson": Poisson}
-_LOSSES |= {"laplace": Quantile, "quantile": Quantile, "adaboost": AdaBoost, "multinomial": Multinomial}
+_LOSSES: dict[str, type[Gaussian]] = {
+    "gaussian": Gaussian,
+    "bernoulli": Bernoulli,
+    "poisson": Poisson,
+}
+_LOSSES |= {
+    "laplace": Quantile,
+    "quantile": Quantile,
+    "adaboost": AdaBoost,
+    "multinomial": Multinomial,
+}
 
 
 def read_loss(distribution: Any, frame: ModelFrame) -> tuple[Gaussian, FloatArray, tuple[str, ...]]:
     """The loss, the response, and its levels if it has any."""
-    value, options = frame.response, dict(distribution) if isinstance(distribution, Mapping) else {"name": distribution}
+    value, options = (
+        frame.response,
+        dict(distribution) if isinstance(distribution, Mapping) else {"name": distribution},
+    )
     if isinstance(value, Matrix) and len(value.names) > 1:
         raise ValueError("gbm needs a response of one column.")
     name = choose("distribution", options.pop("name", None) or _guess(frame), list(_LOSSES))
     if name == "quantile" and "alpha" not in options:
-        raise ValueError("write distribution={'name': 'quantile', 'alpha': 0.25}, with your quantile.")
+        raise ValueError(
+            "write distribution={'name': 'quantile', 'alpha': 0.25}, with your quantile."
+        )
     alpha = number("alpha", options.pop("alpha"), 0, 1, strict=True) if name == "quantile" else None
     if options:
         raise TypeError(f"the {name} distribution does not support {next(iter(options))!r}.")

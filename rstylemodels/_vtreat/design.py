@@ -15,7 +15,14 @@ from rstylemodels._base.folds import stratified_folds
 from rstylemodels._base.tables import Data, as_frame, one_per_row
 from rstylemodels._formula.columns import Columns, vet_numbers_as_text
 from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to_factor, to_vector
-from rstylemodels._vtreat.plan import TreatmentPlan, as_names, derived, fingerprint, finished, read_codes
+from rstylemodels._vtreat.plan import (
+    TreatmentPlan,
+    as_names,
+    derived,
+    fingerprint,
+    finished,
+    read_codes,
+)
 from rstylemodels._vtreat.scoring import linear_score, logistic_score
 from rstylemodels._vtreat.treatments import IMPACT_CODES, Rules, Treatment, learn
 
@@ -49,13 +56,16 @@ def design_treatments(
     """A plan, and its per-level columns as they come out when each row is held out."""
     frame, collar = as_frame(dframe, "dframe"), number("collarProb", collarProb, 0, 0.5)
     fractions = number("minFraction", minFraction, 0, 1), number("smFactor", smFactor, 0)
-    rules = Rules(kind, read_codes(codeRestriction), *fractions, whole_number("rareCount", rareCount))
+    rules = Rules(
+        kind, read_codes(codeRestriction), *fractions, whole_number("rareCount", rareCount)
+    )
     source, mass = Columns(frame), _weights(weights, frame)
     rows = np.flatnonzero(mass)
     columns = {name: source[name][rows] for name in as_names(varlist) if name != outcomename}
     y, mass = _outcome(kind, source, outcomename, outcometarget)[rows], mass[rows]
     folds = None if kind == "Z" else stratified_folds(y, whole_number("ncross", ncross, 2, len(y)))
-    found, crossed = [], {}
+    found = []
+    crossed: dict[str, FloatArray] = {}
     for name, column in columns.items():
         if isinstance(column, Factor) and column.is_text:
             vet_numbers_as_text(column, name)
@@ -64,21 +74,38 @@ def design_treatments(
         for treatment, values in zip(treatments, derived(treatments, columns), strict=True):
             if np.ptp(values):
                 scored = held_out.get(treatment.code, values)
-                found.append((treatment, _measures(kind, values, scored, y, mass, collar, flag("catScaling", catScaling))))
+                found.append(
+                    (
+                        treatment,
+                        _measures(
+                            kind, values, scored, y, mass, collar, flag("catScaling", catScaling)
+                        ),
+                    )
+                )
         crossed |= {f"{name} {code}": values for code, values in held_out.items()}
         if flag("verbose", verbose):
             print(f"designed treatments for {name}")
     if not found:
-        raise ValueError("no usable variable: every column in varlist is constant, or restricted away.")
-    treatments_found, measures = zip(*sorted(found, key=lambda item: item[0].code == "lev"), strict=True)
+        raise ValueError(
+            "no usable variable: every column in varlist is constant, or restricted away."
+        )
+    treatments_found, measures = zip(
+        *sorted(found, key=lambda item: item[0].code == "lev"), strict=True
+    )
     named, table = _uniquely_named(treatments_found, outcomename), np.array(measures)
     schema = {name: column[rows[:0]] for name, column in columns.items()}
     mark = 0 if kind == "Z" else fingerprint(source, list(columns))
-    return TreatmentPlan(named, schema, outcomename, _score_frame(named, table), table[:, 2:], len(frame), mark), crossed
+    return TreatmentPlan(
+        named, schema, outcomename, _score_frame(named, table), table[:, 2:], len(frame), mark
+    ), crossed
 
 
 def _weights(given: Any, frame: pd.DataFrame) -> FloatArray:
-    weights = np.ones(len(frame)) if given is None else one_per_row(given, frame.index, "weights").to_numpy(float)
+    weights = (
+        np.ones(len(frame))
+        if given is None
+        else one_per_row(given, frame.index, "weights").to_numpy(float)
+    )
     if not (np.all(np.isfinite(weights) & (weights >= 0)) and weights.any()):
         raise ValueError("there are no usable rows, or a weight is missing or negative.")
     return weights
@@ -89,8 +116,12 @@ def _outcome(kind: str, source: Columns, name: str | None, target: Any) -> Float
         return np.zeros(len(source.data))
     value = source[name]
     if kind == "N" and isinstance(value, Factor):
-        raise ValueError(f"the outcome {name} is not numeric. For classes, use the functions with C.")
-    if count := np.count_nonzero(is_missing(value) if kind == "C" else ~np.isfinite(to_vector(value))):
+        raise ValueError(
+            f"the outcome {name} is not numeric. For classes, use the functions with C."
+        )
+    if count := np.count_nonzero(
+        is_missing(value) if kind == "C" else ~np.isfinite(to_vector(value))
+    ):
         raise ValueError(f"the outcome {name} is missing or infinite in {counted(count, 'row')}.")
     if kind == "N":
         y = to_vector(value)
@@ -99,36 +130,64 @@ def _outcome(kind: str, source: Columns, name: str | None, target: Any) -> Float
     else:
         y = (to_vector(value) == target) * 1.0
     if not np.ptp(y):
-        cause = "is constant" if kind == "N" else f"is always or never {target!r}: it has {listing(to_factor(value).levels)}"
+        cause = (
+            "is constant"
+            if kind == "N"
+            else f"is always or never {target!r}: it has {listing(to_factor(value).levels)}"
+        )
         raise ValueError(f"the outcome {name} {cause}.")
     return y
 
 
 def _held_out(
-    name: str, column: Value, y: FloatArray, weights: FloatArray, rules: Rules, folds: IntArray | None, treatments: list[Treatment]
+    name: str,
+    column: Value,
+    y: FloatArray,
+    weights: FloatArray,
+    rules: Rules,
+    folds: IntArray | None,
+    treatments: list[Treatment],
 ) -> dict[str, FloatArray]:
-    found = {t.code: np.empty(len(y)) for t in treatments if t.code in _LEARNED_BY_LEVEL and folds is not None}
+    found = {
+        t.code: np.empty(len(y))
+        for t in treatments
+        if t.code in _LEARNED_BY_LEVEL and folds is not None
+    }
     for fold in range(folds.max() + 1 if found and folds is not None else 0):
         held = folds == fold
-        learned = learn(name, column[~held], y[~held], weights[~held], replace(rules, codes=tuple(found)))
+        learned = learn(
+            name, column[~held], y[~held], weights[~held], replace(rules, codes=tuple(found))
+        )
         for treatment, values in zip(learned, derived(learned, {name: column[held]}), strict=True):
             found[treatment.code][held] = values
     return found
 
 
 def _measures(
-    kind: str, values: FloatArray, scored: FloatArray, y: FloatArray, weights: FloatArray, collar: float, logistic: bool
+    kind: str,
+    values: FloatArray,
+    scored: FloatArray,
+    y: FloatArray,
+    weights: FloatArray,
+    collar: float,
+    logistic: bool,
 ) -> list[float]:
     """R-squared and significance from the held-out values; then the mean, slope and collar."""
     score = logistic_score if kind == "C" else linear_score
     slope, r_squared, significance = (0.0, 0.0, 1.0) if kind == "Z" else score(scored, y, weights)
     if kind == "C" and not logistic:
         slope = linear_score(scored, y, weights)[0]
-    ends = np.quantile(values, [collar, 1 - collar]) if collar and len(np.unique(values)) > 2 else [values.min(), values.max()]
+    ends = (
+        np.quantile(values, [collar, 1 - collar])
+        if collar and len(np.unique(values)) > 2
+        else [values.min(), values.max()]
+    )
     return [r_squared, significance, np.average(values, weights=weights), slope, *ends]
 
 
-def _uniquely_named(treatments: tuple[Treatment, ...], outcome: str | None) -> tuple[Treatment, ...]:
+def _uniquely_named(
+    treatments: tuple[Treatment, ...], outcome: str | None
+) -> tuple[Treatment, ...]:
     taken, named = {outcome}, []
     for treatment in treatments:
         name, repeat = treatment.name, 0
@@ -156,20 +215,27 @@ def _score_frame(treatments: tuple[Treatment, ...], measures: FloatArray) -> pd.
 
 def designTreatmentsZ(dframe: Data, varlist: Any, **options: Any) -> TreatmentPlan:
     """Plan treatments without an outcome. Here every level gets an indicator, however rare."""
-    return design_treatments("Z", dframe, varlist, None, None, **{"minFraction": 0} | options)[0]
+    options.setdefault("minFraction", 0)
+    return design_treatments("Z", dframe, varlist, None, None, **options)[0]
 
 
-def designTreatmentsN(dframe: Data, varlist: Any, outcomename: str, **options: Any) -> TreatmentPlan:
+def designTreatmentsN(
+    dframe: Data, varlist: Any, outcomename: str, **options: Any
+) -> TreatmentPlan:
     """Plan treatments for predicting a number."""
     return design_treatments("N", dframe, varlist, outcomename, None, **options)[0]
 
 
-def designTreatmentsC(dframe: Data, varlist: Any, outcomename: str, outcometarget: Any = True, **options: Any) -> TreatmentPlan:
+def designTreatmentsC(
+    dframe: Data, varlist: Any, outcomename: str, outcometarget: Any = True, **options: Any
+) -> TreatmentPlan:
     """Plan treatments for predicting whether the outcome is `outcometarget`."""
     return design_treatments("C", dframe, varlist, outcomename, outcometarget, **options)[0]
 
 
-def mkCrossFrameNExperiment(dframe: Data, varlist: Any, outcomename: str, **options: Any) -> CrossFrameExperiment:
+def mkCrossFrameNExperiment(
+    dframe: Data, varlist: Any, outcomename: str, **options: Any
+) -> CrossFrameExperiment:
     """A plan for a number, and the rows treated so that none has seen its own outcome."""
     return _experiment("N", dframe, varlist, outcomename, None, options)
 
@@ -178,15 +244,25 @@ def mkCrossFrameCExperiment(
     dframe: Data, varlist: Any, outcomename: str, outcometarget: Any = True, **options: Any
 ) -> CrossFrameExperiment:
     """A plan for two classes, and the rows treated so that none has seen its own outcome."""
-    return _experiment("C", dframe, varlist, outcomename, outcometarget, {"catScaling": False} | options)
+    return _experiment(
+        "C", dframe, varlist, outcomename, outcometarget, {"catScaling": False} | options
+    )
 
 
-def _experiment(kind: str, dframe: Data, varlist: Any, outcome: str, target: Any, options: dict[str, Any]) -> CrossFrameExperiment:
-    scale, collar, frame = options.pop("scale", False), options.pop("doCollar", False), as_frame(dframe, "dframe")
+def _experiment(
+    kind: str, dframe: Data, varlist: Any, outcome: str, target: Any, options: dict[str, Any]
+) -> CrossFrameExperiment:
+    scale, collar, frame = (
+        options.pop("scale", False),
+        options.pop("doCollar", False),
+        as_frame(dframe, "dframe"),
+    )
     plan, crossed = design_treatments(kind, frame, varlist, outcome, target, **options)
     values = np.array(list(derived(plan.treatments, Columns(frame, plan.schema))))
     learned_from = _weights(options.get("weights"), frame) > 0
     for row, treatment in zip(values, plan.treatments, strict=True):
         if treatment.code in _LEARNED_BY_LEVEL:
             row[learned_from] = crossed[f"{treatment.source} {treatment.code}"]
-    return CrossFrameExperiment(plan, finished(plan, np.arange(len(values)), values, frame, scale, collar))
+    return CrossFrameExperiment(
+        plan, finished(plan, np.arange(len(values)), values, frame, scale, collar)
+    )

@@ -34,7 +34,11 @@ class TreatmentPlan(Printable):
     fingerprint: int
 
     def blocks(self) -> list[Block]:
-        return [frame_table(self.scoreFrame[["origName", "varName", "code", "rsq", "sig"]], summary_digits())]
+        return [
+            frame_table(
+                self.scoreFrame[["origName", "varName", "code", "rsq", "sig"]], summary_digits()
+            )
+        ]
 
     def summary(self) -> Report:
         return Report(self.blocks())
@@ -43,7 +47,9 @@ class TreatmentPlan(Printable):
 def fingerprint(columns: Any, names: Sequence[str]) -> int:
     """The same for the same rows, in any order."""
     values = (columns[name] for name in names)
-    table = pd.DataFrame({k: v.codes if isinstance(v, Factor) else to_vector(v) for k, v in enumerate(values)})
+    table = pd.DataFrame(
+        {k: v.codes if isinstance(v, Factor) else to_vector(v) for k, v in enumerate(values)}
+    )
     return int(pd.util.hash_pandas_object(table.astype(float), index=False).sum())
 
 
@@ -53,7 +59,9 @@ def derived(treatments: Sequence[Treatment], columns: Any) -> Iterator[FloatArra
     for treatment in treatments:
         if treatment.source != source:
             source, column = treatment.source, columns[treatment.source]
-            values = treatment.coding.slots(to_factor(column)) if treatment.coding else to_vector(column)
+            values = (
+                treatment.coding.slots(to_factor(column)) if treatment.coding else to_vector(column)
+            )
         yield treatment.apply(values)
 
 
@@ -62,7 +70,11 @@ def as_names(given: Any) -> list[str]:
 
 
 def read_codes(given: Any) -> tuple[str, ...]:
-    return CODES if given is None else tuple(choose("codeRestriction", code, CODES) for code in as_names(given))
+    return (
+        CODES
+        if given is None
+        else tuple(choose("codeRestriction", code, CODES) for code in as_names(given))
+    )
 
 
 @r_function
@@ -81,8 +93,14 @@ def prepare(
     `pruneSig` keeps the variables at least that significant. `scale` puts each in the outcome's
     units, and `doCollar` holds each within its training range.
     """
-    plan, frame = expect(treatmentplan, TreatmentPlan, "prepare", "designTreatmentsZ"), as_frame(dframe, "dframe")
-    chosen, columns = _chosen(plan, pruneSig, varRestriction, codeRestriction), Columns(frame, plan.schema)
+    plan, frame = (
+        expect(treatmentplan, TreatmentPlan, "prepare", "designTreatmentsZ"),
+        as_frame(dframe, "dframe"),
+    )
+    chosen, columns = (
+        _chosen(plan, pruneSig, varRestriction, codeRestriction),
+        Columns(frame, plan.schema),
+    )
     treatments = [plan.treatments[k] for k in chosen]
     if (
         len(frame) == plan.row_count
@@ -101,7 +119,14 @@ def prepare(
     return finished(plan, chosen, values, frame, scale, doCollar)
 
 
-def finished(plan: TreatmentPlan, chosen: Any, values: FloatArray, frame: pd.DataFrame, scale: bool, collar: bool) -> pd.DataFrame:
+def finished(
+    plan: TreatmentPlan,
+    chosen: Any,
+    values: FloatArray,
+    frame: pd.DataFrame,
+    scale: bool,
+    collar: bool,
+) -> pd.DataFrame:
     means, slopes, lows, highs = plan.scaling[chosen].T[:, :, None]
     if flag("doCollar", collar):
         np.clip(values, lows, highs, out=values)
@@ -110,7 +135,9 @@ def finished(plan: TreatmentPlan, chosen: Any, values: FloatArray, frame: pd.Dat
             raise ValueError("scale=True needs a plan that was designed with an outcome.")
         values -= means
         values *= slopes
-    table = pd.DataFrame(values.T, frame.index, [plan.treatments[k].name for k in chosen], copy=False)
+    table = pd.DataFrame(
+        values.T, frame.index, [plan.treatments[k].name for k in chosen], copy=False
+    )
     if plan.outcomename in frame.columns:
         table[plan.outcomename] = frame[plan.outcomename].array
     return table
@@ -125,7 +152,8 @@ def _chosen(plan: TreatmentPlan, significance: float | None, names: Any, codes: 
         kept &= scores["sig"] <= number("pruneSig", significance, 0, 1)
     if names is not None:
         for name in set(as_names(names)) - set(scores["varName"]):
-            raise ValueError(f"varRestriction names {name!r}, which the plan doesn't make.{did_you_mean(name, scores['varName'])}")
+            hint = did_you_mean(name, scores["varName"])
+            raise ValueError(f"varRestriction names {name!r}, which the plan doesn't make.{hint}")
         kept &= scores["varName"].isin(as_names(names))
     if not kept.any():
         raise ValueError("no variable is left after pruneSig and the restrictions.")

@@ -30,7 +30,15 @@ def logistic_score(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[f
         return 0.0, 0.0, 1.0
     mass, family = np.bincount(groups, weights), binomial()
     response = Response(np.minimum(np.bincount(groups, weights * y) / mass, 1), mass)
-    fit = irls(Held(np.array([np.ones(len(mass)), distinct - distinct.mean()])), family, response, None, Control())
-    saved = max(family.deviances(response, np.full(len(mass), response.mean)).sum() - fit.deviance, 0.0)
+    fit = irls(
+        Held(np.array([np.ones(len(mass)), distinct - distinct.mean()])),
+        family,
+        response,
+        None,
+        Control(),
+    )
+    saved = max(
+        family.deviances(response, np.full(len(mass), response.mean)).sum() - fit.deviance, 0.0
+    )
     null = 2 * mass.sum() * (special.entr(response.mean) + special.entr(1 - response.mean))
     return fit.coefficients[1], saved / null, special.chdtrc(1, saved)

@@ -52,7 +52,9 @@ class Treatment:
         return (values == self.table[0]).astype(float) if self.code == "lev" else self.table[values]
 
 
-def learn(source: str, column: Value, y: FloatArray, weights: FloatArray, rules: Rules) -> list[Treatment]:
+def learn(
+    source: str, column: Value, y: FloatArray, weights: FloatArray, rules: Rules
+) -> list[Treatment]:
     """Every treatment of the column that `rules` allow."""
     if isinstance(column, Factor):
         found = _for_levels(source, column, y, weights, rules)
@@ -60,24 +62,47 @@ def learn(source: str, column: Value, y: FloatArray, weights: FloatArray, rules:
         values = to_vector(column)
         good = np.isfinite(values)
         mean = np.array([np.average(values[good], weights=weights[good]) if good.any() else 0.0])
-        found = [Treatment(source, "clean", source, mean), Treatment(source, "isBAD", f"{source}_isBAD", mean)]
+        found = [
+            Treatment(source, "clean", source, mean),
+            Treatment(source, "isBAD", f"{source}_isBAD", mean),
+        ]
     return [treatment for treatment in found if treatment.code in rules.codes]
 
 
-def _for_levels(source: str, column: Factor, y: FloatArray, weights: FloatArray, rules: Rules) -> list[Treatment]:
-    coding = Coding(tuple(v for v, n in zip(column.levels, column.counts(), strict=True) if n > rules.rare_count))
+def _for_levels(
+    source: str, column: Factor, y: FloatArray, weights: FloatArray, rules: Rules
+) -> list[Treatment]:
+    coding = Coding(
+        tuple(
+            v for v, n in zip(column.levels, column.counts(), strict=True) if n > rules.rare_count
+        )
+    )
     slots, size = coding.slots(column), len(coding.levels) + 2
     mass = np.bincount(slots, weights, size)
     tables = {"catP": mass / mass.sum()} | _impacts(slots, mass, y, weights, rules)
     # With two levels, these say no more than the indicators do.
-    found = [Treatment(source, code, f"{source}_{code}", t, coding) for code, t in tables.items() if np.count_nonzero(mass) > 2 or "lev" not in rules.codes]
-    for slot in np.flatnonzero((mass > 0) & (mass >= rules.min_fraction * mass.sum()) & ("lev" in rules.codes)):
-        label = "NA" if slot == 0 else "rare" if slot == size - 1 else re.sub(r"[\W_]+", "_", f"x {coding.levels[slot - 1]}")
+    found = [
+        Treatment(source, code, f"{source}_{code}", t, coding)
+        for code, t in tables.items()
+        if np.count_nonzero(mass) > 2 or "lev" not in rules.codes
+    ]
+    for slot in np.flatnonzero(
+        (mass > 0) & (mass >= rules.min_fraction * mass.sum()) & ("lev" in rules.codes)
+    ):
+        label = (
+            "NA"
+            if slot == 0
+            else "rare"
+            if slot == size - 1
+            else re.sub(r"[\W_]+", "_", f"x {coding.levels[slot - 1]}")
+        )
         found.append(Treatment(source, "lev", f"{source}_lev_{label}", np.array([slot]), coding))
     return found
 
 
-def _impacts(slots: IntArray, mass: FloatArray, y: FloatArray, weights: FloatArray, rules: Rules) -> dict[str, FloatArray]:
+def _impacts(
+    slots: IntArray, mass: FloatArray, y: FloatArray, weights: FloatArray, rules: Rules
+) -> dict[str, FloatArray]:
     """Each level's effect on the outcome, shrunk by `smoothing` rows of no effect. A new level has none."""
     if rules.kind == "Z":
         return {}
@@ -85,9 +110,18 @@ def _impacts(slots: IntArray, mass: FloatArray, y: FloatArray, weights: FloatArr
     excess = np.bincount(slots, weights * (y - mean), size)
     if rules.kind == "C":
         extra, hits = max(rules.smoothing, _LEAST_SMOOTHING), np.bincount(slots, weights * y, size)
-        odds = (hits + extra * mean + 1e-300) / (np.bincount(slots, weights * (1 - y), size) + extra * (1 - mean) + 1e-300)
-        return {"catB": np.log(odds * (1 - mean) / mean) * (mass > 0) if 0 < mean < 1 else np.zeros(size)}
+        odds = (hits + extra * mean + 1e-300) / (
+            np.bincount(slots, weights * (1 - y), size) + extra * (1 - mean) + 1e-300
+        )
+        return {
+            "catB": np.log(odds * (1 - mean) / mean) * (mass > 0)
+            if 0 < mean < 1
+            else np.zeros(size)
+        }
     counts, divisor = np.bincount(slots, minlength=size), np.where(mass > 0, mass, 1)
     squares = np.bincount(slots, weights * (y - mean - (excess / divisor)[slots]) ** 2, size)
     spreads = np.sqrt(squares / divisor * counts / np.maximum(counts - 1, 1))
-    return {"catN": excess / (divisor + rules.smoothing), "catD": np.where(counts > 1, spreads, spreads.max())}
+    return {
+        "catN": excess / (divisor + rules.smoothing),
+        "catD": np.where(counts > 1, spreads, spreads.max()),
+    }

@@ -38,6 +38,7 @@ def xgboost(
     label: Any = None,
     params: Mapping[str, Any] | None = None,
     weights: Any = None,
+    weight: Any = None,
     eval_set: float | pd.Index | None = None,
     early_stopping_rounds: int | None = None,
     maximize: bool | None = None,
@@ -55,15 +56,19 @@ def xgboost(
     rows, or those with some labels, for the log and for early stopping.
     """
     settings = parameters(params, {"objective": objective, **options})
-    formula = x if isinstance(x, str) else formula
+    formula, x = (_either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
+    weights = _either(weights=weights, weight=weight)
     frame: ModelFrame | None = None
     if formula is not None and label is None:
-        table = y if data is None else data
-        matrix, frame = from_formula(formula, table, weights=weights, subset=subset, na_action=na_action, env=env)
+        table = _either(x=x, y=y, data=data)
+        matrix, frame = from_formula(
+            formula, table, weights=weights, subset=subset, na_action=na_action, env=env
+        )
     elif any(given is not None for given in (formula, subset, na_action, env)):
         raise TypeError("a formula takes no label; and subset, na_action and env need a formula.")
     else:
-        matrix = _as_matrix(data if x is None else x, label if y is None else y, weights)
+        matrix = _as_matrix(_either(x=x, data=data), _either(y=y, label=label), weights)
+    call = Call("xgboost", data=None if frame is None else matrix.source)
     (settings, levels), evals = settled(settings, matrix), {}
     if eval_set is not None:
         held = np.zeros(len(matrix.rows), dtype=bool)
@@ -71,10 +76,24 @@ def xgboost(
         matrix, evals = matrix.take(~held), {"eval": matrix.take(held)}
     elif early_stopping_rounds is not None:
         raise ValueError("early_stopping_rounds needs rows to validate on: give eval_set=0.2, say.")
-    monitored = bool(verbose) or label is not None if monitor_training is None else flag("monitor_training", monitor_training)
+    monitored = (
+        bool(verbose) or label is not None
+        if monitor_training is None
+        else flag("monitor_training", monitor_training)
+    )
     schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
-    model = _train(settings, levels, matrix, ({"train": matrix} if monitored else {}) | evals, schedule)
-    return replace(model, model_frame=frame, call=Call("xgboost"))
+    model = _train(
+        settings, levels, matrix, ({"train": matrix} if monitored else {}) | evals, schedule
+    )
+    return replace(model, model_frame=frame, call=call)
+
+
+def _either(**spellings: Any) -> Any:
+    """The one that was given, of several names for one thing."""
+    given = {name: value for name, value in spellings.items() if value is not None}
+    if len(given) > 1:
+        raise TypeError(f"xgboost() got {' and '.join(given)}. Give only one of them.")
+    return next(iter(given.values()), None)
 
 
 def _as_matrix(data: Any, label: Any, weights: Any = None) -> DMatrix:
@@ -93,12 +112,29 @@ def _held_out(eval_set: float | pd.Index, index: pd.Index) -> IntArray:
 
 
 def _train(
-    params: Mapping[str, Any], levels: tuple[str, ...], data: DMatrix, evals: Mapping[str, DMatrix], schedule: Schedule
+    params: Mapping[str, Any],
+    levels: tuple[str, ...],
+    data: DMatrix,
+    evals: Mapping[str, DMatrix],
+    schedule: Schedule,
 ) -> XGBoost:
     training = data.for_library(levels)
-    scored = {name: training if m is data else m.like(data.encoding).for_library(levels) for name, m in evals.items()}
+    scored = {
+        name: training if m is data else m.like(data.encoding).for_library(levels)
+        for name, m in evals.items()
+    }
     [booster], log, best = run(params, [(training, scored)], schedule)
-    return XGBoost(None, data.encoding, booster, params, levels, log, best, call=Call("xgb_train"))
+    return XGBoost(
+        None,
+        data.encoding,
+        booster,
+        params,
+        levels,
+        len(data.rows),
+        log,
+        best,
+        call=Call("xgb_train"),
+    )
 
 
 def xgb_train(
@@ -119,7 +155,9 @@ def xgb_train(
     Early stopping watches the last metric on the last of them.
     """
     named = {**(watchlist or {}), **(evals or {})}
-    if not (isinstance(data, DMatrix) and all(isinstance(matrix, DMatrix) for matrix in named.values())):
+    if not (
+        isinstance(data, DMatrix) and all(isinstance(matrix, DMatrix) for matrix in named.values())
+    ):
         raise TypeError("xgb_train takes its data and evals from xgb_DMatrix().")
     schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
     return _train(*settled(parameters(params, options), data), data, named, schedule)
@@ -138,7 +176,10 @@ class XGBoostCV(Plottable, Printable):
         return len(self.evaluation_log)
 
     def blocks(self) -> list[Block]:
-        return [Heading(f"##### xgb.cv {len(self.folds)}-folds"), *log_blocks(self.evaluation_log, self.best_iteration)]
+        return [
+            Heading(f"##### xgb.cv {len(self.folds)}-folds"),
+            *log_blocks(self.evaluation_log, self.best_iteration),
+        ]
 
     def summary(self) -> Report:
         return Report(self.blocks())
@@ -171,31 +212,59 @@ def xgb_cv(
     core |= dict(zip(free, args, strict=False))
     matrix = _as_matrix(core["data"], label)
     settings, levels = settled(parameters(core["params"], options), matrix)
-    everyone, held = np.arange(len(matrix.rows)), _folds(matrix, settings["objective"], core["nfold"], stratified, folds)
-    pairs = [[matrix.take(rows).for_library(levels) for rows in (np.setdiff1d(everyone, h), h)] for h in held]
+    everyone, held = (
+        np.arange(len(matrix.rows)),
+        _folds(matrix, settings["objective"], core["nfold"], stratified, folds),
+    )
+    pairs = [
+        [matrix.take(rows).for_library(levels) for rows in (np.setdiff1d(everyone, h), h)]
+        for h in held
+    ]
     schedule = Schedule(core["nrounds"], verbose, print_every_n, early_stopping_rounds, maximize)
     boosters, log, best = run(settings, [(a, {"train": a, "test": b}) for a, b in pairs], schedule)
-    models, predictions = [XGBoost(None, matrix.encoding, b, settings, levels, None, best) for b in boosters], None
+    models, predictions = (
+        [
+            XGBoost(None, matrix.encoding, b, settings, levels, len(everyone), None, best)
+            for b in boosters
+        ],
+        None,
+    )
     if flag("prediction", prediction):
         parts = zip(models, map(matrix.take, held), strict=True)
-        found = np.concatenate([model.outputs(part.rows, part.x, "response", best or 0) for model, part in parts])
+        found = np.concatenate(
+            [model.outputs(part.rows, part.x, "response", best or 0) for model, part in parts]
+        )
         values = np.full((len(everyone), *found.shape[1:]), np.nan)
         values[np.concatenate(held)] = found
         predictions = models[0].labelled(matrix.rows, values, "response")
     return XGBoostCV(log, best, [matrix.rows.index[rows] for rows in held], predictions, settings)
 
 
-def _folds(matrix: DMatrix, objective: str, count: Any, stratified: Any, given: Any) -> Sequence[IntArray]:
+def _folds(
+    matrix: DMatrix, objective: str, count: Any, stratified: Any, given: Any
+) -> Sequence[IntArray]:
     index = matrix.rows.index
-    if isinstance(given, list | tuple) and len(given) > 1 and all(isinstance(f, pd.Index) for f in given):
+    if (
+        isinstance(given, list | tuple)
+        and len(given) > 1
+        and all(isinstance(f, pd.Index) for f in given)
+    ):
         return [positions_of(fold, index, "folds") for fold in given]
     if isinstance(given, list | tuple) and any(map(np.ndim, given)):
-        raise ValueError("folds takes each row's fold, or a pd.Index of labels for each of two or more.")
+        raise ValueError(
+            "folds takes each row's fold, or a pd.Index of labels for each of two or more."
+        )
     by_class = objective.startswith(("binary:", "multi:"))
     if given is not None:
         folds = given_folds(one_per_row(given, index, "folds"), "folds")
-    elif matrix.label is not None and (by_class if stratified == "auto" else flag("stratified", stratified)):
-        strata = to_factor(matrix.label).codes if by_class else np.argsort(np.argsort(to_vector(matrix.label))) * 5 // len(index)
+    elif matrix.label is not None and (
+        by_class if stratified == "auto" else flag("stratified", stratified)
+    ):
+        strata = (
+            to_factor(matrix.label).codes
+            if by_class
+            else np.argsort(np.argsort(to_vector(matrix.label))) * 5 // len(index)
+        )
         folds = stratified_folds(strata, whole_number("nfold", count, 2, len(index)))
     else:
         folds = shuffled_folds(len(index), whole_number("nfold", count, 2, len(index)))

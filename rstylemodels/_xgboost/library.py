@@ -30,7 +30,9 @@ def library() -> Iterator[Any]:
     try:
         import xgboost
     except ImportError:
-        raise ImportError("this needs the xgboost extra. In your clone: pip install '.[xgboost]'") from None
+        raise ImportError(
+            "this needs the xgboost extra. In your clone: pip install '.[xgboost]'"
+        ) from None
     try:
         yield xgboost
     except xgboost.core.XGBoostError as error:
@@ -46,7 +48,9 @@ def parameters(params: Mapping[str, Any] | None, explicit: Mapping[str, Any]) ->
     for name, value in [*(params or {}).items(), *explicit.items()]:
         plain = name.replace(".", "_").rstrip("_")
         if (usual := _ALIASES.get(plain, plain)) not in _NAMES:
-            hint = did_you_mean(name, [*_NAMES, *_ALIASES, "nrounds", "subset", "early_stopping_rounds"])
+            hint = did_you_mean(
+                name, [*_NAMES, *_ALIASES, "nrounds", "subset", "early_stopping_rounds"]
+            )
             raise TypeError(f"xgboost does not support the parameter {name!r}.{hint}")
         if value is not None:
             found[usual] = value

@@ -38,7 +38,11 @@ class Encoding:
         if self.blueprint and self.features and not is_sparse(newdata):
             rows = self.blueprint.rows(newdata)
             return rows, self.features.matrix(rows).T
-        if isinstance(newdata, np.ndarray) and newdata.shape[1:] == (len(self.names),) and not self.sparse:
+        if (
+            isinstance(newdata, np.ndarray)
+            and newdata.shape[1:] == (len(self.names),)
+            and not self.sparse
+        ):
             return Rows(pd.RangeIndex(len(newdata)), {}, None), newdata
         return sparse_rows(newdata, len(self.names))
 
@@ -57,10 +61,12 @@ class Encoding:
             yield from (x[rows].toarray() for rows in row_blocks(*x.shape))
 
     def for_library(self, x: Any, **columns: Any) -> Any:
-        counts = [] if self.features is None else self.features.level_counts
+        counts: Any = [] if self.features is None else self.features.level_counts
         kinds = ["c" if count else "q" for count in counts] if np.any(counts) else None
         with library() as xgb:
-            return xgb.DMatrix(x, feature_types=kinds, enable_categorical=True, nthread=thread_count(), **columns)
+            return xgb.DMatrix(
+                x, feature_types=kinds, enable_categorical=True, nthread=thread_count(), **columns
+            )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +92,8 @@ class DMatrix:
         return replace(self, encoding=encoding, x=encoding.read(self.source)[1])
 
     def take(self, rows: Any) -> DMatrix:
-        label, weight = (None if v is None else v[rows] for v in (self.label, self.weight))
+        label = None if self.label is None else self.label[rows]
+        weight = None if self.weight is None else self.weight[rows]
         return replace(self, rows=self.rows.take(rows), x=self.x[rows], label=label, weight=weight)
 
     def for_library(self, levels: tuple[str, ...]) -> Any:
@@ -99,7 +106,9 @@ class DMatrix:
         label = to_factor(self.label).recoded(levels).codes if levels else to_vector(self.label)
         pieces = list(self.encoding.pieces(self.x))
         x = pieces[0] if len(pieces) == 1 else np.vstack(pieces)
-        return self.encoding.for_library(x, label=label, weight=self.weight, base_margin=self.rows.offset)
+        return self.encoding.for_library(
+            x, label=label, weight=self.weight, base_margin=self.rows.offset
+        )
 
     @property
     def has_classes(self) -> bool:
@@ -108,8 +117,12 @@ class DMatrix:
 
 def from_formula(formula: str, data: Data, **options: Any) -> tuple[DMatrix, ModelFrame]:
     table = snapshot(data)
-    options = {"na_action": "na.pass"} | {name: value for name, value in options.items() if value is not None}
-    frame = build_frame(read_terms(formula, table.columns), table, na_choices=("na.pass", *NA_ACTIONS), **options)
+    options = {"na_action": "na.pass"} | {
+        name: value for name, value in options.items() if value is not None
+    }
+    frame = build_frame(
+        read_terms(formula, table.columns), table, na_choices=("na.pass", *NA_ACTIONS), **options
+    )
     features = read_features(frame, offset_allowed=True)
     encoding = Encoding(features.names, False, frame.blueprint, features)
     label = frame.response if frame.blueprint.terms.formula.response else None
@@ -117,7 +130,9 @@ def from_formula(formula: str, data: Data, **options: Any) -> tuple[DMatrix, Mod
 
 
 @r_function
-def xgb_DMatrix(data: Any, label: Any = None, weight: Any = None, base_margin: Any = None) -> DMatrix:
+def xgb_DMatrix(
+    data: Any, label: Any = None, weight: Any = None, base_margin: Any = None
+) -> DMatrix:
     """Predictors (a frame, an array or a sparse matrix) with their labels, weights and offsets."""
     if is_table(data):
         matrix = from_formula("~ .", data)[0]
@@ -131,6 +146,12 @@ def xgb_DMatrix(data: Any, label: Any = None, weight: Any = None, base_margin: A
             rows = replace(rows, index=label.index)  # a matrix has no labels of its own
         matrix = DMatrix(data, encoding, rows, x, None, None)
     index, given = matrix.rows.index, {"label": label, "weight": weight, "base_margin": base_margin}
-    values = {n: read_series(one_per_row(v, index, n), n) for n, v in given.items() if v is not None}
-    weights, offset = (to_vector(values[n]) if n in values else None for n in ("weight", "base_margin"))
+    values = {
+        n: read_series(one_per_row(v, index, n).copy(), n)
+        for n, v in given.items()
+        if v is not None
+    }
+    weights, offset = (
+        to_vector(values[n]) if n in values else None for n in ("weight", "base_margin")
+    )
     return replace(matrix, rows=Rows(index, {}, offset), label=values.get("label"), weight=weights)

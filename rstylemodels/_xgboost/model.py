@@ -27,7 +27,11 @@ def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
         return []
     shown = log if len(log) <= 10 else log.iloc[[0, 1, 2, -3, -2, -1]]
     blocks: list[Block] = [Heading("Evaluation log:"), frame_table(shown, summary_digits(1))]
-    return blocks if best is None else [*blocks, Heading("Best iteration:"), frame_table(log.loc[[best]], summary_digits(1))]
+    return (
+        blocks
+        if best is None
+        else [*blocks, Heading("Best iteration:"), frame_table(log.loc[[best]], summary_digits(1))]
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +40,7 @@ class XGBoost(Model, Printable):
     booster: Any
     params: Mapping[str, Any]
     levels: tuple[str, ...]
+    row_count: int
     evaluation_log: pd.DataFrame | None
     best_iteration: int | None
 
@@ -45,21 +50,39 @@ class XGBoost(Model, Printable):
 
     @r_function
     def predict(
-        self, newdata: Data = None, type: str | None = None, *, predcontrib: bool = False, outputmargin: bool = False, nrounds: int | None = None
+        self,
+        newdata: Data = None,
+        type: str | None = None,
+        *,
+        predcontrib: bool = False,
+        outputmargin: bool = False,
+        nrounds: int | None = None,
     ) -> Any:
         """Values or probabilities ("response"), classes ("class"), scores ("raw") or "contrib".
 
         Classes are the default for a model of classes with a formula. After early stopping the best
         round is used, unless `nrounds` says otherwise.
         """
-        switches = {"contrib": flag("predcontrib", predcontrib), "raw": flag("outputmargin", outputmargin)}
+        switches = {
+            "contrib": flag("predcontrib", predcontrib),
+            "raw": flag("outputmargin", outputmargin),
+        }
         asked = [kind for kind, on in switches.items() if on] + [type] * (type is not None)
         if len(asked) > 1:
             raise ValueError("give only one of type, predcontrib and outputmargin.")
-        usual = "class" if self.levels and self.model_frame is not None else "response"
-        kind = choose("type", [*asked, usual][0], ("response", "raw", "contrib", "class")[: 3 + bool(self.levels)])
+        wants_labels = self.model_frame is not None or self.params["objective"] == "multi:softmax"
+        usual = "class" if self.levels and wants_labels else "response"
+        kind = choose(
+            "type",
+            [*asked, usual][0],
+            ("response", "raw", "contrib", "class")[: 3 + bool(self.levels)],
+        )
         rows, x = self._read(newdata)
-        rounds = self.best_iteration or 0 if nrounds is None else whole_number("nrounds", nrounds, 1, self.niter)
+        rounds = (
+            self.best_iteration or 0
+            if nrounds is None
+            else whole_number("nrounds", nrounds, 1, self.niter)
+        )
         return self.labelled(rows, self.outputs(rows, x, kind, rounds), kind)
 
     def _read(self, newdata: Any) -> tuple[Rows, Any]:
@@ -79,7 +102,11 @@ class XGBoost(Model, Printable):
                 size = piece.shape[0]
                 margin = None if rows.offset is None else rows.offset[done : done + size]
                 matrix, done = self.encoding.for_library(piece, base_margin=margin), done + size
-                found += [self.booster.predict(matrix, iteration_range=(0, rounds), **options)] if size else []
+                found += (
+                    [self.booster.predict(matrix, iteration_range=(0, rounds), **options)]
+                    if size
+                    else []
+                )
         classes = self.params.get("num_class", 1)
         shape = (classes,) * (classes > 1) + (len(self.encoding.names) + 1,) * (kind == "contrib")
         return np.concatenate(found, dtype=float) if found else np.empty((0, *shape))
@@ -87,14 +114,18 @@ class XGBoost(Model, Printable):
     def labelled(self, rows: Rows, values: Any, kind: str) -> Any:
         classes = list(self.levels or range(self.params.get("num_class", 1)))
         if kind == "class":
-            return rows.classes(values.argmax(axis=1) if values.ndim > 1 else 1 * (values > 0), self.levels)
+            return rows.classes(
+                values.argmax(axis=1) if values.ndim > 1 else 1 * (values > 0), self.levels
+            )
         if values.ndim == 1:
             return rows.labelled(values)
         columns: Any = [*self.encoding.names, "(Intercept)"] if kind == "contrib" else classes
         if values.ndim == 3:
             columns = pd.MultiIndex.from_product([classes, columns])
         width = int(np.prod(values.shape[1:]))
-        return rows.labelled(values.reshape(len(values), width), columns if len(columns) == width else range(width))
+        return rows.labelled(
+            values.reshape(len(values), width), columns if len(columns) == width else range(width)
+        )
 
     def best_guess(self, newdata: Data) -> Any:
         return self.predict(newdata, "class" if self.levels else "response")
@@ -103,21 +134,29 @@ class XGBoost(Model, Printable):
         """Each tree as the library's nested dicts, in which feature j is called ``fj``."""
         if self.params.get("booster") == "gblinear":
             raise ValueError("this needs trees, but the booster is 'gblinear'.")
-        return [json.loads(tree) for tree in self.booster.get_dump(with_stats=True, dump_format="json")]
+        return [
+            json.loads(tree) for tree in self.booster.get_dump(with_stats=True, dump_format="json")
+        ]
 
     def nobs(self) -> int:
-        return len(self.model_frame)
+        return self.row_count
 
     def blocks(self) -> list[Block]:
         facts = {"Objective": self.params["objective"], "Number of iterations": self.niter}
         facts |= {"Number of features": len(self.encoding.names)}
         facts |= {"Classes": ", ".join(self.levels)} if self.levels else {}
         lines = Lines("\n".join(f"{title}: {value}" for title, value in facts.items()))
-        return [Heading("XGBoost model object"), lines, *log_blocks(self.evaluation_log, self.best_iteration)]
+        return [
+            Heading("XGBoost model object"),
+            lines,
+            *log_blocks(self.evaluation_log, self.best_iteration),
+        ]
 
     @r_function
     def summary(self) -> Report:
         """The model, and its twenty most important features."""
+        if self.params.get("booster") == "gblinear":
+            return Report(self.blocks())
         table = frame_table(xgb_importance(self).iloc[:20], summary_digits())
         return Report([*self.blocks(), BLANK, Heading("Importance:"), table])
 
@@ -131,7 +170,9 @@ def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
         raise ValueError(f"feature_names needs {len(model.encoding.names)} names.")
     kinds = {"Gain": "total_gain", "Cover": "total_cover", "Frequency": "weight"}
     with library():
-        table = pd.DataFrame({title: booster.get_score(importance_type=kind) for title, kind in kinds.items()})
+        table = pd.DataFrame(
+            {title: booster.get_score(importance_type=kind) for title, kind in kinds.items()}
+        )
     table = (table / table.sum()).sort_values("Gain", ascending=False, kind="stable")
     table.insert(0, "Feature", [names[int(key[1:])] for key in table.index])
     return table.set_axis(range(1, len(table) + 1))
