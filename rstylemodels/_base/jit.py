@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+_COMPILING = threading.RLock()
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # An unsigned index spares numba its check for a negative one, which matters in the tightest loops.
@@ -20,7 +22,16 @@ signed: Any = numba.int64
 
 def kernel(function: F) -> F:
     """A loop that Python calls. numba's cache sees changes to this function's file only."""
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+    compile_signature = dispatcher.compile
+
+    def compile_in_turn(signature: Any) -> Any:
+        # Threads that all make a first call wait here, outside numba's process-wide bookkeeping.
+        with _COMPILING:
+            return compile_signature(signature)
+
+    dispatcher.compile = compile_in_turn
+    return cast(F, dispatcher)
 
 
 def subroutine(function: F) -> F:

@@ -203,7 +203,7 @@ def _read_classes(frame: ModelFrame, parms: Mapping[str, Any]) -> Classes:
     prior = by_class("prior", parms.get("prior", shares), levels)
     if np.any(prior[shares > 0] <= 0) or abs(prior.sum() - 1) > 1e-8:
         raise ValueError("prior must be positive and sum to 1.")
-    losses = np.asarray(parms.get("loss", 1 - np.eye(count)), dtype=float)
+    losses = np.ascontiguousarray(parms.get("loss", 1 - np.eye(count)), dtype=float)
     if losses.shape != (count, count) or np.diag(losses).any() or not np.all(losses >= 0):
         raise ValueError(
             f"loss must be {count} by {count}, zero on the diagonal and nowhere negative."

@@ -68,7 +68,7 @@ def test_a_large_fit_agrees_with_libsvm():
 
 def test_sparse_and_dense_agree():
     rng = np.random.default_rng(1)
-    x = sparse.random_array((300, 40), density=0.2, rng=rng)
+    x = sparse.csr_array(rng.uniform(size=(300, 40)) * (rng.uniform(size=(300, 40)) < 0.2))
     dense = x.toarray()
     y = dense[:, :9].sum(axis=1) > 0.8
     models = r.svm(x, y, tolerance=1e-7), r.svm(dense, y, scale=False, tolerance=1e-7)

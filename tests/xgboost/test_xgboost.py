@@ -37,8 +37,8 @@ def test_a_formula_gives_labels_back_and_takes_holes(d):
 
 @pytest.mark.parametrize("trained_sparse", [True, False])
 def test_sparse_and_dense_copies_predict_alike(trained_sparse):
-    x = sparse.random_array((300, 12), density=0.4, rng=np.random.default_rng(0), format="csr")
-    x.data -= 0.5
+    values, present = np.random.default_rng(0).uniform(-0.5, 0.5, size=(2, 300, 12))
+    x = sparse.csr_array(values * (present > 0.1))
     x.data[::7] = 0  # stored zeros
     dense = x.toarray()
     model = r.xgboost(x if trained_sparse else dense, np.abs(dense[:, :3]).sum(axis=1), nrounds=10)
