@@ -57,11 +57,6 @@ class LinearModel(Regression):
         values[self.solution.aliased] = np.nan
         return pd.Series(values, self.coefficient_names)
 
-    @property
-    def xlevels(self) -> dict[str, list[str]]:
-        variables = self.model_frame.blueprint.variables.values()
-        return {v.node.label: list(v.seen) for v in variables if v.seen}
-
     @r_function
     def vcov(self, complete: bool = True) -> pd.DataFrame:
         """The covariance of the coefficients; with `complete`, aliased ones have missing rows."""

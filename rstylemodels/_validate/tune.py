@@ -105,17 +105,20 @@ def tune(
     seed, unscored = zlib.crc32(samples[0].tobytes()), {}
     jobs = list(itertools.product(range(len(grid)), range(len(samples)), range(control["nrepeat"])))
 
-    def score(job: tuple[int, int, int]) -> float:
+    def score(number: int) -> float:
+        job = jobs[number]
         rows = samples[job[1]]
         held = validation or task.take(np.setdiff1d(everyone, rows))
-        with drawing_from(Stream(seed + jobs.index(job))):  # so that threads don't share a stream
+        with drawing_from(Stream(seed + number)):  # so that threads don't share a stream
             model = task.take(rows).fit(METHOD, options | grid[job[0]])
         truth, guess = truth_and_guess(model, held.frame, held.inputs, predict_func)
         unscored[job[1]] = len(held.frame) - len(truth)
         return (control["error_fun"] or usual_error)(truth, guess) if len(truth) else np.nan
 
     with progress("tune"):
-        errors = np.reshape(list(parallel_map(score, jobs, "fits")), (len(grid), len(samples), -1))
+        errors = np.reshape(
+            list(parallel_map(score, range(len(jobs)), "fits")), (len(grid), len(samples), -1)
+        )
     if count := sum(unscored.values()):
         warn(
             f"{counted(count, 'held-out row')} had a missing value or a new level, and went unscored."
