@@ -126,5 +126,5 @@ def _separated(
     assert point.fit.next_step is not None
     step = point.problem.coordinates.to_model @ point.fit.next_step
     return np.max(np.abs(point.fit.next_step @ engine.matrix)) > 0.01 and warn_of_separation(
-        Design(layout, rows), engine.family, engine.response, eta, step, layout.term_of
+        Design(layout, rows), engine.family, engine.response, eta, step, layout.spans
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import FormulaError
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.design import INTERCEPT, ColumnPlan
+from rstylemodels._formula.design import ColumnPlan
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.syntax import Apply
 from rstylemodels._formula.terms import Terms
@@ -65,9 +65,6 @@ class Layout:
     @property
     def width(self) -> int:
         return self.plan.width + sum(smooth.width for smooth in self.smooths)
-
-    def term_of(self, column: int) -> str:
-        return next((t for t, s in self.spans.items() if s.start <= column < s.stop), INTERCEPT)
 
     def fill(self, source: Rows, rows: slice, out: FloatArray) -> None:
         self.plan.fill(source, rows, out[: self.plan.width])

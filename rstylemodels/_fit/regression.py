@@ -70,7 +70,7 @@ class Regression(Model, Printable):
 
     @cached_property
     def counting(self) -> Any:
-        return counting_rows(self.response)
+        return counting_rows(self.response.weights)
 
     @cached_property
     def deviance(self) -> float:
@@ -243,13 +243,13 @@ def chosen_terms(known: list[str], terms: Any, argument: str = "terms") -> list[
     return labels
 
 
-def counting_rows(response: Response) -> Any:
+def counting_rows(weights: FloatArray) -> Any:
     """Rows of zero weight count for nothing. This selects the others."""
-    return slice(None) if response.weights.all() else response.weights > 0
+    return slice(None) if weights.all() else weights > 0
 
 
 def fitting_rows(frame: ModelFrame, response: Response) -> tuple[Rows, Response]:
-    rows = counting_rows(response)
+    rows = counting_rows(response.weights)
     return (frame, response) if isinstance(rows, slice) else (frame.take(rows), response[rows])
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rstylemodels._base.errors import warn
 from rstylemodels._fit.blocks import RowSource, map_blocks, times
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.response import Response
+from rstylemodels._formula.design import INTERCEPT
 
 
 def warn_of_separation(
@@ -19,7 +20,7 @@ def warn_of_separation(
     response: Response,
     eta: FloatArray,
     step: FloatArray,
-    term_of: Callable[[int], str],
+    spans: Mapping[str, slice],
 ) -> bool:
     """Whether the likelihood rises for ever along `step`, the next step of a finished fit.
 
@@ -37,10 +38,16 @@ def warn_of_separation(
         return False
     extremes = map_blocks(source, lambda _, block: [block.min(axis=1), block.max(axis=1)])
     reach = np.abs(step) * np.ptp(np.concatenate(list(extremes)), axis=0)
-    terms = dict.fromkeys(term_of(int(j)) for j in np.flatnonzero(reach >= 0.05 * reach.max()))
+    terms = dict.fromkeys(
+        _term_of(int(j), spans) for j in np.flatnonzero(reach >= 0.05 * reach.max())
+    )
     warn(
         f"perfect separation by {', '.join(terms)}: some fitted values are numerically "
         f"{'0 or 1' if family.is_binomial else '0'}, so those estimates are infinite and their "
         "standard errors mean nothing. Remove the term, or merge its rare levels."
     )
     return True
+
+
+def _term_of(column: int, spans: Mapping[str, slice]) -> str:
+    return next((term for term, s in spans.items() if s.start <= column < s.stop), INTERCEPT)

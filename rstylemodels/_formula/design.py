@@ -70,9 +70,6 @@ class ColumnPlan:
         width = max((span.stop for span in spans.values()), default=int(self.intercept))
         return ColumnPlan(self.intercept, self.parts[:term_count], spans, width)
 
-    def term_of(self, column: int) -> str:
-        return next((t for t, s in self.spans.items() if s.start <= column < s.stop), INTERCEPT)
-
     def fill(self, source: Rows, rows: Any, out: FloatArray) -> None:
         """Write the transpose of the matrix's `rows`, so that each column is contiguous."""
         if self.intercept:

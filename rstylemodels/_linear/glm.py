@@ -76,14 +76,14 @@ def glm(
     fit = irls(design, family, observed, rows.offset, settings, _start(start, plan.names))
     require_full_rank(fit.solution, plan, singular_ok)
     separated = fit.next_step is not None and warn_of_separation(
-        design, family, observed, fit.eta, fit.next_step, plan.term_of
+        design, family, observed, fit.eta, fit.next_step, plan.spans
     )
     if not (fit.converged or separated):
         warn(f"glm did not converge in {settings.maxit} iterations. Try a larger maxit=.")
     if fit.at_boundary:
         warn(f"steps were shortened to keep the means valid under the {family.link} link.")
     eta, working_weights = fit.eta, np.zeros(len(frame))
-    working_weights[counting_rows(response)] = fit.weights
+    working_weights[counting_rows(response.weights)] = fit.weights
     if rows is not frame:
         eta = times(Design(plan, frame), fit.coefficients) + frame.shift
     return GLM(

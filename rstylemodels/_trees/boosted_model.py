@@ -63,10 +63,13 @@ class GBM(Model, Printable):
     oobag_improve = property(lambda self: self._by_round(self.boosted.errors[:, 2]))
     cv_error = property(lambda self: self._by_round(self.cv_errors))
 
+    @property
+    def _has_test_rows(self) -> bool:
+        return not np.isnan(self.boosted.errors[0, 1])
+
     def best_size(self, method: str | None = None) -> int:
         """The best number of trees by "cv", "test" or "OOB"; by default by the first that applies."""
-        has_test = not np.isnan(self.boosted.errors[0, 1])
-        usual = "cv" if self.cv_errors is not None else "test" if has_test else "OOB"
+        usual = "cv" if self.cv_errors is not None else "test" if self._has_test_rows else "OOB"
         kind = choose("method", method or usual, ("cv", "test", "OOB"))
         curve = {
             "cv": self.cv_errors,
@@ -85,7 +88,7 @@ class GBM(Model, Printable):
     def _size(self, n_trees: Any) -> int:
         if n_trees is not None:
             return whole_number("n_trees", n_trees, 1, self.n_trees)
-        validated = self.cv_errors is not None or not np.isnan(self.boosted.errors[0, 1])
+        validated = self.cv_errors is not None or self._has_test_rows
         return self.best_size() if validated else self.n_trees
 
     def _trees(self, first: int, stop: int, k: int) -> Trees:
@@ -222,7 +225,7 @@ class GBM(Model, Printable):
         lines.append(f"{self.n_trees} iterations were performed.")
         if self.cv_errors is not None:
             lines.append(f"The best cross-validation iteration was {self.best_size('cv')}.")
-        if not np.isnan(self.boosted.errors[0, 1]):
+        if self._has_test_rows:
             lines.append(f"The best test-set iteration was {self.best_size('test')}.")
         used = np.count_nonzero(self.relative_influence())
         lines.append(

@@ -16,6 +16,7 @@ from rstylemodels._base.memory import require_memory
 from rstylemodels._base.tables import Data, one_per_row
 from rstylemodels._cart.features import Features, dense_ranks, read_features
 from rstylemodels._cart.random_trees import Training
+from rstylemodels._fit.regression import counting_rows
 from rstylemodels._fit.response import by_class, read_classes, read_numbers
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.columns import Columns, read_series, require_levels
@@ -80,7 +81,7 @@ def randomForest(
         na_action=na_action, na_choices=_NA_CHOICES,
     )  # fmt: skip
     features = read_features(frame)
-    rows: Any = slice(None) if frame.prior_weights.all() else frame.prior_weights > 0
+    rows = counting_rows(frame.prior_weights)
     response, classes = _read_response(frame)
     matrix = np.ascontiguousarray(features.matrix(frame)[:, rows])
     if na_action_named(na_action, _NA_CHOICES) == "na.roughfix":

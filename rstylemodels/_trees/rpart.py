@@ -13,6 +13,7 @@ from rstylemodels._base.call import model_function
 from rstylemodels._base.folds import given_folds, shuffled_folds
 from rstylemodels._base.tables import Data
 from rstylemodels._cart.features import Features, read_features
+from rstylemodels._fit.regression import counting_rows
 from rstylemodels._fit.response import by_class
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.selection import NA_ACTIONS
@@ -63,7 +64,7 @@ def rpart(
     )  # fmt: skip
     frame = tree_frame(formula, data, subset, na_action, env, weights)
     features, target = read_features(frame), read_target(frame, method, parms)
-    counting = slice(None) if target.weights.all() else target.weights > 0
+    counting = counting_rows(target.weights)
     x = np.ascontiguousarray(features.matrix(frame)[:, counting])
     grower = Grower(x, features, target.take(counting), settings, _costs(cost, features))
     folds = _folds(settings["xval"], frame, data.index, counting, x.shape[1])
