@@ -1,17 +1,15 @@
 """Time rstylemodels beside its peers, and print a Markdown table. See docs/speed.md."""
 
 import argparse
+import importlib
 import re
 import tempfile
 from pathlib import Path
 
-import boosting
-import machines
-import regression
-import trees
 from harness import measure, store
 
-TASKS = [*regression.TASKS, *trees.TASKS, *machines.TASKS, *boosting.TASKS]
+MODULES = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "harness"})
+TASKS = [task for name in MODULES for task in importlib.import_module(name).TASKS]
 
 
 def row(task, with_peers):
