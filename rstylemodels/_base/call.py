@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,24 @@ class Call:
     function: str = ""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     data: pd.DataFrame | None = field(default=None, repr=False)
+
+    def changed(self, changes: Mapping[str, Any]) -> Call:
+        """With other arguments or data. As R's NULL does, None removes an argument."""
+        arguments = {n: v for n, v in self.arguments.items() if n not in changes}
+        arguments |= {n: v for n, v in changes.items() if v is not None}
+        return Call(self.function, arguments, self.data)
+
+    def run(self) -> Any:
+        """Fit the model. An argument called "data" takes the snapshot's place."""
+        if self.function not in MODEL_FUNCTIONS:  # a public name loads its module on first use
+            getattr(importlib.import_module("rstylemodels"), self.function, None)
+        if self.function not in MODEL_FUNCTIONS:
+            raise TypeError("this model doesn't record its call, so it can't be fitted again.")
+        return MODEL_FUNCTIONS[self.function](self)
+
+
+# What runs a recorded call, by the name of its function.
+MODEL_FUNCTIONS: dict[str, Callable[[Call], Any]] = {}
 
 
 class _Signature:
@@ -89,17 +108,29 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
     """An `r_function` that fits to a snapshot of its arguments and records them in the model."""
     signature = _Signature(function)
 
-    @functools.wraps(function)
-    def fit(*args: Any, **kwargs: Any) -> R:
-        given = signature.match(args, kwargs)
-        if "x" in signature.names:
-            given = _as_formula_call(given)
-        arguments = {n: _own(given[n]) for n in signature.names if n in given and n != "data"}
+    def record(given: Mapping[str, Any]) -> Any:
+        arguments = {n: owned(given[n]) for n in signature.names if n in given and n != "data"}
         data = snapshot(given.get("data"))
         with progress(function.__name__):
             model = cast(Callable[..., Any], function)(**arguments, data=data)
-        return cast(R, replace(model, call=Call(function.__name__, arguments, data)))
+        return replace(model, call=Call(function.__name__, arguments, data))
 
+    @functools.wraps(function)
+    def fit(*args: Any, **kwargs: Any) -> R:
+        given = signature.match(args, kwargs)
+        return cast(R, record(_as_formula_call(given) if "x" in signature.names else given))
+
+    def run(call: Call) -> Any:
+        signature.vet(given := dict(call.arguments))
+        if "y" not in given and (given.get("x") is None or is_sparse(given["x"])):
+            if call.data is None and "data" not in given:
+                raise ValueError("this model was saved without its data, so give data=.")
+            return record({"data": call.data} | given)
+        if not {"x", "y"} <= given.keys():
+            raise TypeError("give x= and y= together.")
+        return fit(**{name: value for name, value in given.items() if name != "formula"})  # type: ignore[call-arg]
+
+    MODEL_FUNCTIONS[function.__name__] = run
     return fit
 
 
@@ -121,7 +152,10 @@ def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _own(value: Any) -> Any:
+def owned(value: Any) -> Any:
+    """An argument as it is now, which later edits can't reach."""
+    if isinstance(value, pd.DataFrame):
+        return snapshot(value)
     if isinstance(value, Mapping):
-        return {key: _own(item) for key, item in value.items()}
+        return {key: owned(item) for key, item in value.items()}
     return copy.copy(value) if isinstance(value, list | np.ndarray | pd.Series) else value

@@ -7,13 +7,20 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from rstylemodels._base.call import Call
+from rstylemodels._base.refitting import on_rows
+from rstylemodels._base.tables import Data, as_frame
 
 M = TypeVar("M")
 
 
 def plotting(module: str) -> Any:
-    """The one import that reaches up the layers: matplotlib loads only when it is needed."""
-    return importlib.import_module(f"rstylemodels._plot.{module}")
+    """A module of plots: matplotlib loads only when it is needed."""
+    return _above(f"_plot.{module}")
+
+
+def _above(module: str) -> Any:
+    """The one import that reaches up the layers."""
+    return importlib.import_module(f"rstylemodels.{module}")
 
 
 class Plottable:
@@ -33,6 +40,35 @@ class Model(Plottable):
     def best_guess(self, newdata: Any) -> Any:
         """One class or number for each row, on the response's scale, whatever `predict` defaults to."""
         return self.predict(newdata)
+
+    def update(self, formula: str | None = None, **changes: Any) -> Any:
+        """Fit again with other arguments or `data`; None removes an argument.
+
+        In `formula`, a dot stands for what that side was before, as in ``". ~ . - hp"``.
+        """
+        formula = changes.pop("formula_", formula)  # R's own spelling is formula.
+        if formula is not None:
+            if self.model_frame is None:
+                raise TypeError(
+                    "this model was fitted without a formula, so it has none to change."
+                )
+            old = self.model_frame.blueprint.terms.formula
+            changes["formula"] = _above("_formula.revision").revised(old, formula).text
+        try:
+            return self.call.changed(changes).run()
+        except ValueError as error:
+            if "data" in changes or not str(error).startswith("data has no column"):
+                raise
+            advice = "A model that was saved keeps only the columns that it used: give data=."
+            raise ValueError(f"{error} {advice}") from None
+
+    def refit_on(self, data: Data, positions: Any) -> Any:
+        """Run the same call on the rows of `data` (by default its own) at `positions`, from 0.
+
+        Arguments with a value for each row of `data`, such as `weights`, are sliced with it.
+        """
+        table = self.call.data if data is None else as_frame(data)
+        return on_rows(self.call, table, positions, self.model_frame).run()
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without caches, and without the unused columns, which may be private."""

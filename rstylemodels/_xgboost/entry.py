@@ -24,9 +24,11 @@ from rstylemodels._report.printable import Printable, Report
 from rstylemodels._xgboost.library import parameters
 from rstylemodels._xgboost.matrix import DMatrix, from_formula, xgb_DMatrix
 from rstylemodels._xgboost.model import XGBoost, log_blocks
+from rstylemodels._xgboost.recording import recorded
 from rstylemodels._xgboost.training import Schedule, run, settled
 
 
+@recorded
 def xgboost(
     x: Any = None,
     y: Any = None,
@@ -124,19 +126,10 @@ def _train(
         for name, m in evals.items()
     }
     [booster], log, best = run(params, [(training, scored)], schedule)
-    return XGBoost(
-        None,
-        data.encoding,
-        booster,
-        params,
-        levels,
-        len(data.rows),
-        log,
-        best,
-        call=Call("xgb_train"),
-    )
+    return XGBoost(None, data.encoding, booster, params, levels, len(data.rows), log, best)
 
 
+@recorded
 def xgb_train(
     params: Mapping[str, Any] | None = None,
     data: DMatrix | None = None,

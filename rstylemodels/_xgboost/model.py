@@ -20,6 +20,7 @@ from rstylemodels._report.printable import Printable, Report, summary_digits
 from rstylemodels._report.tables import frame_table
 from rstylemodels._xgboost.library import library
 from rstylemodels._xgboost.matrix import DMatrix, Encoding
+from rstylemodels._xgboost.recording import without_matrices
 
 
 def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
@@ -137,6 +138,12 @@ class XGBoost(Model, Printable):
         return [
             json.loads(tree) for tree in self.booster.get_dump(with_stats=True, dump_format="json")
         ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return (
+            state if self.model_frame is not None else state | {"call": without_matrices(self.call)}
+        )
 
     def nobs(self) -> int:
         return self.row_count

@@ -1,0 +1,51 @@
+"""Change a formula as R's ``update`` does, and write terms back as a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.syntax import Apply, Chain, Formula, Group, Name, Node, Unary
+from rstylemodels._formula.terms import Term, Terms, expand
+
+
+def revised(old: Formula, new: str | Formula) -> Formula:
+    """`new`, with each dot standing for that side of `old`, and its terms written out."""
+    given = new if isinstance(new, Formula) else parse_formula(new)
+    response = old.response
+    if given.response is not None:
+        response = given.response if response is None else _substituted(given.response, response)
+    terms = expand(Formula(response, _substituted(given.predictors, old.predictors)))
+    return written(terms, terms.terms)
+
+
+def written(terms: Terms, chosen: Sequence[Term]) -> Formula:
+    """The formula of `terms`, with only the `chosen` terms."""
+    labels = [":".join(_operand(terms.variables[text]).text for text in term) for term in chosen]
+    right = " + ".join([*labels, *(offset.text for offset in terms.offsets)]) or "1"
+    predictors = parse_formula(f"~ {right}{'' if terms.intercept else ' - 1'}").predictors
+    return Formula(terms.formula.response, predictors)
+
+
+def _operand(node: Node) -> Node:
+    return Group(node) if isinstance(node, Chain | Unary) else node
+
+
+def _substituted(node: Node, dot: Node) -> Node:
+    if isinstance(node, Name):
+        return dot if node.name == "." else node
+
+    def operand(child: Node) -> Node:
+        result = _substituted(child, dot)
+        return _operand(result) if result is dot else result
+
+    if isinstance(node, Group):
+        return Group(_substituted(node.inner, dot))
+    if isinstance(node, Unary):
+        return Unary(node.operator, operand(node.operand))
+    if isinstance(node, Chain):
+        return Chain(tuple(map(operand, node.operands)), node.operators)
+    if isinstance(node, Apply):
+        return replace(node, arguments=tuple(_substituted(a, dot) for a in node.arguments))
+    return node
