@@ -56,7 +56,14 @@ class Family(Printable):
         return shaped_like(eta, lambda values: link.slope(values, link.inverse(values)))
 
     def variance(self, mu: Any) -> Any:
-        return shaped_like(mu, self.variance_function.of)
+        return shaped_like(mu, self.variance_of)
+
+    def variance_of(self, mu: FloatArray) -> FloatArray:
+        return self.variance_function.of(mu)
+
+    def scoring(self, y: FloatArray, mu: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Each row's Fisher scoring step for its mean, and the variance of that step."""
+        return y - mu, self.variance_function.of(mu)
 
     def blocks(self) -> list[Block]:
         return [BLANK, Lines(f"Family: {self.family} \nLink function: {self.link} "), BLANK]
@@ -65,7 +72,7 @@ class Family(Printable):
         if self.is_binomial:
             return read_successes(frame)
         response = read_numbers(frame)
-        if self.variance_function.name == "mu^3" or self.family == "Gamma":
+        if self.variance_function.name == "mu^3" or isinstance(self, GammaFamily):
             refuse(frame, response.y <= 0, "a value of zero or less")
         elif self.variance_function.name != "constant":
             refuse(frame, response.y < 0, "a negative value")
@@ -87,8 +94,11 @@ class Family(Printable):
         """Infinite if the linear predictor or the mean is out of range."""
         if not (self.link_function.allows(eta) and self.variance_function.allows(mu)):
             return math.inf
-        total = float(response.weights @ self.variance_function.unit_deviance(response.y, mu))
-        return total if math.isfinite(total) else math.inf
+        return total if math.isfinite(total := self.misfit(response, mu)) else math.inf
+
+    def misfit(self, response: Response, mu: FloatArray) -> float:
+        """Twice the log likelihood that the fit loses against `saturated`, at a scale of 1."""
+        return float(self.deviances(response, mu).sum())
 
     def log_likelihood(self, response: Response, mu: FloatArray, scale: float) -> float:
         """As R's AIC counts it, for rows of positive weight."""
@@ -173,8 +183,12 @@ class Poisson(_Counts):
         return float(response.weights @ (special.xlogy(y, mu) - mu - special.gammaln(y + 1)))
 
     def saturated(self, response: Response, scale: float) -> tuple[float, float, float]:
+        return self.perfect_fit(response), 0.0, 0.0
+
+    @staticmethod
+    def perfect_fit(response: Response) -> float:
         y = response.y  # finite for fractional counts too, so that REML still has a minimum
-        return response.weights @ (special.xlogy(y, y) - y - special.gammaln(y + 1)), 0.0, 0.0
+        return float(response.weights @ (special.xlogy(y, y) - y - special.gammaln(y + 1)))
 
 
 class Binomial(_Counts):
@@ -274,7 +288,8 @@ _FAMILIES: dict[str, Callable[[], Family]] = {
 }
 
 
-def as_family(family: FamilyLike) -> Family:
+def as_family(family: FamilyLike, extended: bool = False) -> Family:
+    """`extended` admits the families that only an additive model can fit."""
     if isinstance(family, str):
         family = _FAMILIES[choose("family", family.replace("_", "."), list(_FAMILIES))]
     result = family() if callable(family) else family
@@ -282,5 +297,10 @@ def as_family(family: FamilyLike) -> Family:
         raise TypeError(
             "family must be one such as binomial, binomial(link='probit') or 'binomial', "
             f"not {type(result).__name__}."
+        )
+    if getattr(result, "is_extended", False) and not extended:
+        raise ValueError(
+            f"the {result.family} family needs gam() or bam(), which take a formula without "
+            "smooths too. For counts there is also glm_nb()."
         )
     return result

@@ -47,8 +47,8 @@ def working_values(
 ) -> tuple[FloatArray, FloatArray]:
     """The working residuals and the Fisher weights."""
     slope = family.link_function.slope(eta, mu)
-    weights = response.weights * slope * (slope / family.variance_function.of(mu))
-    return (response.y - mu) / slope, weights
+    step, variance = family.scoring(response.y, mu)
+    return step / slope, response.weights * slope * (slope / variance)
 
 
 def starting_predictor(family: Family, response: Response) -> FloatArray:

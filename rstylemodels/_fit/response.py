@@ -14,10 +14,13 @@ from rstylemodels._base.errors import counted, listing
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import (
     Factor,
+    Logical,
     Matrix,
+    Value,
     describe_factor,
     label_of,
     to_factor,
+    to_numbers,
     to_vector,
 )
 
@@ -106,6 +109,14 @@ def read_successes(frame: ModelFrame) -> Response:
     if not (response.weights @ response.y and response.weights @ (1 - response.y)):
         raise ValueError(f"the response {title} has only one class in the rows used.")
     return response
+
+
+def two_classes(value: Value) -> tuple[str, ...]:
+    """The levels of a binomial response. Proportions and counts have none."""
+    if isinstance(value, Factor | Logical):
+        return to_factor(value).levels
+    values = to_numbers(value)
+    return ("0", "1") if values.size == len(values) and np.isin(values, (0, 1)).all() else ()
 
 
 def refuse(frame: ModelFrame, wrong: BoolArray, what: str, advice: str = "") -> None:

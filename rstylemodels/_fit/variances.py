@@ -32,7 +32,7 @@ class Variance:
 
 @dataclass(frozen=True)
 class PowerVariance(Variance):
-    exponent: int
+    exponent: float
 
     def of(self, mu: FloatArray) -> FloatArray:
         return mu**self.exponent
@@ -48,7 +48,11 @@ class PowerVariance(Variance):
             return 2 * (_x_log_ratio(y, mu) - (y - mu))
         if self.exponent == 2:
             return np.maximum(2 * ((y - mu) / mu - np.log(np.where(y == 0, 1, y) / mu)), 0)
-        return (y - mu) ** 2 / (y * mu**2)
+        if self.exponent == 3:
+            return (y - mu) ** 2 / (y * mu**2)
+        rest = 2 - self.exponent
+        cross = mu**rest * (1 / rest - y / (mu * (rest - 1)))
+        return np.maximum(2 * (y**rest / (rest * (rest - 1)) + cross), 0)
 
     def allows(self, mu: FloatArray) -> bool:
         return self.exponent == 0 or bool(mu.min() > 0)
@@ -70,6 +74,24 @@ class BinomialVariance(Variance):
 
     def allows(self, mu: FloatArray) -> bool:
         return bool(mu.min() > 0 and mu.max() < 1)
+
+
+@dataclass(frozen=True)
+class NegativeBinomialVariance(Variance):
+    theta: float
+
+    def of(self, mu: FloatArray) -> FloatArray:
+        return mu * (1 + mu / self.theta)
+
+    def derivatives(self, mu: FloatArray) -> list[FloatArray]:
+        half_bend = 1 / (mu * (self.theta + mu))
+        return [(self.theta + 2 * mu) * half_bend, 2 * half_bend, np.zeros_like(mu)]
+
+    def unit_deviance(self, y: FloatArray, mu: FloatArray) -> FloatArray:
+        return 2 * (_x_log_ratio(y, mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta)))
+
+    def allows(self, mu: FloatArray) -> bool:
+        return bool(mu.min() > 0)
 
 
 def _x_log_ratio(x: FloatArray, mu: FloatArray) -> FloatArray:
