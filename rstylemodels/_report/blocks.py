@@ -32,6 +32,7 @@ class Table:
     headers: Sequence[str]
     columns: Sequence[Sequence[str]]
     left_aligned: bool = False
+    breaks: Sequence[int] = ()  # the rows that have a rule above them
 
 
 @dataclass(frozen=True)

@@ -1,43 +1,46 @@
-"""Render blocks as HTML for notebooks. All text is escaped."""
+"""Render blocks as HTML. All text is escaped."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
 
-from rstylemodels._report.blocks import Block, Heading, NamedValues, Preformatted, Table
+from rstylemodels._report.blocks import Block, Heading, Lines, Preformatted
+from rstylemodels._report.document import Grid, parts
 
 # Notebooks hand anything between dollar signs to MathJax, unless it has these classes.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
+_ALIGN = {"l": 'style="text-align: left"', "r": 'style="text-align: right"'}
 
 
 def to_html(blocks: Iterable[Block]) -> str:
-    body = "\n".join(filter(None, map(_element, blocks)))
+    body = "\n".join(map(_element, parts(blocks)))
     return f'<div class="rstylemodels {_NO_MATH}">\n{body}\n</div>'
 
 
-def _element(block: Block) -> str:
-    if isinstance(block, Table):
-        rows = zip(block.row_labels, *block.columns, strict=True)
-        return _table(["", *block.headers], [_row(cells, label) for label, *cells in rows])
-    if isinstance(block, NamedValues):
-        return _table(block.names, [_row(block.cells)])
-    if isinstance(block, Preformatted):
-        return f"<pre>{escape(block.text)}</pre>"
-    text = escape(block.text.removeprefix("---\n").strip())
-    if isinstance(block, Heading):
+def _element(part: Heading | Lines | Preformatted | Grid) -> str:
+    if isinstance(part, Grid):
+        return _table(part)
+    # On one line, since a blank one would end the HTML inside a Markdown page.
+    text = escape(part.text).replace("\n", "&#10;")
+    if isinstance(part, Preformatted):
+        return f"<pre>{text}</pre>"
+    if isinstance(part, Heading):
         return f"<p><strong>{text}</strong></p>"
-    return f'<div style="white-space: pre-wrap">{text}</div>' if text else ""
+    return f'<div style="white-space: pre-wrap">{text}</div>'
 
 
-def _table(headers: Sequence[str], rows: list[str]) -> str:
-    head = "".join(f"<th>{escape(header)}</th>" for header in headers)
-    return (
-        f'<table style="text-align: right"><thead><tr>{head}</tr></thead>'
-        f"<tbody>{''.join(rows)}</tbody></table>"
-    )
+def _table(grid: Grid) -> str:
+    styles = [_ALIGN[side] for side in grid.alignments]
+    tags = ["th"] * grid.labelled + ["td"] * (len(styles) - grid.labelled)
 
+    def row(cells: list[str], tags: list[str], ruled: bool = False) -> str:
+        inner = "".join(
+            f"<{tag} {style}>{escape(cell)}</{tag}>"
+            for cell, tag, style in zip(cells, tags, styles, strict=True)
+        )
+        return ('<tr style="border-top: 1px solid">' if ruled else "<tr>") + f"{inner}</tr>"
 
-def _row(cells: Sequence[str], label: str | None = None) -> str:
-    start = "" if label is None else f'<th style="text-align: left">{escape(label)}</th>'
-    return f"<tr>{start}{''.join(f'<td>{escape(cell.strip())}</td>' for cell in cells)}</tr>"
+    head = row(grid.rows[0], ["th"] * len(styles))
+    body = "".join(row(cells, tags, i in grid.breaks) for i, cells in enumerate(grid.rows[1:]))
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"

@@ -23,12 +23,12 @@ def _lines(block: Block) -> Iterable[str]:
 
 
 def _table_lines(table: Table) -> Iterator[str]:
-    """Columns that would pass the console's width go on below, with the row labels again."""
+    """Columns that would reach the console's width go on below, with the row labels again."""
     labels = padded(["", *table.row_labels], left=True)
     lines, columns_in_lines = labels, 0
     for header, cells in zip(table.headers, table.columns, strict=True):
         column = padded([header, *cells], table.left_aligned)
-        if columns_in_lines and _width(lines[0]) + 1 + _width(column[0]) > WIDTH:
+        if columns_in_lines and width_of(lines[0]) + 1 + width_of(column[0]) >= WIDTH:
             yield from lines
             lines, columns_in_lines = labels, 0
         lines = [f"{line} {cell}" for line, cell in zip(lines, column, strict=True)]
@@ -39,7 +39,7 @@ def _table_lines(table: Table) -> Iterator[str]:
 def _named_lines(values: NamedValues) -> Iterator[str]:
     count = len(values.names)
     cells = [cell + " " * values.gap for cell in padded([*values.names, *values.cells])]
-    per_line = max(WIDTH // _width(cells[0]), 1)
+    per_line = max(WIDTH // width_of(cells[0]), 1)
     for start in range(0, count, per_line):
         stop = min(start + per_line, count)
         yield "".join(cells[start:stop])
@@ -47,12 +47,12 @@ def _named_lines(values: NamedValues) -> Iterator[str]:
 
 
 def padded(cells: list[str], left: bool = False) -> list[str]:
-    width = max(map(_width, cells))
-    spaces = (" " * (width - _width(cell)) for cell in cells)
+    width = max(map(width_of, cells))
+    spaces = (" " * (width - width_of(cell)) for cell in cells)
     return [c + s if left else s + c for c, s in zip(cells, spaces, strict=True)]
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     visible = (c for c in text if not unicodedata.combining(c))

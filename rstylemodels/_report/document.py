@@ -1,0 +1,61 @@
+"""Reduce blocks, which are laid out for a console, to what a document shows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from rstylemodels._report.blocks import Block, Heading, Lines, NamedValues, Preformatted, Table
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table by rows, with the headers first and every cell on one line."""
+
+    rows: list[list[str]]
+    labelled: bool  # the first column holds row labels
+    left_aligned: bool = False
+    breaks: Sequence[int] = ()
+
+    @property
+    def alignments(self) -> str:
+        """An "l" or an "r" for each column. One without a header holds labels or stars."""
+        return "".join("r" if head and not self.left_aligned else "l" for head in self.rows[0])
+
+    def within(self, width: int) -> Iterator[Grid]:
+        """Runs of columns that fit in `width` characters, each with the row labels."""
+        widths = [max(map(len, column)) + 3 for column in zip(*self.rows, strict=True)]
+        start = lead = int(self.labelled)
+        while True:
+            stop, used = start + 1, sum(widths[:lead] + widths[start : start + 1])
+            while stop < len(widths) and (used + widths[stop] <= width or not self.rows[0][stop]):
+                stop, used = stop + 1, used + widths[stop]
+            yield replace(self, rows=[row[:lead] + row[start:stop] for row in self.rows])
+            if (start := stop) >= len(widths):
+                return
+
+
+def parts(blocks: Iterable[Block]) -> Iterator[Heading | Lines | Preformatted | Grid]:
+    """The blocks without blank lines, padding and control characters."""
+    for block in blocks:
+        if isinstance(block, NamedValues):
+            if block.names:
+                yield Grid([_cells(block.names), _cells(block.cells)], labelled=False)
+        elif isinstance(block, Table):
+            labelled = any(block.row_labels) or not block.columns
+            rows = [["", *block.headers], *zip(block.row_labels, *block.columns, strict=True)]
+            cells = [_cells(row[not labelled :]) for row in rows]
+            yield Grid(cells, labelled, block.left_aligned, block.breaks)
+        elif isinstance(block, Preformatted):
+            yield Preformatted(_CONTROLS.sub(" ", block.text.expandtabs()).strip("\n"))
+        elif lines := list(filter(None, _cells(block.text.removeprefix("---\n").split("\n")))):
+            yield (
+                Heading(" ".join(lines)) if isinstance(block, Heading) else Lines("\n".join(lines))
+            )
+
+
+def _cells(texts: Iterable[str]) -> list[str]:
+    return [" ".join(_CONTROLS.sub(" ", text).split()) for text in texts]
