@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.revision import revised
+from rstylemodels._rdata import summaries
+
+
+def _has(model: Any, name: str) -> bool:
+    is_ours = any(kind.__module__.startswith("rstylemodels.") for kind in type(model).__mro__)
+    return is_ours and hasattr(model, name)
+
 
 def _dispatch(name: str, model: Any, *args: Any, **kwargs: Any) -> Any:
-    is_ours = any(kind.__module__.startswith("rstylemodels.") for kind in type(model).__mro__)
-    if not (is_ours and hasattr(model, name)):
+    if not _has(model, name):
         raise TypeError(f"{name}() does not apply to a {type(model).__name__}.")
     member = getattr(model, name)
     if callable(member):
@@ -18,7 +26,18 @@ def _dispatch(name: str, model: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def summary(object: Any, *args: Any, **kwargs: Any) -> Any:
-    """The model's summary, which prints as R's does and holds its figures."""
+    """The summary of a model, a frame or a column, which prints as R's does and holds its figures.
+
+    For data, `maxsum` limits the levels shown and `digits` the significant digits.
+
+    >>> summary(data("iris")["Sepal.Length"])
+       Min. 1st Qu.  Median    Mean 3rd Qu.    Max.
+      4.300   5.100   5.800   5.843   6.400   7.900
+    >>> round(summary(lm("mpg ~ wt", data("mtcars"))).r_squared, 4)
+    0.7528
+    """
+    if not _has(object, "summary") and summaries.is_data(object):
+        return summaries.summary(object, *args, **kwargs)
     return _dispatch("summary", object, *args, **kwargs)
 
 
@@ -77,9 +96,9 @@ def AIC(object: Any, *args: Any, **kwargs: Any) -> Any:
     return _dispatch("AIC", object, *args, **kwargs)
 
 
-def BIC(object: Any) -> Any:
+def BIC(object: Any, *others: Any) -> Any:
     """Schwarz's Bayesian criterion."""
-    return _dispatch("BIC", object)
+    return _dispatch("BIC", object, *others)
 
 
 def nobs(object: Any) -> Any:
@@ -95,6 +114,62 @@ def df_residual(object: Any) -> Any:
 def sigma(object: Any) -> Any:
     """The residual standard deviation."""
     return _dispatch("sigma", object)
+
+
+def update(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """Fit the model again with a changed formula, data or arguments; or change a formula.
+
+    >>> update("y ~ a + b", ". ~ . - b + c")
+    'y ~ a + c'
+    """
+    if isinstance(object, str):
+        return revised(parse_formula(object), *args, **kwargs).text
+    return _dispatch("update", object, *args, **kwargs)
+
+
+def hatvalues(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """The leverage of each row."""
+    return _dispatch("hatvalues", object, *args, **kwargs)
+
+
+def rstandard(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """The residuals, each divided by its standard error."""
+    return _dispatch("rstandard", object, *args, **kwargs)
+
+
+def rstudent(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """The residuals, each standardised by a fit that leaves its row out."""
+    return _dispatch("rstudent", object, *args, **kwargs)
+
+
+def cooks_distance(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """Cook's measure of how far each row moves the fit."""
+    return _dispatch("cooks_distance", object, *args, **kwargs)
+
+
+def drop1(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """The effect of dropping each term that can be dropped."""
+    return _dispatch("drop1", object, *args, **kwargs)
+
+
+def add1(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """The effect of adding each term of `scope`."""
+    return _dispatch("add1", object, *args, **kwargs)
+
+
+def simulate(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """New responses, drawn from the fitted model."""
+    return _dispatch("simulate", object, *args, **kwargs)
+
+
+def confint_default(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wald intervals for the coefficients, from the normal distribution."""
+    return _dispatch("confint_default", object, *args, **kwargs)
+
+
+def extractAIC(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """The degrees of freedom and the criterion that `step` compares."""
+    return _dispatch("extractAIC", object, *args, **kwargs)
 
 
 def relative_influence(object: Any, *args: Any, **kwargs: Any) -> Any:
