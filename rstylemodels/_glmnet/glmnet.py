@@ -1,0 +1,64 @@
+"""The entry point for elastic-net paths."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from rstylemodels._base.call import model_function
+from rstylemodels._base.errors import warn
+from rstylemodels._base.tables import Data
+from rstylemodels._base.threads import serial_blas
+from rstylemodels._glmnet.arguments import read_task
+from rstylemodels._glmnet.model import Glmnet
+from rstylemodels._glmnet.problem import Path
+from rstylemodels._glmnet.solve import solve
+
+
+@model_function
+def glmnet(
+    formula: Any = None,
+    data: Data = None,
+    family: Any = "gaussian",
+    weights: Any = None,
+    offset: Any = None,
+    alpha: float = 1,
+    nlambda: int = 100,
+    lambda_min_ratio: float | None = None,
+    lambda_: Any = None,
+    standardize: bool = True,
+    intercept: bool = True,
+    thresh: float | None = None,
+    dfmax: int | None = None,
+    *,
+    x: Any = None,
+    y: Any = None,
+    exclude: Any = None,
+    penalty_factor: Any = None,
+    lower_limits: Any = None,
+    upper_limits: Any = None,
+    maxit: int | None = None,
+    control: Mapping[str, Any] | None = None,
+    subset: Any = None,
+    na_action: Any = "na.fail",
+    env: Mapping[str, Any] | None = None,
+) -> Glmnet:
+    """Fit the lasso, ridge regression or a mixture along a path of penalties, as R's ``glmnet`` does.
+
+    Give `x` (dense or sparse) and `y`, or a formula and data. `alpha` is 1 for the lasso and 0 for
+    ridge. `family` is "gaussian", "binomial", "poisson" or "multinomial".
+    """
+    task = read_task(locals())
+    with serial_blas():
+        path = solve(task.problem.counting(), task.settings)
+    report_stall(path)
+    rows = int((task.problem.weights > 0).sum())
+    return Glmnet(task.frame, task.inputs, task.settings.family, task.levels, path, rows)
+
+
+def report_stall(path: Path, where: str = "") -> None:
+    if not path.converged:
+        warn(
+            f"the fit{where} did not converge at lambda number {len(path.lambdas) + 1}, so the path "
+            "ends before it. Raise maxit, or use larger lambdas."
+        )

@@ -1,0 +1,44 @@
+"""Allocate what the compiled loops work in."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._glmnet import loops
+
+
+def gram_columns(products: FloatArray) -> loops.Columns:
+    nothing = np.empty(0)
+    return loops.Columns(
+        loops.GRAM, products, nothing, np.empty(0, np.uint32), np.empty(0, np.int64), nothing
+    )
+
+
+def new_state(class_count: int, width: int) -> loops.State:
+    return loops.State(
+        np.zeros((class_count, width)),
+        np.zeros(class_count),
+        np.zeros(width, np.int64),
+        np.zeros(width, bool),
+        np.zeros(width, np.int64),
+        np.zeros(width, bool),
+        np.zeros(width),
+        np.zeros(4, np.int64),
+    )
+
+
+def gram_quadratic(products: FloatArray, slopes: FloatArray) -> loops.Quadratic:
+    nothing = np.empty(0)
+    return loops.Quadratic(slopes.copy(), nothing, products.diagonal().copy(), nothing, nothing)
+
+
+def new_quadratic(x: loops.Columns, data: loops.Outcomes) -> loops.Quadratic:
+    """The problem at zero coefficients, if it is Gaussian. Other families fill in their own."""
+    if x.kind == loops.GRAM:
+        return gram_quadratic(x.matrix, data.y[0])
+    width, residuals = max(len(x.matrix), len(x.centres)), data.weights * data.y[0]
+    totals = np.array([1.0, residuals.sum(), 0.0])
+    return loops.Quadratic(
+        residuals, data.weights.copy(), np.full(width, -1.0), np.zeros(width), totals
+    )
