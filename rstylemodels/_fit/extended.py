@@ -57,6 +57,7 @@ class Parametric(Family):
         return values if len(values) > 1 else float(values[0])
 
     def log_likelihood(self, response: Response, mu: FloatArray, scale: float) -> float:
+        scale = 1.0 if self.has_fixed_scale else scale
         return self.saturated(response, scale)[0] - self.misfit(response, mu) / (2 * scale)
 
     def starting_mean(self, response: Response) -> FloatArray:
