@@ -41,6 +41,18 @@ class Model(Plottable):
         """One class or number for each row, on the response's scale, whatever `predict` defaults to."""
         return self.predict(newdata)
 
+    def class_probabilities(self, newdata: Any) -> Any:
+        """A frame with a column for each class, or None if the model gives no probabilities."""
+        return None
+
+    def class_scores(self, newdata: Any) -> Any:
+        """A frame like that of `class_probabilities`, which need only rank the rows."""
+        return self.class_probabilities(newdata)
+
+    @property
+    def predicts_counts(self) -> bool:
+        return False
+
     def update(self, formula: str | None = None, **changes: Any) -> Any:
         """Fit again with other arguments or `data`; None removes an argument.
 
@@ -53,7 +65,8 @@ class Model(Plottable):
                     "this model was fitted without a formula, so it has none to change."
                 )
             old = self.model_frame.blueprint.terms.formula
-            changes["formula"] = _above("_formula.revision").revised(old, formula).text
+            new = _above("_formula.revision").revised(old, formula)
+            changes = self._without_lost_contrasts(old, new) | changes | {"formula": new.text}
         try:
             return self.call.changed(changes).run()
         except ValueError as error:
@@ -61,6 +74,12 @@ class Model(Plottable):
                 raise
             advice = "A model that was saved keeps only the columns that it used: give data=."
             raise ValueError(f"{error} {advice}") from None
+
+    def _without_lost_contrasts(self, old: Any, new: Any) -> dict[str, Any]:
+        if not (contrasts := self.call.arguments.get("contrasts")):
+            return {}
+        lost = {node.label for node in old.walk()} - {node.label for node in new.walk()}
+        return {"contrasts": {name: c for name, c in contrasts.items() if name not in lost} or None}
 
     def refit_on(self, data: Data, positions: Any) -> Any:
         """Run the same call on the rows of `data` (by default its own) at `positions`, from 0.

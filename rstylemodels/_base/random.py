@@ -19,14 +19,18 @@ from rstylemodels._base.stream import current_stream
 @r_function
 def set_seed(seed: int) -> None:
     """Seed the stream, so that the draws that follow are R's after ``set.seed(seed)``."""
-    current_stream().seed(int(number("seed", seed, 1 - 2**31, 2**31 - 1)))
+    current_stream().seed(as_seed(seed))
+
+
+def as_seed(seed: Any) -> int:
+    return int(number("seed", seed, 1 - 2**31, 2**31 - 1))
 
 
 @r_function
 def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> FloatArray:
     """`n` uniform draws."""
-    count = _count("n", n)
-    low, high = _recycled("min", min, count), _recycled("max", max, count)
+    count = draw_count("n", n)
+    low, high = recycled("min", min, count), recycled("max", max, count)
     if np.any(high < low):
         raise ValueError("max must not be below min.")
     return _scaled(current_stream().uniform, low, high - low)
@@ -35,11 +39,11 @@ def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> FloatArray:
 @r_function
 def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> FloatArray:
     """`n` normal draws."""
-    count = _count("n", n)
-    spread = _recycled("sd", sd, count)
+    count = draw_count("n", n)
+    spread = recycled("sd", sd, count)
     if np.any(spread < 0):
         raise ValueError("sd must not be negative.")
-    return _scaled(current_stream().normal, _recycled("mean", mean, count), spread)
+    return _scaled(current_stream().normal, recycled("mean", mean, count), spread)
 
 
 @r_function
@@ -67,7 +71,7 @@ def sample(
 
 
 def _positions(bound: int, size: float | None, replace: bool, prob: ArrayLike | None) -> IntArray:
-    count = _count("size", bound if size is None else size)
+    count = draw_count("size", bound if size is None else size)
     replace = flag("replace", replace)
     weights = None if prob is None else _weights(prob, bound)
     available = bound if weights is None else int(np.count_nonzero(weights))
@@ -88,14 +92,14 @@ def _weights(prob: ArrayLike, bound: int) -> FloatArray:
     return weights
 
 
-def _count(argument: str, value: Any) -> int:
+def draw_count(argument: str, value: Any) -> int:
     """As in R, a fraction is truncated and a vector stands for its length."""
     count = len(value) if np.ndim(value) == 1 else int(number(argument, value, 0))
     require_memory(count, f"{argument}={count}")
     return count
 
 
-def _recycled(argument: str, value: ArrayLike, count: int) -> FloatArray:
+def recycled(argument: str, value: ArrayLike, count: int) -> FloatArray:
     values = np.asarray(value, dtype=float).ravel()
     if not np.isfinite(values).all() or (count and not len(values)):
         raise ValueError(f"{argument} must hold finite numbers.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -25,10 +26,19 @@ class Stream:
         for _ in range(51 + 624):  # a congruential generator fills the state, after a warm-up
             seed = (69069 * seed + 1) & 0xFFFFFFFF
             words.append(seed)
-        self._twister.state = {
-            "bit_generator": "MT19937",
-            "state": {"key": np.array(words[51:], dtype=np.uint32), "pos": 624},
-        }
+        self._set(words[51:], 624)
+
+    def _set(self, words: Any, position: int) -> None:
+        self._twister.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": position}}
+
+    @contextmanager
+    def lent(self) -> Iterator[IntArray]:
+        """The twister's words and then its position, for compiled code to draw from."""
+        with self._twister.lock:
+            inner: Any = self._twister.state["state"]
+            state = np.append(inner["key"], inner["pos"]).astype(np.int64)
+            yield state
+            self._set(state[:-1].tolist(), int(state[-1]))
 
     def uniform(self, count: int) -> FloatArray:
         return np.maximum(self._twister.random_raw(count) * 2.0**-32, 0.5 / (2.0**32 - 1))

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from rstylemodels._base.arrays import FloatArray, qr_triangle
+from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, did_you_mean, number
+from rstylemodels._base.errors import choose, did_you_mean, listing, number, warn, whole_number
+from rstylemodels._base.memory import require_memory
 from rstylemodels._base.model import Model
+from rstylemodels._base.numbers import format_numbers
+from rstylemodels._base.random import as_seed
+from rstylemodels._base.stream import Stream, current_stream, drawing_from
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import RowSource, map_blocks, per_row, times, transposed
-from rstylemodels._fit.families import Family
+from rstylemodels._fit.draws import draw_responses, gamma_dispersion
+from rstylemodels._fit.families import Family, GammaFamily
 from rstylemodels._fit.irls import null_deviance, working_values
-from rstylemodels._fit.response import Response
+from rstylemodels._fit.response import Response, two_classes
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._formula.values import Factor, Logical, to_factor
+from rstylemodels._formula.values import Factor, Logical, Matrix, to_factor
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.results import LogLikelihood
 
@@ -126,13 +132,48 @@ class Regression(Model, Printable):
     def logLik(self) -> LogLikelihood:
         raise NotImplementedError
 
-    @r_function
-    def AIC(self, *, k: float = 2) -> float:
-        likelihood = self.logLik()
-        return -2 * likelihood + number("k", k) * likelihood.df
+    def vcov(self) -> pd.DataFrame:
+        raise NotImplementedError
 
-    def BIC(self) -> float:
-        return self.AIC(k=math.log(self.nobs()))
+    @r_function
+    def AIC(self, *others: Any, k: float = 2) -> Any:
+        """A number; or with `others`, a frame with a row for each model."""
+        penalty = number("k", k)
+        return _criteria("AIC", [self, *others], lambda _: penalty)
+
+    def BIC(self, *others: Any) -> Any:
+        return _criteria("BIC", [self, *others], math.log)
+
+    @r_function
+    def confint_default(self, parm: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """Wald intervals, for all the coefficients or for those that `parm` names."""
+        return self.wald_intervals(parm, level, math.inf)
+
+    def wald_intervals(self, parm: Any, level: float, df: float) -> pd.DataFrame:
+        errors = np.sqrt(np.diag(self.vcov()))
+
+        def limits(columns: IntArray, tails: FloatArray) -> FloatArray:
+            quantiles = special.ndtri(tails) if math.isinf(df) else special.stdtrit(df, tails)
+            return self.estimates[columns, None] + np.outer(errors[columns], quantiles)
+
+        return interval_table(self.coefficient_names, parm, level, limits)
+
+    @r_function
+    def simulate(self, nsim: int = 1, seed: int | None = None) -> pd.DataFrame:
+        """A column of new responses for each of `nsim` draws. `seed` leaves the stream untouched."""
+        count, weights = whole_number("nsim", nsim, 1), self.response.weights
+        require_memory(4 * count * len(weights), f"nsim={count}")
+        with drawing_from(current_stream() if seed is None else Stream(as_seed(seed))):
+            draws = draw_responses(
+                self.family, np.tile(self.mu, count), np.tile(weights, count), self.drawing_scale()
+            )
+        return _like_response(self.model_frame, draws.reshape(count, -1).T, weights)
+
+    def drawing_scale(self) -> float:
+        """The dispersion that `simulate` draws with."""
+        if isinstance(self.family, GammaFamily) and self.df_residual > 0:
+            return gamma_dispersion(self.deviance, self.response.weights[self.counting])
+        return self.sigma() ** 2
 
     @r_function
     def resid(self, type: str = "deviance") -> Any:
@@ -151,9 +192,7 @@ class Regression(Model, Printable):
             if kind == "working":
                 return working_values(self.family, self.response, self.eta, self.mu)[0]
             if kind == "pearson":
-                return raw * np.sqrt(
-                    self.response.weights / self.family.variance_function.of(self.mu)
-                )
+                return raw * np.sqrt(self.response.weights / self.family.variance_of(self.mu))
             if kind == "deviance":
                 squares = self.family.deviances(self.response, self.mu)
                 return np.copysign(np.sqrt(np.maximum(squares, 0)), raw)
@@ -172,12 +211,25 @@ class Regression(Model, Printable):
             else self.model_frame.blueprint.rows(newdata, offset)
         )
 
+    def _means(self, rows: Rows) -> FloatArray:
+        return self.family.link_function.inverse(self.link_predictions(rows, None)[0])
+
     def best_guess(self, newdata: Data) -> Any:
         rows, response = self.rows(newdata), self.model_frame.response
-        mu = self.family.link_function.inverse(self.link_predictions(rows, None)[0])
+        mu = self._means(rows)
         if not (self.family.is_binomial and isinstance(response, Factor | Logical)):
             return rows.labelled(mu)
         return rows.classes(np.where(np.isnan(mu), -1, mu > 0.5), to_factor(response).levels)
+
+    def class_probabilities(self, newdata: Data) -> Any:
+        if not (self.family.is_binomial and (levels := two_classes(self.model_frame.response))):
+            return None
+        mu = self._means(rows := self.rows(newdata))
+        return rows.labelled(np.column_stack([1 - mu, mu]), list(levels))
+
+    @property
+    def predicts_counts(self) -> bool:
+        return "poisson" in self.family.family or self.family.family.startswith("Negative Binomial")
 
     def link_predictions(
         self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None
@@ -232,6 +284,51 @@ class Regression(Model, Printable):
         fit, *errors = (rows.labelled(part.T, labels) for part in per_row(self.design(rows), visit))
         fit.attrs["constant"] = float(centres @ self.estimates)
         return Prediction(fit, errors[0] if errors else None)
+
+
+def _criteria(title: str, models: Sequence[Any], penalty: Callable[[int], float]) -> Any:
+    for i, model in enumerate(models, 1):
+        if not hasattr(model, "logLik"):
+            raise TypeError(f"{title}() takes models with a likelihood, and argument {i} is none.")
+    likelihoods = [model.logLik() for model in models]
+    values = [-2 * value + penalty(value.nobs) * value.df for value in likelihoods]
+    if len(models) == 1:
+        return values[0]
+    if len(counts := dict.fromkeys(value.nobs for value in likelihoods)) > 1:
+        warn(f"the models were fitted to {listing(counts)} rows, so their {title}s don't compare.")
+    table = {"df": [value.df for value in likelihoods], title: values}
+    return pd.DataFrame(table, range(1, len(models) + 1))
+
+
+def interval_table(
+    names: list[str], parm: Any, level: float, limits: Callable[[IntArray, FloatArray], FloatArray]
+) -> pd.DataFrame:
+    """R's table of intervals. `limits` takes the chosen columns and the two tail probabilities."""
+    tail = (1 - number("level", level, 0, 1, strict=True)) / 2
+    places = {name: j for j, name in enumerate(names)}
+    chosen = names if parm is None else [parm] if np.ndim(parm) == 0 else list(parm)
+    for name in chosen:
+        if name not in places:
+            hint = did_you_mean(str(name), names)
+            raise ValueError(f"parm takes names of coefficients, and {name!r} is none.{hint}")
+    columns = np.array(range(len(names)) if parm is None else [places[n] for n in chosen], int)
+    tails = np.array([tail, 1 - tail])
+    headers = [f"{cell.strip()} %" for cell in format_numbers(100 * tails, 3, fixed=True)]
+    return pd.DataFrame(limits(columns, tails), chosen, headers)
+
+
+def _like_response(frame: ModelFrame, draws: FloatArray, weights: FloatArray) -> pd.DataFrame:
+    """Simulated responses in the form of the observed one: numbers, classes or pairs of counts."""
+    value, names = frame.response, [f"sim_{j + 1}" for j in range(draws.shape[1])]
+    if isinstance(value, Matrix) and len(value.names) == 2:
+        successes = np.rint(np.nan_to_num(draws) * weights[:, None])
+        draws = np.stack([successes, weights[:, None] - successes], axis=2).reshape(len(draws), -1)
+        names = [f"{sim}.{name or j}" for sim in names for j, name in enumerate(value.names, 1)]
+    elif isinstance(value, Factor) and np.isin(weights, (0, 1)).all():
+        codes = np.nan_to_num(draws.T, nan=-1).astype(int)
+        classes = (frame.classes(column, value.levels) for column in codes)
+        return pd.DataFrame(dict(zip(names, classes, strict=True)))
+    return frame.labelled(draws, names)  # type: ignore[no-any-return]
 
 
 def chosen_terms(known: list[str], terms: Any, argument: str = "terms") -> list[str]:

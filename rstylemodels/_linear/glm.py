@@ -122,7 +122,7 @@ class GLM(LinearModel):
 
     @cached_property
     def aic(self) -> float:
-        return self.AIC()
+        return float(self.AIC())
 
     def logLik(self) -> LogLikelihood:
         family, response = self.family, self.response[self.counting]

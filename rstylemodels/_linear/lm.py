@@ -13,8 +13,7 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import model_function, r_function
-from rstylemodels._base.errors import choose, did_you_mean, flag, number, warn
-from rstylemodels._base.numbers import format_numbers
+from rstylemodels._base.errors import choose, flag, number, warn
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import gaussian
@@ -101,22 +100,7 @@ class LM(LinearModel):
     @r_function
     def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Confidence intervals for all the coefficients, or for those that `parm` names."""
-        tail = (1 - number("level", level, 0, 1, strict=True)) / 2
-        errors = np.sqrt(np.diag(self.vcov()))
-        reach = np.outer(errors, special.stdtrit(self.df_residual, [tail, 1 - tail]))
-        headers = [
-            f"{cell.strip()} %"
-            for cell in format_numbers([100 * tail, 100 - 100 * tail], 3, fixed=True)
-        ]
-        table = pd.DataFrame(self.estimates[:, None] + reach, self.coefficient_names, headers)
-        if parm is None:
-            return table
-        names = [parm] if np.ndim(parm) == 0 else list(parm)
-        for name in names:
-            if name not in table.index:
-                hint = did_you_mean(str(name), table.index)
-                raise ValueError(f"parm takes names of coefficients, and {name!r} is none.{hint}")
-        return table.loc[names]
+        return self.wald_intervals(parm, level, self.df_residual)
 
     @r_function
     def predict(

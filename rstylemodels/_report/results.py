@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from rstylemodels._base.numbers import format_number, zap_small
@@ -21,20 +23,33 @@ class AnovaTable(Printable, pd.DataFrame):
 
     @classmethod
     def titled(cls, heading: str, columns: dict[str, Any], index: Any) -> AnovaTable:
-        table = cls(columns, index=index, dtype=float)
+        table = cls(
+            np.array(list(columns.values()), dtype=float).T,
+            index,
+            pd.Index(list(columns), dtype=object),
+        )
         table.heading = heading
         return table
 
     def blocks(self) -> list[Block]:
-        digits = summary_digits(fewer=2)
-        shown = pd.DataFrame(self, copy=True)
-        statistics = [j for j, name in enumerate(shown) if name in ("F value", "Cp", "Chisq")]
-        for j, name in enumerate(map(str, shown)):
-            if name.startswith(("Sum ", "Mean ", "Deviance")) or name.endswith("Df"):
-                shown.iloc[:, j] = zap_small(shown.iloc[:, j], digits)
         title, _, rest = self.heading.partition("\n")
-        table = statistics_table(shown, digits, statistics=statistics, missing="")
-        return [Heading(title), Lines(rest), *table]
+        columns = dict(zip(map(str, self.columns), self.to_numpy(dtype=float).T, strict=True))
+        return [Heading(title), Lines(rest), *anova_blocks(columns, self.index)]
+
+
+def anova_blocks(columns: Mapping[str, Any], index: Any) -> list[Block]:
+    """The body of a table of tests."""
+    digits = summary_digits(fewer=2)
+    values = [
+        zap_small(column, digits)
+        if name.startswith(("Sum ", "Mean ", "Deviance")) or name.endswith("Df")
+        else column
+        for name, column in columns.items()
+    ]
+    rows, names = pd.Index(index, dtype=object), pd.Index(list(columns), dtype=object)
+    statistics = [j for j, name in enumerate(columns) if name in ("F value", "Cp", "Chisq")]
+    shown = pd.DataFrame(np.transpose(values), rows, names)
+    return statistics_table(shown, digits, statistics=statistics, missing="")
 
 
 class LogLikelihood(float):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, whole_number
@@ -130,6 +131,28 @@ class XGBoost(Model, Printable):
 
     def best_guess(self, newdata: Data) -> Any:
         return self.predict(newdata, "class" if self.levels else "response")
+
+    def class_probabilities(self, newdata: Data) -> Any:
+        if not self.params["objective"].startswith(("binary:logi", "multi:")):
+            return None
+        return self._by_class(newdata, lambda scores: special.softmax(scores, axis=1))
+
+    def class_scores(self, newdata: Data) -> Any:
+        if self.params["objective"] == "binary:hinge":
+            return self._by_class(newdata, lambda scores: scores)
+        return self.class_probabilities(newdata)
+
+    def _by_class(self, newdata: Data, transform: Callable[[Any], Any]) -> Any:
+        rows, x = self._read(newdata)
+        scores = self.outputs(rows, x, "raw", self.best_iteration or 0)
+        scores = scores if scores.ndim > 1 else np.column_stack([-scores, scores]) / 2
+        return rows.labelled(
+            transform(scores), list(self.levels or map(str, range(scores.shape[1])))
+        )
+
+    @property
+    def predicts_counts(self) -> bool:
+        return bool(self.params["objective"] == "count:poisson")
 
     def trees(self) -> list[dict[str, Any]]:
         """Each tree as the library's nested dicts, in which feature j is called ``fj``."""

@@ -1,0 +1,77 @@
+"""Random responses from a family, in the order in which R's ``simulate`` draws them."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import special
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import warn
+from rstylemodels._base.stream import current_stream
+from rstylemodels._base.variates import rbinom, rgamma, rpois
+from rstylemodels._fit.extended import NegativeBinomial
+from rstylemodels._fit.families import (
+    Binomial,
+    Family,
+    GammaFamily,
+    Gaussian,
+    InverseGaussian,
+    Poisson,
+)
+
+
+def draw_responses(family: Family, mu: FloatArray, weights: FloatArray, scale: float) -> FloatArray:
+    """One response for each mean. Where the weights set the spread, a weight of zero gives NaN."""
+    if isinstance(family, Poisson | NegativeBinomial):
+        if np.any(weights != 1):
+            warn("the counts are simulated without regard to the weights.")
+        if isinstance(family, NegativeBinomial):
+            mu = mu * rgamma(len(mu), family.theta[0]) / family.theta[0]
+        return rpois(len(mu), mu)
+    if weights.all():
+        return _weighted_draws(family, mu, weights, scale)
+    draws, rows = np.full(len(mu), np.nan), weights > 0
+    draws[rows] = _weighted_draws(family, mu[rows], weights[rows], scale)
+    return draws
+
+
+def _weighted_draws(
+    family: Family, mu: FloatArray, weights: FloatArray, scale: float
+) -> FloatArray:
+    count = len(mu)
+    if isinstance(family, Binomial):
+        if np.any(weights != np.floor(weights)):
+            raise ValueError("a binomial response can't be simulated with fractional weights.")
+        return rbinom(count, weights, mu) / weights
+    if not np.isfinite(scale):
+        raise ValueError("the model has no residual degrees of freedom, so no spread to draw with.")
+    if isinstance(family, Gaussian):
+        return mu + np.sqrt(scale / weights) * current_stream().normal(count)
+    if isinstance(family, GammaFamily):
+        return rgamma(count, weights / scale, scale=mu * scale / weights)
+    if isinstance(family, InverseGaussian):
+        return _inverse_gaussian(mu, scale / weights)
+    raise ValueError(f"the {family.family} family has no distribution to simulate from.")
+
+
+def _inverse_gaussian(mu: FloatArray, dispersion: FloatArray) -> FloatArray:
+    """Michael, Schucany and Haas (1976): choose between the two roots for a chi-square draw."""
+    half = mu * dispersion * current_stream().normal(len(mu)) ** 2 / 2
+    ratio = 1 + half + np.sqrt(half * (half + 2))
+    return np.where(
+        current_stream().uniform(len(mu)) * (1 + ratio) <= ratio, mu / ratio, mu * ratio
+    )
+
+
+def gamma_dispersion(deviance: float, weights: FloatArray) -> float:
+    """The maximum likelihood estimate, by Newton's method on the shape from below."""
+    distinct, counts = np.unique(weights, return_counts=True)
+    dispersion = deviance / len(weights)
+    for _ in range(50 if dispersion > 1e-8 else 0):
+        shapes = distinct / dispersion
+        score = counts @ (distinct * (np.log(shapes) - special.digamma(shapes))) - deviance / 2
+        slope = counts @ (distinct * (shapes * special.polygamma(1, shapes) - 1))
+        dispersion /= 1 + score / slope
+        if abs(score) < 1e-7 * slope:
+            break
+    return dispersion
