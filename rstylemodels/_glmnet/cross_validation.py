@@ -240,9 +240,7 @@ class CVGlmnet(Glmnet):
             "SE": self.standard_errors,
             "Nonzero": self.nzero.to_numpy(),
         }
-        cells = [
-            zapped(values[self._choices], summary_digits()) for values in columns.values()
-        ]
+        cells = [zapped(values[self._choices], summary_digits()) for values in columns.values()]
         table = Table(["min", "1se"], list(columns), cells)
         return [*self.call_blocks(), Lines(f"Measure: {self.name} "), BLANK, table]
 

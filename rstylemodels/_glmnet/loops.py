@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 from numba.extending import register_jitable
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray

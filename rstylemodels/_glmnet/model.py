@@ -236,4 +236,6 @@ def zapped(values: Any, digits: int) -> list[str]:
     floors = np.floor(values * scale)
     down, up = floors / scale, np.ceil(values * scale) / scale
     lean = (values - down) - (up - values)
-    return format_numbers(np.where((lean < 0) | ((lean == 0) & (floors % 2 == 0)), down, up), digits)
+    return format_numbers(
+        np.where((lean < 0) | ((lean == 0) & (floors % 2 == 0)), down, up), digits
+    )

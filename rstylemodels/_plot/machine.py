@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import flag, listing, whole_number
+from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._formula.columns import Columns
-from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._plot import canvas
+from rstylemodels._plot.boundary import class_colours, held_still, plane_axes, shade_regions, span
 from rstylemodels._svm.model import SVM
 
 
@@ -52,28 +50,15 @@ def plot(
     columns = Columns(frame, blueprint.schema)
     x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
     names = self.levels or ("outlier", "inlier")
-    colours = [
-        colormaps["tab10" if len(names) <= 10 else "tab20"](k % 20) for k in range(len(names))
-    ]
-    [panel], size = canvas.panels(1, ax), whole_number("grid", grid, 2, 2000)
-    xs, ys = _span(x, xlim, size), _span(y, ylim, size)
-    held = _held(self, (vertical, horizontal), slice or {})
+    [panel], colours = canvas.panels(1, ax), class_colours(len(names))
+    xs, ys = span(x, xlim, grid), span(y, ylim, grid)
+    held = _held(self, (vertical, horizontal), slice)
+
+    def classify(across: Any, up: Any) -> Any:
+        return _codes(self.predict(pd.DataFrame({horizontal: across, vertical: up} | held)))
+
     if flag("fill", fill):
-        regions = _codes(
-            self.predict(
-                pd.DataFrame({horizontal: np.tile(xs, size), vertical: np.repeat(ys, size)} | held)
-            )
-        )
-        tints = ListedColormap([1 - 0.25 * (1 - np.array(c)) for c in colours])
-        panel.pcolormesh(
-            xs,
-            ys,
-            regions.reshape(size, size),
-            cmap=tints,
-            vmin=-0.5,
-            vmax=len(names) - 0.5,
-            rasterized=True,
-        )
+        shade_regions(panel, classify, xs, ys, colours)
     classes = (
         to_factor(blueprint.response(frame)).recoded(names).codes
         if self.levels
@@ -109,39 +94,15 @@ def _codes(predicted: pd.Series) -> Any:
 
 def _axes(model: SVM, formula: str | None) -> list[str]:
     blueprint = model.model_frame.blueprint
-    written = blueprint.terms.formula.predictors.names()
-    numeric = [name for name in blueprint.inputs if isinstance(blueprint.schema[name], np.ndarray)]
-    names = (
-        sorted(blueprint.inputs, key=written.index)
-        if formula is None
-        else [n.label for n in parse_formula(formula).children]
-    )
-    if len(set(names)) != 2 or not set(names) <= set(numeric):
-        raise ValueError(
-            f"plot needs formula='a ~ b', naming two of the numeric inputs: {listing(numeric) or 'none'}."
-        )
-    return names
+    written = sorted(blueprint.inputs, key=blueprint.terms.formula.predictors.names().index)
+    return plane_axes({name: blueprint.schema[name] for name in blueprint.inputs}, written, formula)
 
 
-def _held(model: SVM, drawn: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+def _held(model: SVM, drawn: Sequence[str], given: Mapping[str, Any] | None) -> dict[str, Any]:
     blueprint = model.model_frame.blueprint
     others = {name: blueprint.schema[name] for name in blueprint.inputs if name not in drawn}
-    if unknown := [name for name in given if name not in others]:
-        raise ValueError(
-            f"slice names {listing(unknown)}, but the other inputs are {listing(others) or 'none'}."
-        )
     defaults = {
         n: to_factor(v).levels[0] if isinstance(v, Factor | Logical) else 0.0
         for n, v in others.items()
     }
-    return defaults | dict(given)
-
-
-def _span(values: Any, limits: Sequence[float] | None, size: int) -> Any:
-    low, high = np.nanmin(values), np.nanmax(values)
-    margin = 0.04 * (high - low) or 1.0
-    return (
-        np.linspace(low - margin, high + margin, size)
-        if limits is None
-        else np.linspace(limits[0], limits[1], size)
-    )
+    return held_still(defaults, given)

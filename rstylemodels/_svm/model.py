@@ -200,6 +200,22 @@ class SVM(Model, Printable):
             pd.arrays.BooleanArray(values > 0, missing) if missing.any() else values > 0
         )
 
+    def class_probabilities(self, newdata: Data) -> Any:
+        is_calibrated = self.levels and self.calibration is not None
+        return self.predict(newdata, type="prob") if is_calibrated else None
+
+    def class_scores(self, newdata: Data) -> Any:
+        """Without probabilities, each class's least margin over another class."""
+        if not self.levels or self.calibration is not None:
+            return self.class_probabilities(newdata)
+        rows, decisions = self._decisions(newdata)
+        margins = np.full((len(self.outcome.codes), len(rows)), np.inf)
+        for (first, second), values in zip(self.settings.pairs, decisions.T, strict=True):
+            margins[[first, second]] = np.minimum(margins[[first, second]], [values, -values])
+        return rows.labelled(margins.T, self.outcome.names).reindex(
+            columns=self.levels, fill_value=-np.inf
+        )
+
     def _decisions(self, newdata: Data) -> tuple[Rows, FloatArray]:
         if newdata is None:
             return self.model_frame, self._training_decisions

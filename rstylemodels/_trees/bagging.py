@@ -151,6 +151,9 @@ class Bagging(Model, Printable):
             return float(np.mean((means.argmax(axis=1) != self.target.y)[scored]))
         return math.sqrt(np.mean((means[:, 0] - self.target.y)[scored] ** 2))
 
+    def class_probabilities(self, newdata: Data) -> Any:
+        return self.predict(newdata, "prob") if isinstance(self.target, Classes) else None
+
     def nobs(self) -> int:
         return len(self.model_frame)
 

@@ -23,7 +23,7 @@ from rstylemodels._report.blocks import Block, Lines
 from rstylemodels._report.calls import call_text
 from rstylemodels._report.printable import Printable
 from rstylemodels._trees.boosting import Boosted
-from rstylemodels._trees.losses import Gaussian
+from rstylemodels._trees.losses import Bernoulli, Gaussian
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,6 +138,18 @@ class GBM(Model, Printable):
 
     def best_guess(self, newdata: Data) -> Any:
         return self.predict(newdata, type="class" if self.levels else "response")
+
+    def class_probabilities(self, newdata: Data) -> Any:
+        if not isinstance(self.loss, Bernoulli) and self.width == 1:
+            return None
+        chances = self.predict(newdata, type="response")
+        if self.width > 1:
+            return chances
+        return pd.concat([1 - chances, chances], axis=1, keys=self.levels or ("0", "1"))
+
+    @property
+    def predicts_counts(self) -> bool:
+        return self.distribution == "poisson"
 
     @r_function
     def relative_influence(self, n_trees: int | None = None) -> pd.Series:

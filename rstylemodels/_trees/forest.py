@@ -185,6 +185,9 @@ class RandomForest(Model, Printable):
         )
         return table.mask(np.broadcast_to(np.isnan(x).any(axis=0, keepdims=True).T, table.shape))
 
+    def class_probabilities(self, newdata: Data) -> Any:
+        return self.predict(newdata, "prob") if self.classes else None
+
     def nobs(self) -> int:
         return len(self.oob.rows)
 

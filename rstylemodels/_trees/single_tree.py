@@ -183,14 +183,24 @@ class Rpart(Model, Printable):
         """The tree without the splits whose complexity is `cp` or less."""
         threshold = number("cp", cp)
         keeps_split = self.tree.is_split & (self.complexities > threshold + 1e-13)
+        call = self.call
+        if threshold > call.arguments.get("cp", self.control["cp"]):
+            call = call.changed({"cp": threshold})  # so that a refit is pruned alike
         if np.array_equal(keeps_split, self.tree.is_split):
-            return self
+            return self if call is self.call else replace(self, call=call)
         table = self.cptable[self.cptable["nsplit"] <= keeps_split.sum()].copy()
         table.loc[len(table), "CP"] = threshold
-        return replace(self, tree=self.tree.pruned(keeps_split), cptable=table)
+        return replace(self, tree=self.tree.pruned(keeps_split), cptable=table, call=call)
 
     def best_guess(self, newdata: Data) -> Any:
         return self.predict(newdata, "class" if self.method == "class" else "vector")
+
+    def class_probabilities(self, newdata: Data) -> Any:
+        return self.predict(newdata, "prob") if self.method == "class" else None
+
+    @property
+    def predicts_counts(self) -> bool:
+        return self.method == "poisson"
 
     def nobs(self) -> int:
         return int(self.tree.sizes[0])

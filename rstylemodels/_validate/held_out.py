@@ -10,6 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.errors import NewLevelError
 from rstylemodels._formula.values import Factor, Logical, Matrix, to_factor, to_pandas
+from rstylemodels._validate.samples import Sample, where_possible
 
 
 def truth_and_guess(
@@ -20,14 +21,14 @@ def truth_and_guess(
     A row with a level that the model never saw has no prediction, and is left out.
     """
     frame = model.model_frame
-    while True:
-        try:
-            guess = pd.Series(
-                model.best_guess(inputs) if predict is None else predict(model, inputs)
-            )
-            break
-        except NewLevelError as error:
-            rows = inputs = rows[~error.rows]
+    predict = predict or type(model).best_guess
+    try:
+        _, sample, predicted = where_possible(
+            Sample(inputs, rows), lambda s: predict(model, s.inputs)
+        )
+    except NewLevelError:  # in every row
+        return pd.Series(dtype=float), pd.Series(dtype=float)
+    rows, guess = sample.table, pd.Series(predicted)
     value = frame.blueprint.response(rows)
     if isinstance(value, Matrix) and len(value.names) > 1:
         raise ValueError(f"can't score {frame.response_node.text}, a response of several columns.")

@@ -1,0 +1,157 @@
+"""The decision regions of a classifier, over two of its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import listing, whole_number
+from rstylemodels._base.tables import Data
+from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._plot import canvas
+from rstylemodels._validate.judging import predicted_classes
+from rstylemodels._validate.samples import fitted_rows, read_sample, require_model, training_sample
+from rstylemodels._validate.vectors import as_classes, as_levels
+
+
+@r_function
+def plot_boundary(
+    model: Any,
+    data: Data = None,
+    formula: str | None = None,
+    slice: Mapping[str, Any] | None = None,
+    *,
+    truth: Any = None,
+    grid: int = 200,
+    xlim: Sequence[float] | None = None,
+    ylim: Sequence[float] | None = None,
+    main: str | None = None,
+    ax: Any = None,
+) -> Axes:
+    """Colour the plane by any classifier's predicted class, under the rows of `data` in their true ones.
+
+    With more than two inputs, `formula` is ``vertical ~ horizontal`` and `slice` holds the others
+    still; by default at their medians or commonest levels.
+    """
+    model = require_model(model, "plot_boundary")
+    if data is None and truth is None:
+        sample = training_sample(model)
+        sample = sample.take(fitted_rows(model, len(sample)))
+    else:
+        sample = read_sample(data, truth)
+    sample, inputs = sample.as_columns(model)
+    frame = sample.inputs[
+        [name for name in inputs if not (isinstance(truth, str) and name == truth)]
+    ]
+    frame = frame.rename(columns=str)
+    if (some := predicted_classes(model, frame.iloc[:0])) is None:
+        raise ValueError(
+            "plot_boundary() draws classifiers. For numbers, see partial_dependence()."
+        )
+    names, columns = tuple(some.cat.categories), Columns(frame)
+    written = list(frame.columns[::-1])
+    vertical, horizontal = plane_axes({name: columns[name] for name in frame}, written, formula)
+    others = {
+        name: _typical(frame[name], columns[name])
+        for name in frame
+        if name not in (vertical, horizontal)
+    }
+    held = held_still(others, slice)
+    x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
+
+    def classify(xs: FloatArray, ys: FloatArray) -> IntArray:
+        points = pd.DataFrame({horizontal: xs, vertical: ys} | held)[frame.columns]
+        return pd.Series(predicted_classes(model, points)).cat.codes.to_numpy()
+
+    [panel], colours = canvas.panels(1, ax), class_colours(len(names))
+    shade_regions(panel, classify, span(x, xlim, grid), span(y, ylim, grid), colours)
+    classes = as_levels(as_classes(sample.response(model), "truth"), names).recoded(names).codes
+    known = classes >= 0
+    size = 16 if len(x) < 1500 else 4
+    panel.scatter(
+        x[known],
+        y[known],
+        size,
+        np.array(colours)[classes[known]],
+        linewidths=0,
+        rasterized=len(x) > 5000,
+    )
+    canvas.legend(
+        panel, [Patch(color=c) for c in colours], names, loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    canvas.label(panel, horizontal, vertical, main)
+    return panel
+
+
+def _typical(column: pd.Series, value: Any) -> Any:
+    present = column.dropna()
+    if present.empty:
+        return np.nan
+    return (
+        present.sort_values().iloc[len(present) // 2]
+        if isinstance(value, np.ndarray)
+        else present.mode().iloc[0]
+    )
+
+
+def plane_axes(inputs: Mapping[str, Any], default: list[str], formula: str | None) -> list[str]:
+    """The vertical input, and the horizontal one."""
+    numeric = [name for name, value in inputs.items() if isinstance(value, np.ndarray)]
+    names = default if formula is None else [node.label for node in parse_formula(formula).children]
+    if len(set(names)) != 2 or not set(names) <= set(numeric):
+        raise ValueError(
+            f"plot needs formula='a ~ b', naming two of the numeric inputs: {listing(numeric) or 'none'}."
+        )
+    return names
+
+
+def held_still(defaults: dict[str, Any], given: Mapping[str, Any] | None) -> dict[str, Any]:
+    if unknown := [name for name in given or {} if name not in defaults]:
+        raise ValueError(
+            f"slice names {listing(unknown)}, but the other inputs are {listing(defaults) or 'none'}."
+        )
+    return defaults | dict(given or {})
+
+
+def class_colours(count: int) -> list[Any]:
+    return [colormaps["tab10" if count <= 10 else "tab20"](k % 20) for k in range(count)]
+
+
+def span(values: FloatArray, limits: Sequence[float] | None, grid: int) -> FloatArray:
+    """A little past the data, but not past zero, where a logarithm or a root would end."""
+    low, high, size = np.nanmin(values), np.nanmax(values), whole_number("grid", grid, 2, 2000)
+    margin = 0.04 * (high - low) or 1.0
+    start = max(low - margin, low / 2) if low > 0 else low - margin
+    start, stop = (start, high + margin) if limits is None else limits
+    return np.linspace(start, stop, size)
+
+
+def shade_regions(
+    panel: Axes,
+    classify: Callable[[FloatArray, FloatArray], IntArray],
+    xs: FloatArray,
+    ys: FloatArray,
+    colours: list[Any],
+) -> None:
+    regions = classify(np.tile(xs, len(ys)), np.repeat(ys, len(xs))).reshape(len(ys), len(xs))
+    tints = ListedColormap([1 - 0.25 * (1 - np.array(c)) for c in colours])
+    panel.pcolormesh(
+        xs,
+        ys,
+        np.ma.masked_less(regions, 0),
+        cmap=tints,
+        vmin=-0.5,
+        vmax=len(colours) - 0.5,
+        rasterized=True,
+    )
+    panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])

@@ -1,0 +1,230 @@
+"""A confusion matrix and its statistics, as R's caret gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose, listing, number
+from rstylemodels._base.model import plotting
+from rstylemodels._base.numbers import format_number, format_numbers, format_p_values
+from rstylemodels._fit.response import by_class
+from rstylemodels._formula.values import label_of
+from rstylemodels._report.blocks import BLANK, Block, Heading, Preformatted, Table
+from rstylemodels._report.printable import Printable, summary_digits
+from rstylemodels._report.text import padded
+from rstylemodels._validate.contingency import CrossTable, tabulate
+from rstylemodels._validate.vectors import (
+    as_classes,
+    complete_pairs,
+    in_common_levels,
+    positive_class,
+)
+
+_HIDDEN = {
+    "sens_spec": ["Precision", "Recall", "F1"],
+    "prec_recall": ["Sensitivity", "Specificity", "Pos Pred Value", "Neg Pred Value"],
+    "everything": [],
+}
+
+
+@r_function
+def confusionMatrix(
+    data: Any,
+    reference: Any = None,
+    positive: Any = None,
+    dnn: Sequence[str] = ("Prediction", "Reference"),
+    prevalence: Any = None,
+    mode: str = "sens_spec",
+) -> ConfusionMatrix:
+    """Tabulate the predicted classes, `data`, against the true ones, `reference`.
+
+    `data` may instead be a table with the predictions in its rows. As in caret, the positive class is
+    the first level unless `positive` names another. `mode` is "sens_spec", "prec_recall" or "everything".
+    """
+    counts = _square(data) if reference is None else _counted(data, reference, dnn)
+    levels = tuple(counts.index)
+    if len(levels) < 2:
+        raise ValueError(
+            f"a confusion matrix needs two classes, but there is only {listing(levels)}."
+        )
+    focus = positive_class(levels[0] if positive is None else positive, levels) or 0
+    values = counts.to_numpy(dtype=float)
+    if prevalence is None:
+        shares = values.sum(axis=0) / values.sum()
+    elif len(levels) == 2:
+        shares = np.full(2, number("prevalence", prevalence, 0, 1))
+    else:
+        shares = by_class("prevalence", prevalence, levels)
+    table = pd.DataFrame(_by_class(values, shares), [f"Class: {level}" for level in levels])
+    return ConfusionMatrix(
+        counts,
+        levels[focus] if len(levels) == 2 else None,
+        pd.Series(_overall(values)),
+        table.iloc[focus].rename(None) if len(levels) == 2 else table,
+        choose("mode", mode, list(_HIDDEN)),
+    )
+
+
+def _counted(data: Any, reference: Any, dnn: Sequence[str]) -> CrossTable:
+    if isinstance(dnn, str) or len(dnn) != 2:
+        raise ValueError("dnn needs two names: for the predictions, and for the truth.")
+    actual, guess = complete_pairs(reference=reference, data=data)
+    if isinstance(guess, np.ndarray) and np.any(guess % 1) and not np.isin(guess, actual).all():
+        raise ValueError(
+            "data must hold classes, but has fractions. For probabilities, pass p > 0.5."
+        )
+    truth, predicted = in_common_levels(as_classes(actual, "reference"), as_classes(guess, "data"))
+    return tabulate([predicted, truth], list(dnn))
+
+
+def _square(data: Any) -> CrossTable:
+    if np.ndim(data) != 2:
+        raise TypeError(
+            "confusionMatrix() needs the predicted classes and the true ones, or a table."
+        )
+    counts = pd.DataFrame(data).rename(index=label_of, columns=label_of)
+    levels = counts.columns if len(counts.columns) >= len(counts) else counts.index
+    if not set(counts.index) | set(counts.columns) <= set(levels):
+        raise ValueError(
+            f"the table's rows are {listing(counts.index)}, but its columns are {listing(counts.columns)}."
+        )
+    values = counts.reindex(index=levels, columns=levels, fill_value=0).to_numpy()
+    if values.dtype.kind not in "fiu" or not (
+        np.all((values >= 0) & (values % 1 == 0)) and values.any()
+    ):
+        raise ValueError("the table must hold counts.")
+    return CrossTable(
+        values.astype(int), levels.rename(counts.index.name), levels.rename(counts.columns.name)
+    )
+
+
+def _overall(counts: FloatArray) -> dict[str, float]:
+    total, right = counts.sum(), np.trace(counts)
+    by_chance, commonest = (
+        counts.sum(axis=0) @ counts.sum(axis=1) / total**2,
+        counts.sum(axis=0).max() / total,
+    )
+    wrong = total - right
+    return {
+        "Accuracy": right / total,
+        "Kappa": (right / total - by_chance) / (1 - by_chance) if by_chance < 1 else np.nan,
+        # The exact interval of Clopper and Pearson, and the exact one-sided test.
+        "AccuracyLower": special.betaincinv(right, wrong + 1, 0.025) if right else 0.0,
+        "AccuracyUpper": special.betaincinv(right + 1, wrong, 0.975) if wrong else 1.0,
+        "AccuracyNull": commonest,
+        "AccuracyPValue": special.betainc(right, wrong + 1, commonest) if right else 1.0,
+        "McnemarPValue": _mcnemar(counts),
+    }
+
+
+def _mcnemar(counts: FloatArray) -> float:
+    pairs = np.triu_indices(len(counts), 1)
+    gaps, sums = np.abs(counts - counts.T)[pairs], (counts + counts.T)[pairs]
+    if not sums.all():
+        return np.nan
+    corrected = gaps - (len(counts) == 2 and gaps.any())
+    return float(special.chdtrc(len(sums), np.sum(corrected**2 / sums)))
+
+
+def _by_class(counts: FloatArray, prevalence: FloatArray) -> dict[str, FloatArray]:
+    total, hits, predicted, actual = (
+        counts.sum(),
+        counts.diagonal(),
+        counts.sum(axis=1),
+        counts.sum(axis=0),
+    )
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sensitivity, precision = hits / actual, hits / predicted
+        specificity = (total - actual - predicted + hits) / (total - actual)
+        found, cleared = sensitivity * prevalence, specificity * (1 - prevalence)
+        return {
+            "Sensitivity": sensitivity,
+            "Specificity": specificity,
+            "Pos Pred Value": found / (found + (1 - specificity) * (1 - prevalence)),
+            "Neg Pred Value": cleared / (cleared + (1 - sensitivity) * prevalence),
+            "Precision": precision,
+            "Recall": sensitivity,
+            "F1": 2 * precision * sensitivity / (precision + sensitivity),
+            "Prevalence": prevalence,
+            "Detection Rate": hits / total,
+            "Detection Prevalence": predicted / total,
+            "Balanced Accuracy": (sensitivity + specificity) / 2,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConfusionMatrix(Printable):
+    table: CrossTable
+    positive: str | None
+    overall: pd.Series
+    byClass: Any  # for two classes a Series, else a row for each class
+    mode: str
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw the counts, shaded by their share of each true class."""
+        return plotting("validation").plot_confusion(self, *args, **kwargs)
+
+    def blocks(self) -> list[Block]:
+        head = [Heading("Confusion Matrix and Statistics"), BLANK, *self.table.blocks()]
+        if self.positive is not None:
+            rates = self._rates(self.byClass)
+            positive = ("'Positive' Class", self.positive)
+            return [
+                *head,
+                _facts([*self._overall_facts(), None, *rates.items(), None, positive, None]),
+            ]
+        columns = [self._rates(row) for _, row in self.byClass.iterrows()]
+        rates_table = Table(
+            list(columns[0]), list(self.byClass.index), [list(c.values()) for c in columns]
+        )
+        overall: list[Block] = [BLANK, Heading("Overall Statistics"), _facts(self._overall_facts())]
+        return [*head, *overall, BLANK, Heading("Statistics by Class:"), BLANK, rates_table]
+
+    def _rates(self, row: pd.Series) -> dict[str, str]:
+        """R writes NA where a class has no rows to measure, and NaN for any other 0/0."""
+        shown = row.drop(_HIDDEN[self.mode])
+        cells = dict(zip(shown.index, format_numbers(shown, summary_digits()), strict=True))
+        ratios = {
+            "Pos Pred Value": "Specificity",
+            "Neg Pred Value": "Specificity",
+            "F1": "Precision",
+        }
+        for name, part in ratios.items():
+            if name in cells and np.isnan(row[name]) and row[["Sensitivity", part]].notna().all():
+                cells[name] = "NaN".rjust(len(cells[name]))
+        return cells
+
+    def _overall_facts(self) -> list[Any]:
+        digits, overall = summary_digits(), self.overall
+        shown = {
+            name: format_number(round(value, digits), 15, "NaN") for name, value in overall.items()
+        }
+        tests = format_p_values(overall[["AccuracyPValue", "McnemarPValue"]], digits)
+        return [
+            None,
+            ("Accuracy", shown["Accuracy"]),
+            ("95% CI", f"({shown['AccuracyLower']}, {shown['AccuracyUpper']})"),
+            ("No Information Rate", shown["AccuracyNull"]),
+            ("P-Value [Acc > NIR]", tests[0]),
+            None,
+            ("Kappa", shown["Kappa"]),
+            None,
+            ("Mcnemar's Test P-Value", tests[1]),
+        ]
+
+
+def _facts(facts: list[Any]) -> Block:
+    """Titles and values, lined up on the colon. None is a blank line."""
+    titles = padded([f"{fact[0]} :" if fact else "" for fact in facts])
+    values = padded([fact[1] if fact else "" for fact in facts], left=True)
+    return Preformatted(
+        "\n".join(f" {title} {value}" for title, value in zip(titles, values, strict=True))
+    )

@@ -1,0 +1,149 @@
+"""Cross-validate any model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import counted
+from rstylemodels._base.model import plotting
+from rstylemodels._base.tables import Data
+from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.printable import Printable, Report, summary_digits
+from rstylemodels._report.tables import frame_table
+from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.resampling import Fold, Resampler, run_fits, standard_errors
+from rstylemodels._validate.samples import require_model
+
+
+@r_function
+def cross_validate(
+    model: Any,
+    data: Data = None,
+    k: int | None = None,
+    *,
+    strata: Any = None,
+    group: Any = None,
+    repeats: int = 1,
+    folds: Any = None,
+    positive: Any = None,
+) -> CrossValidation:
+    """Fit the model's call again without each of `k` folds (10 by default), and score it on that fold.
+
+    Folds keep the shares of the classes, unless `strata` is False or gives something else to balance.
+    Rows of one `group` stay together. `folds` gives each row's fold. Each of these is a vector or
+    the name of a column. `data` is by default the model's own.
+    """
+    resampler = Resampler.of(require_model(model, "cross_validate"), data, positive)
+    parts = resampler.folds(k, strata, group, repeats, folds)
+
+    def fit(fold: Fold) -> Outcomes:
+        try:
+            return resampler.trial(fold.training, {}).judge(fold.held_out)
+        except ValueError as error:
+            raise ValueError(f"without fold {fold.name}, {error}") from None
+
+    judged = run_fits("cross_validate", fit, parts, len(parts))
+    pooled = judged[0].joined(judged[1:])
+    if not len(pooled):
+        raise ValueError(
+            "no held-out row could be scored: each has a level that the other folds lack. Take the "
+            "column that names the rows or the groups out of the formula."
+        )
+    return CrossValidation(
+        model.call.function,
+        _by_fold(parts, judged),
+        pd.Series(pooled.scores()),
+        _predictions(resampler, parts, pooled, judged),
+        None if pooled.positive is None else pooled.levels[pooled.positive],
+        parts[-1].repeat,
+    )
+
+
+def _by_fold(parts: list[Fold], judged: list[Outcomes]) -> pd.DataFrame:
+    index = pd.MultiIndex.from_tuples([(f.repeat, f.name) for f in parts], names=["repeat", "fold"])
+    rows = [
+        found.scores() | {"n": len(found), "unscored": len(fold.held_out) - len(found)}
+        for fold, found in zip(parts, judged, strict=True)
+    ]
+    return pd.DataFrame(rows, index if parts[-1].repeat > 1 else index.droplevel(0))
+
+
+def _predictions(
+    resampler: Resampler, parts: list[Fold], pooled: Outcomes, judged: list[Outcomes]
+) -> pd.DataFrame:
+    """A row for each row in use and each repeat, in the data's order; missing where unscored."""
+    size, sizes = len(resampler.sample), [len(fold.held_out) for fold in parts]
+    repeats = np.repeat([fold.repeat for fold in parts], sizes)
+    places = np.concatenate([fold.held_out for fold in parts]) + size * repeats
+    table = pd.DataFrame(
+        {"repeat": repeats, "fold": np.repeat([f.name for f in parts], sizes)}, places
+    )
+    columns = {"truth": pooled.truth, "predicted": pooled.guess}
+    if pooled.levels:
+        columns = {
+            name: pd.Categorical.from_codes(codes, pooled.levels) for name, codes in columns.items()
+        }
+    if pooled.probabilities is not None:
+        columns |= {
+            f"prob.{name}": p for name, p in zip(pooled.levels, pooled.probabilities.T, strict=True)
+        }
+    scored = np.concatenate([o.rows + size * f.repeat for f, o in zip(parts, judged, strict=True)])
+    table = table.join(pd.DataFrame(columns, scored)).sort_index()
+    table.index = resampler.sample.table.index[table.index % size]
+    return table if parts[-1].repeat > 1 else table.drop(columns="repeat")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Printable):
+    method: str
+    scores: pd.DataFrame  # a row for each fold
+    pooled: pd.Series  # the scores of all the held-out predictions together
+    predictions: pd.DataFrame
+    positive: str | None
+    repeats: int
+
+    @property
+    def mean(self) -> pd.Series:
+        """Over the folds in which each score is defined."""
+        return self.scores[self.pooled.index].mean()
+
+    @property
+    def se(self) -> pd.Series:
+        return standard_errors(self.scores[self.pooled.index], self.repeats)
+
+    @property
+    def unscored(self) -> int:
+        return int(self.scores["unscored"].sum())
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw each fold's scores, with their mean and its standard error."""
+        return plotting("validation").plot_folds(self, *args, **kwargs)
+
+    def blocks(self) -> list[Block]:
+        title = f"{len(self.scores) // self.repeats}-fold cross-validation of {self.method}"
+        title += f" on {counted(len(self.predictions) // self.repeats, 'row')}"
+        title += f", repeated {self.repeats} times" * (self.repeats > 1)
+        table = pd.DataFrame({"mean": self.mean, "se": self.se, "pooled": self.pooled})
+        blocks: list[Block] = [
+            Heading(title),
+            BLANK,
+            frame_table(table.dropna(how="all"), summary_digits()),
+        ]
+        notes = [f"Positive class: {self.positive}"] * (self.positive is not None)
+        if self.unscored:
+            notes += [
+                f"{counted(self.unscored, 'held-out row')} went unscored, for a level that was absent "
+                "from the training folds."
+            ]
+        return [*blocks, BLANK, Lines("\n".join(notes))] if notes else blocks
+
+    @r_function
+    def summary(self) -> Report:
+        """With the scores of every fold."""
+        by_fold = frame_table(self.scores.dropna(axis=1, how="all"), summary_digits())
+        return Report([*self.blocks(), BLANK, Heading("By fold:"), by_fold])

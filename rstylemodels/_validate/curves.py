@@ -1,0 +1,198 @@
+"""Training and validation error, against the amount of data or a model's flexibility."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import counted, listing, warn
+from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.stream import current_stream
+from rstylemodels._base.tables import Data
+from rstylemodels._formula.revision import revised
+from rstylemodels._validate.judging import on_common_rows
+from rstylemodels._validate.measures import FROM_CLASSES, LOSSES, Outcomes
+from rstylemodels._validate.resampling import Fold, Resampler, run_fits, standard_errors
+from rstylemodels._validate.samples import require_model
+
+
+class Curve(pd.DataFrame):
+    """A score on the training rows and the held-out rows. Whatever is derived from it is a plain frame."""
+
+    _metadata: ClassVar[list[str]] = ["metric"]
+    metric: str = ""
+
+    @property
+    def best(self) -> Any:
+        """The label of the row that validates best."""
+        return (self["validation"] * (1 if self.metric in LOSSES else -1)).idxmin()
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw both curves, each in a band of one standard error."""
+        return plotting("validation").plot_curve(self, *args, **kwargs)
+
+
+@r_function
+def learning_curve(
+    model: Any,
+    data: Data = None,
+    sizes: Any = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0),
+    k: int | None = None,
+    *,
+    metric: str | None = None,
+    strata: Any = None,
+    group: Any = None,
+    repeats: int = 1,
+    folds: Any = None,
+    positive: Any = None,
+) -> Curve:
+    """Cross-validate the model on growing samples of each training fold.
+
+    `sizes` are shares of a training fold, or counts of rows. `metric` is a score of
+    `model_performance`; by default "rmse", or "error" for classes. The rest is as in `cross_validate`.
+    """
+    resampler = Resampler.of(require_model(model, "learning_curve"), data, positive)
+    name, parts = resampler.blank.metric(metric), resampler.folds(k, strata, group, repeats, folds)
+    counts = _row_counts(sizes, min(len(fold.training) for fold in parts))
+    arrival, failures = _arrival_order(resampler), {}
+
+    def fit(job: tuple[int, Fold]) -> tuple[float, Outcomes]:
+        count, fold = job
+        rows = np.sort(arrival[np.isin(arrival, fold.training)][:count])
+        try:
+            return _errors(resampler, rows, fold, {}, name)
+        except ValueError as error:  # a small sample may be too small for this model
+            if count == counts[-1]:
+                raise
+            failures[count] = str(error)
+            return np.nan, resampler.blank
+
+    results = run_fits("learning_curve", fit, list(itertools.product(counts, parts)), len(parts))
+    if failures:
+        most = max(failures)
+        warn(
+            f"some fits to {counted(most, 'row')} or fewer failed and are left out: {failures[most]}"
+        )
+    return _curve(pd.Index(counts, name="training rows"), parts, results, name)
+
+
+def _row_counts(sizes: Any, most: int) -> list[int]:
+    values = np.ravel(sizes)
+    if values.dtype.kind in "fiu" and len(values) and values.min() > 0:
+        counts = np.maximum(np.round(values * most), 2) if values.max() <= 1 else values
+        if np.all((counts % 1 == 0) & (counts >= 2) & (counts <= most)):
+            return np.unique(counts).astype(int).tolist()
+    raise ValueError(
+        f"sizes must be shares above 0 and up to 1, or counts of rows from 2 to {most}."
+    )
+
+
+def _arrival_order(resampler: Resampler) -> IntArray:
+    """A shuffle of the rows in use, any start of which keeps the shares of the classes."""
+    shuffled = current_stream().distinct_integers(len(resampler.rows), len(resampler.rows))
+    classes = pd.Series(resampler.classes()[shuffled])
+    by_class = classes.groupby(classes)
+    turns = by_class.cumcount() / by_class.transform("size")
+    return resampler.rows[shuffled[np.argsort(turns.to_numpy(), kind="stable")]]
+
+
+def validation_curve(
+    model: Any,
+    data: Data = None,
+    *,
+    k: int | None = None,
+    metric: str | None = None,
+    strata: Any = None,
+    group: Any = None,
+    repeats: int = 1,
+    folds: Any = None,
+    positive: Any = None,
+    **varied: Any,
+) -> Curve:
+    """Cross-validate the model at each value of one argument, as in ``cp=[0.1, 0.01]``, on the same folds.
+
+    The argument may be `formula`, or a name in the model's `env`. A dict gives each value a label.
+    `metric` is as in `learning_curve`, and the rest as in `cross_validate`.
+    """
+    if len(varied) != 1:
+        raise TypeError(
+            "validation_curve() varies one argument, such as cp=[0.1, 0.01] or formula=[...], but "
+            f"got {listing(varied) or 'none'}. For a grid of several, use tune()."
+        )
+    [(argument, given)] = varied.items()
+    values = _labelled(argument, given)
+    resampler = Resampler.of(require_model(model, "validation_curve"), data, positive)
+    name, parts = resampler.blank.metric(metric), resampler.folds(k, strata, group, repeats, folds)
+
+    def fit(job: tuple[Any, Fold]) -> tuple[float, Outcomes]:
+        label, fold = job
+        try:
+            changes = _changes(resampler.model, argument, values[label])
+            return _errors(resampler, fold.training, fold, changes, name)
+        except ValueError as error:
+            raise ValueError(f"with {argument} at {label!r}, {error}") from None
+
+    results = run_fits("validation_curve", fit, list(itertools.product(values, parts)), len(parts))
+    for i in range(len(parts)):
+        trained, held = zip(*results[i :: len(parts)], strict=True)
+        alike = on_common_rows(dict(zip(values, held, strict=True)))
+        results[i :: len(parts)] = zip(trained, alike.values(), strict=True)
+    return _curve(pd.Index(list(values), name=argument), parts, results, name)
+
+
+def _labelled(argument: str, given: Any) -> dict[Any, Any]:
+    if not pd.api.types.is_list_like(given) or not len(given):
+        raise ValueError(f"{argument} needs a list of values to try.")
+    if isinstance(given, Mapping):
+        return dict(given)
+    items = given.tolist() if hasattr(given, "tolist") else given
+    return {item if np.isscalar(item) else str(item): item for item in items}
+
+
+def _changes(model: Model, argument: str, value: Any) -> dict[str, Any]:
+    if argument in (env := model.call.arguments.get("env") or {}):
+        return {"env": {**env, argument: value}}
+    is_revision = argument == "formula" and str(value).partition("~")[0].strip() in ("", ".")
+    if is_revision and model.model_frame is not None:
+        value = revised(model.model_frame.blueprint.terms.formula, value).text
+    return {argument: value}
+
+
+def _errors(
+    resampler: Resampler, rows: IntArray, fold: Fold, changes: Mapping[str, Any], metric: str
+) -> tuple[float, Outcomes]:
+    """The score on the training `rows`, and the outcomes on the held-out ones."""
+    trial, is_quick = resampler.trial(rows, changes), metric in FROM_CLASSES
+    return trial.judge(rows, is_quick).score(metric), trial.judge(fold.held_out, is_quick)
+
+
+def _curve(
+    index: pd.Index, parts: list[Fold], results: Sequence[tuple[float, Outcomes]], metric: str
+) -> Curve:
+    """`results` run over the folds for each label in turn."""
+    shape = len(index), len(parts)
+    scores = {
+        "train": [score for score, _ in results],
+        "validation": [o.score(metric) for _, o in results],
+    }
+    columns: dict[str, pd.Series] = {}
+    for title, values in scores.items():
+        by_fold = pd.DataFrame(np.reshape(values, shape).T, columns=index)
+        columns |= {
+            title: by_fold.mean(),
+            f"{title}_se": standard_errors(by_fold, parts[-1].repeat),
+        }
+    scored = np.reshape([len(outcomes) for _, outcomes in results], shape).sum(axis=1)
+    if not scored.any():
+        raise ValueError(
+            "no held-out row could be scored: each has a missing value or a new level."
+        )
+    curve = Curve(columns | {"unscored": sum(len(fold.held_out) for fold in parts) - scored}, index)
+    curve.metric = metric
+    return curve

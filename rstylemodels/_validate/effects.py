@@ -1,0 +1,227 @@
+"""What each input does in any model, found by changing it and predicting again."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import did_you_mean, listing, whole_number
+from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.progress import progress
+from rstylemodels._base.stream import Stream, current_stream
+from rstylemodels._base.tables import Data
+from rstylemodels._base.threads import parallel_map
+from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.values import to_factor
+from rstylemodels._validate.judging import is_classes, judge
+from rstylemodels._validate.measures import FROM_CLASSES, LOSSES
+from rstylemodels._validate.performance import judged
+from rstylemodels._validate.samples import (
+    Sample,
+    fitted_rows,
+    read_sample,
+    require_model,
+    training_sample,
+    where_possible,
+)
+
+_BATCH_CELLS = 1 << 20  # copies of small data are stacked, and predicted in one call
+
+
+class PartialDependence(pd.DataFrame):
+    """The values of one or two inputs, then the mean predictions there."""
+
+    _metadata: ClassVar[list[str]] = ["variable_count"]
+    variable_count: int = 1
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw curves for one input, or a surface for two."""
+        return plotting("effects").plot_dependence(self, *args, **kwargs)
+
+
+class Importance(pd.DataFrame):
+    """By how much shuffling each input worsens a score."""
+
+    _metadata: ClassVar[list[str]] = ["metric"]
+    metric: str = ""
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw a bar for each of the most important inputs."""
+        return plotting("effects").plot_importance(self, *args, **kwargs)
+
+
+@r_function
+def partial_dependence(
+    model: Any, data: Data = None, variables: Any = None, grid: Any = None, *, offset: Any = None
+) -> PartialDependence:
+    """The mean prediction over the rows of `data`, with one or two `variables` set to each value in turn.
+
+    `data` is by default the model's own. `grid` is a count of values to take from the data (50 for one
+    variable, 20 for each of two), a list of values, or a dict of either by variable. For classes the
+    means are of probabilities; or, if the model has none, the shares predicted.
+    """
+    if isinstance(data, str) or (
+        isinstance(data, list | tuple) and all(isinstance(v, str) for v in data)
+    ):
+        data, variables = variables, data
+    model = require_model(model, "partial_dependence")
+    sample, inputs = _predictable(model, data, offset)
+    names = _chosen(variables, inputs)
+    if not 1 <= len(names) <= 2 or variables is None:
+        raise ValueError(f"variables must name one or two of the inputs: {listing(inputs)}.")
+    grids = grid if isinstance(grid, Mapping) else dict.fromkeys(names, grid)
+    if unknown := [name for name in grids if name not in names]:
+        raise ValueError(f"grid names {listing(unknown)}, but the variables are {listing(names)}.")
+    axes = [
+        _values(sample.inputs[name], grids.get(name), 50 if len(names) == 1 else 20)
+        for name in names
+    ]
+    places = np.array(list(itertools.product(*(range(len(axis)) for axis in axes))))
+    points = pd.DataFrame(
+        {n: axis.take(at) for n, axis, at in zip(names, axes, places.T, strict=True)}
+    )
+
+    def average(batch: IntArray) -> pd.DataFrame:
+        copies, owners = _stacked(sample, len(batch)), np.repeat(batch, len(sample))
+        for name in names:
+            copies.inputs[name] = points[name].array.take(owners)
+        return _expected(copies.ready(model), copies.inputs).groupby(owners).mean()
+
+    with progress("partial_dependence"):
+        means = pd.concat(parallel_map(average, _batches(len(points), sample), "batches"))
+    table = PartialDependence(pd.concat([points, means], axis=1))
+    table.variable_count = len(names)
+    return table
+
+
+def _predictable(model: Model, data: Data, offset: Any) -> tuple[Sample, list[Any]]:
+    """The rows that the model can predict, with only the columns that it reads."""
+    if data is None:
+        if offset is not None:
+            raise ValueError("offset= needs data.")
+        sample = training_sample(model)
+        sample = sample.take(fitted_rows(model, len(sample)))
+    else:
+        sample = read_sample(data, None, offset)
+    sample, inputs = sample.as_columns(model)
+    _, sample, guess = where_possible(sample, lambda s: s.ready(model).best_guess(s.inputs))
+    known = np.flatnonzero(pd.DataFrame(guess).iloc[:, 0].notna())
+    if not len(known):
+        raise ValueError("the model can predict none of the rows, for their missing values.")
+    return _narrowed(sample.take(known), inputs), inputs
+
+
+def _narrowed(sample: Sample, inputs: list[Any]) -> Sample:
+    frame = sample.inputs[inputs].reset_index(drop=True)
+    return replace(sample, inputs=frame, table=frame[[]])
+
+
+def _chosen(variables: Any, inputs: list[Any]) -> list[Any]:
+    if variables is None:
+        return inputs
+    by_text = {str(name): name for name in inputs}
+    names = [
+        str(name) for name in (variables if pd.api.types.is_list_like(variables) else [variables])
+    ]
+    for name in names:
+        if name not in by_text:
+            hint = did_you_mean(name, by_text) or f" They are {listing(by_text)}."
+            raise ValueError(f"{name!r} is not one of the model's inputs.{hint}")
+    return [by_text[name] for name in dict.fromkeys(names)]
+
+
+def _values(column: pd.Series, grid: Any, usual: int) -> Any:
+    """Values that occur, so that they suit any type and any transform: all, or some evenly spread."""
+    if pd.api.types.is_list_like(grid):
+        if not len(grid):
+            raise ValueError("grid needs at least one value.")
+        return pd.Series(grid).array
+    count = usual if grid is None else whole_number("grid", grid, 2)
+    if (present := column.dropna()).empty:
+        raise ValueError(f"column {column.name!r} has only missing values.")
+    value = read_series(present, str(column.name))
+    is_numeric = isinstance(value, np.ndarray)
+    distinct, first = np.unique(
+        np.asarray(value) if is_numeric else to_factor(value).codes, return_index=True
+    )
+    if is_numeric and len(distinct) > count:
+        places = np.interp(
+            np.linspace(distinct[0], distinct[-1], count), distinct, np.arange(len(distinct))
+        )
+        first = first[np.unique(np.rint(places).astype(int))]
+    return present.array.take(first)
+
+
+def _batches(count: int, sample: Sample) -> list[IntArray]:
+    size = max(_BATCH_CELLS // (len(sample) * (sample.inputs.shape[1] + 8)), 1)
+    return np.array_split(np.arange(count), -(-count // size))
+
+
+def _stacked(sample: Sample, copies: int) -> Sample:
+    return sample.take(np.tile(np.arange(len(sample)), copies))
+
+
+def _expected(model: Model, inputs: pd.DataFrame) -> pd.DataFrame:
+    if (chances := model.class_probabilities(inputs)) is not None:
+        return chances.add_prefix("prob.")
+    if is_classes(guess := model.best_guess(inputs)):
+        return pd.get_dummies(guess, dtype=float).mask(guess.isna(), axis=0).add_prefix("share.")
+    return guess.astype(float).to_frame("predicted")
+
+
+@r_function
+def permutation_importance(
+    model: Any,
+    newdata: Data,
+    variables: Any = None,
+    *,
+    metric: str | None = None,
+    repeats: int = 5,
+    truth: Any = None,
+    positive: Any = None,
+    offset: Any = None,
+) -> Importance:
+    """How much worse the model scores on `newdata` when each input is shuffled, most important first.
+
+    `metric` is a score of `model_performance`; by default "rmse", or "error" for classes. The columns
+    are the mean over `repeats` shuffles, and the standard deviation.
+    """
+    model, count = (
+        require_model(model, "permutation_importance"),
+        whole_number("repeats", repeats, 1),
+    )
+    sample, inputs = read_sample(newdata, truth, offset).as_columns(model)
+    inputs = [name for name in inputs if not (isinstance(truth, str) and name == truth)]
+    before = judged(model, sample, positive)
+    name, sample, names = (
+        before.metric(metric),
+        sample.take(before.rows),
+        _chosen(variables, inputs),
+    )
+    sample = _narrowed(replace(sample, truth=sample.response(model)), inputs)
+    size, stream = len(sample), Stream(int(current_stream().integers(2**31 - 1, 1)[0]))
+    shuffles = np.array([np.argsort(stream.uniform(size)) for _ in range(count)])
+
+    def shuffled_scores(job: tuple[Any, IntArray]) -> list[float]:
+        variable, batch = job
+        copies = _stacked(sample, len(batch))
+        copies.inputs[variable] = sample.inputs[variable].array.take(shuffles[batch].ravel())
+        after = judge(model, copies, positive, before.levels, name in FROM_CLASSES)
+        return [after.take(after.rows // size == i).score(name) for i in range(len(batch))]
+
+    with progress("permutation_importance"):
+        jobs = list(itertools.product(names, _batches(count, sample)))
+        scores = np.concatenate(list(parallel_map(shuffled_scores, jobs, "batches")))
+    rises = (scores.reshape(len(names), count) - before.score(name)) * (1 if name in LOSSES else -1)
+    table = pd.DataFrame(rises + 0.0, pd.Index(names, name="variable"))
+    summary = pd.DataFrame({"importance": table.mean(axis=1), "sd": table.std(axis=1)})
+    result = Importance(summary.sort_values("importance", ascending=False, kind="stable"))
+    result.metric = name
+    return result

@@ -1,0 +1,114 @@
+"""Set any model's predictions beside the truth."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.errors import listing
+from rstylemodels._base.model import Model
+from rstylemodels._formula.values import Matrix, Value, to_factor
+from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.samples import Sample, where_possible
+from rstylemodels._validate.scores import as_numbers
+from rstylemodels._validate.vectors import as_classes, as_levels, positive_class, vet_spelling
+
+
+def judge(
+    model: Model,
+    sample: Sample,
+    positive: Any = None,
+    levels: tuple[str, ...] = (),
+    classes_only: bool = False,
+) -> Outcomes:
+    """The rows that have both a truth and a prediction. `levels` take the place of the model's."""
+    rows, sample, guess = where_possible(sample, lambda s: s.ready(model).best_guess(s.inputs))
+    model, truth, has_classes = sample.ready(model), sample.response(model), is_classes(guess)
+    chances = None if classes_only and has_classes else model.class_probabilities(sample.inputs)
+    if chances is None and not has_classes:
+        if positive is not None:
+            raise ValueError("positive applies only to a model that predicts classes.")
+        return _numbers(model, truth, guess.to_numpy(dtype=float), rows)
+    ranks = model.class_scores(sample.inputs) if chances is None and not classes_only else chances
+    guess = guess if has_classes else likeliest(chances)
+    known = levels or trained_levels(model, guess)
+    actual = as_levels(as_classes(truth, "truth"), known)
+    if not levels:
+        vet_spelling(actual.used_levels(), known, "the truth", "the model")
+    every = tuple(dict.fromkeys(known + actual.used_levels()))  # a new class is always a mistake
+    codes = actual.recoded(every).codes, guess.cat.set_categories(every).cat.codes.to_numpy()
+    tables = _widened(chances, every), _widened(ranks, every)
+    outcomes = Outcomes(*codes, every, positive_class(positive, known), *tables, rows=rows)
+    return outcomes.take((codes[0] >= 0) & (codes[1] >= 0))
+
+
+def is_classes(guess: Any) -> bool:
+    return isinstance(getattr(guess, "dtype", None), pd.CategoricalDtype)
+
+
+def likeliest(chances: pd.DataFrame) -> pd.Series:
+    values = chances.to_numpy()
+    codes = np.where(np.isnan(values[:, 0]), -1, values.argmax(axis=1))
+    return pd.Series(pd.Categorical.from_codes(codes, chances.columns), chances.index)
+
+
+def predicted_classes(model: Model, inputs: Any) -> pd.Series | None:
+    """None if the model predicts numbers."""
+    if is_classes(guess := model.best_guess(inputs)):
+        return guess
+    chances = model.class_probabilities(inputs)
+    return None if chances is None else likeliest(chances)
+
+
+def trained_levels(model: Model, guess: pd.Series) -> tuple[str, ...]:
+    """Some models keep a declared level that had no rows. It is no class for scoring."""
+    declared, frame = tuple(guess.cat.categories), model.model_frame
+    if len(declared) == 2 or frame is None or isinstance(frame.response, Matrix):
+        return declared
+    used = to_factor(frame.response).used_levels()
+    return tuple(level for level in declared if level in used) or declared
+
+
+def _widened(table: pd.DataFrame | None, levels: tuple[str, ...]) -> FloatArray | None:
+    return None if table is None else table.reindex(columns=levels, fill_value=0.0).to_numpy(float)
+
+
+def _numbers(model: Model, truth: Value, guess: FloatArray, rows: IntArray) -> Outcomes:
+    if isinstance(truth, Matrix) and truth.values.shape[1] == 2:
+        first, second = truth.values.T
+        if model.predicts_counts:  # exposure and events, against a rate
+            truth, guess = second, guess * first
+        else:  # successes and failures, against a probability
+            truth = first / np.where(first + second > 0, first + second, np.nan)
+    actual = as_numbers(truth, "the truth")
+    outcomes = Outcomes(actual, guess, counts=model.predicts_counts, rows=rows)
+    return outcomes.take(~(np.isnan(actual) | np.isnan(guess)))
+
+
+def on_common_rows(judged: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:
+    """Keep the rows that every model could score, and see that their numbers are on one scale."""
+    rows = reduce(np.intersect1d, (outcomes.rows for outcomes in judged.values()))
+    common = {
+        name: outcomes.take(np.isin(outcomes.rows, rows)) for name, outcomes in judged.items()
+    }
+    numeric = [name for name, outcomes in common.items() if not outcomes.levels]
+    for name in numeric[1:]:
+        if not np.allclose(common[name].truth, common[numeric[0]].truth, rtol=1e-9, atol=0):
+            raise ValueError(
+                f"{listing([numeric[0], name])} have different responses, so their errors are on "
+                "different scales. Transform the predictions back, and score them with rmse()."
+            )
+    return common
+
+
+def with_positive_of(first: Outcomes, outcomes: Outcomes) -> Outcomes:
+    """Two models may list the same classes in different orders."""
+    if first.positive is None or first.levels[first.positive] not in outcomes.levels:
+        return outcomes
+    return replace(outcomes, positive=outcomes.levels.index(first.levels[first.positive]))

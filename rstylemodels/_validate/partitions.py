@@ -1,0 +1,179 @@
+"""Split rows into training and test sets, picking those that R picks under the same seed."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import counted, flag, number, whole_number
+from rstylemodels._base.stream import current_stream
+from rstylemodels._base.tables import Data, snapshot
+from rstylemodels._formula.values import Value, is_missing, to_factor, to_text
+from rstylemodels._report.blocks import Block, Lines
+from rstylemodels._report.printable import Printable
+from rstylemodels._validate.samples import column
+from rstylemodels._validate.vectors import read_vectors
+
+
+def _outcome(given: Any, name: str) -> Value:
+    if np.ndim(given) != 1 or len(given) < 2:
+        raise ValueError(
+            f"{name} must be one column, usually the response, with at least two rows."
+        )
+    [value] = read_vectors({name: given})
+    if missing := np.count_nonzero(is_missing(value)):
+        raise ValueError(f"{name} is missing in {counted(missing, 'row')}. Drop those rows first.")
+    return value
+
+
+def _members(codes: IntArray) -> list[IntArray]:
+    """The positions of each code that occurs, in order."""
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+def _draw(rows: IntArray, count: int) -> IntArray:
+    return rows[current_stream().distinct_integers(len(rows), count)]
+
+
+def quantile_bins(values: FloatArray, count: int) -> IntArray:
+    """Bins closed on the right, between `count` + 1 evenly spaced quantiles. Missing is -1."""
+    edges = np.unique(np.nanquantile(values, np.arange(count + 1) * (1 / count)))
+    return np.where(np.isnan(values), -1, np.searchsorted(edges[1:-1], values))
+
+
+@r_function
+def createDataPartition(
+    y: Any, times: int = 1, p: float = 0.5, list: bool = True, groups: int | None = None
+) -> Any:
+    """The labels of a share `p` of the rows, drawn within classes or quantiles of `y`, as in caret.
+
+    ``list=False`` gives a pd.Index for ``df.loc[rows]`` and ``df.drop(rows)``. Otherwise it is a dict
+    of those, one for each of `times`.
+    """
+    value, share = _outcome(y, "y"), number("p", p, 0, 1)
+    index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(y))
+    if not index.is_unique:
+        raise ValueError("the row labels of y repeat, so they can't name rows. Use reset_index().")
+    edge_count = min(5, len(y)) if groups is None else max(whole_number("groups", groups, 1), 2)
+    codes = (
+        quantile_bins(value, edge_count - 1)
+        if isinstance(value, np.ndarray)
+        else to_factor(value).codes
+    )
+    count, strata, samples = whole_number("times", times, 1), _members(codes), {}
+    for i in range(1, count + 1):
+        picked = [
+            _draw(rows, math.ceil(len(rows) * share)) if len(rows) > 1 else rows for rows in strata
+        ]
+        samples[f"Resample{i:0{len(str(count))}}"] = index[np.sort(np.concatenate(picked))]
+    if flag("list", list):
+        return samples
+    return samples["Resample1"] if count == 1 else pd.DataFrame(samples)
+
+
+@r_function
+def sample_split(Y: Any, SplitRatio: float = 2 / 3, group: Any = None) -> BoolArray:
+    """A mask of training rows that keeps the shares of the classes of `Y`, as in caTools.
+
+    A `SplitRatio` of 1 or more is a count of rows. Rows of one `group` are kept together as far as
+    the ratio allows.
+    """
+    classes = pd.factorize(to_factor(_outcome(Y, "Y")).codes)[0]
+    size, ratio = len(classes), number("SplitRatio", SplitRatio, 0, len(classes), strict=True)
+    groups = None if group is None else to_factor(read_vectors({"Y": Y, "group": group})[1]).codes
+    chosen, share = np.zeros(size, dtype=bool), ratio / size if ratio >= 1 else ratio
+
+    def choose(rows: IntArray, count: int) -> None:
+        draws = current_stream().uniform(len(rows))
+        if groups is not None:
+            draws = pd.Series(draws).groupby(groups[rows]).transform("mean").to_numpy()
+        chosen[rows[np.argsort(draws, kind="stable")[: max(count, 1)]]] = True
+
+    if not 1 < classes.max() + 1 <= size / 2:
+        choose(np.arange(size), int(ratio if ratio >= 1 else ratio * size))
+        return chosen
+    for rows in _members(classes):
+        choose(rows, round(len(rows) * share))
+    if ratio >= 1 and (excess := int(chosen.sum() - ratio)):
+        chosen[_draw(np.flatnonzero(chosen == (excess > 0)), abs(excess))] = excess < 0
+    return chosen
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split(Printable):
+    data: pd.DataFrame
+    positions: IntArray  # of the training rows
+
+    def blocks(self) -> list[Block]:
+        total, size = len(self.data), len(self.positions)
+        return [Lines(f"<Training/Testing/Total>\n<{size}/{total - size}/{total}>")]
+
+
+@r_function
+def initial_split(
+    data: Data, prop: float = 3 / 4, strata: Any = None, breaks: int = 4, pool: float = 0.1
+) -> Split:
+    """Set a share `prop` of the rows aside for `training`, and the rest for `testing`, as in rsample.
+
+    `strata` names a column to draw within. Numbers are cut into `breaks` bins, and classes rarer than
+    `pool` are shared out among the others.
+    """
+    frame, share = snapshot(data), number("prop", prop, 0, 1, strict=True)
+    if strata is None:
+        positions = _draw(np.arange(len(frame)), int(len(frame) * share))
+    else:
+        bins, least = whole_number("breaks", breaks, 1), number("pool", pool, 0, 1)
+        members = _members(_strata(column(frame, strata, "strata"), bins, least))
+        positions = np.concatenate(
+            [np.sort(_draw(rows, int(len(rows) * share))) for rows in members]
+        )
+    if not len(positions):
+        raise ValueError(f"prop={prop:g} of {counted(len(frame), 'row')} leaves none to train on.")
+    return Split(frame, positions)
+
+
+def _strata(value: Value, breaks: int, pool: float) -> IntArray:
+    factor, size = to_factor(value), len(value)
+    if isinstance(value, np.ndarray) and len(factor.levels) > 5:
+        bins = min(breaks, size // 20)
+        codes = quantile_bins(value, bins) if bins > 1 else np.zeros(size, dtype=int)
+    else:
+        factor = to_text(factor)  # rsample goes through the classes in the order of their names
+        sizes = factor.counts()
+        codes = factor.by_level(
+            np.where((sizes > 0) & (sizes >= pool * size), np.arange(len(sizes)), -1), -1
+        )
+    kept, strays = np.unique(codes[codes >= 0]), codes < 0
+    if len(kept) and strays.any():
+        codes[strays] = kept[current_stream().integers(len(kept), int(strays.sum()))]
+    return codes
+
+
+def _split(x: Any, function: str) -> Split:
+    if not isinstance(x, Split):
+        raise TypeError(
+            f"{function}() needs a split from initial_split(), not a {type(x).__name__}."
+        )
+    return x
+
+
+@r_function
+def training(x: Split) -> pd.DataFrame:
+    """The training rows of an `initial_split`."""
+    return _split(x, "training").data.take(x.positions)
+
+
+@r_function
+def testing(x: Split) -> pd.DataFrame:
+    """The other rows of an `initial_split`."""
+    return _split(x, "testing").data.take(np.setdiff1d(np.arange(len(x.data)), x.positions))
+
+
+testing.__test__ = False  # type: ignore[attr-defined]  # pytest collects names that start with "test"

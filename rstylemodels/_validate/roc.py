@@ -1,0 +1,341 @@
+"""ROC curves, as R's pROC gives them. Which way the scores point is never read from the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose, flag, listing, number
+from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.numbers import format_number, signif
+from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._fit.ranking import tallies
+from rstylemodels._formula.frame import new_evaluator
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.values import Factor, Matrix, label_of, to_pandas, to_vector
+from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.printable import Printable, summary_digits
+from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.performance import judged
+from rstylemodels._validate.samples import read_sample
+from rstylemodels._validate.scores import class_outcomes
+from rstylemodels._validate.vectors import as_classes, complete_pairs, positive_class
+
+
+def _shown(value: float) -> str:
+    return format_number(signif(value, summary_digits()), 15)
+
+
+class Area(float):
+    """A float that prints as pROC's area does."""
+
+    def __repr__(self) -> str:
+        return f"Area under the curve: {_shown(float(self))}"
+
+
+class Interval(tuple[float, float, float]):
+    """The lower bound, the area and the upper bound."""
+
+    conf_level: float
+
+    def __repr__(self) -> str:
+        return f"{format_number(100 * self.conf_level)}% CI: {_shown(self[0])}-{_shown(self[2])} (DeLong)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ROC(Printable):
+    scores: FloatArray  # the distinct ones, rising, after any change of sign
+    case_counts: FloatArray  # at each score
+    control_counts: FloatArray
+    levels: tuple[str, str]  # of the controls, and of the cases
+    direction: str
+    titles: tuple[str, str]  # of the response, and of the predictor
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.direction == "<" else -1
+
+    @property
+    def thresholds(self) -> FloatArray:
+        middles = self.scores[:-1] / 2 + self.scores[1:] / 2
+        middles = np.where(middles > self.scores[:-1], middles, self.scores[1:])  # adjacent doubles
+        return self.sign * np.concatenate([[-np.inf], middles, [np.inf]])
+
+    @property
+    def sensitivities(self) -> FloatArray:
+        return np.append(np.cumsum(self.case_counts[::-1])[::-1], 0) / self.case_counts.sum()
+
+    @property
+    def specificities(self) -> FloatArray:
+        return np.append(0, np.cumsum(self.control_counts)) / self.control_counts.sum()
+
+    @property
+    def auc(self) -> Area:
+        return Area(np.trapezoid(self.sensitivities, self.specificities))
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw the curve. Pass the same `ax` to several, each with a `label`, to compare them."""
+        return plotting("held_out").plot_roc(self, *args, **kwargs)
+
+    def blocks(self) -> list[Block]:
+        (response, predictor), (control, case) = self.titles, self.levels
+        call = (
+            f'roc(response = {response}, predictor = {predictor}, direction = "{self.direction}")'
+        )
+        data = (
+            f"Data: {predictor} in {self.control_counts.sum():.0f} controls ({response} {control}) "
+            f"{self.direction} {self.case_counts.sum():.0f} cases ({response} {case})."
+        )
+        return [BLANK, Heading("Call:"), Lines(call), BLANK, Lines(f"{data}\n{self.auc!r}")]
+
+
+@r_function
+def roc(
+    response: Any,
+    predictor: Any = None,
+    *,
+    data: Data = None,
+    levels: Any = None,
+    direction: str = "<",
+    positive: Any = None,
+    quiet: bool = True,
+) -> ROC:
+    """The ROC curve of true classes and scores, of ``"y ~ x"`` and data, or of a model and new data.
+
+    `levels` names the controls and then the cases; or `positive` names the cases, against the rest.
+    Cases are expected to score higher, unless `direction` is ">".
+    """
+    if direction not in ("<", ">"):
+        raise ValueError(
+            f"direction must be '<' (cases score higher) or '>', not {direction!r}. Choosing it from "
+            "the data would flatter a useless predictor."
+        )
+    if levels is not None and positive is not None:
+        raise TypeError("give only one of levels and positive.")
+    if isinstance(response, str | Model):
+        given = predictor if data is None else data
+        read = _from_formula if isinstance(response, str) else _from_model
+        response, predictor = read(response, given, positive if levels is None else levels[-1])
+    elif data is not None or predictor is None:
+        raise TypeError(
+            "roc() needs a response and a predictor, or a formula or a model with data."
+        )
+    titles = _title(response, "response"), _title(predictor, "predictor")
+    classes, scores = complete_pairs(response=response, predictor=predictor)
+    names, cases, controls = _sides(as_classes(classes, "response"), levels, positive)
+    used, values = cases | controls, _scores(scores, names[1]) * (1 if direction == "<" else -1)
+    if not flag("quiet", quiet):
+        print(f"Setting levels: control = {names[0]}, case = {names[1]}")
+    return ROC(*tallies(values[used], cases[used], controls[used]), names, direction, titles)
+
+
+def _title(vector: Any, default: str) -> str:
+    return name if isinstance(name := getattr(vector, "name", None), str) and name else default
+
+
+def _from_formula(formula: Any, data: Data, _: Any) -> tuple[pd.Series, pd.Series]:
+    frame = as_frame(data)
+    terms, evaluator = read_terms(formula, frame.columns), new_evaluator(frame, None)
+    if terms.formula.response is None or len(terms.predictors) != 1:
+        raise ValueError("roc() needs a formula of one response and one predictor, as in 'y ~ x'.")
+    nodes = terms.formula.response, *terms.predictors.values()
+    response, predictor = (pd.Series(to_pandas(evaluator.per_row(n)), name=n.label) for n in nodes)
+    return response, predictor
+
+
+def _from_model(model: Any, newdata: Data, positive: Any) -> tuple[pd.Series, pd.Series]:
+    outcomes = judged(model, read_sample(newdata), positive)
+    truth = pd.Categorical.from_codes(outcomes.truth, outcomes.levels)
+    frame = model.model_frame
+    response = pd.Series(truth, name=None if frame is None else frame.response_node.label)
+    return response, pd.Series(positive_ranks(outcomes), name="prediction")
+
+
+def positive_ranks(outcomes: Outcomes) -> FloatArray:
+    if outcomes.ranks is None:
+        raise ValueError("this needs a classifier that gives probabilities or scores.")
+    if outcomes.positive is None:
+        raise ValueError(f"say which of {listing(outcomes.levels)} is positive=.")
+    return outcomes.ranks[:, outcomes.positive]
+
+
+def _sides(classes: Factor, levels: Any, positive: Any) -> tuple[tuple[str, str], Any, Any]:
+    """The names of the controls and the cases, and the masks of the cases and the controls."""
+    present = classes.used_levels()
+    if positive is not None:
+        case = classes.levels[positive_class(positive, classes.levels) or 0]
+        others = [level for level in present if level != case]
+    else:
+        named = present if levels is None else [label_of(level) for level in levels]
+        if len(present) > 1 and len(set(named)) != 2:
+            raise ValueError(
+                f"a ROC curve needs two classes, not {listing(named)}. Name two in levels=, or one "
+                "against the rest in positive=."
+            )
+        *others, case = named
+    if not others or not {case, *others} <= set(present):
+        raise ValueError(
+            f"a ROC curve needs rows of both classes, but the response has {listing(present)}."
+        )
+    masks = (classes.by_level(np.isin(classes.levels, side), False) for side in ([case], others))
+    return (others[0] if len(others) == 1 else f"not {case}", case), next(masks), next(masks)
+
+
+def _scores(value: Any, case: str) -> FloatArray:
+    if isinstance(value, Matrix):
+        if case not in value.names:
+            raise ValueError(f"predictor has several columns, and none is named {case!r}.")
+        return value.values[:, value.names.index(case)]
+    if isinstance(value, Factor) and not value.ordered:
+        raise ValueError(
+            "predictor must hold numbers, not classes. Predict with type='prob' or 'response'."
+        )
+    values = value.codes + 1.0 if isinstance(value, Factor) else to_vector(value)
+    if np.isinf(values).any():
+        raise ValueError("predictor has infinite values.")
+    return values
+
+
+def _as_curve(first: Any, second: Any, options: dict[str, Any]) -> ROC:
+    if not isinstance(first, ROC):
+        return roc(first, second, **options)
+    if second is not None or options:
+        raise TypeError(
+            f"a curve is already made, so it takes no {next(iter(options), 'predictor')}."
+        )
+    return first
+
+
+def auc(response: Any = None, predictor: Any = None, **options: Any) -> Area:
+    """The area under a `roc` curve, or under that of the same arguments.
+
+    With a column of probabilities for each of many classes, it is the mean of each against the rest.
+    """
+    response, predictor = options.pop("truth", response), options.pop("predicted", predictor)
+    if np.ndim(response) == 1 and np.ndim(predictor) == 2 and not options:
+        outcomes = class_outcomes(response, predictor, None, "ranks")
+        if np.ptp(outcomes.truth):
+            return Area(outcomes.auc)
+    return _as_curve(response, predictor, options).auc
+
+
+def ci_auc(
+    response: Any,
+    predictor: Any = None,
+    *,
+    conf_level: float = 0.95,
+    method: str = "delong",
+    **options: Any,
+) -> Interval:
+    """An interval for the area under a `roc` curve, by the method of DeLong and others (1988)."""
+    choose("method", method, ("delong",))
+    level = number("conf_level", conf_level, 0, 1, strict=True)
+    curve = _as_curve(response, predictor, options)
+    area, variance = float(curve.auc), 0.0
+    for counts, others in (
+        (curve.case_counts, curve.specificities),
+        (curve.control_counts, curve.sensitivities),
+    ):
+        if (size := counts.sum()) < 2:
+            raise ValueError("an interval needs at least two cases and two controls.")
+        placements = (others[:-1] + others[1:]) / 2
+        variance += counts @ (placements - area) ** 2 / (size * (size - 1))
+    margin = float(special.ndtri((1 + level) / 2) * np.sqrt(variance))
+    interval = Interval((max(area - margin, 0.0), area, min(area + margin, 1.0)))
+    interval.conf_level = level
+    return interval
+
+
+_USUAL = ("threshold", "specificity", "sensitivity")
+
+
+@r_function
+def coords(
+    roc: ROC,
+    x: Any = "all",
+    input: str = "threshold",
+    ret: Any = _USUAL,
+    *,
+    best_method: str = "youden",
+    best_weights: Any = (1, 0.5),
+) -> pd.DataFrame:
+    """Points of a `roc` curve: "all", the "best", the "local maximas", or those where `input` is `x`.
+
+    `ret` names the columns, or is "all". `best_weights` holds the relative cost of missing a case, and
+    the prevalence.
+    """
+    if not isinstance(roc, ROC):
+        raise TypeError(f"coords() needs a curve from roc(), not a {type(roc).__name__}.")
+    if np.shape(best_weights) != (2,):
+        raise ValueError("best_weights needs two numbers: a cost and a prevalence.")
+    cost = number("the cost", best_weights[0], 0, strict=True)
+    prevalence = number("the prevalence", best_weights[1], 0, 1, strict=True)
+    weight = (1 - prevalence) / (cost * prevalence)
+    points = np.array([roc.thresholds, roc.specificities, roc.sensitivities])
+    if isinstance(x, str):
+        points = points[:, _chosen_points(x, _coordinates(roc, points, weight), best_method)]
+    else:
+        points = _points_at(roc, points, np.ravel(x).astype(float), choose("input", input, _USUAL))
+    columns = _coordinates(roc, points, weight)
+    asked = np.ravel(ret).tolist()
+    names = (
+        list(columns)
+        if asked == ["all"]
+        else [choose("ret", name, list(columns)) for name in asked]
+    )
+    return pd.DataFrame({name: columns[name] for name in names}, range(1, points.shape[1] + 1))
+
+
+def _chosen_points(x: str, columns: dict[str, FloatArray], method: str) -> Any:
+    kind = choose("x", x, ("all", "best", "local maximas"))
+    if kind == "best":
+        criterion = choose("best_method", method, ("youden", "closest.topleft"))
+        merit = columns[criterion] * (1 if criterion == "youden" else -1)
+        return merit >= merit.max() - 1e-14
+    gains_specificity, loses_sensitivity = np.diff(columns["tnr"]) > 0, np.diff(columns["tpr"]) < 0
+    corners = np.append(True, gains_specificity) & np.append(loses_sensitivity, True)
+    return slice(None) if kind == "all" else corners
+
+
+def _points_at(curve: ROC, points: FloatArray, wanted: FloatArray, axis: str) -> FloatArray:
+    if axis == "threshold" and not np.isnan(wanted).any():
+        return np.vstack([wanted, points[1:, np.searchsorted(curve.scores, curve.sign * wanted)]])
+    if not np.all((wanted >= 0) & (wanted <= 1)):
+        raise ValueError(f"x must not be missing, and as a {axis} lies from 0 to 1.")
+    row = _USUAL.index(axis)
+    rising = points if axis == "specificity" else points[:, ::-1]
+    after = np.searchsorted(
+        rising[row], wanted - 1e-14
+    )  # of equal points, the best on the other axis
+    found, between = rising[:, after], rising[row, after] > wanted + 1e-14
+    before = rising[1:, after[between] - 1]
+    share = (wanted[between] - before[row - 1]) / (found[row, between] - before[row - 1])
+    found[0, between], found[1:, between] = np.nan, before + share * (found[1:, between] - before)
+    return found
+
+
+def _coordinates(curve: ROC, points: FloatArray, weight: float) -> dict[str, FloatArray]:
+    (threshold, tnr, tpr), cases, controls = (
+        points,
+        curve.case_counts.sum(),
+        curve.control_counts.sum(),
+    )
+    tp, tn = np.round(tpr * cases, 8), np.round(tnr * controls, 8)
+    fn, fp, accuracy = cases - tp, controls - tn, (tp + tn) / (cases + controls)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        npv, ppv = tn / (tn + fn), tp / (tp + fp)
+        return {
+            "threshold": threshold, "specificity": tnr, "sensitivity": tpr, "accuracy": accuracy,
+            "tn": tn, "tp": tp, "fn": fn, "fp": fp, "npv": npv, "ppv": ppv, "fdr": 1 - ppv,
+            "fpr": 1 - tnr, "tpr": tpr, "tnr": tnr, "fnr": 1 - tpr,
+            "1-specificity": 1 - tnr, "1-sensitivity": 1 - tpr, "1-accuracy": 1 - accuracy,
+            "1-npv": 1 - npv, "1-ppv": 1 - ppv, "precision": ppv, "recall": tpr,
+            "lr_pos": tpr / (1 - tnr), "lr_neg": (1 - tpr) / tnr, "youden": tpr + weight * tnr,
+            "closest.topleft": (1 - tpr) ** 2 + weight * (1 - tnr) ** 2,
+        }  # fmt: skip

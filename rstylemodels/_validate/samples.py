@@ -1,0 +1,149 @@
+"""Rows on which to judge a model: its inputs, and where the truth comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.errors import NewLevelError
+from rstylemodels._base.memory import require_memory
+from rstylemodels._base.model import Model
+from rstylemodels._base.tables import Data, as_frame, is_sparse, is_table
+from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.syntax import Name
+from rstylemodels._formula.values import Value, to_vector
+from rstylemodels._validate.vectors import read_vector
+
+_OFFSET = "(offset)"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    inputs: Any  # a frame, or a dense or sparse matrix
+    table: pd.DataFrame  # what the formula's left side reads
+    truth: Value | None = None  # in place of that
+    offset: FloatArray | None = None  # for a model that was fitted with a vector offset
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, rows: IntArray) -> Sample:
+        table = self.table.take(rows)
+        if self.inputs is self.table:
+            inputs = table
+        else:
+            is_matrix = isinstance(self.inputs, np.ndarray) or is_sparse(self.inputs)
+            inputs = self.inputs[rows] if is_matrix else self.inputs.take(rows)
+        truth = None if self.truth is None else self.truth[rows]
+        return Sample(inputs, table, truth, None if self.offset is None else self.offset[rows])
+
+    def response(self, model: Model) -> Value:
+        if self.truth is not None:
+            return self.truth
+        frame, advice = model.model_frame, "Give the true values as truth=."
+        if frame is None or (node := frame.blueprint.terms.formula.response) is None:
+            raise ValueError(f"this model has no response to read from newdata. {advice}")
+        columns = Columns(self.table, frame.blueprint.schema)
+        for name in node.names():
+            if name in columns and name not in columns.keys:
+                raise ValueError(f"{columns.absent(name)} Or give the true values as truth=.")
+        return frame.blueprint.response(self.table)
+
+    def ready(self, model: Model) -> Model:
+        """`model`, able to predict these rows from their inputs alone."""
+        frame = model.model_frame
+        if self.offset is None:
+            return model
+        if frame is None or not frame.blueprint.has_vector_offset:
+            raise ValueError("offset= is only for a model that was fitted with a vector offset.")
+        old = frame.blueprint
+        offsets, env = (*old.offsets, Name(_OFFSET)), {**old.env, _OFFSET: self.offset}
+        blueprint = replace(old, offsets=offsets, env=env, has_vector_offset=False)
+        return replace(model, model_frame=replace(frame, blueprint=blueprint))
+
+    def as_columns(self, model: Model) -> tuple[Sample, list[Any]]:
+        """With the inputs as a frame, and the columns of it that the model may read."""
+        names = [] if model.model_frame is None else list(model.model_frame.blueprint.inputs)
+        if isinstance(frame := self.inputs, pd.DataFrame):
+            columns = Columns(frame, {})
+            for name in names:
+                if name not in columns.keys:
+                    raise columns.absent(name)
+            return self, [columns.keys[name] for name in names] or list(frame.columns)
+        if not (isinstance(frame, np.ndarray) or is_sparse(frame)):
+            raise TypeError("give the predictors as a table or a matrix.")
+        require_memory(np.prod(frame.shape, dtype=float), "a dense copy of the predictors")
+        matrix = frame.toarray() if is_sparse(frame) else frame.reshape(len(frame), -1)
+        if len(names) != matrix.shape[1]:
+            names = [str(j + 1) for j in range(matrix.shape[1])]
+        return replace(self, inputs=pd.DataFrame(matrix, self.table.index, names)), names
+
+
+def require_model(model: Any, function: str) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(f"{function}() needs a fitted model, not a {type(model).__name__}.")
+    return model
+
+
+def read_sample(newdata: Data, truth: Any = None, offset: Any = None) -> Sample:
+    """`truth` is a vector, or the name of a column."""
+    if is_table(newdata) or not (hasattr(newdata, "shape") or isinstance(newdata, list)):
+        inputs = table = as_frame(newdata, "newdata")
+    else:
+        inputs = np.asarray(newdata) if isinstance(newdata, list | pd.Series) else newdata
+        inputs = newdata.tocsr() if is_sparse(newdata) else inputs
+        truth = getattr(inputs, "label", None) if truth is None else truth
+        has_labels = isinstance(truth, pd.Series) and len(truth) == inputs.shape[0]
+        table = pd.DataFrame(index=truth.index if has_labels else range(inputs.shape[0]))
+    if not len(table):
+        raise ValueError("there are no rows to score.")
+    shifts = None if offset is None else to_vector(read_vector(offset, table.index, "offset"))
+    return Sample(inputs, table, None if truth is None else column(table, truth, "truth"), shifts)
+
+
+def column(table: pd.DataFrame, given: Any, argument: str) -> Value:
+    """A value for each row, from a vector or a column's name."""
+    if isinstance(given, str):
+        return Columns(table)[given]
+    is_read = type(given).__module__.startswith("rstylemodels")
+    return given if is_read else read_vector(given, table.index, argument)
+
+
+def training_sample(model: Model) -> Sample:
+    """The data of the model's call, with the rows that the fit dropped."""
+    given, data = model.call.arguments, model.call.data
+    matrix = given.get("x", given.get("data"))
+    if data is None and matrix is None:
+        raise ValueError("this model was saved without its data, so give the data.")
+    if data is None:
+        return read_sample(matrix, given.get("y", given.get("label")))
+    offset = given.get("offset")
+    sample = read_sample(data, None, None if isinstance(offset, str) else offset)
+    return replace(sample, inputs=matrix.tocsr()) if is_sparse(matrix) else sample
+
+
+def fitted_rows(model: Model, count: int) -> IntArray:
+    """Where the rows that counted in the fit are, among the `count` of the model's call."""
+    if (frame := model.model_frame) is None:
+        return np.arange(count)
+    return np.unique(frame.select(np.arange(count))[frame.prior_weights > 0])
+
+
+def where_possible(
+    sample: Sample, predict: Callable[[Sample], Any]
+) -> tuple[IntArray, Sample, Any]:
+    """Predict the rows that have no new level. Gives their positions, them, and the predictions."""
+    rows = np.arange(len(sample))
+    while True:
+        try:
+            return rows, sample, predict(sample)
+        except NewLevelError as error:
+            if error.rows.all():
+                raise
+            kept = np.flatnonzero(~error.rows)
+            rows, sample = rows[kept], sample.take(kept)

@@ -1,0 +1,126 @@
+"""Read vectors of true and predicted values that a user hands over."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.errors import counted, did_you_mean, listing, warn
+from rstylemodels._base.tables import one_per_row
+from rstylemodels._formula.blueprint import require_finite
+from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.values import (
+    LOGICAL_LEVELS,
+    Factor,
+    Matrix,
+    Value,
+    is_missing,
+    label_of,
+    text_of,
+    to_factor,
+)
+
+_ZERO_ONE = ("0", "1")
+
+
+def read_vectors(given: Mapping[str, Any]) -> list[Value]:
+    """Vectors or matrices for the same rows. Those with labels are aligned to the first such."""
+    items = {name: _as_vector(item, name) for name, item in given.items()}
+    first = next(iter(items.values()))
+    if len({len(item) for item in items.values()}) > 1:
+        sizes = ", ".join(f"{name} has {len(item)}" for name, item in items.items())
+        raise ValueError(f"the lengths differ: {sizes}.")
+    labelled = [item.index for item in items.values() if isinstance(item, pd.Series | pd.DataFrame)]
+    index = labelled[0] if labelled else pd.RangeIndex(len(first))
+    return [read_vector(item, index, name) for name, item in items.items()]
+
+
+def _as_vector(item: Any, name: str) -> Any:
+    if np.ndim(item) == 2 and np.shape(item)[1] == 1:
+        return item.iloc[:, 0] if isinstance(item, pd.DataFrame) else np.ravel(item)
+    if np.ndim(item) not in (1, 2):
+        raise TypeError(f"{name} must be a vector, not {type(item).__name__}.")
+    return item
+
+
+def read_vector(item: Any, index: pd.Index, name: str) -> Value:
+    if np.ndim(item) != 2:
+        return read_series(one_per_row(item, index, name), name)
+    if not isinstance(item, pd.DataFrame):
+        return Matrix(np.asarray(item, dtype=float), ())
+    order = one_per_row(pd.Series(np.arange(len(item)), item.index), index, name)
+    values = item.to_numpy(dtype=float, na_value=np.nan)[order.to_numpy()]
+    return Matrix(values, tuple(map(label_of, item.columns)))
+
+
+def complete_pairs(**given: Any) -> list[Any]:
+    """Two vectors, without the rows where either is missing."""
+    first, second = read_vectors(given)
+    if isinstance(first, Matrix):
+        raise ValueError(
+            f"{next(iter(given))} must be one column, but has {first.values.shape[1]}."
+        )
+    missing = is_missing(first) | is_missing(second)
+    if missing.all():
+        raise ValueError(f"no row has both {' and '.join(given)}.")
+    if missing.any():
+        warn(f"{counted(missing.sum(), 'row')} with a missing value went unscored.")
+        return [first[~missing], second[~missing]]
+    return [first, second]
+
+
+def as_classes(value: Value, name: str) -> Factor:
+    if isinstance(value, Matrix):
+        raise ValueError(f"{name} must be one column of classes, but has {value.values.shape[1]}.")
+    if not isinstance(value, np.ndarray):
+        return to_factor(value)
+    require_finite(value, name)
+    factor = to_factor(value)
+    if len(factor.levels) > 20 and np.any(value % 1 > 0):
+        raise ValueError(
+            f"{name} must hold classes, but has {len(factor.levels)} different numbers."
+        )
+    return factor.recoded(_ZERO_ONE) if set(factor.levels) <= set(_ZERO_ONE) else factor
+
+
+def as_levels(factor: Factor, levels: tuple[str, ...]) -> Factor:
+    """FALSE and TRUE, or 0 and 1, stand for two `levels` with other names."""
+    is_switch = factor.levels in (LOGICAL_LEVELS, _ZERO_ONE)
+    if is_switch and len(levels) == 2 and not set(factor.levels) & set(levels):
+        return factor.relabelled(levels)
+    return factor
+
+
+def in_common_levels(truth: Factor, guess: Factor) -> tuple[Factor, Factor]:
+    guess = as_levels(guess, truth.levels)
+    vet_spelling(guess.used_levels(), truth.levels, "the predictions", "the truth")
+    levels = tuple(dict.fromkeys(truth.levels + guess.levels))
+    if truth.is_text and len(levels) > len(truth.levels):  # text has no order of its own
+        is_declared = not guess.is_text and len(guess.levels) == len(levels)
+        levels = guess.levels if is_declared else text_of(np.empty(0, int), levels).levels
+    return truth.recoded(levels), guess.recoded(levels)
+
+
+def vet_spelling(found: tuple[str, ...], known: tuple[str, ...], where: str, source: str) -> None:
+    """Stop where two sets of classes are surely meant to be the same, and aren't."""
+    new, loose = [f for f in found if f not in known], {k.strip().casefold() for k in known}
+    twins = [name for name in new if name.strip().casefold() in loose]
+    if twins or (new and len(new) == len(found) > 1):
+        raise ValueError(
+            f"{listing(twins or new)} in {where} can't be matched to the classes of {source}: "
+            f"{listing(known)}.{did_you_mean((twins or new)[0], known)}"
+        )
+
+
+def positive_class(given: Any, levels: tuple[str, ...]) -> int | None:
+    """Its place among `levels`: by default the second of two. None means an average over all."""
+    if given is None:
+        return 1 if len(levels) == 2 else None
+    if (name := label_of(given)) not in levels:
+        raise ValueError(
+            f"positive must be {listing(levels, 'or')}, not {given!r}.{did_you_mean(name, levels)}"
+        )
+    return levels.index(name)
