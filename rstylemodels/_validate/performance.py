@@ -11,14 +11,23 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import listing
 from rstylemodels._base.model import plotting
 from rstylemodels._base.tables import Data
-from rstylemodels._report.frames import ResultFrame
+from rstylemodels._report.blocks import Block
+from rstylemodels._report.printable import Printable, summary_digits
+from rstylemodels._report.tables import frame_table
 from rstylemodels._validate.judging import judge, on_common_rows, with_positive_of
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.samples import Sample, read_sample, require_model
 
 
-class Comparison(ResultFrame):
-    """A row of scores for each model. Whatever is derived from it is a plain frame."""
+class Scores(Printable, pd.DataFrame):
+    """Prints every column, where pandas would hide some. Whatever is derived from it is a plain frame."""
+
+    def blocks(self) -> list[Block]:
+        return [frame_table(self, summary_digits(2))]
+
+
+class Comparison(Scores):
+    """A row of scores for each model."""
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """Draw a panel for each score."""
@@ -36,7 +45,7 @@ def model_performance(
     """
     sample = read_sample(newdata, truth, offset)
     outcomes = judged(require_model(model, "model_performance"), sample, positive)
-    return ResultFrame([_row(outcomes, sample)])
+    return Scores([_row(outcomes, sample)])
 
 
 @r_function
