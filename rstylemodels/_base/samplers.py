@@ -9,12 +9,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.jit import kernel, subroutine
 
-_inlined: Any = register_jitable(_nrt=False, forceinline=True, error_model="numpy")
 _LOG_TWO = math.log(2)
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _EXPONENTIAL_SUMS = np.cumsum([_LOG_TWO**k / math.factorial(k) for k in range(1, 17)])
@@ -50,7 +48,7 @@ _POISSON_A = (0.125006, -0.1384794, 0.1421878, -0.1661269, 0.2000118, -0.2500068
 # fmt: on
 
 
-@_inlined
+@subroutine
 def _polynomial(coefficients: Any, x: float) -> float:
     total = 0.0
     for coefficient in coefficients:
@@ -58,7 +56,7 @@ def _polynomial(coefficients: Any, x: float) -> float:
     return total
 
 
-@_inlined
+@subroutine
 def _twisted(word: int, following: int, distant: int) -> int:
     joined = (word & 0x80000000) | (following & 0x7FFFFFFF)
     return distant ^ (joined >> 1) ^ (-(joined & 1) & 0x9908B0DF)
@@ -75,7 +73,7 @@ def _twist(state: IntArray) -> None:
     state[624] = 0
 
 
-@_inlined
+@subroutine
 def _uniform(state: IntArray) -> float:
     if state[624] == 624:
         _twist(state)
@@ -88,7 +86,7 @@ def _uniform(state: IntArray) -> float:
     return float(max(word * 2.0**-32, 0.5 / (2.0**32 - 1)))
 
 
-@_inlined
+@subroutine
 def _normal(state: IntArray) -> float:
     coarse = int(_uniform(state) * 2**27)
     p = (coarse + _uniform(state)) / 2**27
@@ -101,7 +99,7 @@ def _normal(state: IntArray) -> float:
     return math.copysign(_polynomial(ratio[0], r) / _polynomial(ratio[1], r), q)
 
 
-@_inlined
+@subroutine
 def _exponential(state: IntArray) -> float:
     """Ahrens and Dieter (1972), algorithm SA."""
     u, whole = 2 * _uniform(state), 0.0
@@ -131,7 +129,7 @@ def gammas(state: IntArray, out: FloatArray, shapes: FloatArray) -> None:
         out[i] = _large_gamma(state, a) if a >= 1 else _small_gamma(state, a) if a else 0.0
 
 
-@_inlined
+@subroutine
 def _small_gamma(state: IntArray, a: float) -> float:
     """Ahrens and Dieter (1974), algorithm GS."""
     b = 1 + a / math.e
@@ -142,7 +140,7 @@ def _small_gamma(state: IntArray, a: float) -> float:
             return x
 
 
-@_inlined
+@subroutine
 def _large_gamma(state: IntArray, a: float) -> float:
     """Ahrens and Dieter (1982), algorithm GD: the square of a nearly normal variate."""
     s, t = math.sqrt(a - 0.5), _normal(state)
@@ -202,7 +200,7 @@ def poissons(state: IntArray, out: IntArray, means: FloatArray) -> None:
         out[i] = k
 
 
-@_inlined
+@subroutine
 def _large_poisson(state: IntArray, mu: float) -> float:
     s = math.sqrt(mu)
     k = np.floor(mu + s * _normal(state))
@@ -271,7 +269,7 @@ def binomials(state: IntArray, out: IntArray, sizes: FloatArray, chances: FloatA
         out[i] = n - k if chance > 0.5 else k
 
 
-@_inlined
+@subroutine
 def _large_binomial(state: IntArray, n: int, p: float) -> int:
     """Draw from a triangle, two parallelograms and two exponential tails."""
     peak, q = n * p + p, 1 - p

@@ -65,7 +65,7 @@ def require_comparable(models: Sequence[Any]) -> None:
     for i, model in enumerate(models[1:], 2):
         if not isinstance(model, Regression) or type(model) is not type(first):
             raise TypeError(f"anova() compares models of one kind, but argument {i} is another.")
-        if model.family != first.family:
+        if _kind(model) != _kind(first):
             raise ValueError(f"models 1 and {i} have different families or links.")
         if model.nobs() != first.nobs():
             raise ValueError(
@@ -75,6 +75,12 @@ def require_comparable(models: Sequence[Any]) -> None:
         ours, theirs = (np.sort(m.response.y[m.counting]) for m in (first, model))
         if not np.allclose(ours, theirs, rtol=1e-9, atol=0):
             raise ValueError(f"models 1 and {i} have different responses, or different rows.")
+
+
+def _kind(model: Any) -> Any:
+    """Models that estimate a parameter of their family compare across its values."""
+    estimates = hasattr(model, "theta") or getattr(model.family, "estimates_theta", False)
+    return (type(model.family), model.family.link) if estimates else model.family
 
 
 def model_list(models: Sequence[Regression]) -> str:

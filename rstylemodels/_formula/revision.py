@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rstylemodels._formula.parser import parse_formula
-from rstylemodels._formula.syntax import Apply, Chain, Formula, Group, Name, Node, Unary
+from rstylemodels._formula.syntax import Apply, Chain, Constant, Formula, Group, Name, Node, Unary
 from rstylemodels._formula.terms import Term, Terms, expand
+
+_ONE = Constant(1.0)
 
 
 def revised(old: Formula, new: str | Formula) -> Formula:
@@ -17,15 +19,29 @@ def revised(old: Formula, new: str | Formula) -> Formula:
     if given.response is not None:
         response = given.response if response is None else _substituted(given.response, response)
     terms = expand(Formula(response, _substituted(given.predictors, old.predictors)))
-    return written(terms, terms.terms)
+    return _written(terms, terms.terms, terms.variables)
 
 
-def written(terms: Terms, chosen: Sequence[Term]) -> Formula:
-    """The formula of `terms`, with only the `chosen` terms."""
-    labels = [":".join(_operand(terms.variables[text]).text for text in term) for term in chosen]
-    right = " + ".join([*labels, *(offset.text for offset in terms.offsets)]) or "1"
-    predictors = parse_formula(f"~ {right}{'' if terms.intercept else ' - 1'}").predictors
-    return Formula(terms.formula.response, predictors)
+def with_terms(
+    terms: Terms, chosen: Sequence[Term], more: Mapping[str, Node] | None = None
+) -> Terms:
+    """`terms` with the `chosen` terms in the place of its own. `more` holds any new variables."""
+    variables = {**terms.variables, **(more or {})}
+    place = {text: i for i, text in enumerate(variables)}
+    ordered = [tuple(sorted(term, key=place.__getitem__)) for term in sorted(chosen, key=len)]
+    return expand(_written(terms, ordered, variables))
+
+
+def _written(terms: Terms, chosen: Sequence[Term], variables: Mapping[str, Node]) -> Formula:
+    parts = [_joined([_operand(variables[text]) for text in term], ":") for term in chosen]
+    right = _joined([*parts, *terms.offsets] or [_ONE], "+")
+    return Formula(
+        terms.formula.response, right if terms.intercept else Chain((right, _ONE), ("-",))
+    )
+
+
+def _joined(nodes: Sequence[Node], operator: str) -> Node:
+    return nodes[0] if len(nodes) == 1 else Chain(tuple(nodes), (operator,) * (len(nodes) - 1))
 
 
 def _operand(node: Node) -> Node:

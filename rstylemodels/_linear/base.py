@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,18 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, counted, flag, listing, warn
 from rstylemodels._fit.blocks import per_row
 from rstylemodels._fit.inference import wald_table
+from rstylemodels._fit.irls import Control
 from rstylemodels._fit.least_squares import Solution
 from rstylemodels._fit.regression import Regression
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._linear.influence import Influence, measure_influence, on_counting_rows
+from rstylemodels._linear.single_terms import Criterion, additions, deletions
+from rstylemodels._linear.step_path import Search
 from rstylemodels._report.blocks import Block, Heading, Lines
 from rstylemodels._report.printable import summary_digits
+from rstylemodels._report.results import AnovaTable
 from rstylemodels._report.tables import named_values
 
 
@@ -38,6 +44,26 @@ def require_full_rank(solution: Solution, plan: ColumnPlan, singular_ok: bool) -
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearModel(Regression):
     solution: Solution
+    search: Search | None = field(default=None, kw_only=True)  # if `step` chose the model
+
+    @property
+    def keep(self) -> list[Any] | None:
+        """What the `keep` function of `step` gave for each model on the path."""
+        return None if self.search is None else self.search.kept
+
+    @property
+    def irls_control(self) -> Control | None:
+        """None for `lm`."""
+        return None
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.family.family == "gaussian" and self.family.link == "identity"
+
+    @property
+    def fit_weights(self) -> FloatArray:
+        """The weights of the last least-squares problem."""
+        return self.response.weights
 
     @property
     def rank(self) -> int:
@@ -80,6 +106,41 @@ class LinearModel(Regression):
         names = self.coefficient_names
         return pd.Index([names[j] for j in self.solution.kept], dtype=object)
 
+    @cached_property
+    def influence(self) -> Influence:
+        return measure_influence(self)
+
+    @r_function
+    def hatvalues(self) -> pd.Series:
+        return on_counting_rows(self, self.influence.hat, excluded=0.0)
+
+    @r_function
+    def rstudent(self) -> pd.Series:
+        has_known_scale = self.family.family in ("binomial", "poisson")
+        return on_counting_rows(self, self.influence.studentised(has_known_scale))
+
+    @r_function
+    def cooks_distance(self) -> pd.Series:
+        return on_counting_rows(self, self.influence.cooks)
+
+    @r_function
+    def extractAIC(self, scale: float = 0, k: float = 2) -> FloatArray:
+        """The rank and the criterion. For `lm`, a known variance `scale` makes it Mallows' Cp."""
+        criterion = Criterion.of(self, scale, k)
+        return np.array([self.rank, criterion.value(self.deviance, self.rank)])
+
+    @r_function
+    def drop1(
+        self, scope: Any = None, scale: float = 0, *, test: str = "none", k: float = 2
+    ) -> AnovaTable:
+        """The fit without each term that no product contains, or without each term of `scope`."""
+        return deletions(Criterion.of(self, scale, k), scope, test)
+
+    @r_function
+    def add1(self, scope: Any, scale: float = 0, test: str = "none", *, k: float = 2) -> AnovaTable:
+        """The fit with each term of `scope` whose margins are in, or with each of a list of terms."""
+        return additions(Criterion.of(self, scale, k), scope, test)
+
     def coefficient_blocks(self) -> list[Block]:
         if not self.plan.width:
             return [Lines("No coefficients")]
@@ -99,10 +160,14 @@ class LinearModel(Regression):
             )
         return 0.0 if policy == "warnif" else np.where(doubtful, np.nan, 0.0)
 
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.response.weights.sum())
+
     def _not_estimable(self, rows: Rows) -> BoolArray:
         """Rows that break a relation among the columns that held throughout training."""
         solution = self.solution
-        typical = np.hypot.reduce(solution.triangle, axis=0) / np.sqrt(self.response.weights.sum())
+        typical = np.hypot.reduce(solution.triangle, axis=0) / np.sqrt(self.total_weight)
 
         def excess(block: FloatArray) -> FloatArray:
             kept, aliased = block[solution.kept], block[solution.aliased]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,25 @@ from rstylemodels._base.errors import choose, flag, number, warn, whole_number
 from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
-from rstylemodels._fit.families import FamilyLike, as_family
+from rstylemodels._fit.families import Family, FamilyLike, as_family
 from rstylemodels._fit.irls import Control, irls
-from rstylemodels._fit.regression import Prediction, chosen_terms, counting_rows, fitting_rows
+from rstylemodels._fit.regression import (
+    Prediction,
+    chosen_terms,
+    counting_rows,
+    fitting_rows,
+    interval_table,
+)
+from rstylemodels._fit.response import Response
 from rstylemodels._fit.separation import warn_of_separation
-from rstylemodels._formula.design import Design
-from rstylemodels._formula.frame import build_frame
+from rstylemodels._formula.design import ColumnPlan, Design
+from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._linear.anova import anova_glm
 from rstylemodels._linear.base import LinearModel, plan_for, require_full_rank
+from rstylemodels._linear.influence import on_counting_rows
+from rstylemodels._linear.profile import profile_limits
+from rstylemodels._linear.step_path import or_step_path
 from rstylemodels._linear.summaries import GLMSummary, summarise_glm
 from rstylemodels._report.blocks import BLANK, Block, Lines
 from rstylemodels._report.calls import call_text, missingness
@@ -63,18 +73,33 @@ def glm(
 
     `epsilon` and `maxit` override `control`. The other arguments are as in `lm`.
     """
-    family = as_family(family)
-    explicit = {k: v for k, v in {"epsilon": epsilon, "maxit": maxit}.items() if v is not None}
-    settings = Control(**glm_control(**{**(control or {}), **explicit}))
+    family, settings = as_family(family), glm_settings(control, epsilon, maxit)
     terms = read_terms(formula, data.columns)
     frame = build_frame(
         terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
     )
     response, plan = family.read_response(frame), plan_for(frame, contrasts)
+    model = fit_glm(frame, plan, family, response, settings, starting_values(start, plan.names))
+    require_full_rank(model.solution, plan, singular_ok)
+    return model
+
+
+def glm_settings(control: Mapping[str, Any] | None, epsilon: Any, maxit: Any) -> Control:
+    explicit = {k: v for k, v in {"epsilon": epsilon, "maxit": maxit}.items() if v is not None}
+    return Control(**glm_control(**{**(control or {}), **explicit}))
+
+
+def fit_glm(
+    frame: ModelFrame,
+    plan: ColumnPlan,
+    family: Family,
+    response: Response,
+    settings: Control,
+    start: FloatArray | None,
+) -> GLM:
     rows, observed = fitting_rows(frame, response)
     design = Design(plan, rows)
-    fit = irls(design, family, observed, rows.offset, settings, _start(start, plan.names))
-    require_full_rank(fit.solution, plan, singular_ok)
+    fit = irls(design, family, observed, rows.offset, settings, start)
     separated = fit.next_step is not None and warn_of_separation(
         design, family, observed, fit.eta, fit.next_step, plan.spans
     )
@@ -92,7 +117,7 @@ def glm(
     )  # fmt: skip
 
 
-def _start(start: Sequence[float] | None, names: list[str]) -> FloatArray | None:
+def starting_values(start: Sequence[float] | None, names: list[str]) -> FloatArray | None:
     if start is None:
         return None
     values = np.atleast_1d(np.asarray(start, dtype=float))
@@ -112,6 +137,14 @@ class GLM(LinearModel):
     @property
     def weights(self) -> pd.Series:
         return self.model_frame.unpadded(self.working_weights)
+
+    @property
+    def fit_weights(self) -> FloatArray:
+        return self.working_weights
+
+    @property
+    def irls_control(self) -> Control:
+        return self.control
 
     @cached_property
     def dispersion(self) -> float:
@@ -154,9 +187,31 @@ class GLM(LinearModel):
     def summary(self, dispersion: float | None = None, correlation: bool = False) -> GLMSummary:
         return summarise_glm(self, *self.scale(dispersion), flag("correlation", correlation))
 
+    @or_step_path
     @r_function
     def anova(self, *others: GLM, dispersion: float | None = None, test: Any = None) -> AnovaTable:
         return anova_glm([self, *others], dispersion, test)
+
+    @r_function
+    def confint(self, parm: Any = None, level: float = 0.95) -> Any:
+        """Profile likelihood intervals for the coefficients. As in R, a single one is a Series."""
+        table = interval_table(self.coefficient_names, parm, level, partial(profile_limits, self))
+        return table.iloc[0] if len(table) == 1 else table
+
+    @r_function
+    def rstandard(self, *, type: str = "deviance") -> pd.Series:
+        """The "deviance" or "pearson" residuals, scaled to unit variance."""
+        residuals = self.residual_values(choose("type", type, ("deviance", "pearson")))
+        return on_counting_rows(self, self.influence.standardised(residuals[self.counting]))
+
+    @r_function
+    def extractAIC(self, scale: float = 0, k: float = 2) -> FloatArray:
+        """The rank and the criterion. As in R, only the tables of `step` take account of `scale`."""
+        return np.array([self.rank, self.aic + (number("k", k, 0) - 2) * self.rank])
+
+    def drawing_scale(self) -> float:
+        is_pearson = self.family.family == "inverse.gaussian"
+        return self.dispersion if is_pearson else super().drawing_scale()
 
     def scale(self, dispersion: float | None = None) -> tuple[float, float]:
         """The dispersion to test with, and its degrees of freedom."""

@@ -27,6 +27,8 @@ from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._linear.anova import anova_lm
 from rstylemodels._linear.base import LinearModel, plan_for, require_full_rank
+from rstylemodels._linear.influence import on_counting_rows
+from rstylemodels._linear.step_path import or_step_path
 from rstylemodels._linear.summaries import LMSummary, summarise_lm
 from rstylemodels._report.blocks import BLANK, Block
 from rstylemodels._report.calls import call_blocks
@@ -82,6 +84,7 @@ class LM(LinearModel):
     def summary(self, correlation: bool = False) -> LMSummary:
         return summarise_lm(self, flag("correlation", correlation))
 
+    @or_step_path
     @r_function
     def anova(self, *others: LM, test: str | None = "F") -> AnovaTable:
         return anova_lm([self, *others], test)
@@ -89,6 +92,14 @@ class LM(LinearModel):
     @r_function
     def resid(self, type: str = "working") -> Any:
         return Regression.resid(self, choose("type", type, RESIDUAL_TYPES))
+
+    @r_function
+    def rstandard(self, *, type: str = "sd.1") -> pd.Series:
+        """Residuals of unit variance; or with "predictive", those of leaving each row out."""
+        influence, residuals = self.influence, self.influence.pearson_residuals
+        if choose("type", type, ("sd.1", "predictive")) == "predictive":
+            return on_counting_rows(self, residuals / influence.slack)
+        return on_counting_rows(self, influence.standardised(residuals))
 
     def logLik(self) -> LogLikelihood:
         rows, count = self.counting, self.nobs()

@@ -8,18 +8,32 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.numbers import format_number, zap_small
+from rstylemodels._base.numbers import format_number, format_numbers, zap_small
 from rstylemodels._base.settings import settings
-from rstylemodels._report.blocks import Block, Heading, Lines
+from rstylemodels._report.blocks import Block, Heading, Lines, Table
 from rstylemodels._report.printable import Printable, summary_digits
-from rstylemodels._report.tables import statistics_table
+from rstylemodels._report.tables import labels, statistics_table
 
 
-class AnovaTable(Printable, pd.DataFrame):
-    """A table of tests under a heading. Whatever is derived from it is a plain frame."""
+class TitledFrame(Printable, pd.DataFrame):
+    """A frame that prints as R's, under any heading. Whatever is derived from it is a plain frame."""
 
     _metadata: ClassVar[list[str]] = ["heading"]
     heading: str = ""
+
+    def blocks(self) -> list[Block]:
+        missing = "" if self.heading else "NA"
+        columns = [
+            format_numbers(c, settings.digits, missing) if c.dtype.kind in "fi" else list(c)
+            for _, c in self.items()
+        ]
+        table = Table(labels(self.index), labels(self.columns), columns)
+        title, _, rest = self.heading.partition("\n")
+        return [Heading(title), Lines(rest), table] if self.heading else [table]
+
+
+class AnovaTable(TitledFrame):
+    """A table of tests."""
 
     @classmethod
     def titled(cls, heading: str, columns: dict[str, Any], index: Any) -> AnovaTable:
@@ -40,14 +54,12 @@ class AnovaTable(Printable, pd.DataFrame):
 def anova_blocks(columns: Mapping[str, Any], index: Any) -> list[Block]:
     """The body of a table of tests."""
     digits = summary_digits(fewer=2)
+    statistics = [j for j, name in enumerate(columns) if name in ("F", "F value", "Cp", "Chisq")]
     values = [
-        zap_small(column, digits)
-        if name.startswith(("Sum ", "Mean ", "Deviance")) or name.endswith("Df")
-        else column
-        for name, column in columns.items()
+        column if j in statistics or name.startswith("Pr(") else zap_small(column, digits)
+        for j, (name, column) in enumerate(columns.items())
     ]
     rows, names = pd.Index(index, dtype=object), pd.Index(list(columns), dtype=object)
-    statistics = [j for j, name in enumerate(columns) if name in ("F value", "Cp", "Chisq")]
     shown = pd.DataFrame(np.transpose(values), rows, names)
     return statistics_table(shown, digits, statistics=statistics, missing="")
 

@@ -1,0 +1,35 @@
+"""Clouds of residuals, and the curve that runs through them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from rstylemodels._base.arrays import FloatArray
+
+_CROWD = 5000
+_CELLS = 1000  # along each side; finer than a marker on any page
+
+
+def draw_points(ax: Axes, x: FloatArray, y: FloatArray, colour: Any) -> None:
+    """Open circles. In a crowd, those that would fall on one another are drawn once."""
+    if is_crowded := len(x) > _CROWD:
+        across, up = (((v - v.min()) * (_CELLS / (np.ptp(v) or 1))).astype(int) for v in (x, y))
+        owners = np.full((_CELLS + 1, _CELLS + 1), -1)
+        owners[across, up] = np.arange(len(x))
+        x, y = x[shown := owners[owners >= 0]], y[shown]
+    ax.plot(
+        x, y, "o", color=colour, markerfacecolor="none", markeredgewidth=0.6,
+        markersize=4 if len(x) < 1000 else 2, rasterized=is_crowded,
+    )  # fmt: skip
+
+
+def lowess(x: FloatArray, y: FloatArray, span: float, iterations: int) -> FloatArray:
+    """The two coordinates of R's ``lowess``, which interpolates within 1% of the range."""
+    from statsmodels.nonparametric.smoothers_lowess import lowess as smoothed  # slow to load
+
+    with np.errstate(all="ignore"):
+        curve = smoothed(y, x, span, iterations, delta=0.01 * np.ptp(x))
+    return np.asarray(curve.T)
