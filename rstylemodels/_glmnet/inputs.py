@@ -68,8 +68,10 @@ def _keys(data: pd.DataFrame) -> dict[str, Any]:
 
 def _numbers(data: pd.DataFrame, keys: dict[str, Any], names: tuple[str, ...]) -> FloatArray | None:
     """The named columns, if they are all there and hold only finite numbers."""
-    places = {name: j for j, name in enumerate(keys)}
-    wanted = np.array([places.get(name, -1) for name in names])
+    if tuple(keys)[: len(names)] == names:
+        wanted = np.arange(len(names))
+    else:
+        wanted = pd.Index(list(keys), dtype=object).get_indexer(names)
     if not len(wanted) or wanted.min() < 0:
         return None
     in_a_row = np.all(np.diff(wanted) == 1)
@@ -90,7 +92,7 @@ def learn_inputs(
         matrix = sparse_training_rows(x, frame)
         if count := np.count_nonzero(np.isnan(matrix.data)):
             raise ValueError(f"x has {counted(count, 'missing value')}.")
-        return frame, Inputs(_numbered(x.shape[1]), sparse=True), matrix
+        return frame, Inputs([f"V{j + 1}" for j in range(x.shape[1])], sparse=True), matrix
     if (plain := _plain(formula, data, options)) is not None:
         return plain
     frame = build_frame(read_terms(formula, data.columns), data, **options)
@@ -122,9 +124,5 @@ def _plain(formula: str, data: pd.DataFrame, options: dict[str, Any]) -> Any:
 
 def _titles(names: list[str]) -> list[str]:
     """An array's columns are V1, V2, ..., as in R."""
-    is_array = all(name == str(j) for j, name in enumerate(names, 1))
-    return _numbered(len(names)) if is_array else names
-
-
-def _numbered(count: int) -> list[str]:
-    return [f"V{j}" for j in range(1, count + 1)]
+    is_array = names[0] == "1" and names == list(map(str, range(1, len(names) + 1)))
+    return ["V" + name for name in names] if is_array else names

@@ -35,6 +35,7 @@ class Columns(NamedTuple):
     rows: IntArray
     starts: IntArray
     centres: FloatArray
+    lengths: FloatArray  # of the dense columns
 
 
 class Penalty(NamedTuple):
@@ -48,6 +49,7 @@ class Quadratic(NamedTuple):
     """The weighted least squares problem that stands in for the loss."""
 
     residuals: FloatArray  # weighted; for cross-products, the slopes themselves
+    reference: FloatArray  # the residuals when the slopes were last noted
     weights: FloatArray
     curvatures: FloatArray  # by column; negative until needed
     sums: FloatArray  # each sparse column's weighted sum
@@ -63,7 +65,7 @@ class State(NamedTuple):
     is_active: BoolArray
     strong: IntArray
     is_strong: BoolArray
-    slopes: FloatArray  # the size of each column's last known slope
+    slopes: FloatArray  # the size of each column's slope, or a bound on it
     counts: IntArray
 
 
@@ -323,7 +325,7 @@ def _newton_step(
         before[j] = beta[j]
     objective = loss + _cost(penalty, state, k, lam)
     _linearise(data, fit[1], k, model, state)
-    _descend(x, model, penalty, state, k, lam, plan, plan.intercept, True)
+    _descend(x, model, penalty, state, k, lam, plan, plan.intercept, x.kind != GRAM)
     size = model.totals[0] * (state.intercepts[k] - intercept) ** 2
     for j in state.active[: state.counts[ACTIVE]]:
         size = max(size, model.curvatures[j] * (beta[j] - before[j]) ** 2)
@@ -390,21 +392,38 @@ def _admit(penalty: Penalty, state: State, level: float) -> bool:
 
 
 @subroutine
-def _note_slopes(x: Columns, model: Quadratic, state: State, keeps_larger: bool, all: bool) -> None:
-    r = model.residuals
+def _drift(residuals: FloatArray, reference: FloatArray) -> tuple[float, float]:
+    """Write the residuals as a multiple of the last ones plus a remainder; give that and its length."""
+    multiple, squares = _dot(residuals, reference) / (_dot(reference, reference) + 1e-300), 0.0
+    for i in range(len(residuals)):
+        squares += (residuals[i] - multiple * reference[i]) ** 2
+        reference[i] = residuals[i]
+    return abs(multiple), math.sqrt(squares)
+
+
+@subroutine
+def _note_slopes(
+    x: Columns, model: Quadratic, penalty: Penalty, state: State, k: int, level: float
+) -> None:
+    """Update the slopes of the columns that aren't strong. A dense column goes unread while the
+    Cauchy-Schwarz bound on its slope stays under `level`."""
+    r, is_bounded = model.residuals, x.kind == DENSE and len(state.beta) == 1
+    multiple, remainder = _drift(r, model.reference) if is_bounded else (0.0, 0.0)
     if x.kind == SPARSE:
         _add(r, model.totals[2], model.weights)
         model.totals[2] = 0.0
     for j in range(len(state.slopes)):
-        if state.is_strong[j] and not all:
+        if state.is_strong[j] and state.counts[STEP]:
             continue
         if x.kind == GRAM:
             slope = r[j]
-        elif x.kind == DENSE:
-            slope = _dot(x.matrix[j], r)
-        else:
+        elif x.kind == SPARSE:
             slope = _sparse_dot(x, j, r) - x.centres[j] * model.totals[1]
-        state.slopes[j] = max(abs(slope), state.slopes[j] if keeps_larger else 0.0)
+        else:
+            slope = multiple * state.slopes[j] + remainder * x.lengths[j]
+            if not is_bounded or slope >= level * penalty.lasso[j]:
+                slope = _dot(x.matrix[j], r)
+        state.slopes[j] = max(abs(slope), state.slopes[j] if k else 0.0)
 
 
 @subroutine
@@ -419,7 +438,7 @@ def _squared_loss(x: Columns, data: Outcomes, model: Quadratic, state: State) ->
 
 
 @subroutine
-def record(
+def _record(
     family: int, penalty: Penalty, state: State, plan: Schedule, trail: Trail, loss: float
 ) -> int:
     """Keep the solution at this lambda, and say whether the path goes on."""
@@ -482,6 +501,7 @@ def follow(
     for _ in range(step_count):
         step, lam = state.counts[STEP], next_lambda(state, plan)
         _admit(penalty, state, 2 * lam - plan.lambdas[step - 1] if step else lam)
+        level = 2 * plan.lambdas[min(step + 1, len(plan.lambdas) - 1)] - lam if step else 0.0
         warm = state.counts[ACTIVE] > 0
         while state.counts[PASSES] <= plan.most_passes:
             size = 0.0
@@ -502,12 +522,12 @@ def follow(
             for k in range(classes):
                 if not gaussian:
                     _linearise(data, fit[1], k, model, state)
-                _note_slopes(x, model, state, k > 0, step == 0)
+                _note_slopes(x, model, penalty, state, k, level)
             if not _admit(penalty, state, lam):
                 break
         if gaussian:
             loss = _squared_loss(x, data, model, state)
-        status = record(data.family, penalty, state, plan, trail, loss)
+        status = _record(data.family, penalty, state, plan, trail, loss)
         if status != RUNNING:
             break
     return status
@@ -522,8 +542,13 @@ def minimise(
 
 
 @kernel
-def recentre(penalty: Penalty, beta: FloatArray, columns: IntArray) -> None:
-    _recentre(penalty, beta, columns)
+def record(
+    family: int, penalty: Penalty, state: State, plan: Schedule, trail: Trail, loss: float
+) -> int:
+    """For a solution that was found elsewhere."""
+    if family == MULTINOMIAL:
+        _recentre(penalty, state.beta, state.active)
+    return _record(family, penalty, state, plan, trail, loss)
 
 
 @kernel
@@ -536,10 +561,10 @@ def evaluate(
     beta: FloatArray,
     mu: FloatArray,
     eta: FloatArray,
+    losses: FloatArray,
     slopes: FloatArray,
-) -> float:
-    """The loss, its `slopes` and the means, reading each tile of rows from memory once."""
-    loss = 0.0
+) -> None:
+    """Each tile's means, loss and slopes, reading it from memory once."""
     for t in range(len(tiles)):
         for k in range(len(beta)):
             for i in range(eta.shape[1]):
@@ -547,10 +572,9 @@ def evaluate(
             for j in range(beta.shape[1]):
                 if beta[k, j] != 0:
                     _add(eta[k], beta[k, j], tiles[t, j])
-        loss += _respond(family, eta, y[t], weights[t], mu[t])
+        losses[t] = _respond(family, eta, y[t], weights[t], mu[t])
         for k in range(len(beta)):
             for i in range(eta.shape[1]):
                 eta[k, i] = weights[t, i] * (y[t, k, i] - mu[t, k, i])
             for j in range(beta.shape[1]):
-                slopes[k, j] += _dot(tiles[t, j], eta[k])
-    return loss
+                slopes[t, k, j] = _dot(tiles[t, j], eta[k])

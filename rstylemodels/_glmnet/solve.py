@@ -122,7 +122,9 @@ def _columns(x: Any, scaling: Scaling) -> loops.Columns:
     if not is_sparse(x):
         matrix = np.subtract(x.T, scaling.centres[:, None], order="C")
         matrix *= 1 / scaling.spreads[:, None]
-        return blank._replace(kind=loops.DENSE, matrix=matrix)
+        return blank._replace(
+            kind=loops.DENSE, matrix=matrix, lengths=np.sqrt(np.vecdot(matrix, matrix))
+        )
     return blank._replace(
         kind=loops.SPARSE,
         values=x.data / np.repeat(scaling.spreads, np.diff(x.indptr)),

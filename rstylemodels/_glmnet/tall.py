@@ -12,12 +12,13 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.progress import advance
-from rstylemodels._base.threads import parallel_map, row_blocks
+from rstylemodels._base.threads import parallel_map, row_blocks, thread_count
 from rstylemodels._glmnet import loops
 from rstylemodels._glmnet.moments import Scaling
 from rstylemodels._glmnet.workspace import gram_columns, gram_quadratic, new_state
 
 _TILE = 128  # rows
+_CELLS_FOR_A_THREAD = 1 << 20
 _STALE_AFTER = 3  # passes at one lambda
 
 
@@ -31,9 +32,9 @@ def is_tall(x: Any, data: loops.Outcomes) -> bool:
 class _Rows:
     """The standardised rows in small tiles, with a last column of ones. Padding has no weight."""
 
-    def __init__(self, x: FloatArray, scaling: Scaling, data: loops.Outcomes) -> None:
+    def __init__(self, x: FloatArray, scaling: Scaling, data: loops.Outcomes, dtype: type) -> None:
         self.family, count = data.family, -(-len(x) // _TILE)
-        self.tiles = np.empty((count, x.shape[1] + 1, _TILE))
+        self.tiles = np.empty((count, x.shape[1] + 1, _TILE), dtype)
         self.blocks = [
             slice(
                 rows.start // _TILE,
@@ -45,8 +46,9 @@ class _Rows:
         def fill(block: slice) -> None:
             tiles = self.tiles[block]
             rows = _tiled(x[block.start * _TILE : block.stop * _TILE].T, x[0])
-            np.subtract(rows, scaling.centres[:, None], out=tiles[:, :-1])
-            tiles[:, :-1] *= 1 / scaling.spreads[:, None]
+            np.multiply(
+                rows - scaling.centres[:, None], 1 / scaling.spreads[:, None], out=tiles[:, :-1]
+            )
             tiles[:, -1] = 1.0
 
         list(parallel_map(fill, self.blocks))
@@ -58,15 +60,18 @@ class _Rows:
         """The loss, and the slopes of the log likelihood."""
         by_class = beta.reshape(self.y.shape[1], -1)
 
-        def part(block: slice) -> tuple[float, FloatArray]:
-            slopes, eta = np.zeros_like(by_class), np.empty((len(by_class), _TILE))
-            arrays = self.tiles[block], self.y[block], self.weights[block], self.offset[block]
-            return loops.evaluate(
-                self.family, *arrays, by_class, self.mu[block], eta, slopes
-            ), slopes
+        count = len(self.tiles)
+        losses, slopes = np.empty(count), np.empty((count, *by_class.shape))
 
-        losses, slopes = zip(*parallel_map(part, self.blocks), strict=True)
-        return sum(losses), np.sum(slopes, axis=0).ravel()
+        def fill(part: slice) -> None:
+            arrays = self.tiles[part], self.y[part], self.weights[part], self.offset[part]
+            room = self.mu[part], np.empty((len(by_class), _TILE)), losses[part], slopes[part]
+            loops.evaluate(self.family, *arrays, by_class, *room)
+
+        workers = min(thread_count(), 1 + self.tiles.size * len(by_class) // _CELLS_FOR_A_THREAD)
+        edges = [count * i // workers for i in range(workers + 1)]
+        list(parallel_map(fill, list(map(slice, edges, edges[1:]))))
+        return losses.sum(), slopes.sum(axis=0).ravel()
 
     def hessian(self) -> FloatArray:
         """At the point last evaluated."""
@@ -162,15 +167,16 @@ def follow_tall(
     plan: loops.Schedule,
     trail: loops.Trail,
 ) -> int:
-    solver = _QuasiNewton(_Rows(x, scaling, data), penalty, state.intercepts, plan)
+    # Storing, but not computing, in single precision moves a coefficient by about 1e-7 of its scale:
+    # a thousandth of what the usual threshold allows.
+    dtype = np.float32 if plan.tolerance > 1e-10 * (plan.null_loss - plan.best_loss) else np.float64
+    solver = _QuasiNewton(_Rows(x, scaling, data, dtype), penalty, state.intercepts, plan)
     classes, status = len(data.y), loops.RUNNING
     state.active[:], state.counts[loops.ACTIVE] = np.arange(x.shape[1]), x.shape[1]
     while status == loops.RUNNING:
         solution, loss = solver.solve(loops.next_lambda(state, plan))
         by_class = solution.reshape(classes, -1)
         state.beta[:], state.intercepts[:] = by_class[:, :-1], by_class[:, -1]
-        if classes > 1:
-            loops.recentre(penalty, state.beta, state.active)
         state.slopes[:] = np.abs(solver.slopes.reshape(classes, -1)[:, :-1]).max(axis=0)
         state.counts[loops.PASSES] = solver.passes
         status = loops.record(data.family, penalty, state, plan, trail, loss)

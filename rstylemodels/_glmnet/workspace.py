@@ -11,7 +11,13 @@ from rstylemodels._glmnet import loops
 def gram_columns(products: FloatArray) -> loops.Columns:
     nothing = np.empty(0)
     return loops.Columns(
-        loops.GRAM, products, nothing, np.empty(0, np.uint32), np.empty(0, np.int64), nothing
+        loops.GRAM,
+        products,
+        nothing,
+        np.empty(0, np.uint32),
+        np.empty(0, np.int64),
+        nothing,
+        nothing,
     )
 
 
@@ -30,7 +36,9 @@ def new_state(class_count: int, width: int) -> loops.State:
 
 def gram_quadratic(products: FloatArray, slopes: FloatArray) -> loops.Quadratic:
     nothing = np.empty(0)
-    return loops.Quadratic(slopes.copy(), nothing, products.diagonal().copy(), nothing, nothing)
+    return loops.Quadratic(
+        slopes.copy(), nothing, nothing, products.diagonal().copy(), nothing, nothing
+    )
 
 
 def new_quadratic(x: loops.Columns, data: loops.Outcomes) -> loops.Quadratic:
@@ -40,5 +48,10 @@ def new_quadratic(x: loops.Columns, data: loops.Outcomes) -> loops.Quadratic:
     width, residuals = max(len(x.matrix), len(x.centres)), data.weights * data.y[0]
     totals = np.array([1.0, residuals.sum(), 0.0])
     return loops.Quadratic(
-        residuals, data.weights.copy(), np.full(width, -1.0), np.zeros(width), totals
+        residuals,
+        np.zeros(len(residuals)),
+        data.weights.copy(),
+        np.full(width, -1.0),
+        np.zeros(width),
+        totals,
     )
