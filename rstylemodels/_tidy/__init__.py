@@ -1,0 +1,1 @@
+"""Results as plain tables, with the column names of R's broom."""
