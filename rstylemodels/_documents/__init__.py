@@ -1,0 +1,1 @@
+"""Whole documents: models side by side, and a page about one model."""

@@ -1,0 +1,271 @@
+"""Several models side by side, as in a paper."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose, did_you_mean, flag, listing, whole_number
+from rstylemodels._base.model import Model
+from rstylemodels._documents.page import page
+from rstylemodels._fit.regression import Regression
+from rstylemodels._report.blocks import Block, Heading, Lines, Table
+from rstylemodels._report.printable import Printable
+from rstylemodels._store.atomic import replacing
+from rstylemodels._tidy.verbs import glance, tidy
+
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "+"))
+_STATISTICS = ("std.error", "statistic", "p.value", "conf.int")
+# The columns of `glance` that are shown, with their titles and decimals.
+_FIGURES = {
+    "nobs": ("Num.Obs.", 0),
+    "r_squared": ("R2", 3),
+    "adj_r_squared": ("R2 Adj.", 3),
+    "AIC": ("AIC", 1),
+    "BIC": ("BIC", 1),
+    "logLik": ("Log.Lik.", 3),
+    "deviance": ("Deviance", 3),
+    "lambda_1se": ("Lambda", 3),
+    "n_leaves": ("Leaves", 0),
+    "n_trees": ("Trees", 0),
+    "niter": ("Rounds", 0),
+    "n_support_vectors": ("Support vectors", 0),
+    "oob_error": ("OOB error", 3),
+    "oob_rmse": ("OOB RMSE", 3),
+}
+_Cells = dict[str, tuple[str, str]]  # by term: the estimate, and what stands under it
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelTable(Printable):
+    """`table` holds the cells as text."""
+
+    table: pd.DataFrame
+    first_figure: int
+    title: str
+    notes: tuple[str, ...]
+
+    def blocks(self) -> list[Block]:
+        columns = [column.tolist() for _, column in self.table.items()]
+        breaks = (self.first_figure,) * (self.first_figure > 0)
+        table = Table(list(self.table.index), list(self.table.columns), columns, breaks=breaks)
+        return [*[Heading(self.title)] * bool(self.title), table, *map(Lines, self.notes)]
+
+
+@r_function
+def modelsummary(
+    models: Any,
+    output: str | os.PathLike[str] | None = None,
+    fmt: int = 3,
+    *,
+    statistic: str | None = "std.error",
+    conf_level: float = 0.95,
+    exponentiate: bool = False,
+    stars: bool = False,
+    coef_map: Mapping[str, str] | Sequence[str] | None = None,
+    coef_omit: str | None = None,
+    coef_rename: Mapping[str, str] | None = None,
+    gof_omit: str | None = None,
+    title: str = "",
+    notes: str | Sequence[str] = (),
+) -> ModelTable:
+    """A column for each of `models`, a dict by name or a list, as R's ``modelsummary`` gives.
+
+    Under each estimate stands its "std.error", "statistic", "p.value" or "conf.int". `coef_map`
+    picks, orders and renames terms; `coef_omit` and `gof_omit` are regular expressions for rows to
+    drop. `output` is a ``.html``, ``.md``, ``.tex`` or ``.txt`` file to write as well.
+
+    >>> cars = data("mtcars")
+    >>> fits = {"weight": lm("mpg ~ wt", cars), "both": lm("mpg ~ wt + hp", cars)}
+    >>> modelsummary(fits, coef_omit="Intercept", gof_omit="IC|Log|Dev|Adj")
+              weight    both
+    wt        -5.344  -3.878
+             (0.559) (0.633)
+    hp                -0.032
+                     (0.009)
+    Num.Obs.      32      32
+    R2         0.753   0.827
+    """
+    named = _by_name(models)
+    kind = (
+        None
+        if statistic is None
+        else choose("statistic", str(statistic).replace("_", "."), _STATISTICS)
+    )
+    style = _Style(
+        whole_number("fmt", fmt, 0, 15),
+        kind,
+        conf_level,
+        flag("exponentiate", exponentiate),
+        flag("stars", stars),
+    )
+    cells = [style.cells(model) for model in named.values()]
+    if coef_map is not None and coef_rename is not None:
+        raise TypeError("give coef_map or coef_rename, but not both.")
+    titles = _titles(cells, coef_map, coef_rename or {}, coef_omit)
+    rows = list(_term_rows(cells, titles))
+    first_figure = len(rows)
+    rows += [
+        row for row in _figure_rows(named.values()) if not _matches("gof_omit", gof_omit, row[0])
+    ]
+    table = pd.DataFrame([row[1:] for row in rows], [row[0] for row in rows], list(named))
+    legend = [", ".join(f"{mark} p < {limit}" for limit, mark in _STARS[::-1])] * style.stars
+    given = [notes] if isinstance(notes, str) else map(str, notes)
+    result = ModelTable(table, first_figure, str(title), (*legend, *given))
+    if output is not None:
+        _write(result, Path(output))
+    return result
+
+
+def _by_name(models: Any) -> dict[str, Model]:
+    if not isinstance(models, Mapping):
+        listed = models if isinstance(models, list | tuple) else [models]
+        models = {f"({k})": model for k, model in enumerate(listed, 1)}
+    if not models:
+        raise ValueError("modelsummary() needs at least one model.")
+    for name, model in models.items():
+        if not isinstance(model, Model):
+            raise TypeError(f"modelsummary() needs models, but {name} is a {type(model).__name__}.")
+    return {str(name): model for name, model in models.items()}
+
+
+def _shown(value: float, decimals: int) -> str:
+    """A number that would round to zero, or run long, keeps two digits in scientific notation."""
+    if math.isnan(value):
+        return ""
+    is_lost = decimals and 0 < abs(value) < 0.5 * 10**-decimals
+    return f"{value:.1e}" if is_lost or abs(value) >= 1e12 else f"{value + 0.0:.{decimals}f}"
+
+
+@dataclass(frozen=True)
+class _Style:
+    decimals: int
+    statistic: str | None
+    level: float
+    exponentiate: bool
+    stars: bool
+
+    def cells(self, model: Any) -> _Cells:
+        if hasattr(model, "lambda_"):
+            return self._penalised(model)
+        if not isinstance(model, Regression):
+            return {}
+        options = {"conf_level": self.level, "exponentiate": self.exponentiate}
+        options |= {"conf_int": self.statistic == "conf.int"}
+        smooths = getattr(model.summary(), "s_table", None)  # type: ignore[attr-defined]
+        table = tidy(model, **options, **({} if smooths is None else {"parametric": True}))
+        if self.exponentiate:  # by the delta method
+            table["std_error"] *= table["estimate"]
+        found = {
+            row.term: (self._starred(row.estimate, row.p_value), self._beneath(row))
+            for row in table.itertuples()
+        }
+        for term, edf, *_, p in () if smooths is None else smooths.itertuples():
+            found[f"edf: {term}"] = (
+                self._starred(edf, p),
+                self._p(p) * (self.statistic == "p.value"),
+            )
+        return found
+
+    def _penalised(self, model: Any) -> _Cells:
+        """The coefficients that are not zero. A penalised estimate has no standard error."""
+        if len(model.chosen(None)[0]) > 1:
+            raise ValueError("a glmnet path has no one set of coefficients. Use cv_glmnet().")
+        found = model.coef()
+        by_class = found.items() if isinstance(found, dict) else [("", found)]
+        return {
+            f"{level}: {term}".removeprefix(": "): (
+                _shown(math.exp(value) if self.exponentiate else value, self.decimals),
+                "",
+            )
+            for level, values in by_class
+            for term, value in values[values != 0].items()
+        }
+
+    def _starred(self, value: float, p: float) -> str:
+        marks = next((mark for limit, mark in _STARS if p < limit), "")
+        return _shown(value, self.decimals) + marks * self.stars
+
+    def _p(self, p: float) -> str:
+        decimals = max(self.decimals, 1)
+        return f"(<{10**-decimals:.{decimals}f})" if p < 10**-decimals else f"({p:.{decimals}f})"
+
+    def _beneath(self, row: Any) -> str:
+        if self.statistic is None or math.isnan(row.std_error):
+            return ""
+        if self.statistic == "conf.int":
+            return (
+                f"[{_shown(row.conf_low, self.decimals)}, {_shown(row.conf_high, self.decimals)}]"
+            )
+        value = getattr(row, self.statistic.replace(".", "_"))
+        return (
+            self._p(value) if self.statistic == "p.value" else f"({_shown(value, self.decimals)})"
+        )
+
+
+def _matches(argument: str, pattern: str | None, text: str) -> bool:
+    try:
+        return bool(pattern and re.search(pattern, text))
+    except re.error as error:
+        raise ValueError(f"{argument} is not a regular expression: {error}.") from None
+
+
+def _titles(
+    cells: list[_Cells], chosen: Any, renamed: Mapping[str, str], omitted: str | None
+) -> dict[str, str]:
+    """The terms to show, in order, with their titles."""
+    terms = sorted(
+        dict.fromkeys(t for found in cells for t in found), key=lambda t: t.startswith("edf: ")
+    )
+    if chosen is not None and not isinstance(chosen, Mapping):
+        chosen = {term: term for term in ([chosen] if isinstance(chosen, str) else chosen)}
+    if (asked := chosen or renamed) and not set(asked) & set(terms):
+        hint = did_you_mean(str(next(iter(asked))), terms)
+        raise ValueError(f"no model has a term called {listing(asked, 'or')}.{hint}")
+    titles = {term: renamed.get(term, term) for term in terms} if chosen is None else chosen
+    return {t: str(title) for t, title in titles.items() if not _matches("coef_omit", omitted, t)}
+
+
+def _term_rows(cells: list[_Cells], titles: Mapping[str, str]) -> Iterator[list[str]]:
+    """Terms of different models that get one title share a row."""
+    by_title: dict[str, list[tuple[str, str] | None]] = {}
+    for term, title in titles.items():
+        row = by_title.setdefault(title, [None] * len(cells))
+        for j, found in enumerate(cells):
+            if term in found and row[j]:
+                raise ValueError(f"two terms of one model would both be called {title!r}.")
+            row[j] = found.get(term, row[j])
+    for title, row in by_title.items():
+        estimates, beneath = zip(*(pair or ("", "") for pair in row), strict=True)
+        yield from [[title, *estimates]] * any(estimates) + [["", *beneath]] * any(beneath)
+
+
+def _figure_rows(models: Any) -> Iterator[list[str]]:
+    figures = [glance(model).iloc[0] for model in models]
+    for name, (title, decimals) in _FIGURES.items():
+        if any(row := [_shown(float(found.get(name, math.nan)), decimals) for found in figures]):
+            yield [title, *row]
+
+
+def _write(table: ModelTable, path: Path) -> None:
+    formats = {
+        ".html": lambda: page(table.title or "Models", table.to_html()),
+        ".md": table.to_markdown,
+        ".tex": table.to_latex,
+        ".txt": lambda: f"{table}\n",
+    }
+    if (suffix := path.suffix.lower()) not in formats:
+        raise ValueError(
+            f"output must be a file that ends in {listing(formats, 'or')}, not {str(path)!r}. For "
+            "the text itself, call to_html(), to_markdown() or to_latex() on the result."
+        )
+    with replacing(path) as file:
+        file.write(formats[suffix]().encode())

@@ -1,0 +1,135 @@
+"""One page about one model."""
+
+from __future__ import annotations
+
+import os
+from base64 import b64encode
+from collections.abc import Iterator
+from html import escape
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rstylemodels._base.call import r_function
+from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.numbers import format_number
+from rstylemodels._base.tables import Data
+from rstylemodels._documents.figures import Figure, held_out_figures, model_figures
+from rstylemodels._documents.page import page
+from rstylemodels._store.atomic import replacing
+from rstylemodels._store.stand_ins import NEEDS_ROWS
+from rstylemodels._tidy.verbs import glance
+from rstylemodels._validate.performance import judged, model_performance
+from rstylemodels._validate.samples import read_sample
+
+
+@r_function
+def report(
+    model: Any,
+    path: str | os.PathLike[str],
+    newdata: Data = None,
+    *,
+    truth: Any = None,
+    positive: Any = None,
+    offset: Any = None,
+    title: str | None = None,
+) -> Path:
+    """Write one self-contained HTML page: the summary, the plots, and the scores on `newdata`.
+
+    `truth`, `positive` and `offset` are as in `model_performance`. It returns the page's path.
+
+    >>> cars = data("mtcars")
+    >>> report(lm("mpg ~ wt", cars[:24]), "cars.html", newdata=cars[24:]).name
+    'cars.html'
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"report() needs a model, not a {type(model).__name__}.")
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(
+            f"report() writes HTML, so its path must end in .html, unlike {str(path)!r}."
+        )
+    scoring = {"truth": truth, "positive": positive, "offset": offset}
+    if newdata is None and any(value is not None for value in scoring.values()):
+        raise TypeError("truth, positive and offset apply to newdata, so give that too.")
+    held_out = [] if newdata is None else list(_held_out(model, newdata, scoring))
+    name = _name(model)
+    parts = [f"<h1>{escape(title or name)}</h1>"]
+    parts += [f'<p class="note">{escape(name)}</p>'] * bool(title)
+    parts += [
+        _facts(glance(model)),
+        *held_out,
+        *_plots(model),
+        "<h2>Summary</h2>",
+        *_summary(model),
+    ]
+    with replacing(path) as file:
+        file.write(page(title or name, "\n".join(parts)).encode())
+    return Path(path)
+
+
+def _name(model: Model) -> str:
+    function, formula = model.call.function.replace("_", "."), model.call.arguments.get("formula")
+    if formula is None:
+        return function
+    text = " ".join(formula.split())
+    return f"{function}: {text if len(text) <= 120 else text[:119] + '…'}"
+
+
+def _facts(row: pd.DataFrame) -> str:
+    shown = {name: column.iloc[0] for name, column in row.items() if column.notna().all()}
+    items = (
+        f"<div><dt>{escape(str(name))}</dt><dd>{escape(_text(value))}</dd></div>"
+        for name, value in shown.items()
+    )
+    return f"<dl>{''.join(items)}</dl>"
+
+
+def _text(value: Any) -> str:
+    is_fraction = isinstance(value, Real) and not isinstance(value, Integral)
+    return format_number(float(value), 4) if is_fraction else str(value)
+
+
+def _summary(model: Any) -> Iterator[str]:
+    if type(model).__name__ == "GBM":  # its summary is a table alone, and draws bars
+        yield from (model.to_html(), model.summary(plotit=False).to_html())
+    else:
+        yield model.summary().to_html()
+
+
+def _plots(model: Any) -> Iterator[str]:
+    images, lacks_rows = [], False
+    for figure in model_figures(model):
+        try:
+            images += _images(figure)
+        except ValueError as error:
+            if NEEDS_ROWS not in str(error):
+                raise
+            lacks_rows = True
+    if images or lacks_rows:
+        yield "<h2>Plots</h2>"
+        yield _gallery(images)
+    if lacks_rows:
+        yield '<p class="note">Saved without its rows, the model can\'t draw all its plots.</p>'
+
+
+def _held_out(model: Model, newdata: Data, scoring: dict[str, Any]) -> Iterator[str]:
+    scores = model_performance(model, newdata, **scoring)
+    yield "<h2>On new data</h2>"
+    yield _facts(scores)
+    sample = read_sample(newdata, scoring["truth"], scoring["offset"])
+    figures = held_out_figures(judged(model, sample, scoring["positive"]))
+    yield _gallery([image for figure in figures for image in _images(figure)])
+
+
+def _images(figure: Figure) -> list[str]:
+    return [
+        f'<img alt="{escape(figure.caption)}" width="{width}" '
+        f'src="data:image/png;base64,{b64encode(png).decode()}">'
+        for png, width in plotting("capture").captured(figure.draw)
+    ]
+
+
+def _gallery(images: list[str]) -> str:
+    return f'<div class="plots">{"".join(images)}</div>'
