@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import number, whole_number
+from rstylemodels._additive.terms import SmoothTerm, crossed, standard_errors
+from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.errors import number
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 
 if TYPE_CHECKING:
     from rstylemodels._additive.model import GAM
+
+
+class View(NamedTuple):
+    n: int  # points along a curve
+    n2: int  # along each side of a surface
+    n3: int  # the square root of the number of slices through further variables
+    xlim: Sequence[float] | None
+    too_far: float
+    with_mean: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,31 +42,104 @@ class Curve:
         return pd.DataFrame({"x": self.x, "fit": self.fit, "se": self.se})
 
 
+@dataclass(frozen=True, eq=False)
+class LevelCurves:
+    """`fit` and `se` have a row for each level."""
+
+    xlab: str
+    ylab: str
+    x: FloatArray
+    fit: FloatArray
+    se: FloatArray
+    levels: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """`fit` and `se` are indexed by slice, y and x. They are missing where no data is near."""
+
+    xlab: str
+    ylab: str
+    main: str
+    x: FloatArray
+    y: FloatArray
+    fit: FloatArray
+    se: FloatArray
+    slices: list[str]  # the values of any further variables
+    raw: FloatArray  # x and y in the training rows
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """The coefficients of a random effect."""
+
+    main: str
+    fit: FloatArray
+    se: FloatArray
+
+
 def term_curves(
-    model: GAM,
-    n: int,
-    xlim: Sequence[float] | None,
-    all_terms: bool,
-    with_mean: bool,
-    covariance: FloatArray,
-) -> dict[str, Curve]:
-    count, curves = whole_number("n", n, 2, 10**6), {}
-    for smooth, span in zip(model.layout.smooths, model.layout.smooth_spans, strict=True):
-        raw = to_vector(smooth.covariates(model.model_frame, model.counting)[0])
-        x = _grid(raw, count, xlim)
-        block = smooth.evaluate([x])
-        errors = _errors(block, covariance[span, span])
-        if with_mean:  # Marra and Wood (2012): the other terms stand at their means
-            whole = np.repeat(model.column_means[:, None], count, axis=1)
-            whole[span] = block
-            errors = _errors(whole, covariance)
-        edf = round(float(model.posterior.edf[span].sum()), 2)
-        titles = smooth.spec.covariates[0].label, f"{smooth.label[:-1]},{edf:g})"
-        curves[smooth.label] = Curve(*titles, x, model.estimates[span] @ block, errors, raw)
+    model: GAM, view: View, all_terms: bool, covariance: FloatArray
+) -> dict[str, Curve | LevelCurves | Surface | Effects]:
+    curves = {
+        smooth.label: _smooth_curve(SmoothTerm(model, smooth, span), view, covariance)
+        for smooth, span in model.layout.placed
+    }
     for label, parts in zip(model.plan.spans, model.plan.parts, strict=True):
         if all_terms and len(parts) == 1:
-            curves[label] = _parametric_curve(model, label, parts[0], count, covariance)
+            curves[label] = _parametric_curve(model, label, parts[0], view.n, covariance)
     return curves
+
+
+def _smooth_curve(
+    term: SmoothTerm, view: View, covariance: FloatArray
+) -> Curve | LevelCurves | Surface | Effects:
+    smooth, numeric, stem = term.smooth, term.numeric, term.smooth.spec.stem
+    edf = round(float(term.model.posterior.edf[term.span].sum()), 2)
+    title = f"{stem[:-1]},{edf:g}){smooth.label[len(stem) :]}"
+    if smooth.is_random or not numeric:
+        return Effects(title, term.coefficients, np.sqrt(np.diag(covariance)[term.span]))
+    further = view.n3 ** (2 if len(numeric) == 3 else 1)
+    axes = term.axes(
+        [view.n] if len(numeric) == 1 else [view.n2] * 2 + [further] * len(numeric[2:])
+    )
+    raw = np.array([term.training(node) for node in numeric[:2]])
+    if view.xlim is not None:
+        axes[numeric[0].text] = _grid(raw[0], len(axes[numeric[0].text]), view.xlim)
+    values = crossed(axes)
+    fit, se = term.estimates(values, covariance, view.with_mean)
+    shown = [to_vector(axes[node.text]) for node in numeric[:2]]
+    if len(axes) == 1:
+        return Curve(numeric[0].label, title, shown[0], fit, se, raw[0])
+    count = math.prod(map(len, shown))
+    others = {text: to_pandas(values[text][::count]) for text in list(axes)[len(shown) :]}
+    names = [
+        ", ".join(
+            f"{t} = {v[i]}" if isinstance(v[i], str) else f"{t} = {v[i]:.3g}"
+            for t, v in others.items()
+        )
+        for i in range(len(fit) // count)
+    ]
+    if len(shown) == 1:
+        return LevelCurves(
+            numeric[0].label, title, shown[0], fit.reshape(-1, count), se.reshape(-1, count), names
+        )
+    hidden = np.where(far_from_data(shown[0], shown[1], raw, view.too_far), np.nan, 0.0)
+    fit, se = (part.reshape(-1, *hidden.shape) + hidden for part in (fit, se))
+    return Surface(
+        numeric[0].label, numeric[1].label, title, shown[0], shown[1], fit, se, names, raw
+    )
+
+
+def far_from_data(x: FloatArray, y: FloatArray, raw: FloatArray, distance: float) -> BoolArray:
+    """For each y and x of a grid, once the grid is scaled to the unit square."""
+    if not distance:
+        return np.zeros((len(y), len(x)), dtype=bool)
+    from scipy.spatial import KDTree  # slow to import, and only plots need it
+
+    ranges = np.array([np.ptp(x), np.ptp(y)])
+    tree = KDTree(raw.T / ranges, balanced_tree=False, compact_nodes=False)
+    return np.asarray(tree.query(np.stack(np.meshgrid(x, y), axis=-1) / ranges)[0] > distance)
 
 
 def _parametric_curve(
@@ -79,7 +163,7 @@ def _parametric_curve(
         xlab, raw = node.label, to_vector(value)
         shown = x = _grid(raw, count, None)
     block = part.fill(shown, np.empty((span.stop - span.start, len(shown))))
-    errors = _errors(block, covariance[span, span])
+    errors = standard_errors(block, covariance[span, span])
     return Curve(xlab, f"Partial for {label}", x, model.estimates[span] @ block, errors, raw)
 
 
@@ -89,7 +173,3 @@ def _grid(raw: FloatArray, count: int, xlim: Sequence[float] | None) -> FloatArr
     if np.shape(xlim) != (2,):
         raise ValueError(f"xlim must be two numbers, not {xlim!r}.")
     return np.linspace(number("xlim", xlim[0]), number("xlim", xlim[1]), count)
-
-
-def _errors(block: FloatArray, covariance: FloatArray) -> FloatArray:
-    return np.sqrt(np.maximum(np.einsum("ij,ij->j", covariance @ block, block), 0))

@@ -1,130 +1,186 @@
-"""Estimate the smoothness and the coefficients of an additive model."""
+"""Estimate the smoothness by nested iteration: each trial fits the coefficients in full."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from rstylemodels._additive.criteria import Point, PredictionError, Problem, Reml
-from rstylemodels._additive.inner import Engine, LeastSquaresEngine, LikelihoodEngine
+from rstylemodels._additive.control import Control
+from rstylemodels._additive.coordinates import Coordinates
+from rstylemodels._additive.criteria import MaximumLikelihood, PredictionError, Reml
+from rstylemodels._additive.held import HeldMatrix
+from rstylemodels._additive.inner import LeastSquaresEngine, LikelihoodEngine
 from rstylemodels._additive.layout import Layout
-from rstylemodels._additive.optimise import minimise, minimise_least_squares
-from rstylemodels._additive.penalties import Coordinates, Penalty, starting_parameters
+from rstylemodels._additive.optimise import Search, minimise, minimise_least_squares
+from rstylemodels._additive.penalties import Penalties
+from rstylemodels._additive.point import Point, Problem
+from rstylemodels._additive.reduction import Passes, Reduced
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, warn
-from rstylemodels._base.threads import row_blocks
-from rstylemodels._fit.blocks import Held, times, transposed
+from rstylemodels._base.threads import parallel_map, row_blocks
+from rstylemodels._fit.extended import Parametric
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.irls import starting_predictor, working_values
-from rstylemodels._fit.least_squares import reduce_rows
 from rstylemodels._fit.response import Response
 from rstylemodels._fit.separation import warn_of_separation
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
 
+CRITERIA: dict[str, type[Point]] = {
+    "GCV.Cp": PredictionError,
+    "REML": Reml,
+    "ML": MaximumLikelihood,
+    "fREML": Reml,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Everything that an estimate depends on."""
+
+    layout: Layout
+    rows: Rows
+    family: Family
+    response: Response
+    penalties: Penalties
+    method: str
+    scale: float | None  # None if it is to be estimated
+    gamma: float
+    control: Control
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.family.family == "gaussian" and self.family.link == "identity"
+
+    def coordinates(self, reduced: Reduced) -> Coordinates:
+        coordinates = Coordinates(self.layout, self.penalties, reduced.triangle[:, :-1])
+        if reduced.count <= coordinates.free_count * self.gamma:
+            raise ValueError(
+                f"the model has {counted(coordinates.free_count, 'unpenalised coefficient')}, so "
+                f"it needs more rows than {reduced.count}{', or less gamma' * (self.gamma > 1)}."
+            )
+        return coordinates
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    point: Point
+    search: Search
+    family: Family
     coefficients: FloatArray
     eta: FloatArray
-    information: FloatArray  # X'WX at the fit, in the model's own coefficients
-    converged: bool
+    scale: float
+    score: float
 
 
-def estimate(
-    layout: Layout,
-    rows: Rows,
-    family: Family,
-    response: Response,
-    penalties: Sequence[Penalty],
-    method: str,
-) -> Estimate:
-    is_least_squares = family.family == "gaussian" and family.link == "identity"
-    prepare = _least_squares if is_least_squares else _likelihood
-    engine, coordinates, information = prepare(layout, rows, family, response, penalties)
-    if len(response) <= coordinates.free_count:
-        raise ValueError(
-            f"the model has {counted(coordinates.free_count, 'unpenalised coefficient')}, so it "
-            f"needs more rows than {len(response)}."
-        )
-    parameters = starting_parameters(penalties, information)
-    free = np.flatnonzero([penalty.fixed is None for penalty in penalties])
-    for k, penalty in enumerate(penalties):
-        parameters[k] = parameters[k] if penalty.fixed is None else penalty.fixed
-    scale = 1.0 if family.has_fixed_scale else None
-    problem = Problem(engine, coordinates, family, response, parameters, free, scale)
-    point, converged = _starting_point(problem, method), True
-    if len(point.position):
-        quick = is_least_squares and method != "REML"
-        point, converged = (minimise_least_squares if quick else minimise)(point)
-    coefficients = coordinates.to_model @ point.fit.coefficients
-    eta = (
-        times(Design(layout, rows), coefficients) + rows.shift
-        if point.fit.eta is None
-        else point.fit.eta
+def estimate(task: Task) -> Estimate:
+    layout, family, free = task.layout, task.family, task.penalties.free
+    reduced = Passes(layout, task.rows).reduce(*working_model(task, family, None))
+    coordinates = task.coordinates(reduced)
+    parameters = task.penalties.starting_parameters(reduced.diagonal(layout))
+    theta: Any = (
+        family.position if isinstance(family, Parametric) and family.estimates_theta else []
     )
-    converged = converged and point.fit.converged
-    if isinstance(engine, LikelihoodEngine) and _separated(layout, rows, engine, point, eta):
-        converged = False
-    elif not converged:
-        warn(f"gam did not converge: the {point.name} score has no clear minimum.")
-    information = coordinates.from_model.T @ point.expected_information @ coordinates.from_model
-    return Estimate(point, coefficients, eta, information, converged)
+    engine = _engine(task, reduced, coordinates.dense_to_model)
+    problem = Problem(
+        engine, coordinates, parameters, free, task.scale, task.gamma, task.control, len(theta)
+    )
+    position = np.append(np.log(parameters[free]), theta)
+    if task.method != "GCV.Cp" and task.scale is None:
+        constant = np.full(len(task.response), task.response.y.mean())
+        position = np.append(
+            position, math.log(family.deviances(task.response, constant).mean() / 10)
+        )
+    search = search_from(task, problem, position)
+    point = search.point
+    coefficients = coordinates.coefficients(point.fit.coefficients)
+    if (eta := point.fit.eta) is None:
+        eta = layout.predictor(task.rows, coefficients) + task.rows.shift
+    else:
+        family = point.engine.family
+    step = None if point.fit.next_step is None else coordinates.coefficients(point.fit.next_step)
+    search = vetted(
+        task, search._replace(converged=search.converged and point.fit.converged), eta, step
+    )
+    scale = task.scale or _estimated_scale(task, family, point, eta)
+    return Estimate(search, family, coefficients, eta, scale, point.score)
 
 
-def _least_squares(
-    layout: Layout, rows: Rows, family: Family, response: Response, penalties: Sequence[Penalty]
-) -> tuple[Engine, Coordinates, FloatArray]:
-    target = response.y - rows.shift
-    weights = None if np.all(response.weights == 1) else response.weights
-    triangle = reduce_rows(Design(layout, rows), target, weights)
-    matrix = triangle[:, :-1]
-    coordinates = Coordinates(layout, penalties, matrix)
-    engine = LeastSquaresEngine(matrix @ coordinates.to_model, triangle[:, -1])
-    return engine, coordinates, np.sum(matrix**2, axis=0)
+def working_model(
+    task: Task, family: Family, eta: FloatArray | None
+) -> tuple[FloatArray, FloatArray]:
+    """The response and weights of a least-squares step from `eta`, or from R's starting means."""
+    if task.is_least_squares:
+        return task.response.y - task.rows.shift, task.response.weights
+    eta = starting_predictor(family, task.response) if eta is None else eta
+    target, weights = np.empty(len(eta)), np.empty(len(eta))
+
+    def visit(rows: slice) -> None:
+        mu = family.link_function.inverse(eta[rows])
+        residuals, weights[rows] = working_values(family, task.response[rows], eta[rows], mu)
+        target[rows] = eta[rows] + residuals
+
+    list(parallel_map(visit, row_blocks(len(eta), 8)))
+    if task.rows.offset is not None:
+        target -= task.rows.offset
+    return target, weights
 
 
-def _likelihood(
-    layout: Layout, rows: Rows, family: Family, response: Response, penalties: Sequence[Penalty]
-) -> tuple[Engine, Coordinates, FloatArray]:
-    eta = starting_predictor(family, response)
-    residuals, weights = working_values(family, response, eta, family.link_function.inverse(eta))
-    matrix = transposed(Design(layout, rows))
-    triangle = reduce_rows(Held(matrix), residuals, weights)[:, :-1]
-    coordinates = Coordinates(layout, penalties, triangle)
-    for block in row_blocks(len(response), len(matrix)):
-        matrix[: coordinates.width, block] = coordinates.to_model.T @ matrix[:, block]
-    engine = LikelihoodEngine(matrix[: coordinates.width], family, response, rows.offset)
-    return engine, coordinates, np.sum(triangle**2, axis=0)
+def _engine(task: Task, reduced: Reduced, to_model: FloatArray) -> Any:
+    if task.is_least_squares:
+        return LeastSquaresEngine(reduced, to_model)
+    matrix = HeldMatrix(task.layout, task.rows, to_model)
+    offset = np.broadcast_to(task.rows.shift, len(task.rows))
+    return LikelihoodEngine(matrix, task.family, task.response, offset, task.control)
 
 
-def _starting_point(problem: Problem, method: str) -> Point:
-    position, response = np.log(problem.parameters[problem.free]), problem.response
-    if problem.scale is None and np.ptp(response.y) == 0:
-        raise ValueError("the response is constant, so there is no smoothness to estimate.")
-    if method == "REML" and problem.scale is None:
-        spread = problem.family.deviances(
-            response, np.full(len(response), response.y.mean())
-        ).mean()
-        position = np.append(position, math.log(spread / 10))
+def search_from(task: Task, problem: Problem, position: FloatArray) -> Search:
     try:
-        return (Reml if method == "REML" else PredictionError)(problem, position)
+        point = CRITERIA[task.method](problem, position)
+        for _ in range(20):  # GCV is undefined until the fit leaves some residual freedom
+            if math.isfinite(point.score):
+                break
+            point = type(point)(problem, point.position + 1)
     except np.linalg.LinAlgError:
         raise ValueError(
-            f"no valid fit was found with the {problem.family.link} link. Try another link, "
+            f"no valid fit was found with the {task.family.link} link. Try another link, "
             "or fewer terms."
         ) from None
+    if not len(position):
+        return Search(point, 0, True)
+    is_quick = isinstance(point, PredictionError) and isinstance(point.engine, LeastSquaresEngine)
+    return (minimise_least_squares if is_quick else minimise)(point)
 
 
-def _separated(
-    layout: Layout, rows: Rows, engine: LikelihoodEngine, point: Point, eta: FloatArray
-) -> bool:
-    assert point.fit.next_step is not None
-    step = point.problem.coordinates.to_model @ point.fit.next_step
-    return np.max(np.abs(point.fit.next_step @ engine.matrix)) > 0.01 and warn_of_separation(
-        Design(layout, rows), engine.family, engine.response, eta, step, layout.spans
-    )
+def vetted(task: Task, search: Search, eta: FloatArray, step: FloatArray | None) -> Search:
+    """Warn if there is no finite estimate, or none was reached. `step` is where the fit heads."""
+    layout = task.layout
+    still_moves = step is not None and np.max(np.abs(layout.predictor(task.rows, step))) > 0.01
+    if (
+        step is not None
+        and still_moves
+        and warn_of_separation(
+            Design(layout, task.rows), task.family, task.response, eta, step, layout.spans
+        )
+    ):
+        return search._replace(converged=False)
+    if not search.converged:
+        warn(f"the fit did not converge: the {search.point.name} score has no clear minimum.")
+    return search
+
+
+def _estimated_scale(task: Task, family: Family, point: Point, eta: FloatArray) -> float:
+    """By default Pearson's, with the correction of Fletcher (2012, Biometrika 99, 230-237)."""
+    if isinstance(family, Parametric) and family.is_extended and isinstance(point, Reml):
+        return point.scale
+    response, residual_df = task.response, len(task.response) - point.edf
+    if task.control.scale_estimate == "deviance":
+        return float(point.fit.deviance / residual_df)
+    mu = family.link_function.inverse(eta)
+    residuals, variance = response.y - mu, family.variance_function
+    pearson = float(response.weights @ (residuals**2 / variance.of(mu)) / residual_df)
+    if task.control.scale_estimate == "pearson":
+        return pearson
+    return pearson / (1 + max(-0.9, float(np.mean(variance.derivatives(mu)[0] * residuals))))

@@ -7,23 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from rstylemodels._additive.criteria import Reml
+from rstylemodels._additive.control import read_control
 from rstylemodels._additive.estimate import estimate
-from rstylemodels._additive.layout import Layout, split_terms
 from rstylemodels._additive.model import GAM
-from rstylemodels._additive.penalties import model_penalties
-from rstylemodels._additive.posterior import posterior
+from rstylemodels._additive.setup import Inputs
 from rstylemodels._base.call import model_function
-from rstylemodels._base.errors import choose
+from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.tables import Data
-from rstylemodels._base.threads import serial_blas
-from rstylemodels._fit.blocks import times
-from rstylemodels._fit.families import FamilyLike, as_family
-from rstylemodels._fit.regression import fitting_rows
-from rstylemodels._formula.design import Design, plan_columns, require_room
-from rstylemodels._formula.frame import build_frame, new_evaluator
-from rstylemodels._formula.terms import read_terms
-from rstylemodels._smooths.smooth import learn_smooth
+from rstylemodels._base.threads import at_most, serial_blas
+from rstylemodels._fit.families import FamilyLike
+from rstylemodels._smooths.construct import Recipe, read_knots
 
 
 @model_function
@@ -37,36 +30,35 @@ def gam(
     offset: Any = None,
     method: str = "GCV.Cp",
     *,
+    control: Mapping[str, Any] | None = None,
+    scale: float = 0,
+    select: bool = False,
+    knots: Mapping[str, Sequence[float]] | None = None,
     sp: float | Sequence[float] | None = None,
+    gamma: float = 1,
     env: Mapping[str, Any] | None = None,
 ) -> GAM:
     """Fit a generalized additive model, as R's ``mgcv::gam`` does.
 
-    A smooth is ``s(x, k=, fx=, sp=)``, a thin plate regression spline. `method` chooses the
-    smoothness: "GCV.Cp" is GCV, or UBRE for binomial and Poisson data, and the other is "REML".
-    `sp` fixes smoothing parameters; a negative entry is estimated. The rest is as in `glm`.
+    The formula's smooths are ``s()``, ``te()`` and ``ti()``. `method` chooses the smoothness:
+    "GCV.Cp" (GCV, or UBRE if the scale is known), "REML" or "ML". A positive `scale` is known, and
+    a negative one is estimated. `select` lets a smooth shrink to zero, and a `gamma` above 1 makes
+    every smooth smoother. `sp` fixes smoothing parameters; a negative entry is estimated. The rest
+    is as in `glm`.
+
+    >>> model = gam("Ozone ~ s(Temp) + s(Wind)", data("airquality"), method="REML")
+    >>> model.summary().edf.round(1).tolist()
+    [3.7, 3.0]
     """
-    family, method = as_family(family), choose("method", method, ("GCV.Cp", "REML"))
-    terms, specs = split_terms(read_terms(formula, data.columns), new_evaluator(data, env))
-    frame = build_frame(
-        terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env,
-        extra=[node for spec in specs for node in spec.covariates],
+    method, settings = choose("method", method, ("GCV.Cp", "REML", "ML")), read_control(control)
+    inputs = Inputs.read(
+        formula, family, data, env, subset=subset, weights=weights, offset=offset,
+        na_action=na_action,
     )  # fmt: skip
-    response, plan = family.read_response(frame), plan_columns(frame.blueprint)
-    rows, observed = fitting_rows(frame, response)
-    with serial_blas(), np.errstate(all="ignore"):
-        layout = Layout(plan, tuple(learn_smooth(spec, rows) for spec in specs))
-        if not layout.width:
-            raise ValueError("the model has no term to estimate.")
-        require_room(plan, 12 * (len(specs) + 2) * layout.width**2)
-        penalties = model_penalties(layout, sp)
-        fit = estimate(layout, rows, family, observed, penalties, method)
-        spread = posterior(fit, penalties)
-    point, eta = fit.point, fit.eta
-    if rows is not frame:
-        eta = times(Design(layout, frame), fit.coefficients) + frame.shift
-    return GAM(
-        frame, plan, family, response, fit.coefficients, eta, layout, tuple(penalties),
-        point.parameters, spread, point.name, float(point.score),
-        point.scale if isinstance(point, Reml) else None, bool(fit.converged),
+    recipe = Recipe(
+        read_knots(knots, inputs.specs), flag("select", select), settings.scales_penalties,
+        settings.links_bases,
     )  # fmt: skip
+    with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
+        task = inputs.task(inputs.layout(inputs.rows, recipe), method, sp, scale, gamma, settings)
+        return GAM(**inputs.fields(task, estimate(task)))

@@ -1,23 +1,23 @@
-"""Fit the coefficients for a given penalty, and say how the fit's weights respond to them."""
+"""Fit the coefficients for a given penalty."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from rstylemodels._additive.matrices import invert, weighted_cross_product
-from rstylemodels._additive.weights import newton_weights, weight_derivatives
+from rstylemodels._additive.control import Control
+from rstylemodels._additive.held import HeldMatrix, RowBlock
+from rstylemodels._additive.matrices import invert
+from rstylemodels._additive.reduction import Reduced
+from rstylemodels._additive.weights import loss_derivatives
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.irls import starting_predictor, working_values
 from rstylemodels._fit.response import Response
-
-_MOST_ITERATIONS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,106 +32,109 @@ class InnerFit:
     next_step: FloatArray | None = None
 
 
-class Engine(Protocol):
-    """The data's side of the problem. W stands for Fisher's weights if `expected`, else Newton's."""
-
-    def fit(self, penalty: FloatArray, start: FloatArray | None) -> InnerFit:
-        """Raises `LinAlgError` if there is no fit at this penalty."""
-
-    def expected_information(self, fit: InnerFit) -> FloatArray: ...
-
-    def information_slopes(self, fit: InnerFit, moves: FloatArray, expected: bool) -> FloatArray:
-        """The derivative of X'WX along each row of `moves`."""
-
-    def information_bends(
-        self, fit: InnerFit, moves: FloatArray, against: FloatArray, expected: bool
-    ) -> tuple[FloatArray, FloatArray]:
-        """The gradient of trace(`against` X'WX) by the coefficients, and its Hessian in `moves`."""
-
-
 class LeastSquaresEngine:
-    """With normal errors and the identity link, one triangle stands for all the rows."""
+    """With fixed weights, a few small matrices stand for all the rows."""
 
-    def __init__(self, matrix: FloatArray, target: FloatArray) -> None:
-        self.matrix, self.target = matrix, target
-        self.information, self.moments = matrix.T @ matrix, matrix.T @ target
-
-    def fit(self, penalty: FloatArray, start: FloatArray | None) -> InnerFit:
-        inverse, log_determinant = invert(self.information + penalty)
-        coefficients = inverse @ self.moments
-        residuals = self.target - self.matrix @ coefficients
-        return InnerFit(
-            coefficients, float(residuals @ residuals), self.information, inverse, log_determinant
+    def __init__(self, reduced: Reduced, to_model: FloatArray) -> None:
+        self.reduced, self.count = reduced, reduced.count
+        self.matrix, self.mixed = (
+            reduced.triangle[:, :-1] @ to_model,
+            reduced.mixed[:, :-1] @ to_model,
         )
+        self.information = np.block(
+            [[self.matrix.T @ self.matrix, self.mixed.T], [self.mixed, reduced.sparse]]
+        )
+        self.moments = np.append(reduced.triangle[:, -1] @ self.matrix, reduced.mixed[:, -1])
+
+    def fit(self, penalty: FloatArray, near: Any) -> InnerFit:
+        inverse, log_determinant = invert(self.information + penalty)
+        coefficients, reduced = inverse @ self.moments, self.reduced
+        dense, sparse = coefficients[: self.matrix.shape[1]], coefficients[self.matrix.shape[1] :]
+        residuals = reduced.triangle[:, -1] - self.matrix @ dense
+        deviance = residuals @ residuals
+        if len(sparse):
+            deviance += sparse @ (
+                reduced.sparse @ sparse - 2 * (reduced.mixed[:, -1] - self.mixed @ dense)
+            )
+        return InnerFit(coefficients, float(deviance), self.information, inverse, log_determinant)
 
     def expected_information(self, fit: InnerFit) -> FloatArray:
         return self.information
 
-    def information_slopes(self, fit: InnerFit, moves: FloatArray, expected: bool) -> FloatArray:
-        return np.zeros((len(moves), *self.information.shape))
-
-    def information_bends(
-        self, fit: InnerFit, moves: FloatArray, against: FloatArray, expected: bool
-    ) -> tuple[FloatArray, FloatArray]:
-        return np.zeros(len(against)), np.zeros((len(moves),) * 2)
+    def saturated(self, scale: float) -> tuple[float, float, float]:
+        value = self.reduced.log_precision - self.count * math.log(2 * math.pi * scale)
+        return value / 2, -self.count / 2, 0.0
 
 
+@dataclass(frozen=True, eq=False)
 class LikelihoodEngine:
-    """Penalised IRLS by Newton's method, on the transposed model matrix."""
+    """Penalised IRLS by Newton's method."""
 
-    def __init__(
-        self, matrix: FloatArray, family: Family, response: Response, offset: FloatArray | None
-    ) -> None:
-        self.matrix, self.family, self.response = matrix, family, response
-        self.offset = np.zeros(len(response)) if offset is None else offset
-        self.blocks = row_blocks(len(response), 2 * len(matrix))
+    matrix: HeldMatrix
+    family: Family
+    response: Response
+    offset: FloatArray
+    control: Control
 
-    def _summed(self, function: Callable[[slice, FloatArray], tuple[Any, ...]]) -> list[Any]:
-        parts = parallel_map(lambda rows: function(rows, self.matrix[:, rows]), self.blocks)
-        totals = list(next(parts))
-        for part in parts:
-            totals = [total + item for total, item in zip(totals, part, strict=True)]
-        return totals
+    @property
+    def count(self) -> int:
+        return len(self.response)
 
-    def _expand(self, eta: FloatArray, expected: bool) -> tuple[float, FloatArray, FloatArray]:
-        """The deviance at `eta`, the score, and the information."""
-        family = self.family
+    def under(self, family: Family) -> LikelihoodEngine:
+        return replace(self, family=family)
 
-        def visit(rows: slice, block: FloatArray) -> tuple[Any, ...]:
-            response, mu = self.response[rows], family.link_function.inverse(eta[rows])
-            if math.isinf(deviance := family.deviance(response, eta[rows], mu)):
+    def saturated(self, scale: float) -> tuple[float, float, float]:
+        if self.family.has_fixed_scale:
+            return self._saturated_once
+        return self.family.saturated(self.response, scale)
+
+    @cached_property
+    def _saturated_once(self) -> tuple[float, float, float]:
+        return self.family.saturated(self.response, 1.0)
+
+    def _expand(
+        self, beta: FloatArray, expected: bool
+    ) -> tuple[FloatArray, float, FloatArray, FloatArray]:
+        """The linear predictor, the deviance, the score, and the information."""
+        family, eta = self.family, np.empty(self.count)
+
+        def visit(block: RowBlock) -> tuple[Any, ...]:
+            own = eta[block.rows] = block.times(beta) + self.offset[block.rows]
+            response, mu = self.response[block.rows], family.link_function.inverse(own)
+            if math.isinf(deviance := family.deviance(response, own, mu)):
                 return deviance, 0.0, 0.0
-            residuals, weights = working_values(family, response, eta[rows], mu)
-            score = block @ (weights * residuals)
-            if not (expected or family.is_canonical):
-                weights = weights * newton_weights(family, eta[rows], mu, residuals)
-            return deviance, score, weighted_cross_product(block, weights)
+            slopes, weights = loss_derivatives(family, response, own, mu, 2, expected)
+            return deviance, -block.sums(slopes), block.cross_product(weights)
 
-        deviance, score, information = self._summed(visit)
-        return deviance, score, information
-
-    def predictor(self, coefficients: FloatArray) -> FloatArray:
-        return coefficients @ self.matrix + self.offset
+        deviance, score, information = self.matrix.summed(visit)
+        return eta, deviance, score, information
 
     def _first_coefficients(self, penalty: FloatArray) -> tuple[FloatArray, FloatArray]:
         """One least-squares step from R's starting means, and a constant to fall back on."""
         link, eta = self.family.link_function, starting_predictor(self.family, self.response)
         residuals, weights = working_values(self.family, self.response, eta, link.inverse(eta))
-        [information] = self._summed(lambda rows, x: (weighted_cross_product(x, weights[rows]),))
-        targets = [eta + residuals, link.apply(np.array([self.response.mean]))]
-        inverse = invert(information + penalty)[0]
-        first, constant = (inverse @ (self.matrix @ (weights * (t - self.offset))) for t in targets)
-        return first, constant
+        constant = np.broadcast_to(link.apply(np.array([self.response.mean])), len(eta))
+        targets = weights * (np.array([eta + residuals, constant]) - self.offset)
+        information, sums = self.matrix.summed(
+            lambda block: (
+                block.cross_product(weights[block.rows]),
+                block.sums(targets[:, block.rows]),
+            )
+        )
+        first, fallback = sums @ invert(information + penalty)[0]
+        return first, fallback
 
-    def fit(self, penalty: FloatArray, start: FloatArray | None) -> InnerFit:
-        trial, accepted = self._first_coefficients(penalty) if start is None else (start, start)
+    def fit(self, penalty: FloatArray, near: tuple[InnerFit, FloatArray] | None) -> InnerFit:
+        """`near` is a fit and its penalty. Raises `LinAlgError` if there is no fit."""
+        trial, accepted = (
+            self._first_coefficients(penalty) if near is None else _moved(*near, penalty)
+        )
         best, fit = math.inf, None
-        for _ in range(_MOST_ITERATIONS):
-            eta = self.predictor(trial)
-            deviance, score, information = self._expand(eta, expected=False)
+        for attempt in range(self.control.most_iterations):
+            eta, deviance, score, information = self._expand(trial, expected=False)
             objective = deviance + float(trial @ penalty @ trial)
-            if not objective < best * (1 + 1e-13):
-                if fit is None and start is not None:
+            if not objective < best + 100 * self._tolerance(objective):
+                if fit is None and near is not None and attempt > 3:
                     return self.fit(penalty, None)
                 trial = (trial + accepted) / 2
                 continue
@@ -139,20 +142,13 @@ class LikelihoodEngine:
             try:
                 inverse, log_determinant = invert(information + penalty)
             except np.linalg.LinAlgError:  # far from the optimum, Newton's weights can be negative
-                information = self._expand(eta, expected=True)[2]
+                information = self._expand(trial, expected=True)[3]
                 inverse, log_determinant = invert(information + penalty)
             gradient = score - penalty @ accepted
-            trial = accepted + inverse @ gradient
-            done = gradient @ (trial - accepted) <= self.tolerance(objective)
+            step = inverse @ gradient
+            done, trial = bool(gradient @ step <= self._tolerance(objective)), accepted + step
             fit = InnerFit(
-                accepted,
-                deviance,
-                information,
-                inverse,
-                log_determinant,
-                eta,
-                done,
-                trial - accepted,
+                accepted, deviance, information, inverse, log_determinant, eta, done, step
             )
             if done:
                 break
@@ -160,35 +156,32 @@ class LikelihoodEngine:
             raise np.linalg.LinAlgError("no valid coefficients")
         return fit
 
-    def tolerance(self, objective: float) -> float:
+    def _tolerance(self, objective: float) -> float:
         """How little a further step may promise. Only a fixed scale gives an absolute floor."""
-        return 1e-13 * objective + 1e-11 * self.family.has_fixed_scale
+        return 1e-6 * self.control.epsilon * (abs(objective) + 100 * self.family.has_fixed_scale)
 
     def expected_information(self, fit: InnerFit) -> FloatArray:
-        assert fit.eta is not None
-        return fit.information if self.family.is_canonical else self._expand(fit.eta, True)[2]
+        return (
+            fit.information if self.family.is_canonical else self._expand(fit.coefficients, True)[3]
+        )
 
-    def _derivatives(
-        self, fit: InnerFit, rows: slice, expected: bool
-    ) -> tuple[FloatArray, FloatArray]:
-        assert fit.eta is not None
-        return weight_derivatives(self.family, self.response[rows], fit.eta[rows], expected)
+    def row_derivatives(self, fit: InnerFit, expected: bool) -> FloatArray:
+        """The first four of each row's half deviance."""
+        eta, family = fit.eta, self.family
+        assert eta is not None
 
-    def information_slopes(self, fit: InnerFit, moves: FloatArray, expected: bool) -> FloatArray:
-        def visit(rows: slice, block: FloatArray) -> tuple[FloatArray]:
-            changes = moves @ block * self._derivatives(fit, rows, expected)[0]
-            return (np.array([weighted_cross_product(block, change) for change in changes]),)
+        def visit(block: RowBlock) -> FloatArray:
+            own, response = eta[block.rows], self.response[block.rows]
+            mu = family.link_function.inverse(own)
+            return np.array(loss_derivatives(family, response, own, mu, 4, expected))
 
-        return self._summed(visit)[0]
+        return self.matrix.joined(visit)
 
-    def information_bends(
-        self, fit: InnerFit, moves: FloatArray, against: FloatArray, expected: bool
-    ) -> tuple[FloatArray, FloatArray]:
-        def visit(rows: slice, block: FloatArray) -> tuple[FloatArray, FloatArray]:
-            leverages = np.einsum("ij,ij->j", against @ block, block)
-            first, second = self._derivatives(fit, rows, expected)
-            shifts = moves @ block
-            return block @ (leverages * first), (shifts * (leverages * second)) @ shifts.T
 
-        gradient, hessian = self._summed(visit)
-        return gradient, hessian
+def _moved(fit: InnerFit, old: FloatArray, penalty: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """One Newton step under another penalty, which needs no pass over the rows; and its origin."""
+    try:
+        step = invert(fit.information + penalty)[0] @ (old - penalty) @ fit.coefficients
+    except np.linalg.LinAlgError:
+        step = 0.0
+    return fit.coefficients + step, fit.coefficients

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
-from rstylemodels._base.arrays import FloatArray
+import numpy as np
+
+from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import FormulaError
+from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.design import ColumnPlan
+from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.syntax import Apply
 from rstylemodels._formula.terms import Terms
@@ -52,9 +56,12 @@ class Layout:
         return spans
 
     @cached_property
+    def placed(self) -> list[tuple[Smooth, slice]]:
+        return list(zip(self.smooths, self.smooth_spans, strict=True))
+
+    @cached_property
     def spans(self) -> dict[str, slice]:
-        labels = (smooth.label for smooth in self.smooths)
-        return {**self.plan.spans, **dict(zip(labels, self.smooth_spans, strict=True))}
+        return {**self.plan.spans, **{smooth.label: span for smooth, span in self.placed}}
 
     @cached_property
     def names(self) -> list[str]:
@@ -62,11 +69,60 @@ class Layout:
             f"{s.label}.{j + 1}" for s in self.smooths for j in range(s.width)
         ]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.plan.width + sum(smooth.width for smooth in self.smooths)
 
     def fill(self, source: Rows, rows: slice, out: FloatArray) -> None:
         self.plan.fill(source, rows, out[: self.plan.width])
-        for smooth, span in zip(self.smooths, self.smooth_spans, strict=True):
-            smooth.evaluate(smooth.covariates(source, rows), out[span])
+        for smooth, span in self.placed:
+            smooth.values(source, rows, out[span])
+
+    def for_new_rows(self) -> Layout:
+        return Layout(self.plan, tuple(smooth.for_new_rows() for smooth in self.smooths))
+
+    @cached_property
+    def dense(self) -> Layout:
+        """Without the terms that are mostly zeros."""
+        return Layout(self.plan, tuple(smooth for smooth in self.smooths if not smooth.is_sparse))
+
+    @cached_property
+    def is_sparse(self) -> BoolArray:
+        """For each column."""
+        flags = [False, *(smooth.is_sparse for smooth in self.smooths)]
+        return np.repeat(flags, [self.plan.width, *(smooth.width for smooth in self.smooths)])
+
+    def sparse_part(self, source: Rows, rows: slice) -> Any:
+        """The columns that `dense` leaves out, as a sparse matrix; None if there are none."""
+        columns, values, width = [], [], 0
+        for smooth in self.smooths:
+            if smooth.is_sparse:
+                own, entries = smooth.entries(source, rows)
+                columns.append(own + width)
+                values.append(entries)
+                width += smooth.width
+        if not width:
+            return None
+        from scipy.sparse import csr_array  # slow to import, and most models never need it
+
+        places = np.concatenate(columns).T
+        starts = np.arange(len(places) + 1) * places.shape[1]
+        return csr_array(
+            (np.concatenate(values).T.ravel(), places.ravel(), starts), (len(places), width)
+        )
+
+    def predictor(self, source: Rows, coefficients: FloatArray) -> FloatArray:
+        """The model matrix times `coefficients`, which each smooth takes in before it is evaluated."""
+        effects = [s.mixed(coefficients[span, None]) for s, span in self.placed if not s.is_sparse]
+        weights = np.append(coefficients[: self.plan.width], np.ones(len(effects)))
+        narrow, total = Design(Layout(self.plan, tuple(effects)), source), np.empty(len(source))
+
+        def visit(rows: slice) -> None:
+            narrow.fill(rows, block := np.empty((len(weights), rows.stop - rows.start)))
+            total[rows] = weights @ block
+            if (sparse := self.sparse_part(source, rows)) is not None:
+                total[rows] += sparse @ coefficients[self.is_sparse]
+
+        widest = max((len(s.constraint) for s in effects if s.constraint is not None), default=0)
+        list(parallel_map(visit, row_blocks(len(source), len(weights) + widest + 8)))
+        return total

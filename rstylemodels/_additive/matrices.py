@@ -20,10 +20,6 @@ def invert(matrix: FloatArray) -> tuple[FloatArray, float]:
     return root @ root.T, float(log_determinant)
 
 
-def traces(stack: FloatArray) -> FloatArray:
-    return np.einsum("kii->k", stack)
-
-
 def product_traces(left: FloatArray, right: FloatArray) -> FloatArray:
     """The trace of ``left[j] @ right[k]``, for every j and k."""
     size = left.shape[1] ** 2

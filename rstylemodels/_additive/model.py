@@ -4,45 +4,60 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._additive.curves import Curve, term_curves
+from rstylemodels._additive.anova import TermTests, compare_gams
+from rstylemodels._additive.curves import Curve, Effects, LevelCurves, Surface, View, term_curves
 from rstylemodels._additive.layout import Layout
 from rstylemodels._additive.matrices import square_root
-from rstylemodels._additive.penalties import Penalty
 from rstylemodels._additive.posterior import Posterior
 from rstylemodels._additive.summary import GAMSummary, summarise_gam
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, flag
+from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.numbers import format_number, format_numbers
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import RowSource, transposed
-from rstylemodels._fit.irls import working_values
-from rstylemodels._fit.regression import RESIDUAL_TYPES, Prediction, Regression, chosen_terms
+from rstylemodels._fit.extended import Parametric, ScaledT
+from rstylemodels._fit.irls import Control, irls, working_values
+from rstylemodels._fit.regression import (
+    RESIDUAL_TYPES,
+    Prediction,
+    Regression,
+    chosen_terms,
+    fitting_rows,
+)
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import INTERCEPT, Design
 from rstylemodels._formula.syntax import wrapped
+from rstylemodels._formula.values import Factor, Matrix, Value
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
-from rstylemodels._report.results import LogLikelihood
+from rstylemodels._report.results import AnovaTable, LogLikelihood
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GAM(Regression):
     layout: Layout
-    penalties: tuple[Penalty, ...]
-    smoothing_parameters: FloatArray
     posterior: Posterior
-    method: str  # "GCV", "UBRE" or "REML"
-    gcv_ubre: float
-    likelihood_scale: float | None  # REML's own estimate of the scale
     converged: bool
+
+    @property
+    def method(self) -> str:
+        return self.posterior.smoothness.method
+
+    @property
+    def gcv_ubre(self) -> float:
+        return self.posterior.smoothness.score
+
+    @property
+    def scale_estimated(self) -> bool:
+        return not self.posterior.scale_is_known
 
     def design(self, rows: Rows) -> RowSource:
         return Design(self.layout, rows)
@@ -91,12 +106,28 @@ class GAM(Regression):
 
     @property
     def full_sp(self) -> pd.Series:
-        return pd.Series(self.smoothing_parameters, [penalty.label for penalty in self.penalties])
+        """The smoothing parameter of each penalty."""
+        found = self.posterior.smoothness
+        labels = [penalty.label for penalty in found.penalties.items]
+        return pd.Series(found.parameters[found.penalties.owners], labels)
 
     @property
     def sp(self) -> pd.Series:
         """The smoothing parameters that were estimated."""
-        return self.full_sp[[penalty.fixed is None for penalty in self.penalties]]
+        found = self.posterior.smoothness
+        labels = [penalty.label for penalty in found.penalties.first_of_each]
+        return pd.Series(found.parameters, labels).iloc[found.penalties.free]
+
+    @cached_property
+    def null_deviance(self) -> float:
+        if isinstance(self.family, ScaledT):  # its best constant is not the mean
+            rows, response = fitting_rows(self.model_frame, self.response)
+            constant = Design(self.plan.leading(0), rows)
+            if self.plan.intercept:
+                return irls(
+                    constant, self.family, response, rows.offset, Control(1e-10, 200)
+                ).deviance
+        return super().null_deviance
 
     @property
     def weights(self) -> pd.Series:
@@ -117,9 +148,11 @@ class GAM(Regression):
         family, response = self.family, self.response[self.counting]
         scale = family.likelihood_scale(response, self.deviance)
         if family.family != "gaussian":
-            scale = self.likelihood_scale or self.sig2
+            scale = self.posterior.smoothness.likelihood_scale or self.sig2
         value = family.log_likelihood(response, self.mu[self.counting], scale)
-        df = float(self.posterior.corrected_edf.sum()) + (not family.has_fixed_scale)
+        df = float(self.posterior.corrected_edf.sum()) + self.scale_estimated
+        if isinstance(family, Parametric) and family.estimates_theta:
+            df += len(family.theta)
         return LogLikelihood(value, df, self.nobs())
 
     def sigma(self) -> float:
@@ -129,7 +162,9 @@ class GAM(Regression):
         if not flag("unconditional", unconditional):
             return self.posterior.covariance
         if self.posterior.corrected is None:
-            raise ValueError("unconditional=True needs smoothness estimated by method='REML'.")
+            raise ValueError(
+                "unconditional=True needs smoothness estimated by method='REML' or 'ML'."
+            )
         return self.posterior.corrected
 
     @r_function
@@ -151,8 +186,29 @@ class GAM(Regression):
         return Regression.resid(self, kind)
 
     @r_function
-    def summary(self) -> GAMSummary:
-        return summarise_gam(self)
+    def summary(self, *, freq: bool = False, re_test: bool = True) -> GAMSummary:
+        """`freq` tests the parametric terms by the frequentist covariance. Without `re_test`, the
+        terms that can shrink to zero are left out, which is quicker for large random effects."""
+        return summarise_gam(self, flag("freq", freq), flag("re_test", re_test))
+
+    @r_function
+    def anova(self, *others: GAM, test: Any = None, freq: bool = False) -> TermTests | AnovaTable:
+        """A test of each term given all the rest, or a comparison of several models."""
+        if others:
+            if freq:
+                raise ValueError("freq= applies only to the tests of one model's terms.")
+            return compare_gams([self, *others], test)
+        if test is not None:
+            raise ValueError("test= applies only to a comparison of several models.")
+        return TermTests(self.summary(freq=freq))
+
+    def link_predictions(
+        self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray | None]:
+        if root is not None or (rows is self.model_frame and estimates is None) or len(rows) < 500:
+            return super().link_predictions(rows, root, estimates)
+        beta = self.estimates if estimates is None else estimates
+        return self.layout.predictor(rows, beta) + rows.shift, None
 
     def blocks(self) -> list[Block]:
         edf, total = self.posterior.edf, float(self.posterior.edf.sum())
@@ -187,8 +243,8 @@ class GAM(Regression):
         standard errors for the uncertainty of the smoothing parameters.
         """
         kind = choose("type", type, ("link", "response", "terms", "lpmatrix"))
-        rows, covariance = self.rows(newdata, offset), self.covariance(unconditional)
         labels, kept = self._kept_terms(terms, exclude)
+        rows, covariance = self._rows_for(labels, newdata, offset), self.covariance(unconditional)
         root = kept[:, None] * square_root(covariance) if flag("se_fit", se_fit) else None
         if kind == "lpmatrix":
             if se_fit:
@@ -204,6 +260,18 @@ class GAM(Regression):
                 rows.labelled(fit), None if errors is None else rows.labelled(errors)
             )
         return result if se_fit else result.fit
+
+    def _rows_for(self, labels: list[str], newdata: Data, offset: Any) -> Rows:
+        """What only the other terms use may be absent from `newdata`, or have new levels."""
+        blueprint = self.model_frame.blueprint
+        if newdata is None or len(labels) == len(self.term_spans):
+            return self.rows(newdata, offset)
+        uses: dict[str, Any] = dict(zip(blueprint.terms.labels, blueprint.terms.terms, strict=True))
+        uses |= {s.label: [node.text for node in s.spec.variables] for s in self.layout.smooths}
+        needed = {text: blueprint.variables[text] for label in labels for text in uses[label]}
+        rows = replace(blueprint, variables=needed).rows(newdata, offset)
+        fillers = {text: _zeros(v.empty, len(rows)) for text, v in blueprint.variables.items()}
+        return replace(rows, variables=fillers | dict(rows.variables))
 
     def _kept_terms(self, terms: Any, exclude: Any) -> tuple[list[str], FloatArray]:
         """The labels that remain, and 1 or 0 for each coefficient."""
@@ -226,13 +294,28 @@ class GAM(Regression):
     def curves(
         self,
         n: int = 100,
+        n2: int = 40,
+        n3: int = 3,
         *,
         xlim: Sequence[float] | None = None,
+        too_far: float = 0.1,
         all_terms: bool = False,
         seWithMean: bool = False,
         unconditional: bool = False,
-    ) -> dict[str, Curve]:
+    ) -> dict[str, Curve | LevelCurves | Surface | Effects]:
         """What `plot` draws, as data: each term's effect and standard error over its range."""
-        covariance = self.covariance(unconditional)
-        with_mean = flag("seWithMean", seWithMean)
-        return term_curves(self, n, xlim, flag("all_terms", all_terms), with_mean, covariance)
+        n, n2, n3 = (
+            whole_number("n", n, 2, 10**6),
+            whole_number("n2", n2, 2),
+            whole_number("n3", n3, 2),
+        )
+        view = View(n, n2, n3, xlim, number("too_far", too_far, 0), flag("seWithMean", seWithMean))
+        return term_curves(self, view, flag("all_terms", all_terms), self.covariance(unconditional))
+
+
+def _zeros(empty: Value, count: int) -> Value:
+    if isinstance(empty, Factor):
+        return replace(empty, codes=np.zeros(count, dtype=int))
+    if isinstance(empty, Matrix):
+        return replace(empty, values=np.zeros((count, len(empty.names))))
+    return np.zeros(count)

@@ -7,15 +7,20 @@ on the path. The step limits and tolerances are those that ?magic and ?gam.contr
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from rstylemodels._additive.criteria import Point
+from rstylemodels._additive.point import Point
 from rstylemodels._base.arrays import EPSILON, FloatArray
 
 _MOST_STEPS = 200
-_LONGEST_STEP = 5.0
-_LONGEST_DESCENT = 2.0
+
+
+class Search(NamedTuple):
+    point: Point
+    steps: int
+    converged: bool
 
 
 def _moved(point: Point, step: FloatArray) -> Point | None:
@@ -35,26 +40,27 @@ def _halvings(step: FloatArray, count: int) -> Iterator[FloatArray]:
     return (step / 2**k for k in range(count))
 
 
-def minimise_least_squares(point: Point) -> tuple[Point, bool]:
+def minimise_least_squares(point: Point) -> Search:
     """For GCV or UBRE with fixed weights (Wood 2004, JASA 99, 673-686)."""
+    control = point.problem.control
     for steps in range(1, _MOST_STEPS):
         gradient, hessian = point.derivatives
         if not gradient.any():
-            return point, True
+            return Search(point, steps, True)
         descent = -gradient / np.max(np.abs(gradient))
-        trials = list(_halvings(descent, 15))
+        trials = list(_halvings(descent, control.gcv_halvings))
         if np.linalg.eigvalsh(hessian)[0] > 0:
-            newton = _capped(-np.linalg.solve(hessian, gradient), _LONGEST_STEP)
-            trials = [*_halvings(newton, 3), *trials[:12]]
+            newton = _capped(-np.linalg.solve(hessian, gradient), 5.0)
+            trials = [*_halvings(newton, 3), *trials[:-3]]
         better = next(filter(None, (_moved(point, step) for step in trials)), None)
         if better is None:
-            return _towards_the_limits(point, gradient), True
+            return Search(_towards_the_limits(point, gradient), steps, True)
         # mgcv's yardstick is 1 + score, which would stop at once for a response in small units.
         yardstick = min(1 + abs(better.score), 500 * better.magnitude)
         gain, point = point.score - better.score, better
-        if steps >= 3 and gain <= 1e-7 * yardstick:
-            return _towards_the_limits(point, gradient), True
-    return point, False
+        if steps >= 3 and gain <= control.gcv_tolerance * yardstick:
+            return Search(_towards_the_limits(point, gradient), steps, True)
+    return Search(point, _MOST_STEPS, False)
 
 
 def _towards_the_limits(point: Point, gradient: FloatArray) -> Point:
@@ -67,25 +73,27 @@ def _towards_the_limits(point: Point, gradient: FloatArray) -> Point:
     return point
 
 
-def minimise(point: Point) -> tuple[Point, bool]:
+def minimise(point: Point) -> Search:
     """For any criterion (Wood 2011, section 3). Parameters that have settled are left alone."""
-    tolerance = 1e-6 * point.magnitude
+    relative = point.problem.control.tolerance
+    tolerance = relative * point.magnitude
     active = np.abs(point.derivatives[0]) > tolerance
-    for _ in range(_MOST_STEPS):
+    for steps in range(_MOST_STEPS):
         active = active if active.any() else ~active
         step, definite = _newton_step(point, active)
         better = _search(point, step, definite)
         if better is None:
-            return point, bool(np.all(np.abs(point.derivatives[0]) <= 100 * tolerance))
+            level = bool(np.all(np.abs(point.derivatives[0]) <= 100 * tolerance))
+            return Search(point, steps, level)
         gain, point = point.score - better.score, better
-        tolerance, (gradient, hessian) = 1e-6 * point.magnitude, point.derivatives
+        tolerance, (gradient, hessian) = relative * point.magnitude, point.derivatives
         level = bool(np.all(np.abs(gradient) <= 5 * tolerance))
         if definite and level and gain <= tolerance:
-            return point, True
+            return Search(point, steps + 1, True)
         active = np.maximum(np.abs(gradient), np.abs(np.diag(hessian))) > 0.1 * tolerance
         if level and gain > tolerance:
             active[:] = True
-    return point, False
+    return Search(point, _MOST_STEPS, False)
 
 
 def _newton_step(point: Point, active: FloatArray) -> tuple[FloatArray, bool]:
@@ -97,12 +105,12 @@ def _newton_step(point: Point, active: FloatArray) -> tuple[FloatArray, bool]:
     curvatures = np.maximum(np.abs(values), np.max(np.abs(values)) * EPSILON**0.7)
     step = np.zeros(len(gradient))
     step[chosen] = -vectors @ (gradient[chosen] @ vectors / curvatures)
-    return _capped(step, _LONGEST_STEP), bool(definite)
+    return _capped(step, point.problem.control.longest_step), bool(definite)
 
 
 def _search(point: Point, step: FloatArray, definite: bool) -> Point | None:
     """Halve the step until it gains about what it promises. Try steepest descent if it is suspect."""
-    gradient, hessian = point.derivatives
+    (gradient, hessian), control = point.derivatives, point.problem.control
     if not (np.isfinite(step).all() and step.any()):
         return None
 
@@ -112,19 +120,21 @@ def _search(point: Point, step: FloatArray, definite: bool) -> Point | None:
             return trial
         promised = float(trial_step @ (gradient + hessian @ trial_step / 2))
         actual = trial.score - point.score
-        allowed = 0.8 * (max(abs(promised), abs(actual)) + 1e-6 * point.magnitude)
+        allowed = 0.8 * (max(abs(promised), abs(actual)) + control.tolerance * point.magnitude)
         return trial if abs(promised - actual) < allowed else None
 
     descent = -gradient / np.max(np.abs(gradient))
     found = next(filter(None, map(trusted, _halvings(step, 4))), None)
     if found is None:
-        length = min(np.linalg.norm(step) / 8, _LONGEST_DESCENT) / np.linalg.norm(descent)
-        trials = (trusted(s, k < 2) for k, s in enumerate(_halvings(descent * length, 12)))
+        length = min(np.linalg.norm(step) / 8, control.longest_descent) / np.linalg.norm(descent)
+        trials = (
+            trusted(s, k < 2) for k, s in enumerate(_halvings(descent * length, control.halvings))
+        )
         return next(filter(None, trials), None)
     if definite:
         return found
     best = None
-    for descent_step in _halvings(descent * _LONGEST_DESCENT / 2, 12):
+    for descent_step in _halvings(descent * control.longest_descent / 2, control.halvings):
         trial = trusted(descent_step)
         if best is not None and (trial is None or trial.score > best.score):
             break

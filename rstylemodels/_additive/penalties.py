@@ -1,18 +1,16 @@
-"""The penalties of a model, in coordinates where any smoothing parameters are safe to use."""
+"""The penalties of a model, and the smoothing parameters that multiply them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from rstylemodels._additive.layout import Layout
-from rstylemodels._additive.matrices import invert, product_traces, traces
-from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
-from rstylemodels._fit.least_squares import independent_columns, triangular_inverse
+from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray
+from rstylemodels._base.errors import counted
+from rstylemodels._smooths.smooth import Smooth
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,107 +18,91 @@ class Penalty:
     label: str
     span: slice
     matrix: FloatArray
-    fixed: float | None  # its smoothing parameter, unless that is to be estimated
+    scale: float  # of `matrix`, against the basis's own measure of wiggliness
+    parameter: int  # which smoothing parameter it has
 
 
-def model_penalties(layout: Layout, given: Any) -> list[Penalty]:
-    """As in mgcv, a negative entry of `given` is estimated, and s(sp=) overrides an entry."""
-    found = [
-        (smooth, span, matrix)
-        for smooth, span in zip(layout.smooths, layout.smooth_spans, strict=True)
-        for matrix in smooth.penalties
-    ]
-    values = np.full(len(found), -1.0) if given is None else np.atleast_1d(np.asarray(given, float))
-    if values.shape != (len(found),) or not np.isfinite(values).all():
-        raise ValueError(
-            f"sp needs {len(found)} finite numbers, one for each penalised smooth. "
-            "A negative one is estimated."
-        )
-    penalties = []
-    for (smooth, span, matrix), value in zip(found, values.tolist(), strict=True):
-        own = smooth.spec.smoothing_parameter
-        fixed = own if own is not None else value if value >= 0 else None
-        penalties.append(Penalty(smooth.label, span, matrix, fixed))
-    return penalties
+@dataclass(frozen=True, eq=False)
+class Penalties:
+    items: tuple[Penalty, ...]
+    given: FloatArray  # each smoothing parameter; a negative one is estimated
+
+    @property
+    def free(self) -> IntArray:
+        return np.flatnonzero(self.given < 0)
+
+    @property
+    def owners(self) -> list[int]:
+        return [penalty.parameter for penalty in self.items]
+
+    @property
+    def first_of_each(self) -> list[Penalty]:
+        """A smoothing parameter is named after its first penalty."""
+        return [self.items[self.owners.index(k)] for k in range(len(self.given))]
+
+    def stack(self, parameters: FloatArray, width: int) -> FloatArray:
+        """For each smoothing parameter, the matrix that it adds to the information."""
+        stack = np.zeros((len(parameters), width, width))
+        for item in self.items:
+            stack[item.parameter, item.span, item.span] = parameters[item.parameter] * item.matrix
+        return stack
+
+    def starting_parameters(self, information: FloatArray) -> FloatArray:
+        """Values at which coefficients have about half a degree of freedom each (?initial.sp).
+
+        `information` is the diagonal of X'WX. The criterion can have several minima, so starting
+        where mgcv starts is what finds the one that it finds.
+        """
+        guesses, shrinkage = np.empty(len(self.items)), np.zeros(len(information))
+        for k, penalty in enumerate(self.items):
+            diagonal = np.diag(penalty.matrix)
+            touched = diagonal > EPSILON**0.8 * diagonal.max()
+            guesses[k] = (information[penalty.span][touched].mean() or 1) / diagonal[touched].mean()
+            shrinkage[penalty.span] += guesses[k] * diagonal * touched
+        if (penalised := (shrinkage > 0) & (information > 0)).any():
+            guesses *= _balance(shrinkage[penalised] / information[penalised])
+        owners = np.array(self.owners, dtype=int)
+        shared = np.exp(np.bincount(owners, np.log(guesses)) / np.bincount(owners))
+        return np.where(self.given < 0, shared, self.given)
 
 
-def starting_parameters(penalties: Sequence[Penalty], information: FloatArray) -> FloatArray:
-    """Values at which coefficients have about half a degree of freedom each (?initial.sp).
-
-    `information` is the diagonal of X'WX. The criterion can have several minima, so starting where
-    mgcv starts is what finds the one that it finds.
-    """
-    guesses, shrinkage = np.empty(len(penalties)), np.zeros(len(information))
-    for k, penalty in enumerate(penalties):
-        diagonal = np.diag(penalty.matrix)
-        touched = diagonal > EPSILON**0.8 * diagonal.max()
-        guesses[k] = information[penalty.span][touched].mean() / diagonal[touched].mean()
-        shrinkage[penalty.span] += guesses[k] * diagonal * touched
-    if not (penalised := (shrinkage > 0) & (information > 0)).any():
-        return guesses
-    ratios, factor = shrinkage[penalised] / information[penalised], 1.0
+def _balance(ratios: FloatArray) -> float:
+    factor = 1.0
     while np.mean(1 / (1 + factor * ratios)) > 0.4:
         factor *= 10
     while np.mean(1 / (1 + factor * ratios)) < 0.4:
         factor /= 10
-    return guesses * factor
+    return factor
 
 
-class Coordinates:
-    """Working coefficients: first the unpenalised directions, then each smooth's penalised ones.
-
-    The first are made orthonormal over the data, and the rest orthogonal to them. A huge smoothing
-    parameter then can't leak into what it doesn't penalise, and a badly scaled column does no harm.
-    """
-
-    def __init__(self, layout: Layout, penalties: Sequence[Penalty], triangle: FloatArray) -> None:
-        identity = np.eye(layout.width)
-        free, ranges, groups = [identity[:, : layout.plan.width]], [], []
-        for smooth, span in zip(layout.smooths, layout.smooth_spans, strict=True):
-            own = [k for k, p in enumerate(penalties) if p.span == span and p.fixed != 0]
-            total = sum(penalties[k].matrix / np.linalg.norm(penalties[k].matrix) for k in own)
-            vectors = np.linalg.eigh(total)[1] if own else np.eye(smooth.width)
-            unpenalised = smooth.null_dimension if own else smooth.width
-            free.append(identity[:, span] @ vectors[:, :unpenalised])
-            ranges.append(identity[:, span] @ vectors[:, unpenalised:])
-            groups.append((own, vectors[:, unpenalised:]))
-        self._whiten(np.hstack(free), np.hstack([identity[:, :0], *ranges]), triangle)
-        self.groups: list[tuple[slice, list[int], FloatArray]] = []
-        stop = self.free_count
-        for own, vectors in groups:
-            if own:
-                matrices = np.array([vectors.T @ penalties[k].matrix @ vectors for k in own])
-                self.groups.append((slice(stop, stop := stop + vectors.shape[1]), own, matrices))
-
-    def _whiten(self, free: FloatArray, penalised: FloatArray, triangle: FloatArray) -> None:
-        rotated = qr_triangle(triangle @ np.hstack([free, penalised]))
-        kept, reduced = independent_columns(rotated, free.shape[1], 1e-7)
-        count = self.free_count = len(kept)
-        upper, overlap = (
-            reduced[:count, :count],
-            reduced[:count, reduced.shape[1] - penalised.shape[1] :],
+def model_penalties(layout: Layout, given: Any) -> Penalties:
+    """As in mgcv, a negative entry of `given` is estimated, and s(sp=) overrides an entry."""
+    items: list[Penalty] = []
+    own: list[float | None] = []
+    firsts: dict[Any, tuple[int, int]] = {}
+    for smooth, span in layout.placed:
+        count = len(smooth.penalties)
+        first, shared = firsts.setdefault(smooth.spec.link or smooth, (len(own), count))
+        if shared != count:
+            raise ValueError(f"{smooth.label} shares an id with a smooth of other penalties.")
+        if first == len(own):
+            own += _own_parameters(smooth)
+        for j, pair in enumerate(zip(smooth.penalties, smooth.penalty_scales, strict=True)):
+            items.append(Penalty(smooth.label + str(j + 1) * (count > 1), span, *pair, first + j))
+    values = np.full(len(own), -1.0) if given is None else np.atleast_1d(np.asarray(given, float))
+    if values.shape != (len(own),) or not np.isfinite(values).all():
+        raise ValueError(
+            f"sp needs {len(own)} finite numbers, one for each smoothing parameter. "
+            "A negative one is estimated."
         )
-        self.from_model = np.vstack([upper @ free[:, kept].T + overlap @ penalised.T, penalised.T])
-        if count:
-            penalised = penalised - free[:, kept] @ solve_triangular(upper, overlap)
-        self.to_model = np.hstack([free[:, kept] @ triangular_inverse(upper), penalised])
-        self.log_jacobian = -float(np.log(np.abs(np.diag(upper))).sum())
+    chosen = [value if mine is None else mine for mine, value in zip(own, values, strict=True)]
+    return Penalties(tuple(items), np.array(chosen, dtype=float))
 
-    @property
-    def width(self) -> int:
-        return self.to_model.shape[1]
 
-    def scaled(self, parameters: FloatArray) -> FloatArray:
-        """Each penalty times its smoothing parameter, as a stack of full matrices."""
-        stack = np.zeros((len(parameters), self.width, self.width))
-        for span, own, matrices in self.groups:
-            stack[own, span, span] = parameters[own, None, None] * matrices
-        return stack
-
-    def log_determinant(self, scaled: FloatArray) -> tuple[float, FloatArray, FloatArray]:
-        """Of the total penalty over its range, with derivatives by the log parameters."""
-        block = scaled[:, self.free_count :, self.free_count :]
-        inverse, value = invert(block.sum(axis=0))
-        shares = inverse @ block
-        gradient = traces(shares)
-        return value, gradient, np.diag(gradient) - product_traces(shares, shares)
+def _own_parameters(smooth: Smooth) -> list[float | None]:
+    given, count = smooth.spec.smoothing_parameters, len(smooth.penalties)
+    if given and len(given) != count:
+        raise ValueError(
+            f"in {smooth.label}: sp needs {counted(count, 'number')}, one for each penalty."
+        )
+    return [value if value >= 0 else None for value in given] or [None] * count

@@ -2,38 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from rstylemodels._additive.criteria import Point, Reml
-from rstylemodels._additive.estimate import Estimate
-from rstylemodels._additive.penalties import Penalty
+from rstylemodels._additive.criteria import Reml
+from rstylemodels._additive.estimate import Estimate, Task
+from rstylemodels._additive.penalties import Penalties
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._fit.least_squares import triangular_inverse
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothness:
+    """What the search found. Derivatives are by the log smoothing parameters, theta and log scale."""
+
+    penalties: Penalties
+    parameters: FloatArray
+    method: str  # "GCV", "UBRE", "REML", "ML" or "fREML"
+    score: float
+    gradient: FloatArray
+    hessian: FloatArray
+    steps: int
+    likelihood_scale: float | None  # None unless the method is a likelihood
+    moves: FloatArray  # of the coefficients, a column for each parameter but the scale
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """In mgcv's coefficients."""
 
+    smoothness: Smoothness
     scale: float
+    scale_is_known: bool
     rank: int
     information: FloatArray  # X'WX
     covariance: FloatArray  # Bayesian, for the smoothing parameters as estimated
-    corrected: FloatArray | None  # allowing for their uncertainty; REML only
 
     @cached_property
     def influence(self) -> FloatArray:
         """Maps unpenalised estimates to penalised ones. Its diagonal is the edf."""
         return self.covariance @ self.information / self.scale
 
-    @property
+    @cached_property
     def edf(self) -> FloatArray:
-        return np.diag(self.influence)
+        return np.einsum("ij,ij->i", self.covariance, self.information) / self.scale
 
     @cached_property
     def test_edf(self) -> FloatArray:
@@ -48,53 +63,53 @@ class Posterior:
         edf = np.einsum("ij,ji->i", self.corrected, self.information) / self.scale
         return min(edf, self.test_edf, key=np.sum)
 
+    @cached_property
+    def corrected(self) -> FloatArray | None:
+        """The covariance with both corrections of Wood, Pya and Säfken (2016), equation 7."""
+        found = self.smoothness
+        if found.likelihood_scale is None or not len(found.penalties.free):
+            return None
+        values, vectors = np.linalg.eigh(found.hessian)
+        values, moves = np.maximum(values, 0), found.moves @ vectors[: found.moves.shape[1]]
+        variances = np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+        # A weak prior on the log parameters keeps the second finite where the criterion is flat.
+        spreads = vectors[: len(found.penalties.free)] / np.sqrt(values + 0.1)
+        return self.covariance + moves * variances @ moves.T + self._through_root(spreads)
 
-def posterior(estimate: Estimate, penalties: Sequence[Penalty]) -> Posterior:
-    point = estimate.point
-    coordinates = point.problem.coordinates
-    to_model, scale = coordinates.to_model, point.problem.scale or _estimated_scale(estimate)
-    covariance = to_model @ point.expected_inverse @ to_model.T * scale
-    information = estimate.information
-    corrected = None
-    if isinstance(point, Reml) and len(point.problem.free):
-        corrected = covariance + _smoothing_uncertainty(point, penalties, information, scale)
-    return Posterior(scale, coordinates.width, information, covariance, corrected)
+    def _through_root(self, spreads: FloatArray) -> FloatArray | float:
+        found = self.smoothness
+        scaled = found.penalties.stack(found.parameters, len(self.information))
+        factor, failed = lapack.dpotrf(self.information + scaled.sum(axis=0))
+        if failed:
+            return 0.0
+        root = triangular_inverse(factor)
+        whitened = np.triu(root.T @ np.tensordot(spreads.T, scaled[found.penalties.free], 1) @ root)
+        whitened[:, *np.diag_indices(len(root))] /= 2
+        return self.scale * sum(slope @ slope.T for slope in root @ whitened)
 
 
-def _estimated_scale(estimate: Estimate) -> float:
-    """Pearson's estimate, with the correction of Fletcher (2012, Biometrika 99, 230-237)."""
-    family, response = estimate.point.problem.family, estimate.point.problem.response
-    mu = family.link_function.inverse(estimate.eta)
-    residuals, variance = response.y - mu, family.variance_function
-    pearson = response.weights @ (residuals**2 / variance.of(mu))
-    skew = max(-0.9, float(np.mean(variance.derivatives(mu)[0] * residuals)))
-    return float(pearson / (len(response) - estimate.point.edf) / (1 + skew))
-
-
-def _smoothing_uncertainty(
-    point: Point, penalties: Sequence[Penalty], information: FloatArray, scale: float
-) -> FloatArray:
-    """The two corrections of Wood, Pya and Säfken (2016, JASA 111, 1548-1563), equation 7."""
-    count = len(point.problem.free)
-    values, vectors = np.linalg.eigh(point.derivatives[1])
-    vectors, values = vectors[:count], np.maximum(values, 0)
-    moves = point.problem.coordinates.to_model @ point.moves.T @ vectors
-    through_mean = (
-        moves * np.divide(1, values, out=np.zeros(len(values)), where=values > 0) @ moves.T
+def posterior(task: Task, estimate: Estimate) -> Posterior:
+    point, steps, _ = estimate.search
+    coordinates, is_likelihood = point.coordinates, isinstance(point, Reml)
+    gradient, hessian = (
+        point.derivatives if len(point.position) else (np.empty(0), np.empty((0, 0)))
     )
-
-    scaled = np.zeros((len(penalties), *information.shape))
-    for stack, penalty, parameter in zip(scaled, penalties, point.parameters, strict=True):
-        stack[penalty.span, penalty.span] = parameter * penalty.matrix
-    factor, failed = lapack.dpotrf(information + scaled.sum(axis=0))
-    if failed:
-        return through_mean
-    root = triangular_inverse(factor)
-    # A weak prior on the log parameters keeps this finite where the criterion is flat.
-    directions = np.einsum(
-        "kj,kab->jab", vectors / np.sqrt(values + 0.1), scaled[point.problem.free]
+    smoothness = Smoothness(
+        task.penalties,
+        point.parameters,
+        task.method if is_likelihood else point.name,
+        float(estimate.score),
+        gradient,
+        hessian,
+        steps,
+        point.scale if isinstance(point, Reml) else None,
+        coordinates.coefficients(point.moves.T),
     )
-    whitened = np.triu(root.T @ directions @ root)
-    whitened[:, *np.diag_indices(len(root))] /= 2
-    root_slopes = root @ whitened
-    return through_mean + scale * np.sum(root_slopes @ root_slopes.transpose(0, 2, 1), axis=0)
+    return Posterior(
+        smoothness,
+        estimate.scale,
+        task.scale is not None,
+        coordinates.width,
+        coordinates.information(point.expected_information),
+        coordinates.covariance(point.expected_inverse) * estimate.scale,
+    )

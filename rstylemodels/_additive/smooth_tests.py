@@ -1,15 +1,19 @@
-"""The test that a smooth is zero (Wood 2013, Biometrika 100, 221-228)."""
+"""Tests that a smooth is zero."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import cholesky
 
 from rstylemodels._additive.chi_square_sum import upper_tail
 from rstylemodels._additive.matrices import square_root
+from rstylemodels._additive.posterior import Posterior
 from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._fit.inference import f_tail
+from rstylemodels._fit.least_squares import triangular_inverse
 
 
 def wald_test(
@@ -21,8 +25,9 @@ def wald_test(
 ) -> tuple[float, float, float]:
     """The statistic, its reference degrees of freedom, and the p-value.
 
-    The statistic uses a pseudoinverse of fractional rank `df`, of the covariance of the smooth's
-    fitted values. `residual_df` is infinite if the scale is known.
+    This is the test of Wood (2013, Biometrika 100, 221-228). It uses a pseudoinverse of fractional
+    rank `df`, of the covariance of the smooth's fitted values. `residual_df` is infinite if the
+    scale is known.
     """
     triangle = qr_triangle(square_root(information).T)
     variances, vectors = np.linalg.eigh(triangle @ covariance @ triangle.T)
@@ -42,6 +47,34 @@ def wald_test(
     weights = [1.0] * (whole - 1) + [larger, 1 + fraction - larger]
     p_values = [_tail(statistic, weights, residual_df) for statistic in statistics]
     return statistics[0], df, sum(p_values) / 2
+
+
+def variance_test(
+    coefficients: FloatArray,
+    posterior: Posterior,
+    span: slice,
+    random: Sequence[slice],
+    residual_df: float,
+) -> tuple[float, float, float]:
+    """The same, for a term that can shrink to zero (Wood 2013, Biometrika 100, 1005-1010).
+
+    Under the null hypothesis the `random` terms vary from sample to sample, as the errors do.
+    """
+    covariance, influence = posterior.covariance, posterior.influence[span]
+    spread = influence @ covariance[:, span]
+    found = posterior.smoothness
+    for penalty in found.penalties.items:
+        if penalty.span in random and (parameter := found.parameters[penalty.parameter]):
+            part = influence[:, penalty.span]
+            spread += part * (posterior.scale / (parameter * np.diag(penalty.matrix))) @ part.T
+    whitening = triangular_inverse(cholesky(covariance[span, span])).T
+    scores, weights = (
+        whitening @ coefficients[span],
+        np.linalg.eigvalsh(whitening @ spread @ whitening.T),
+    )
+    weights = weights[weights > weights[-1] * EPSILON**0.8]
+    statistic = float(scores @ scores)
+    return statistic, len(weights), _tail(statistic, weights.tolist(), residual_df)
 
 
 def _fractional_statistics(

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from rstylemodels._additive.smooth_tests import wald_test
+from rstylemodels._additive.smooth_tests import variance_test, wald_test
+from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.numbers import format_general
 from rstylemodels._fit.families import Family
-from rstylemodels._fit.inference import wald_table
+from rstylemodels._fit.inference import f_tail, wald_table
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import coefficient_table, statistics_table
@@ -26,6 +27,7 @@ class GAMSummary(Printable):
     family: Family
     formula: str
     p_table: pd.DataFrame
+    pTerms_table: pd.DataFrame
     s_table: pd.DataFrame
     chi_sq: pd.Series
     r_sq: float
@@ -65,8 +67,11 @@ class GAMSummary(Printable):
     def coef(self) -> pd.DataFrame:
         return self.p_table
 
+    def opening(self) -> list[Block]:
+        return [*self.family.blocks(), Heading("Formula:"), Lines(self.formula)]
+
     def blocks(self) -> list[Block]:
-        blocks = [*self.family.blocks(), Heading("Formula:"), Lines(self.formula)]
+        blocks = self.opening()
         if len(self.p_table):
             table = coefficient_table(self.p_table, summary_digits())
             blocks += [BLANK, Heading("Parametric coefficients:"), *table]
@@ -78,7 +83,7 @@ class GAMSummary(Printable):
         if self.rank < self.np:
             blocks.append(Lines(f"Rank: {self.rank}/{self.np}"))
         r_sq, explained = format_general(self.r_sq, 3, 5), format_general(100 * self.dev_expl, 3, 4)
-        method = "-REML" if self.method == "REML" else self.method
+        method = f"-{self.method}" if self.method in ("REML", "ML") else self.method
         score, scale = (
             format_general(self.sp_criterion, 5, 6),
             format_general(self.scale, 5).ljust(8),
@@ -90,15 +95,19 @@ class GAMSummary(Printable):
         ]
 
 
-def summarise_gam(model: GAM) -> GAMSummary:
-    df = math.inf if model.family.has_fixed_scale else model.df_residual
+def summarise_gam(model: GAM, is_frequentist: bool, tests_variances: bool) -> GAMSummary:
+    df, posterior = model.df_residual if model.scale_estimated else math.inf, model.posterior
     width, names = model.plan.width, model.coefficient_names
-    errors = np.sqrt(np.diag(model.posterior.covariance)[:width])
-    s_table, chi_sq = _smooth_table(model, df)
+    covariance = posterior.covariance[:width, :width]
+    if is_frequentist:
+        covariance = posterior.influence[:width] @ posterior.covariance[:, :width]
+    errors = np.sqrt(np.maximum(np.diag(covariance), 0))
+    s_table, chi_sq = _smooth_table(model, df, tests_variances)
     return GAMSummary(
         family=model.family,
         formula=model.formula_text,
         p_table=wald_table(names[:width], model.estimates[:width], errors, df),
+        pTerms_table=_term_table(model, covariance, df),
         s_table=s_table,
         chi_sq=chi_sq,
         r_sq=_adjusted_r_squared(model),
@@ -113,23 +122,49 @@ def summarise_gam(model: GAM) -> GAMSummary:
     )
 
 
-def _smooth_table(model: GAM, residual_df: float) -> tuple[pd.DataFrame, pd.Series]:
-    posterior, rows = model.posterior, []
-    for span in model.layout.smooth_spans:
-        covariance, information = (
-            posterior.covariance[span, span],
-            posterior.information[span, span],
-        )
-        df = round(float(posterior.test_edf[span].sum()), 9)
-        test = wald_test(model.estimates[span], covariance, information, df, residual_df)
-        rows.append([posterior.edf[span].sum(), *test])
-    edf, statistics, df_used, p_values = np.reshape(rows, (-1, 4)).T
-    labels = pd.Index([smooth.label for smooth in model.layout.smooths], dtype=object)
-    name, shown = ("Chi.sq", statistics) if math.isinf(residual_df) else ("F", statistics / df_used)
-    values = np.column_stack([edf, df_used, shown, p_values])
-    return pd.DataFrame(values, labels, ["edf", "Ref.df", name, "p-value"]), pd.Series(
-        statistics, labels
+def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.DataFrame:
+    """A Wald test of each parametric term."""
+    rows = []
+    for span in model.plan.spans.values():
+        errors = np.sqrt(np.maximum(np.diag(covariance)[span], 0))
+        errors[errors == 0] = 1
+        values, vectors = np.linalg.eigh(covariance[span, span] / np.outer(errors, errors))
+        kept = values > values[-1] * np.sqrt(EPSILON)
+        scores = (model.estimates[span] / errors) @ vectors[:, kept]
+        rows.append([kept.sum(), scores**2 @ (1 / values[kept]) if kept.any() else math.nan])
+    df, statistics = np.reshape(rows, (-1, 2)).T
+    name, shown = _statistic(statistics, df, residual_df)
+    values = np.column_stack([df, shown, f_tail(statistics / df, df, residual_df)])
+    return pd.DataFrame(values, pd.Index(model.plan.spans, dtype=object), ["df", name, "p-value"])
+
+
+def _statistic(chi_sq: FloatArray, df: FloatArray, residual_df: float) -> tuple[str, FloatArray]:
+    return ("Chi.sq", chi_sq) if math.isinf(residual_df) else ("F", chi_sq / df)
+
+
+def _smooth_table(
+    model: GAM, residual_df: float, tests_variances: bool
+) -> tuple[pd.DataFrame, pd.Series]:
+    posterior, rows = model.posterior, {}
+    for smooth, span in model.layout.placed:
+        if smooth.null_dimension:
+            df = round(float(posterior.test_edf[span].sum()), 9)
+            own = posterior.covariance[span, span], posterior.information[span, span]
+            test = wald_test(model.estimates[span], *own, df, residual_df)
+        elif tests_variances:
+            others = [at for s, at in model.layout.placed if s.is_random and s is not smooth]
+            test = variance_test(model.estimates, posterior, span, others, residual_df)
+        else:
+            continue
+        rows[smooth.label] = [posterior.edf[span].sum(), *test]
+    edf, statistics, df_used, p_values = np.reshape(list(rows.values()), (-1, 4)).T
+    labels, (name, shown) = (
+        pd.Index(rows, dtype=object),
+        _statistic(statistics, df_used, residual_df),
     )
+    values = np.column_stack([edf, df_used, shown, p_values])
+    table = pd.DataFrame(values, labels, ["edf", "Ref.df", name, "p-value"])
+    return table, pd.Series(statistics, labels)
 
 
 def _adjusted_r_squared(model: GAM) -> float:

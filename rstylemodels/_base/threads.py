@@ -30,7 +30,17 @@ def thread_count() -> int:
     if getattr(_local, "is_worker", False):
         return 1
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return settings.threads or available or 1
+    return getattr(_local, "limit", None) or settings.threads or available or 1
+
+
+@contextmanager
+def at_most(count: int | None) -> Iterator[None]:
+    """Override the `threads` option for this thread's work, if `count` is given."""
+    before, _local.limit = getattr(_local, "limit", None), count
+    try:
+        yield
+    finally:
+        _local.limit = before
 
 
 class _SerialBlas:
@@ -111,9 +121,9 @@ def _awaited(future: Future[R]) -> R:
     return future.result()
 
 
-def row_blocks(row_count: int, column_count: int) -> list[slice]:
+def row_blocks(row_count: int, column_count: int, fewest: int = 1024) -> list[slice]:
     """Split the rows of a matrix into even blocks that stay in cache."""
-    size = max(_BLOCK_CELLS // (column_count + 8), 1024)
+    size = max(_BLOCK_CELLS // (column_count + 8), fewest)
     count = max(-(-row_count // size), 1)
     edges = [row_count * i // count for i in range(count + 1)]
     return list(map(slice, edges, edges[1:]))

@@ -11,12 +11,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
-from rstylemodels._additive.curves import Curve
+from rstylemodels._additive.curves import Curve, Effects, LevelCurves, Surface
 from rstylemodels._additive.model import GAM
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number, whole_number
-from rstylemodels._plot import canvas
+from rstylemodels._plot import canvas, surfaces
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class _Style:
     colour: Any
     width: float
     rug: bool
+    level: float | None  # of the band, if the user gave one
+    angles: tuple[float, float]
     shown: Callable[[FloatArray], FloatArray]  # applies `shift` and `trans`
 
 
@@ -39,12 +41,17 @@ def plot(
     select: int | None = None,
     scale: int = -1,
     n: int = 100,
+    n2: int = 40,
+    n3: int = 3,
+    theta: float = 30,
+    phi: float = 30,
     *,
     xlab: str | None = None,
     ylab: str | None = None,
     main: str | None = None,
     ylim: Sequence[float] | None = None,
     xlim: Sequence[float] | None = None,
+    too_far: float = 0.1,
     all_terms: bool = False,
     shade: bool = False,
     shade_col: Any = "gray80",
@@ -52,6 +59,7 @@ def plot(
     trans: Callable[[FloatArray], FloatArray] | None = None,
     seWithMean: bool = False,
     unconditional: bool = False,
+    by_resids: bool = False,
     scheme: int | Sequence[int] = 0,
     col: Any = "black",
     lwd: float = 1,
@@ -59,8 +67,9 @@ def plot(
 ) -> Any:
     """Draw each smooth with its confidence band, as R's ``plot.gam`` does."""
     curves = self.curves(
-        n, xlim=xlim, all_terms=all_terms, seWithMean=seWithMean, unconditional=unconditional
-    )
+        n, n2, n3, xlim=xlim, too_far=too_far, all_terms=all_terms, seWithMean=seWithMean,
+        unconditional=unconditional,
+    )  # fmt: skip
     if not curves:
         raise ValueError(
             "the model has no smooth to plot. For its other terms, pass all_terms=True."
@@ -71,12 +80,15 @@ def plot(
         canvas.colour("col", col),
         1.3 * number("lwd", lwd, 0),
         self.nobs() <= 10_000 if rug is None else flag("rug", rug),
+        float(se) if 0 < se < 1 else None,
+        (theta, phi),
         _transform(number("shift", shift), trans),
     )
-    points = self.partial_residuals(list(curves)) if flag("residuals", residuals) else {}
-    schemes = [
-        whole_number("scheme", s, 0, 2) or int(flag("shade", shade)) for s in np.ravel(scheme)
-    ]
+    lines = [term for term, curve in curves.items() if isinstance(curve, Curve)]
+    if not flag("by_resids", by_resids):
+        lines = [t for t in lines if t not in {s.label for s in self.layout.smooths if s.spec.by}]
+    points = self.partial_residuals(lines) if flag("residuals", residuals) and lines else {}
+    schemes = [whole_number("scheme", s, 0, 3) for s in np.ravel(scheme)]
     limits: dict[str, Any] = dict.fromkeys(curves, ylim)
     if whole_number("scale", scale, -1, 0) and ylim is None:
         smooths = {smooth.label: curves[smooth.label] for smooth in self.layout.smooths}
@@ -85,17 +97,30 @@ def plot(
     if select is not None:
         chosen = [chosen[whole_number("select", select, 1, len(curves)) - 1]]
     axes = canvas.panels(len(chosen), ax, whole_number("pages", pages) or 1)
-    for (i, term), panel in zip(chosen, axes, strict=True):
-        curve = curves[term]
-        if isinstance(curve.x, pd.Categorical):
-            _draw_levels(panel, curve, points.get(term), style)
-        else:
-            _draw_curve(panel, curve, points.get(term), style, schemes[i % len(schemes)])
-        canvas.label(
-            panel, curve.xlab if xlab is None else xlab, curve.ylab if ylab is None else ylab, main
-        )
-        panel.set_ylim(limits[term], auto=limits[term] is None)
+    for k, (i, term) in enumerate(chosen):
+        curve, own = curves[term], schemes[i % len(schemes)]
+        own = own or int(flag("shade", shade) and isinstance(curve, Curve))
+        axes[k] = _draw(axes[k], curve, points.get(term), style, own)
+        canvas.label(axes[k], xlab, ylab, main)
+        if limits[term] is not None:
+            axes[k].set_ylim(limits[term])
     return canvas.returned(axes)
+
+
+def _draw(ax: Axes, curve: Any, points: FloatArray | None, style: _Style, scheme: int) -> Axes:
+    if isinstance(curve, Surface):
+        return _draw_surface(ax, curve, style, scheme)
+    if isinstance(curve, Effects):
+        _draw_effects(ax, curve, style)
+        return ax
+    if isinstance(curve, LevelCurves):
+        _draw_each_level(ax, curve, style, in_colour=not scheme)
+    elif isinstance(curve.x, pd.Categorical):
+        _draw_levels(ax, curve, points, style)
+    else:
+        _draw_curve(ax, curve, points, style, scheme)
+    canvas.label(ax, curve.xlab, curve.ylab)
+    return ax
 
 
 def _reach(se: bool | float) -> float:
@@ -111,16 +136,23 @@ def _transform(shift: float, trans: Any) -> Callable[[FloatArray], FloatArray]:
 
 
 def _common_limits(
-    curves: dict[str, Curve], points: dict[str, FloatArray], style: _Style
+    terms: dict[str, Any], points: dict[str, FloatArray], style: _Style
 ) -> dict[str, Any]:
-    drawn = [edge for curve in curves.values() for edge in _band(curve, style.reach, style)]
+    curves = {
+        term: curve for term, curve in terms.items() if isinstance(curve, Curve | LevelCurves)
+    }
+    drawn = [
+        edge
+        for curve in curves.values()
+        for edge in _band(curve, style.reach * isinstance(curve, Curve), style)
+    ]
     drawn += [style.shown(points[term]) for term in curves if term in points]
     low, high = min(map(np.min, drawn), default=0), max(map(np.max, drawn), default=0)
     margin = 0.04 * (high - low) or 1.0
     return dict.fromkeys(curves, (low - margin, high + margin))
 
 
-def _band(curve: Curve, reach: float, style: _Style) -> list[FloatArray]:
+def _band(curve: Curve | LevelCurves | Surface, reach: float, style: _Style) -> list[FloatArray]:
     return [style.shown(curve.fit + side * reach * curve.se) for side in (-1, 1)]
 
 
@@ -139,7 +171,7 @@ def _draw_curve(
     margin = 0.04 * (curve.x[-1] - curve.x[0])
     ax.set_xlim(curve.x[0] - margin, curve.x[-1] + margin)
     if points is not None:
-        _draw_points(ax, curve.raw, style.shown(points))
+        draw_points(ax, curve.raw, style.shown(points))
     if style.rug:
         canvas.rug(ax, curve.raw)
 
@@ -151,10 +183,63 @@ def _draw_levels(ax: Axes, curve: Curve, points: FloatArray | None, style: _Styl
         ax.hlines(edge, at - 0.4, at + 0.4, style.colour, "dashed", linewidth=0.75 * style.width)
     if points is not None:
         spread = 0.6 * (np.arange(len(points)) * 0.618034 % 1 - 0.5)
-        _draw_points(ax, curve.raw.codes + spread, style.shown(points))
+        draw_points(ax, curve.raw.codes + spread, style.shown(points))
     canvas.name_ticks(ax, list(curve.x))
 
 
-def _draw_points(ax: Axes, x: FloatArray, y: FloatArray) -> None:
+def _draw_each_level(ax: Axes, curves: LevelCurves, style: _Style, in_colour: bool) -> None:
+    lines = ax.plot(curves.x, style.shown(curves.fit).T, linewidth=0.8 * style.width)
+    for k, line in enumerate(lines):
+        line.set_color(canvas.colour("col", k + 1) if in_colour else style.colour)
+        line.set_linestyle(("-", "--", ":", "-.")[(k // 8 if in_colour else k) % 4])
+    if len(lines) <= (8 if in_colour else 4):
+        canvas.legend(ax, lines, curves.levels, fontsize="small")
+
+
+def _draw_effects(ax: Axes, effects: Effects, style: _Style) -> None:
+    """A normal QQ plot, with a line through the quartiles."""
+    values, quartiles = np.sort(style.shown(effects.fit)), [0.25, 0.75]
+    ax.plot(
+        ndtri(plotting_positions(len(values))),
+        values,
+        "o",
+        color=style.colour,
+        fillstyle="none",
+        markersize=4,
+    )
+    lower, upper = zip(ndtri(quartiles), np.quantile(values, quartiles), strict=True)
+    ax.axline(lower, upper, color=style.colour, linewidth=0.75 * style.width)
+    canvas.label(ax, "Gaussian quantiles", "effects", effects.main)
+
+
+def plotting_positions(count: int) -> FloatArray:
+    """R's ``ppoints``."""
+    offset = 3 / 8 if count <= 10 else 1 / 2
+    return (np.arange(1, count + 1) - offset) / (count + 1 - 2 * offset)
+
+
+def _draw_surface(ax: Axes, surface: Surface, style: _Style, scheme: int) -> Axes:
+    """Scheme 0 is contours, 1 a perspective view, and 2 and 3 heat maps."""
+    z = style.shown(surface.fit)
+    if scheme > 1 or len(z) > 1:
+        surfaces.heat_map(ax, surface, z, "gray" if scheme == 3 else "YlOrRd_r", "#1f5fa8")
+    elif scheme == 1:
+        ax = surfaces.in_three_dimensions(ax)
+        surfaces.perspective(
+            ax, surface, z[0], *style.angles, color="white", edgecolor=style.colour
+        )
+    else:
+        levels = surfaces.contour_levels(z, 6 if style.reach else 10)
+        surfaces.contours(ax, surface, z[0], levels, style.colour)
+        edges = _band(surface, _reach(style.level or 0.68), style) if style.reach else []
+        for edge, colour, dashes in zip(edges, (2, 3), ("dashed", "dotted"), strict=False):
+            surfaces.contours(ax, surface, edge[0], levels, canvas.colour("col", colour), dashes)
+    if style.rug and len(z) == 1 and scheme != 1:
+        ax.plot(*surface.raw, ".", color="black", markersize=1.5, scalex=False, scaley=False)
+    canvas.label(ax, surface.xlab, surface.ylab, surface.main)
+    return ax
+
+
+def draw_points(ax: Axes, x: FloatArray, y: FloatArray) -> None:
     size = 3.5 if len(x) < 1000 else 2 if len(x) < 5000 else 1
     ax.plot(x, y, ".", color="0.45", markersize=size, markeredgewidth=0, rasterized=len(x) > 5000)

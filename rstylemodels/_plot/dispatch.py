@@ -9,6 +9,11 @@ from typing import Any
 # Each kind of result, and the module and function here that draw it.
 _PLOTS = {
     "GAM": ("additive", "plot"),
+    "BAM": ("additive", "plot"),
+    "LM": ("linear", "plot"),
+    "GLM": ("linear", "plot"),
+    "NegativeBinomialGLM": ("linear", "plot"),
+    "Bagging": ("bagging", "plot"),
     "SVM": ("machine", "plot"),
     "Tuning": ("tuning", "plot"),
     "GBM": ("boosting", "plot"),

@@ -59,6 +59,8 @@ def statistics_table(
     estimates: Sequence[int] = (),
     statistics: Sequence[int] = (),
     missing: str = "NA",
+    stars: bool = True,
+    undefined: str = "NaN",
 ) -> list[Block]:
     """R's ``printCoefmat``. A last column of p-values gets stars.
 
@@ -79,8 +81,8 @@ def statistics_table(
     ]
     for i, j in np.argwhere(np.isnan(values)):
         # Beside a real estimate, a hole is a 0/0 and not an absent value.
-        columns[j][i] = "NaN" if missing and not math.isnan(values[i, 0]) else missing
-    if not (has_p_values and np.any(values[:, -1] < 0.1)):
+        columns[j][i] = undefined if missing and not math.isnan(values[i, 0]) else missing
+    if not (stars and has_p_values and np.any(values[:, -1] < 0.1)):
         return [Table(labels(table.index), headers, columns)]
     return [Table(labels(table.index), [*headers, ""], [*columns, _stars(values[:, -1])]), _LEGEND]
 

@@ -1,29 +1,140 @@
-"""What a kind of basis must provide."""
+"""What a kind of basis provides, and the form that every spline of one variable takes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._formula.values import Value
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import counted, warn
+from rstylemodels._base.threads import parallel_map, row_blocks
+from rstylemodels._smooths.points import Points
+from rstylemodels._smooths.spec import MarginSpec
 
 
 class Basis(Protocol):
-    def evaluate(self, covariates: Sequence[Value]) -> FloatArray:
+    @property
+    def width(self) -> int: ...
+
+    def evaluate(self, variables: Sequence[FloatArray]) -> FloatArray:
         """One row for each basis function, and one column for each point."""
 
-    def penalties(self) -> list[FloatArray]: ...
-
-    @property
-    def null_dimension(self) -> int:
-        """How many directions no penalty touches."""
+    def mixed(self, mixing: FloatArray) -> Basis:
+        """The basis whose functions are the combinations in the columns of `mixing`."""
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
-    """The distinct values of a smooth's covariates in training, and how many rows have each."""
+class Piecewise:
+    """Polynomials between knots, and beyond them unless the functions are periodic."""
 
-    covariates: Sequence[Value]
-    counts: IntArray
+    knots: FloatArray
+    pieces: FloatArray  # [power, interval, function]: Taylor coefficients at the interval's knot
+    is_periodic: bool = False
+
+    @property
+    def width(self) -> int:
+        return self.pieces.shape[2]
+
+    def evaluate(self, variables: Sequence[FloatArray]) -> FloatArray:
+        [x], knots = variables, self.knots
+        if self.is_periodic:
+            x = knots[0] + (x - knots[0]) % (knots[-1] - knots[0])
+        interval = np.searchsorted(knots, x, side="right")
+        distance = (x - knots[np.maximum(interval - 1, 0)])[:, None]
+        if not distance.any():
+            return self.pieces[0].take(interval, axis=0).T
+        values = self.pieces[-1].take(interval, axis=0)
+        for coefficients in self.pieces[-2::-1]:
+            values *= distance
+            values += coefficients.take(interval, axis=0)
+        return values.T
+
+    def mixed(self, mixing: FloatArray) -> Piecewise:
+        return replace(self, pieces=self.pieces @ mixing)
+
+
+def with_straight_tails(knots: FloatArray, pieces: FloatArray, is_periodic: bool) -> Piecewise:
+    """From Taylor coefficients at every knot, a spline that goes on along its end tangents."""
+    pieces = np.concatenate([pieces[:, :1], pieces], axis=1)
+    pieces[2:, [0, -1]] = 0
+    return Piecewise(knots, pieces, is_periodic)
+
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """A basis as it is learned: with its penalty, and its values at the training points."""
+
+    basis: Basis
+    penalty: FloatArray
+    null_dimension: int  # how many directions the penalty leaves alone
+    constant: FloatArray | None  # the coefficients of the function 1, if it is in the basis
+    table: FloatArray
+
+    @classmethod
+    def at(
+        cls, points: Points, basis: Basis, penalty: FloatArray, nulls: int, constant: FloatArray
+    ) -> Spline:
+        table = np.empty((basis.width, len(points)))
+
+        def fill(rows: slice) -> None:
+            table[:, rows] = basis.evaluate(list(points.columns[:, rows]))
+
+        list(
+            parallel_map(fill, row_blocks(len(points), 8 * basis.width * len(points.columns) ** 3))
+        )
+        return cls(basis, penalty, nulls, constant, table)
+
+    def mixed(self, mixing: FloatArray) -> Spline:
+        """A `mixing` that is not square is taken to remove the constant."""
+        keeps_constant = self.constant is not None and len(mixing) == mixing.shape[1]
+        return Spline(
+            self.basis.mixed(mixing),
+            mixing.T @ self.penalty @ mixing,
+            max(self.null_dimension - (len(mixing) - mixing.shape[1]), 0),
+            np.linalg.solve(mixing, self.constant) if keeps_constant else None,  # type: ignore[arg-type]
+            mixing.T @ self.table,
+        )
+
+
+def orthogonal_to(vector: FloatArray) -> FloatArray:
+    return np.linalg.qr(vector[:, None], mode="complete").Q[:, 1:]
+
+
+def basis_size(spec: MarginSpec, default: int, least: int, distinct_count: float) -> int:
+    """`k`, raised to the least that the basis allows, and checked against the data."""
+    size = spec.size or max(default, least)
+    names = ", ".join(node.text for node in spec.covariates)
+    if size < least:
+        warn(f"k was raised to {least}, the least possible, for {names}.")
+        size = least
+    if distinct_count < least:
+        raise ValueError(
+            f"{names} has {counted(int(distinct_count), 'distinct value')}, and this smooth needs "
+            f"at least {least}. Enter it without a smooth."
+        )
+    if size > distinct_count:
+        raise ValueError(
+            f"k is {size}, but {names} has {distinct_count} distinct values. "
+            f"The largest that fits is k = {distinct_count}."
+        )
+    return size
+
+
+def checked_knots(knots: FloatArray, counts: Sequence[int]) -> FloatArray:
+    if len(knots) not in counts:
+        raise ValueError(
+            f"this basis takes {' or '.join(map(str, counts))} knots at this k, not {len(knots)}."
+        )
+    if len(ordered := np.unique(knots)) < len(knots):
+        raise ValueError("a knot is repeated.")
+    return ordered
+
+
+def require_within(x: FloatArray, low: float, high: float) -> None:
+    if x[0] < low or x[-1] > high:
+        raise ValueError(
+            f"the knots span {low:g} to {high:g}, but the data runs from {x[0]:g} to {x[-1]:g}."
+        )

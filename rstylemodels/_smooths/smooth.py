@@ -1,79 +1,112 @@
-"""A smooth term: any basis, centred over the training rows, with its penalties scaled."""
+"""A smooth term of a model: the product of its margins, constrained, times any `by` variable."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import listing
-from rstylemodels._base.threads import row_blocks
+from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.values import Value, to_vector
-from rstylemodels._smooths.basis import Basis, Points
+from rstylemodels._formula.values import Factor, to_vector
+from rstylemodels._smooths.margins import RandomMargin, SplineMargin
 from rstylemodels._smooths.spec import SmoothSpec
-from rstylemodels._smooths.thin_plate import learn_thin_plate
 
-BASES: dict[str, Callable[[SmoothSpec, Points], Basis]] = {"tp": learn_thin_plate}
+_SPARSE_FROM = 24  # levels, below which dense arithmetic is quicker
 
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
     spec: SmoothSpec
-    basis: Basis
-    constraint: FloatArray  # the basis coefficients that each of the term's coefficients stands for
+    margins: tuple[SplineMargin | RandomMargin, ...]
     penalties: tuple[FloatArray, ...]
+    penalty_scales: tuple[float, ...]  # what each was multiplied by, from its natural size
     null_dimension: int
+    constraint: FloatArray | None = None  # for each coefficient, the product's that it stands for
+    level: str | None = None  # of a `by` factor
 
     @property
     def label(self) -> str:
-        return self.spec.label
+        return self.spec.label + (self.level or "")
 
     @property
     def width(self) -> int:
+        if self.constraint is None:
+            return math.prod(margin.width for margin in self.margins)
         return self.constraint.shape[1]
 
-    def covariates(self, source: Rows, rows: Any = slice(None)) -> list[Value]:
-        return [source.variables[node.text][rows] for node in self.spec.covariates]
+    @property
+    def is_grouped(self) -> bool:
+        """Whether it is a random effect or a smooth for each level, with diagonal penalties."""
+        return self.spec.function == "s" and isinstance(self.margins[0], RandomMargin)
 
-    def evaluate(self, covariates: Sequence[Value], out: FloatArray | None = None) -> FloatArray:
-        return np.matmul(self.constraint.T, self.basis.evaluate(covariates), out=out)
+    @property
+    def is_random(self) -> bool:
+        return self.is_grouped and len(self.margins) == 1
+
+    @property
+    def is_sparse(self) -> bool:
+        is_penalised = self.penalties and 0 not in self.spec.smoothing_parameters
+        return bool(self.is_grouped and is_penalised and self.margins[0].width >= _SPARSE_FROM)
+
+    def values(self, source: Rows, rows: Any, out: FloatArray | None = None) -> FloatArray:
+        """The transposed model matrix."""
+        if len(self.margins) == 1 and self.constraint is None:
+            out = self.margins[0].values(source, rows, out)
+        else:
+            product = row_products([margin.values(source, rows) for margin in self.margins])
+            if self.constraint is None:
+                out = np.positive(product, out=out)
+            else:
+                out = np.matmul(self.constraint.T, product, out=out)
+        if self.spec.by is not None:
+            out *= self._multipliers(source, rows)
+        return out
+
+    def entries(self, source: Rows, rows: Any) -> tuple[IntArray, FloatArray]:
+        """For a grouped smooth, the columns that aren't zero in each row, and their values."""
+        groups, *within = self.margins
+        assert isinstance(groups, RandomMargin)
+        group, multipliers = groups.entries(source, rows)
+        if self.spec.by is not None:
+            multipliers *= self._multipliers(source, rows)
+        values = row_products([multipliers[None], *(m.values(source, rows) for m in within)])
+        return group * len(values) + np.arange(len(values))[:, None], values
+
+    def _multipliers(self, source: Rows, rows: Any) -> FloatArray:
+        assert self.spec.by is not None
+        by = source.variables[self.spec.by.text][rows]
+        if isinstance(by, Factor):
+            return by.by_level([float(level == self.level) for level in by.levels], np.nan)
+        return to_vector(by)
+
+    def mixed(self, mixing: FloatArray) -> Smooth:
+        """The term with the combinations in the columns of `mixing`. Penalties are left as is."""
+        if len(self.margins) == 1 and isinstance(margin := self.margins[0], SplineMargin):
+            return replace(self, margins=(margin.mixed(mixing),))
+        return replace(
+            self, constraint=mixing if self.constraint is None else self.constraint @ mixing
+        )
+
+    def constrained(self, mixing: FloatArray, for_penalties: FloatArray | None = None) -> Smooth:
+        """Each direction that `mixing` gives up is taken to be an unpenalised one, if any is left."""
+        basis = mixing if for_penalties is None else for_penalties
+        return replace(
+            self.mixed(mixing),
+            penalties=tuple(basis.T @ penalty @ basis for penalty in self.penalties),
+            null_dimension=max(self.null_dimension - (self.width - mixing.shape[1]), 0),
+        )
+
+    def for_new_rows(self) -> Smooth:
+        return replace(self, margins=tuple(margin.for_new_rows() for margin in self.margins))
 
 
-def learn_smooth(spec: SmoothSpec, source: Rows) -> Smooth:
-    try:
-        if spec.basis not in BASES:
-            raise ValueError(f"bs = {spec.basis!r} is not supported; use {listing(BASES, 'or')}.")
-        points = _distinct_points(spec, source)
-        basis = BASES[spec.basis](spec, points)
-    except ValueError as error:
-        raise ValueError(f"in {spec.label}: {error}") from None
-    sums, largest_row = _survey(basis, points)
-    constraint = np.linalg.qr(sums[:, None], mode="complete").Q[:, 1:]
-    # mgcv's scaling, which brings each penalty to about the size of the basis's cross-product.
-    scaled = [s * (largest_row**2 / np.linalg.norm(s, 1)) for s in basis.penalties()]
-    penalties = () if spec.unpenalised else tuple(constraint.T @ s @ constraint for s in scaled)
-    null_dimension = constraint.shape[1] if spec.unpenalised else basis.null_dimension - 1
-    return Smooth(spec, basis, constraint, penalties, null_dimension)
-
-
-def _distinct_points(spec: SmoothSpec, source: Rows) -> Points:
-    if len(spec.covariates) > 1:
-        raise ValueError("a smooth of several variables is not supported. Give each its own s().")
-    values, counts = np.unique(
-        to_vector(source.variables[spec.covariates[0].text]), return_counts=True
+def row_products(factors: Sequence[FloatArray]) -> FloatArray:
+    """Every product of one row from each, with the last changing fastest."""
+    return functools.reduce(
+        lambda a, b: (a[:, None] * b).reshape(len(a) * len(b), a.shape[1]), factors
     )
-    return Points([values], counts)
-
-
-def _survey(basis: Basis, points: Points) -> tuple[FloatArray, float]:
-    """The basis's column sums over the training rows, and its largest absolute row sum."""
-    sums, largest_row = [], 0.0
-    for rows in row_blocks(len(points.counts), 64):
-        values = basis.evaluate([covariate[rows] for covariate in points.covariates])
-        sums.append(values @ points.counts[rows])
-        largest_row = max(largest_row, np.max(np.ones(len(values)) @ np.abs(values)))
-    return np.sum(sums, axis=0), largest_row

@@ -1,0 +1,140 @@
+"""The entry point for additive models of many rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._additive.control import read_control
+from rstylemodels._additive.model import GAM
+from rstylemodels._additive.reduction import Autocorrelation
+from rstylemodels._additive.setup import Inputs
+from rstylemodels._additive.working import estimate_in_passes
+from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.call import model_function
+from rstylemodels._base.errors import choose, flag, number, whole_number
+from rstylemodels._base.stream import Stream
+from rstylemodels._base.tables import Data
+from rstylemodels._base.threads import at_most, serial_blas
+from rstylemodels._fit.families import FamilyLike
+from rstylemodels._fit.regression import counting_rows
+from rstylemodels._formula.blueprint import numeric_argument
+from rstylemodels._formula.frame import new_evaluator
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._formula.values import Factor, to_numbers
+from rstylemodels._smooths.construct import Recipe, read_knots
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BAM(GAM):
+    AR1_rho: float
+    AR_start: IntArray  # among the rows that have weight, where each independent run starts
+
+    @property
+    def std_rsd(self) -> pd.Series:
+        """The residuals with the autocorrelation taken out."""
+        values = self.residual_values("deviance")
+        own, rho = values[self.counting].copy(), self.AR1_rho
+        whitened = (own - rho * np.roll(own, 1)) / np.sqrt(1 - rho**2)
+        whitened[self.AR_start] = own[self.AR_start]
+        values[self.counting] = whitened
+        return self.model_frame.unpadded(values)
+
+
+@model_function
+def bam(
+    formula: str,
+    family: FamilyLike = "gaussian",
+    data: Data = None,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = "na.omit",
+    offset: Any = None,
+    method: str = "fREML",
+    control: Mapping[str, Any] | None = None,
+    select: bool = False,
+    scale: float = 0,
+    gamma: float = 1,
+    knots: Mapping[str, Sequence[float]] | None = None,
+    sp: float | Sequence[float] | None = None,
+    *,
+    chunk_size: int = 10_000,
+    rho: float = 0,
+    AR_start: Any = None,
+    discrete: bool | int = False,
+    nthreads: int | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> BAM:
+    """Fit an additive model to many rows, as R's ``mgcv::bam`` does. It holds no model matrix.
+
+    The bases are learned from `chunk_size` rows. `discrete` rounds each smooth's variables to a
+    grid of 1,000 values, or of that many, which is quicker still. `rho` is the correlation of
+    neighbouring rows' errors, and `AR_start` marks the first row of each independent run. The
+    rest is as in `gam`.
+
+    >>> model = bam("Ozone ~ s(Temp) + s(Wind)", data("airquality"), rho=0.1)
+    >>> model.method
+    'fREML'
+    """
+    method = choose("method", method, ("fREML", "GCV.Cp", "REML", "ML"))
+    threads = {} if nthreads is None else {"nthreads": nthreads}
+    settings = read_control({**(control or {}), **threads})
+    inputs = Inputs.read(
+        formula, family, data, env, subset=subset, weights=weights, offset=offset,
+        na_action=na_action,
+    )  # fmt: skip
+    recipe = Recipe(
+        read_knots(knots, inputs.specs), flag("select", select), settings.scales_penalties,
+        settings.links_bases,
+    )  # fmt: skip
+    errors = _errors(inputs, data, env, number("rho", rho, -1, 1, strict=True), AR_start)
+    size, bins = whole_number("chunk_size", chunk_size, 100), whole_number("discrete", discrete)
+    with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
+        if bins:
+            recipe = replace(recipe, discrete=True, bins=bins if bins > 1 else None)
+            layout = inputs.layout(inputs.rows, recipe)
+        elif len(inputs.rows) <= size:
+            layout = inputs.layout(inputs.rows, replace(recipe, sweeps=True))
+        else:
+            chunk = inputs.rows.take(_chunk(inputs, size))
+            layout = inputs.layout(chunk, replace(recipe, sweeps=True)).for_new_rows()
+        task = inputs.task(layout, method, sp, scale, gamma, settings)
+        fit = estimate_in_passes(task, errors)
+        starts = np.zeros(1, dtype=int) if errors is None else np.flatnonzero(errors.starts)
+        return BAM(**inputs.fields(task, fit), AR1_rho=float(rho), AR_start=starts)
+
+
+def _chunk(inputs: Inputs, size: int) -> IntArray:
+    """mgcv's sample of the rows, which starts with each variable's extremes or levels."""
+    special: list[Any] = []
+    response = inputs.frame.response[counting_rows(inputs.response.weights)]
+    for value in (response, *inputs.rows.variables.values()):
+        if isinstance(value, Factor):
+            firsts = np.full(len(value.levels), -1)
+            firsts[value.codes[::-1]] = np.arange(len(value))[::-1]
+            special += firsts[firsts >= 0].tolist()
+        else:
+            numbers = to_numbers(value).reshape(len(value), -1)
+            special += [*numbers.argmin(axis=0), *numbers.argmax(axis=0)]
+    drawn = Stream(66).distinct_integers(len(inputs.rows), size)
+    return np.append(special, drawn[len(special) :])
+
+
+def _errors(
+    inputs: Inputs, data: pd.DataFrame, env: Mapping[str, Any] | None, rho: float, given: Any
+) -> Autocorrelation | None:
+    starts = np.zeros(len(inputs.rows), dtype=bool)
+    if given is not None:
+        source = parse_expression(given) if isinstance(given, str) else given
+        marks = numeric_argument(new_evaluator(data, env), source, "AR_start")
+        if not np.isin(marks, (0, 1)).all():
+            raise ValueError("AR_start must be True or False in every row.")
+        # A run starts anew even if its first row was dropped.
+        runs = inputs.frame.select(np.cumsum(marks))[counting_rows(inputs.response.weights)]
+        starts[1:] = np.diff(runs) != 0
+    starts[0] = True
+    return Autocorrelation(rho, starts) if rho else None

@@ -1,0 +1,90 @@
+"""Smoothing parameters as the standard deviations of a mixed model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from rstylemodels._additive.model import GAM
+from rstylemodels._base.arrays import EPSILON
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import flag, number
+from rstylemodels._base.model import expect
+from rstylemodels._base.settings import settings
+from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.printable import Printable
+from rstylemodels._report.tables import named_values, number_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VarianceComponents(Printable):
+    vc: pd.DataFrame | pd.Series  # those that were estimated; with intervals, under a likelihood
+    all: pd.Series  # one for each penalty
+    rank: int | None
+    rank_hess: int | None
+    conf_lev: float
+
+    def blocks(self) -> list[Block]:
+        everything: list[Block] = [
+            BLANK,
+            Heading("All smooth components:"),
+            named_values(self.all, settings.digits),
+        ]
+        if self.rank is None:
+            estimated = [named_values(self.vc, settings.digits)] if len(self.vc) else []
+            return [BLANK, Heading("Standard deviations:"), BLANK, *estimated, *everything]
+        title = Heading(f"Standard deviations and {self.conf_lev:g} confidence intervals:")
+        rank = Lines(f"Rank: {self.rank}/{self.rank_hess}")
+        return [
+            BLANK,
+            title,
+            BLANK,
+            number_table(self.vc, settings.digits),
+            BLANK,
+            rank,
+            *everything,
+        ]
+
+
+@r_function
+def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceComponents:
+    """The standard deviation that each penalty stands for, as R's ``mgcv::gam.vcomp`` gives it.
+
+    Under REML or ML they have confidence intervals. Without `rescale` they are on the scale of the
+    penalties as they were fitted.
+
+    >>> model = gam("breaks ~ s(tension, bs = 're')", data("warpbreaks"), method="REML")
+    >>> gam_vcomp(model).vc["std.dev"].round(1).tolist()
+    [6.9, 12.0]
+    """
+    model, level = (
+        expect(x, GAM, "gam_vcomp", "gam"),
+        number("conf_lev", conf_lev, 0, 1, strict=True),
+    )
+    found = model.posterior.smoothness
+    if not (items := found.penalties.items):
+        raise ValueError("the model has no penalty, so no variance component.")
+    scales = np.array([p.scale if flag("rescale", rescale) else 1.0 for p in items])
+    scale, free = found.likelihood_scale or model.sig2, found.penalties.free
+    with np.errstate(divide="ignore"):
+        every = pd.Series(np.sqrt(scale / (model.full_sp.to_numpy() * scales)), model.full_sp.index)
+    estimated = every.iloc[[found.penalties.owners.index(k) for k in free]]
+    if found.likelihood_scale is None or not len(found.hessian):
+        return VarianceComponents(estimated, every, None, None, level)
+    by_position = -np.eye(len(free), len(found.hessian)) / 2  # of each log standard deviation
+    if model.scale_estimated:
+        by_position = np.vstack([by_position, np.zeros(len(found.hessian))])
+        by_position[:, -1] = 0.5
+        estimated = pd.concat([estimated, pd.Series({"scale": np.sqrt(scale)})])
+    values, vectors = np.linalg.eigh(found.hessian)
+    kept = values > values[-1] * EPSILON**0.75
+    errors = np.sqrt((by_position @ vectors[:, kept]) ** 2 @ (1 / values[kept]))
+    with np.errstate(over="ignore"):
+        factors = np.exp(np.outer(errors, [0, -1, 1]) * ndtri((1 + level) / 2))
+    table = pd.DataFrame(
+        estimated.to_numpy()[:, None] * factors, estimated.index, ["std.dev", "lower", "upper"]
+    )
+    return VarianceComponents(table, every, int(kept.sum()), len(kept), level)

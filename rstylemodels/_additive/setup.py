@@ -1,0 +1,99 @@
+"""From a model function's arguments to the task of estimation, and from the estimate to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._additive.control import Control
+from rstylemodels._additive.estimate import Estimate, Task
+from rstylemodels._additive.layout import Layout, split_terms
+from rstylemodels._additive.nesting import identifiable
+from rstylemodels._additive.penalties import model_penalties
+from rstylemodels._additive.posterior import posterior
+from rstylemodels._base.errors import number
+from rstylemodels._fit.extended import Parametric
+from rstylemodels._fit.families import Family, FamilyLike, as_family
+from rstylemodels._fit.regression import fitting_rows
+from rstylemodels._fit.response import Response
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.design import plan_columns, require_room
+from rstylemodels._formula.frame import ModelFrame, build_frame, new_evaluator
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._smooths.construct import Recipe, learn_smooths
+from rstylemodels._smooths.spec import SmoothSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    frame: ModelFrame
+    specs: list[SmoothSpec]
+    family: Family
+    response: Response
+    rows: Rows  # those that have weight
+    observed: Response  # their responses
+
+    @classmethod
+    def read(
+        cls,
+        formula: str,
+        family: FamilyLike,
+        data: pd.DataFrame,
+        env: Mapping[str, Any] | None,
+        **selection: Any,
+    ) -> Inputs:
+        family = as_family(family, extended=True)
+        terms, specs = split_terms(read_terms(formula, data.columns), new_evaluator(data, env))
+        extra = [node for spec in specs for node in spec.variables]
+        frame = build_frame(terms, data, env=env, extra=extra, **selection)
+        response = family.read_response(frame)
+        return cls(frame, specs, family, response, *fitting_rows(frame, response))
+
+    def layout(self, source: Rows, recipe: Recipe) -> Layout:
+        plan = plan_columns(self.frame.blueprint)
+        layout = identifiable(plan, learn_smooths(self.specs, source, recipe), source)
+        if not layout.width:
+            raise ValueError("the model has no term to estimate.")
+        penalty_count = sum(len(smooth.penalties) for smooth in layout.smooths)
+        require_room(plan, 6 * (penalty_count + 3) * layout.width**2)
+        return layout
+
+    def task(
+        self, layout: Layout, method: str, sp: Any, scale: float, gamma: float, control: Control
+    ) -> Task:
+        family, is_extended = self.family, getattr(self.family, "is_extended", False)
+        method = "REML" if is_extended and method == "GCV.Cp" else method
+        known = _known_scale(family, number("scale", scale), method)
+        if np.ptp(self.observed.y) == 0 and (known is None or is_extended):
+            raise ValueError("the response is constant, so there is no smoothness to estimate.")
+        if isinstance(family, Parametric):
+            family = family.started(self.observed)
+        penalties, gamma = model_penalties(layout, sp), number("gamma", gamma, 0, strict=True)
+        return Task(
+            layout, self.rows, family, self.observed, penalties, method, known, gamma, control
+        )
+
+    def fields(self, task: Task, fit: Estimate) -> dict[str, Any]:
+        """Those of a `GAM`."""
+        layout, eta, frame = task.layout.for_new_rows(), fit.eta, self.frame
+        if self.rows is not frame:
+            eta = layout.predictor(frame, fit.coefficients) + frame.shift
+        return {
+            "model_frame": frame, "plan": layout.plan, "family": fit.family,
+            "response": self.response, "estimates": fit.coefficients, "eta": eta, "layout": layout,
+            "posterior": posterior(task, fit), "converged": fit.search.converged,
+        }  # fmt: skip
+
+
+def _known_scale(family: Family, scale: float, method: str) -> float | None:
+    """mgcv's rule: a positive `scale` is known, a negative one unknown, and 0 asks the family."""
+    if family.has_fixed_scale and method != "GCV.Cp" and scale not in (0, 1):
+        raise ValueError(
+            f"under {method}, the {family.family} family has a scale of 1. For overdispersed "
+            "counts or proportions, use quasipoisson, nb or quasibinomial."
+        )
+    return scale if scale > 0 else 1.0 if family.has_fixed_scale and not scale else None
