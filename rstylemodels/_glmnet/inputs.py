@@ -19,7 +19,7 @@ from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.sparse_input import sparse_rows, sparse_training_rows
 from rstylemodels._formula.syntax import Name
-from rstylemodels._formula.terms import Terms, read_terms
+from rstylemodels._formula.terms import Terms, read_terms, sum_of
 from rstylemodels._formula.values import to_vector
 
 
@@ -114,7 +114,8 @@ def _plain(formula: str, data: pd.DataFrame, options: dict[str, Any]) -> Any:
     names = tuple(name for name in keys if name not in taken)
     if len(keys) < data.shape[1] or (block := _numbers(data, keys, names)) is None:
         return None
-    frame = build_frame(Terms(parsed, {}, (), True, ()), data, **options)
+    written = replace(parsed, predictors=sum_of(list(map(Name, names))))
+    frame = build_frame(Terms(written, {}, (), True, ()), data, **options)
     if not set(frame.blueprint.inputs) <= set(names):  # the offset reads the response's column
         return None
     schema = dict.fromkeys(names, np.empty(0)) | dict(frame.blueprint.schema)

@@ -22,6 +22,7 @@ from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import Block, Lines
 from rstylemodels._report.calls import call_text
 from rstylemodels._report.printable import Printable
+from rstylemodels._report.results import TitledFrame
 from rstylemodels._trees.boosting import Boosted
 from rstylemodels._trees.losses import Bernoulli, Gaussian
 
@@ -211,7 +212,7 @@ class GBM(Model, Printable):
         if flag("plotit", plotit):
             plotting("canvas").bars(shown, "Relative influence", ax)
         table = ranked if flag("order", order) else influence
-        return pd.DataFrame({"var": table.index, "rel.inf": table})
+        return TitledFrame({"var": table.index, "rel.inf": table})
 
     def marginal(self, chosen: list[int], grid: FloatArray, n_trees: int | None) -> FloatArray:
         """The scores at each row of `grid`, with the features that aren't `chosen` averaged out."""

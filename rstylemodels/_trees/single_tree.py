@@ -71,7 +71,7 @@ class Rpart(Model, Printable):
         } | dict(list(self._node_details().items())[1:])
         return pd.DataFrame(columns).iloc[list(self.numbers)].set_axis(list(self.numbers.values()))
 
-    @property
+    @cached_property
     def node_values(self) -> FloatArray:
         """R's yval, in which classes count from 1."""
         return self.target.values(self.tree) + isinstance(self.target, Classes)

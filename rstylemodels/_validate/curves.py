@@ -17,7 +17,7 @@ from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import Data
 from rstylemodels._formula.revision import revised
 from rstylemodels._validate.judging import on_common_rows
-from rstylemodels._validate.measures import FROM_CLASSES, LOSSES, Outcomes
+from rstylemodels._validate.measures import LOSSES, Outcomes
 from rstylemodels._validate.resampling import Fold, Resampler, run_fits, standard_errors
 from rstylemodels._validate.samples import require_model
 
@@ -168,8 +168,8 @@ def _errors(
     resampler: Resampler, rows: IntArray, fold: Fold, changes: Mapping[str, Any], metric: str
 ) -> tuple[float, Outcomes]:
     """The score on the training `rows`, and the outcomes on the held-out ones."""
-    trial, is_quick = resampler.trial(rows, changes), metric in FROM_CLASSES
-    return trial.judge(rows, is_quick).score(metric), trial.judge(fold.held_out, is_quick)
+    trial = resampler.trial(rows, changes)
+    return trial.judge(rows, metric).score(metric), trial.judge(fold.held_out, metric)
 
 
 def _curve(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +22,7 @@ from rstylemodels._base.threads import parallel_map
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import to_factor
 from rstylemodels._validate.judging import is_classes, judge
-from rstylemodels._validate.measures import FROM_CLASSES, LOSSES
+from rstylemodels._validate.measures import LOSSES
 from rstylemodels._validate.performance import judged
 from rstylemodels._validate.samples import (
     Sample,
@@ -67,7 +68,7 @@ def partial_dependence(
     variable, 20 for each of two), a list of values, or a dict of either by variable. For classes the
     means are of probabilities; or, if the model has none, the shares predicted.
     """
-    if isinstance(data, str) or (
+    if isinstance(data, str | Integral) or (
         isinstance(data, list | tuple) and all(isinstance(v, str) for v in data)
     ):
         data, variables = variables, data
@@ -213,7 +214,7 @@ def permutation_importance(
         variable, batch = job
         copies = _stacked(sample, len(batch))
         copies.inputs[variable] = sample.inputs[variable].array.take(shuffles[batch].ravel())
-        after = judge(model, copies, positive, before.levels, name in FROM_CLASSES)
+        after = judge(model, copies, positive, before.levels, name)
         return [after.take(after.rows // size == i).score(name) for i in range(len(batch))]
 
     with progress("permutation_importance"):

@@ -14,7 +14,7 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing
 from rstylemodels._base.model import Model
 from rstylemodels._formula.values import Matrix, Value, to_factor
-from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.measures import FROM_CLASSES, Outcomes
 from rstylemodels._validate.samples import Sample, where_possible
 from rstylemodels._validate.scores import as_numbers
 from rstylemodels._validate.vectors import as_classes, as_levels, positive_class, vet_spelling
@@ -25,18 +25,20 @@ def judge(
     sample: Sample,
     positive: Any = None,
     levels: tuple[str, ...] = (),
-    classes_only: bool = False,
+    metric: str | None = None,
 ) -> Outcomes:
-    """The rows that have both a truth and a prediction. `levels` take the place of the model's."""
-    rows, sample, guess = where_possible(sample, lambda s: s.ready(model).best_guess(s.inputs))
-    model, truth, has_classes = sample.ready(model), sample.response(model), is_classes(guess)
-    chances = None if classes_only and has_classes else model.class_probabilities(sample.inputs)
-    if chances is None and not has_classes:
+    """The rows that have both a truth and a prediction.
+
+    `levels` take the place of the model's. With a `metric`, only what that needs is predicted.
+    """
+    rows, sample, (guess, chances, ranks) = where_possible(
+        sample, lambda part: _predictions(part.ready(model), part.inputs, metric)
+    )
+    truth = sample.response(model)
+    if not is_classes(guess):
         if positive is not None:
             raise ValueError("positive applies only to a model that predicts classes.")
         return _numbers(model, truth, guess.to_numpy(dtype=float), rows)
-    ranks = model.class_scores(sample.inputs) if chances is None and not classes_only else chances
-    guess = guess if has_classes else likeliest(chances)
     known = levels or trained_levels(model, guess)
     actual = as_levels(as_classes(truth, "truth"), known)
     if not levels:
@@ -46,6 +48,17 @@ def judge(
     tables = _widened(chances, every), _widened(ranks, every)
     outcomes = Outcomes(*codes, every, positive_class(positive, known), *tables, rows=rows)
     return outcomes.take((codes[0] >= 0) & (codes[1] >= 0))
+
+
+def _predictions(model: Model, inputs: Any, metric: str | None) -> tuple[Any, Any, Any]:
+    """The classes or numbers, and any probabilities and ranks."""
+    if metric in FROM_CLASSES:
+        return predicted_classes(model, inputs), None, None
+    chances = model.class_probabilities(inputs)
+    if chances is None:
+        return model.best_guess(inputs), None, model.class_scores(inputs)
+    guess = None if metric else model.best_guess(inputs)  # a cutoff or a loss may make it differ
+    return guess if is_classes(guess) else likeliest(chances), chances, chances
 
 
 def is_classes(guess: Any) -> bool:

@@ -146,7 +146,7 @@ class Trial:
     model: Model
     beyond: IntArray | None  # rows with a level that the model doesn't know it lacks
 
-    def judge(self, rows: IntArray, classes_only: bool = False) -> Outcomes:
+    def judge(self, rows: IntArray, metric: str | None = None) -> Outcomes:
         blank = self.resampler.blank
         rows = rows if self.beyond is None else np.setdiff1d(rows, self.beyond)
         positive = None if blank.positive is None else blank.levels[blank.positive]
@@ -154,7 +154,7 @@ class Trial:
             return blank
         try:
             found = judge(
-                self.model, self.resampler.sample.take(rows), positive, blank.levels, classes_only
+                self.model, self.resampler.sample.take(rows), positive, blank.levels, metric
             )
         except NewLevelError:  # in every row
             return blank

@@ -1,0 +1,186 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+
+import rstylemodels as r
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_class_scores_agree_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    names = ["a", "b", "c", "d", "e"][: 2 if seed % 2 else 5]
+    truth = pd.Categorical(rng.choice(names[:3], 12), names)  # some classes are empty
+    guess = rng.choice(names[: 1 + seed % 4], 12)
+    options = {"average": "macro"} if len(names) > 2 else {"pos_label": "b"}
+    for ours, theirs in (
+        (r.precision, metrics.precision_score),
+        (r.recall, metrics.recall_score),
+        (r.f1, metrics.f1_score),
+    ):
+        assert_allclose(
+            ours(truth, guess), theirs(np.asarray(truth), guess, zero_division=0, **options)
+        )
+    assert_allclose(r.accuracy(truth, guess), metrics.accuracy_score(np.asarray(truth), guess))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_probability_scores_agree_with_scikit_learn(classes):
+    rng = np.random.default_rng(classes)
+    truth, votes = rng.integers(classes, size=200), rng.integers(1, 4, (200, classes))  # many ties
+    chances = votes / votes.sum(axis=1, keepdims=True)
+    given = chances[:, 1] if classes == 2 else chances
+    shuffled = pd.DataFrame(chances).iloc[::-1, ::-1]  # matched by label, both ways
+    loss, null = (
+        metrics.log_loss(truth, p) for p in (chances, np.tile(np.bincount(truth) / 200, (200, 1)))
+    )
+    for predicted in (given, chances, shuffled):
+        assert_allclose(
+            r.auc(pd.Series(truth), predicted),
+            metrics.roc_auc_score(truth, given, multi_class="ovr"),
+        )
+        assert_allclose(r.dev_norm(pd.Series(truth), predicted), 2 * loss)
+        assert_allclose(r.pseudo_r_squared(pd.Series(truth), predicted), 1 - loss / null)
+
+
+def test_number_scores_agree_with_scikit_learn(d):
+    truth, guess = d["count"], d["x"]
+    assert_allclose(r.rmse(truth, guess[::-1]), metrics.root_mean_squared_error(truth, guess))
+    assert_allclose(r.mae(truth, guess.to_frame()), metrics.mean_absolute_error(truth, guess))
+    assert_allclose(r.r_squared(truth.tolist(), pl.Series(guess)), metrics.r2_score(truth, guess))
+    assert_allclose(
+        r.dev_norm(truth, guess, family="poisson"), metrics.mean_poisson_deviance(truth, guess)
+    )
+    assert_allclose(
+        r.pseudo_r_squared(truth, guess, family="poisson"),
+        metrics.d2_tweedie_score(truth, guess, power=1),
+    )
+
+
+def test_classes_may_be_spelt_in_any_way():
+    truth, chance = np.array([0, 0, 1, 1, 1]), np.array([0.1, 0.6, 0.4, 0.7, 0.9])
+    words = np.array(["no", "yes"])[truth]
+    for actual in (truth, truth > 0, words, pd.Categorical(words), truth + 1):
+        for guess in (chance, chance > 0.5):
+            assert_allclose(r.f1(actual, guess), 2 / 3)
+    assert (
+        r.recall(words, 1 - chance, positive="no")
+        == r.recall(words, chance < 0.5, positive="no")
+        == 0.5
+    )
+    assert r.precision(["yes", "yes"], ["no", "yes"]) == 1
+    assert r.accuracy(["a"], ["b"]) == 0
+
+
+def test_missing_pairs_are_counted():
+    with pytest.warns(r.ModelWarning, match="2 rows with a missing value"):
+        assert r.mae([1, None, 3], [2, 2, np.nan]) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: r.rmse([1, 2], [1]), "lengths differ"),
+        (lambda: r.rmse(pd.Series([1, 2]), pd.Series([1, 2], [5, 6])), "index differs"),
+        (lambda: r.rmse(["a"], [1]), "must hold numbers"),
+        (lambda: r.rmse([], []), "no row"),
+        (lambda: r.accuracy(["yes", "no"], ["Yes", "no"]), "'Yes'.*mean 'yes'"),
+        (lambda: r.accuracy([0, 1], [-1.5, 2.5]), "type='response'"),
+        (lambda: r.f1(["a", "b"], ["a", "b"], positive="B"), "mean 'b'"),
+        (lambda: r.dev_norm([0, 1, 2], [0.5] * 3), "family='poisson'"),
+        (lambda: r.auc([1, 1], [0.2, 0.3]), "both classes"),
+        (lambda: r.roc([0, 1, 2], [1, 2, 3]), "levels="),
+        (lambda: r.roc([0, 1], ["a", "b"]), "not classes"),
+        (lambda: r.roc([0, 1], [1, 2], direction="auto"), "flatter"),
+        (lambda: r.confusionMatrix([0.2, 0.7], [0, 1]), "p > 0.5"),
+        (lambda: r.prop_table(r.table([1], [2]), 0), "margin must be at least 1"),
+        (lambda: r.createDataPartition(pd.Series([1, 2], [0, 0])), "labels of y repeat"),
+        (lambda: r.sample_split(pd.DataFrame(np.eye(3))), "one column"),
+        (lambda: r.initial_split({"x": [1, 2]}, strata="X"), "mean 'x'"),
+    ],
+)
+def test_bad_vectors_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_a_backwards_predictor_scores_below_a_half(d):
+    assert_allclose(r.auc(d["won"], -d["y"]), 1 - r.auc(d["won"], d["y"]))
+    assert r.roc(d["won"], -d["y"]).auc < 0.4
+    curve = pickle.loads(pickle.dumps(r.roc("won ~ y", d)))
+    assert f"y in {(~d['won']).sum()} controls (won FALSE) < {d['won'].sum()} cases" in str(curve)
+
+
+@pytest.mark.parametrize("response", ["won", "I(1 * won)", "factor(won)"])
+def test_a_classifier_is_scored_on_its_own_left_side(d, response):
+    model = r.glm(f"{response} ~ x + z", "binomial", d[:100])
+    truth, chance = d["won"][100:], model.predict(d[100:], type="response")
+    row = r.model_performance(model, d[100:]).iloc[0]
+    assert_allclose(row["f1"], metrics.f1_score(truth, chance > 0.5))
+    assert_allclose(row["auc"], metrics.roc_auc_score(truth, chance))
+    assert_allclose(row["dev_norm"], 2 * metrics.log_loss(truth, chance))
+    assert row["positive"] in ("TRUE", "1")
+    other = r.model_performance(model, d[100:][["x", "z"]], truth, 0 if "I" in response else False)
+    assert_allclose(other["recall"], metrics.recall_score(truth, chance > 0.5, pos_label=False))
+
+
+def test_rows_that_cannot_be_scored_are_counted(d):
+    model, new = r.lm("log(x) ~ z + g", d), d.copy()
+    new.loc["r0", "x"], new.loc["r1", "z"], new.loc["r2", "g"] = np.nan, np.nan, "dog"
+    row = r.model_performance(model, new).iloc[0]
+    assert (row["n"], row["unscored"]) == (147, 3)
+    assert_allclose(row["rmse"], r.rmse(np.log(d["x"][3:]), model.predict(d[3:])))
+    both = r.compare_models({"full": model, "small": r.rpart("log(x) ~ w", d)}, new)
+    assert both["n"].tolist() == [147, 147]
+    with pytest.raises(ValueError, match="new level 'dog'"):
+        r.model_performance(model, d.assign(g="dog"))
+    with pytest.raises(ValueError, match="no column 'x'.*truth="):
+        r.model_performance(model, d[["z", "g"]])
+
+
+def test_counts_get_their_deviance_with_any_offset(d):
+    for offset, again in (("log(w)", None), (np.log(d["w"]), np.log(d["w"]))):
+        model = r.glm("count ~ x + z", "poisson", d, offset=offset)
+        row = r.model_performance(model, d, offset=again).iloc[0]
+        assert_allclose([row["deviance"], row["dev_norm"] * 150], model.deviance)
+
+
+def test_a_class_without_training_rows(d):
+    declared = d.astype({"g": "category"})
+    train = declared[d["g"] != "cow"]
+    models = {"tree": r.rpart("g ~ y", train), "glm": r.glm("g ~ y", "binomial", train)}
+    assert r.compare_models(models, train)["positive"].tolist() == ["bee", "bee"]
+    cows = r.compare_models(models, declared[d["g"] == "cow"])
+    assert cows["accuracy"].tolist() == [0, 0] and cows["auc"].isna().all()
+    with pytest.raises(ValueError, match="'Bee'.*mean 'bee'"):
+        r.model_performance(models["glm"], d.replace({"g": {"bee": "Bee"}}))
+
+
+def test_models_are_compared_on_one_scale_and_one_positive_class(d):
+    with pytest.raises(ValueError, match="different responses"):
+        r.compare_models({"a": r.lm("x ~ z", d), "b": r.lm("log(x) ~ z", d)}, d)
+    formulas = {"a": "won ~ y", "b": "factor(won, levels = c(TRUE, FALSE)) ~ y"}
+    table = r.compare_models({n: r.glm(f, "binomial", d) for n, f in formulas.items()}, d)
+    assert_allclose(table.loc["a", "recall"], table.loc["b", "recall"])
+
+
+def test_an_svm_without_probabilities_still_ranks(d):
+    model = r.svm("won ~ x + y", d)
+    row, decisions = r.model_performance(model, d).iloc[0], model.predict(d, type="decision")
+    sign = 1 if decisions.columns[0] == "TRUE/FALSE" else -1
+    assert_allclose(row["auc"], metrics.roc_auc_score(d["won"], sign * decisions))
+    assert row["auc"] > 0.6 and np.isnan(row["dev_norm"])
+
+
+def test_a_partition_gives_labels(d):
+    rows = r.createDataPartition(d["g"], p=0.8, list=False)
+    assert_allclose(
+        d.loc[rows, "g"].value_counts().sort_index(),
+        np.ceil(0.8 * d["g"].value_counts().sort_index()),
+    )
+    split = r.initial_split(d.set_axis([0] * 150), strata="y")
+    assert sorted([*r.training(split)["y"], *r.testing(split)["y"]]) == sorted(d["y"])
