@@ -51,10 +51,11 @@ def tools(rows, formula):
 
 DRAWS = ["rbinom(1e6, 20, 0.3)", "rbinom(1e6, 500, 0.4)", "rpois(1e6, 4)", "rpois(1e6, 40)"]
 DRAWS += ["rexp(1e6)", "rgamma(1e6, 0.5)", "rgamma(1e6, 3)"]
+LOO = "leave-one-out `cv_glm`, 200 rows"
 TASKS = [
     *tools(200, TEN),
     *tools(20_000, ALL),
-    tool("tools: leave-one-out `cv_glm`, 200 rows", partial(linear, 200), f"glm('{TEN}', data=d)", "cv_glm(d, m)"),
-    tool("tools: logistic leave-one-out `cv_glm`, 200 rows", partial(linear, 200, True), f"glm('{TEN}', binomial, d)", "cv_glm(d, m)"),
+    tool(f"tools: {LOO}", partial(linear, 200), f"glm('{TEN}', data=d)", "cv_glm(d, m)"),
+    tool(f"tools: logistic {LOO}", partial(linear, 200, True), f"glm('{TEN}', binomial, d)", "cv_glm(d, m)"),
     *(tool(f"draws: `{draw}`", partial(linear, 10), "0", draw) for draw in DRAWS),
 ]  # fmt: skip

@@ -72,7 +72,7 @@ class Model(Plottable):
         except ValueError as error:
             if "data" in changes or not str(error).startswith("data has no column"):
                 raise
-            advice = "A model that was saved keeps only the columns that it used: give data=."
+            advice = "If the model was saved, it kept only the columns that it used: give data=."
             raise ValueError(f"{error} {advice}") from None
 
     def _without_lost_contrasts(self, old: Any, new: Any) -> dict[str, Any]:
@@ -92,6 +92,8 @@ class Model(Plottable):
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without caches, and without the unused columns, which may be private."""
         state = {f.name: getattr(self, f.name) for f in fields(self)}
+        # A model saved without its data holds these results in the data's place.
+        state |= {name: vars(self)[name] for name in vars(self).get("recalled", ())}
         if (data := self.call.data) is not None:
             used = data.columns.astype(str).isin(list(self.model_frame.blueprint.schema))
             state["call"] = replace(self.call, data=data.loc[:, used])

@@ -6,15 +6,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numba.extending import register_jitable
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, subroutine
+from rstylemodels._base.jit import F, kernel, subroutine, unsigned
 
 _LOG_TWO = math.log(2)
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
+# By a uniform's first eight bits: a power of two that takes it to 1 or more, and the log of half that.
+_DOUBLINGS = np.array([9 - top.bit_length() for top in range(256)])
+_LIFTS, _LIFT_LOGS = 2.0**_DOUBLINGS, np.cumsum([0] + [_LOG_TWO] * 8)[_DOUBLINGS - 1]
 _EXPONENTIAL_SUMS = np.cumsum([_LOG_TWO**k / math.factorial(k) for k in range(1, 17)])
 
 # Polynomials, with the highest power first. Wichura (1988), algorithm AS 241: three ratios.
@@ -45,15 +49,20 @@ _FAR_TAIL = (
 _GAMMA_Q = (2.424e-4, 2.4511e-4, -7.388e-5, 0.00144121, 0.00801191, 0.02083148, 0.04166669, 0.0)
 _GAMMA_A = (0.1233795, -0.1367177, 0.1423657, -0.1662921, 0.2000062, -0.250003, 0.3333333, 0.0)
 _POISSON_A = (0.125006, -0.1384794, 0.1421878, -0.1661269, 0.2000118, -0.2500068, 0.3333333, -0.5)
+_STIRLING = (0.0, 0.0, 0.0, 140.0, -99.0, 132.0, -462.0, 13860.0)
 # fmt: on
 
 
-@subroutine
-def _polynomial(coefficients: Any, x: float) -> float:
-    total = 0.0
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
+def _inlined(function: F) -> F:
+    """A subroutine so short that calling it would cost more than its work."""
+    return cast(F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+@_inlined
+def _polynomial(c: Any, x: float) -> float:
+    """Of eight coefficients, by Horner's rule."""
+    head = ((c[0] * x + c[1]) * x + c[2]) * x + c[3]
+    return float((((head * x + c[4]) * x + c[5]) * x + c[6]) * x + c[7])
 
 
 @subroutine
@@ -73,7 +82,7 @@ def _twist(state: IntArray) -> None:
     state[624] = 0
 
 
-@subroutine
+@_inlined
 def _uniform(state: IntArray) -> float:
     if state[624] == 624:
         _twist(state)
@@ -86,7 +95,7 @@ def _uniform(state: IntArray) -> float:
     return float(max(word * 2.0**-32, 0.5 / (2.0**32 - 1)))
 
 
-@subroutine
+@_inlined
 def _normal(state: IntArray) -> float:
     coarse = int(_uniform(state) * 2**27)
     p = (coarse + _uniform(state)) / 2**27
@@ -99,10 +108,11 @@ def _normal(state: IntArray) -> float:
     return math.copysign(_polynomial(ratio[0], r) / _polynomial(ratio[1], r), q)
 
 
-@subroutine
+@_inlined
 def _exponential(state: IntArray) -> float:
     """Ahrens and Dieter (1972), algorithm SA."""
-    u, whole = 2 * _uniform(state), 0.0
+    u = _uniform(state)
+    u, whole = u * _LIFTS[unsigned(u * 256)], _LIFT_LOGS[unsigned(u * 256)]
     while u <= 1:
         u, whole = 2 * u, whole + _LOG_TWO
     u -= 1
@@ -129,7 +139,7 @@ def gammas(state: IntArray, out: FloatArray, shapes: FloatArray) -> None:
         out[i] = _large_gamma(state, a) if a >= 1 else _small_gamma(state, a) if a else 0.0
 
 
-@subroutine
+@_inlined
 def _small_gamma(state: IntArray, a: float) -> float:
     """Ahrens and Dieter (1974), algorithm GS."""
     b = 1 + a / math.e
@@ -140,7 +150,7 @@ def _small_gamma(state: IntArray, a: float) -> float:
             return x
 
 
-@subroutine
+@_inlined
 def _large_gamma(state: IntArray, a: float) -> float:
     """Ahrens and Dieter (1982), algorithm GD: the square of a nearly normal variate."""
     s, t = math.sqrt(a - 0.5), _normal(state)
@@ -176,6 +186,15 @@ def _gamma_log_quotient(a: float, s: float, t: float) -> float:
     return q0 - s * t + t * t / 4 + (2 * a - 1) * math.log(1 + v)
 
 
+@_inlined
+def _count_up_to(sums: FloatArray, size: int, u: float) -> int:
+    """Unlike a search, a count has no branch to mispredict."""
+    count = 0
+    for j in range(size):
+        count += sums[j] <= u
+    return count
+
+
 @kernel
 def poissons(state: IntArray, out: IntArray, means: FloatArray) -> None:
     """Ahrens and Dieter (1982), algorithm PD. Small means search a table that grows as needed."""
@@ -190,17 +209,18 @@ def poissons(state: IntArray, out: IntArray, means: FloatArray) -> None:
             sums[0] = term
         k = 36
         while k == 36:
-            u, k = _uniform(state), 0
-            for j in range(known + 1):  # counting has no branch to mispredict
-                k += sums[j] < u
-            while known < k < 36:
-                term *= mu / k
-                sums[k], known = sums[k - 1] + term, k
-                k += sums[k] < u
+            u = _uniform(state)
+            k = _count_up_to(sums, known + 1, u)
+            if k > known:
+                while known < 35 and sums[known] <= u:
+                    known += 1
+                    term *= mu / known
+                    sums[known] = sums[known - 1] + term
+                k = known + (sums[known] <= u)
         out[i] = k
 
 
-@subroutine
+@_inlined
 def _large_poisson(state: IntArray, mu: float) -> float:
     s = math.sqrt(mu)
     k = np.floor(mu + s * _normal(state))
@@ -238,7 +258,7 @@ def _poisson_densities(mu: float, k: float) -> tuple[float, float, float, float]
     b1 = 1 / (24 * mu)
     b2 = 0.3 * b1 * b1
     c3 = b1 * b2 / 7
-    c = (c3, b2 - 15 * c3, b1 - 6 * b2 + 45 * c3, 1 - b1 + 3 * b2 - 15 * c3)
+    c = (0.0, 0.0, 0.0, 0.0, c3, b2 - 15 * c3, b1 - 6 * b2 + 45 * c3, 1 - b1 + 3 * b2 - 15 * c3)
     square = (k - mu + 0.5) ** 2 / mu
     return px, py, -square / 2, _polynomial(c, square) / (_ROOT_TWO_PI * math.sqrt(mu))
 
@@ -246,7 +266,7 @@ def _poisson_densities(mu: float, k: float) -> tuple[float, float, float, float]
 @kernel
 def binomials(state: IntArray, out: IntArray, sizes: FloatArray, chances: FloatArray) -> None:
     """Kachitvichyanukul and Schmeiser (1988): BINV for a mean under 30, and BTPE from there."""
-    terms, tabled, known = np.empty(112), (-1, 0.0), 0
+    sums, tabled, known, term, hat = np.empty(112), (-1, 0.0), 0, 0.0, _binomial_hat(60, 0.5)
     for i in range(len(out)):
         n, chance = int(sizes[min(i, len(sizes) - 1)]), chances[min(i, len(chances) - 1)]
         p = min(chance, 1 - chance)
@@ -255,23 +275,29 @@ def binomials(state: IntArray, out: IntArray, sizes: FloatArray, chances: FloatA
         elif n == 1:
             k = int(_uniform(state) >= 1 - p)
         elif n * p >= 30:
-            k = _large_binomial(state, n, p)
+            if (n, p) != tabled:
+                tabled, hat = (n, p), _binomial_hat(n, p)
+            k = _large_binomial(state, n, p, hat)
         else:
             if (n, p) != tabled:
-                tabled, known, terms[0] = (n, p), 0, (1 - p) ** n
+                tabled, known, term = (n, p), 0, (1 - p) ** n
+                sums[0] = term
             k, odds = 112, p / (1 - p)
             while k == 112:
-                u, k = _uniform(state), 0
-                while k < 112 and u >= terms[k]:
-                    u, k = u - terms[k], k + 1
-                    if known < k < 112:
-                        terms[k], known = terms[k - 1] * (odds * (n + 1) / k - odds), k
+                u = _uniform(state)
+                k = _count_up_to(sums, known + 1, u)
+                if k > known:
+                    while known < 111 and sums[known] <= u:
+                        known += 1
+                        term *= odds * (n + 1) / known - odds
+                        sums[known] = sums[known - 1] + term
+                    k = known + (sums[known] <= u)
         out[i] = n - k if chance > 0.5 else k
 
 
 @subroutine
-def _large_binomial(state: IntArray, n: int, p: float) -> int:
-    """Draw from a triangle, two parallelograms and two exponential tails."""
+def _binomial_hat(n: int, p: float) -> tuple[float, ...]:
+    """A triangle, two parallelograms and two exponential tails, with their running areas."""
     peak, q = n * p + p, 1 - p
     middle = int(peak) + 0.5
     p1 = int(2.195 * math.sqrt(n * p * q) - 4.6 * q) + 0.5
@@ -280,7 +306,13 @@ def _large_binomial(state: IntArray, n: int, p: float) -> int:
     left_rate, right_rate = a * (1 + a / 2), b * (1 + b / 2)
     p2 = p1 * (1 + 2 * c)
     p3 = p2 + c / left_rate
-    p4 = p3 + c / right_rate
+    return middle, c, left_rate, right_rate, p1, p2, p3, p3 + c / right_rate
+
+
+@_inlined
+def _large_binomial(state: IntArray, n: int, p: float, hat: tuple[float, ...]) -> int:
+    middle, c, left_rate, right_rate, p1, p2, p3, p4 = hat
+    left, right = middle - p1, middle + p1
     while True:
         u = _uniform(state) * p4
         v = _uniform(state)
@@ -315,5 +347,5 @@ def _is_under_binomial(n: int, p: float, k: int, v: float) -> bool:
     bound = (f - 0.5) * math.log(f / x) + (z - 0.5) * math.log(z / w)
     bound += (k - mode) * math.log(w * odds / x)
     for term in (x, f, z, w):
-        bound += _polynomial((140.0, -99.0, 132.0, -462.0, 13860.0), term**-2) / term / 166320
+        bound += _polynomial(_STIRLING, 1 / term**2) / term / 166320
     return math.log(v) <= bound

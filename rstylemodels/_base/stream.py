@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.threads import parallel_map, row_blocks
 
 
 class Stream:
@@ -38,14 +39,23 @@ class Stream:
             inner: Any = self._twister.state["state"]
             state = np.append(inner["key"], inner["pos"]).astype(np.int64)
             yield state
-            self._set(state[:-1].tolist(), int(state[-1]))
+            self._set(state[:624].tolist(), int(state[624]))
 
     def uniform(self, count: int) -> FloatArray:
-        return np.maximum(self._twister.random_raw(count) * 2.0**-32, 0.5 / (2.0**32 - 1))
+        return _as_uniform(self._twister.random_raw(count).view(np.int64))
 
     def normal(self, count: int) -> FloatArray:
-        coarse, fine = self.uniform(2 * count).reshape(count, 2).T
-        return ndtri((np.floor(coarse * 2**27) + fine) / 2**27)
+        pairs, out = (
+            self._twister.random_raw(2 * count).view(np.int64).reshape(count, 2),
+            np.empty(count),
+        )
+
+        def invert(rows: slice) -> None:
+            coarse, fine = pairs[rows].T
+            ndtri(((coarse >> 5) + _as_uniform(fine)) / 2**27, out=out[rows])
+
+        list(parallel_map(invert, row_blocks(count, 2)))
+        return out
 
     def integers(self, bound: int, count: int) -> IntArray:
         """`count` independent draws from 0 to `bound` - 1."""
@@ -103,6 +113,10 @@ class Stream:
             picked[i], remaining = order[at], remaining - chances[at]
             order, chances = np.delete(order, at), np.delete(chances, at)
         return picked
+
+
+def _as_uniform(words: IntArray) -> FloatArray:
+    return np.maximum(words * 2.0**-32, 0.5 / (2.0**32 - 1))
 
 
 def _descending_heap_order(keys: list[float]) -> IntArray:

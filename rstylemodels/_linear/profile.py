@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rstylemodels._linear.glm import GLM
 
 _USUAL_STEPS, _MOST_STEPS = 5, 9  # to each side of the estimate
+_WIDEST_GAP = 2.0  # between neighbouring statistics; it is about a half where all is well
 
 
 def profile_limits(model: GLM, columns: IntArray, tails: FloatArray) -> FloatArray:
@@ -28,53 +29,73 @@ def profile_limits(model: GLM, columns: IntArray, tails: FloatArray) -> FloatArr
         return limits
     df, beyond = model.scale()[1], tails[0] / 4
     reach = -(special.ndtri(beyond) if math.isinf(df) else special.stdtrit(df, beyond))
-    profiles = _profiles(model, np.searchsorted(model.solution.kept, columns[estimable]), reach)
-    limits[estimable] = [
-        _crossings(*pair, special.ndtri(tails)) for pair in zip(*profiles, strict=True)
-    ]
+    profile, chosen = _Profile(model), np.searchsorted(model.solution.kept, columns[estimable])
+    traces = zip(chosen, *profile.traces(chosen, reach), strict=True)
+    limits[estimable] = [profile.crossings(*trace, special.ndtri(tails)) for trace in traces]
     if len(lost := columns[estimable & np.isnan(limits).any(axis=1)]):
         names = listing(model.coefficient_names[j] for j in lost)
-        warn(f"a limit is missing for {names}: the likelihood never falls far enough on that side.")
+        warn(f"a limit is missing for {names}: the likelihood is too flat on that side.")
     return limits
 
 
-def _profiles(model: GLM, chosen: IntArray, reach: float) -> tuple[FloatArray, FloatArray]:
-    """For each chosen coefficient, a grid of values and their statistics: NaN beyond `reach`."""
-    kept = model.solution.kept
-    estimates, root = model.estimates[kept], model.solution.covariance_root[kept]
-    rows, response = fitting_rows(model.model_frame, model.response)
-    x = transposed(model.design(rows))
-    refitter = Refitter(x, model.family, response, rows.offset, model.control)
-    # To first order, the other coefficients follow their regression on the one that is moved.
-    strides = root[chosen] @ root.T / np.hypot.reduce(root[chosen], axis=1)[:, None]
-    strides *= math.sqrt(model.dispersion) * reach / _USUAL_STEPS
-    strides, fixed = np.vstack([-strides, strides]), np.tile(chosen, 2)
-    places, sides = np.tile(estimates, (len(fixed), 1)), np.arange(len(fixed))
-    values = estimates[fixed, None] + strides[sides, fixed, None] * np.arange(_MOST_STEPS + 1)
-    roots = np.full(values.shape, np.nan)
-    roots[:, 0] = 0
-    for step in range(1, _MOST_STEPS + 1):
-        if not len(sides := sides[roots[sides, step - 1] < reach]):
-            break
-        free = np.arange(len(kept)) != fixed[sides, None]
-        start = places[sides] + strides[sides]
-        fitted, deviances = refitter.fit(Problems(np.tile(kept, (len(sides), 1)), start, free))
-        strides[sides], places[sides] = fitted - places[sides], fitted
-        roots[sides, step] = np.sqrt(np.maximum(deviances - model.deviance, 0) / model.dispersion)
-    (below, above), (falling, rising) = np.split(values, 2), np.split(roots, 2)
-    return np.hstack([below[:, :0:-1], above]), np.hstack([-falling[:, :0:-1], rising])
+class _Profile:
+    """Coefficients are numbered among those that aren't aliased."""
 
+    def __init__(self, model: GLM) -> None:
+        self.model, self.kept = model, model.solution.kept
+        self.estimates = model.estimates[self.kept]
+        rows, response = fitting_rows(model.model_frame, model.response)
+        x = transposed(model.design(rows))
+        self.refitter = Refitter(x, model.family, response, rows.offset, model.control)
 
-def _crossings(values: FloatArray, roots: FloatArray, levels: FloatArray) -> FloatArray:
-    known = ~np.isnan(roots)
-    values, roots = values[known], roots[known]
-    if len(values) < 4:
-        return np.full(len(levels), np.nan)
-    grid = np.linspace(0, len(values) - 1, 3 * len(values))
-    smooth = _spline(roots, grid)
-    order = np.argsort(smooth)
-    found = np.interp(levels, smooth[order], grid[order], np.nan, np.nan)
-    return np.asarray(values[0] + (values[1] - values[0]) * found)
+    def at(self, fixed: IntArray, starts: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Fit with each `fixed` coefficient held at its start: the fits, and their statistics."""
+        free = np.arange(len(self.kept)) != fixed[:, None]
+        problems = Problems(np.tile(self.kept, (len(fixed), 1)), starts, free)
+        fitted, deviances = self.refitter.fit(problems)
+        rises = np.maximum(deviances - self.model.deviance, 0)
+        return fitted, np.sqrt(rises / self.model.dispersion)
+
+    def traces(self, chosen: IntArray, reach: float) -> tuple[FloatArray, FloatArray]:
+        """For each chosen coefficient, a grid of values and their statistics: NaN beyond `reach`."""
+        root = self.model.solution.covariance_root[self.kept]
+        # To first order, the other coefficients follow their regression on the one that is moved.
+        strides = root[chosen] @ root.T / np.hypot.reduce(root[chosen], axis=1)[:, None]
+        strides *= math.sqrt(self.model.dispersion) * reach / _USUAL_STEPS
+        strides, fixed = np.vstack([-strides, strides]), np.tile(chosen, 2)
+        places, sides = np.tile(self.estimates, (len(fixed), 1)), np.arange(len(fixed))
+        steps = np.arange(_MOST_STEPS + 1)
+        values = self.estimates[fixed, None] + strides[sides, fixed, None] * steps
+        roots = np.where(steps, np.nan, np.zeros(values.shape))
+        for step in steps[1:]:
+            if not len(sides := sides[roots[sides, step - 1] < reach]):
+                break
+            fitted, roots[sides, step] = self.at(fixed[sides], places[sides] + strides[sides])
+            strides[sides], places[sides] = fitted - places[sides], fitted
+        (below, above), (falling, rising) = np.split(values, 2), np.split(roots, 2)
+        return np.hstack([below[:, :0:-1], above]), np.hstack([-falling[:, :0:-1], rising])
+
+    def crossings(self, j: int, values: FloatArray, roots: FloatArray, levels: FloatArray) -> Any:
+        values, roots = values[~np.isnan(roots)], roots[~np.isnan(roots)]
+        if len(values) < 4 or np.diff(roots).max() > _WIDEST_GAP:
+            return [self._solved(j, values, roots, level) for level in levels]
+        grid = np.linspace(0, len(values) - 1, 3 * len(values))
+        smooth = _spline(roots, grid)
+        order = np.argsort(smooth)
+        found = np.interp(levels, smooth[order], grid[order], np.nan, np.nan)
+        return values[0] + (values[1] - values[0]) * found
+
+    def _solved(self, j: int, values: FloatArray, roots: FloatArray, level: float) -> float:
+        """Under separation the grid is far too coarse to interpolate in, so bisect."""
+        if not 0 < (above := int(np.searchsorted(roots, level))) < len(roots):
+            return math.nan
+        low, high = values[above - 1 : above + 1]
+        for _ in range(40):
+            start = self.estimates.copy()
+            start[j] = middle = (low + high) / 2
+            [size] = self.at(np.array([j]), start[None])[1]
+            low, high = (middle, high) if math.copysign(size, level) < level else (low, middle)
+        return float(middle)
 
 
 def _spline(y: FloatArray, at: FloatArray) -> FloatArray:

@@ -54,6 +54,8 @@ def plot(
         raise ValueError("which must hold at least one number from 1 to 6.")
     if not self.influence.dispersion > 0:
         raise ValueError("the model fits perfectly, so it has no residuals to plot.")
+    if not self.rank and chosen[-1] > 3:
+        raise ValueError("a model without coefficients has no leverage. Use which=[1, 2, 3].")
     is_glm = self.irls_control is not None
     panels = _Panels(
         self, is_glm, _row_labels(self, labels_id), whole_number("id_n", id_n or 0),

@@ -19,6 +19,20 @@ def test_a_permutation_holds_each_number_once(size):
     assert np.sort(r.sample(size)).tolist() == list(range(1, size + 1))
 
 
+def test_huge_binomials_keep_their_tails():
+    r.set_seed(1)
+    scores = (r.rbinom(400_000, 2e9, 0.5) - 1e9) / np.sqrt(5e8)
+    assert np.mean(np.abs(scores) > 3) == pytest.approx(0.0027, rel=0.1)
+
+
+def test_draws_do_not_depend_on_how_they_are_batched():
+    means = np.linspace(0, 30, 500)
+    r.set_seed(1)
+    together = r.rpois(500, means)
+    r.set_seed(1)
+    assert together.tolist() == [r.rpois(1, mean)[0] for mean in means]
+
+
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
@@ -27,6 +41,11 @@ def test_a_permutation_holds_each_number_once(size):
         (lambda: r.sample(3, prob=[1, 2]), "prob must hold 3"),
         (lambda: r.runif(-1), "n must be at least 0"),
         (lambda: r.rnorm(2, sd=-1), "sd must not be negative"),
+        (lambda: r.rbinom(2, 2.5, 0.5), "size must hold whole numbers"),
+        (lambda: r.rbinom(2, 2, 1.5), "prob must be from 0 to 1"),
+        (lambda: r.rpois(2, [1, np.nan]), "lambda_ must hold finite numbers"),
+        (lambda: r.rexp(2, 0), "rate must be above 0"),
+        (lambda: r.rgamma(2, -1), "shape must not be negative"),
         (lambda: r.runif(10**13), "GB of memory"),
     ],
 )
