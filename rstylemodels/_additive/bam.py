@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._additive.control import read_control
+from rstylemodels._additive.criteria import Reml
 from rstylemodels._additive.model import GAM
 from rstylemodels._additive.reduction import Autocorrelation
 from rstylemodels._additive.setup import Inputs
@@ -26,6 +27,7 @@ from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Factor, to_numbers
+from rstylemodels._report.results import LogLikelihood
 from rstylemodels._smooths.construct import Recipe, read_knots
 
 
@@ -43,6 +45,19 @@ class BAM(GAM):
         whitened[self.AR_start] = own[self.AR_start]
         values[self.counting] = whitened
         return self.model_frame.unpadded(values)
+
+    def logLik(self) -> LogLikelihood:
+        """For normal errors, it allows for their autocorrelation."""
+        independent = GAM.logLik(self)
+        if not (self.AR1_rho and self.family.family == "gaussian"):
+            return independent
+        count, squares = self.nobs(), float(np.sum(self.std_rsd**2))
+        scale = squares / count if self.scale_estimated else self.sig2
+        value = self.family.saturated(self.response[self.counting], scale)[0] - squares / (
+            2 * scale
+        )
+        value -= (count - len(self.AR_start)) * np.log1p(-(self.AR1_rho**2)) / 2
+        return LogLikelihood(value, independent.df, count)
 
 
 @model_function
@@ -104,6 +119,8 @@ def bam(
             layout = inputs.layout(chunk, replace(recipe, sweeps=True)).for_new_rows()
         task = inputs.task(layout, method, sp, scale, gamma, settings)
         fit = estimate_in_passes(task, errors)
+        if bins and isinstance(point := fit.search.point, Reml):  # mgcv leaves this term out here
+            fit = replace(fit, score=fit.score + point.flat_term / 2)
         starts = np.zeros(1, dtype=int) if errors is None else np.flatnonzero(errors.starts)
         return BAM(**inputs.fields(task, fit), AR1_rho=float(rho), AR_start=starts)
 

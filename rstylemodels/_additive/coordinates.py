@@ -44,6 +44,7 @@ class Coordinates:
         penalised = block_diag(parametric[:, :0], *(a.penalised for a in dense))
         self._duals = block_diag(parametric[:, :0], *(a.duals for a in dense))
         self._penalised, self._is_sparse = penalised, layout.is_sparse
+        self.null_dimension = free.shape[1]  # counting any that are aliased
         self._whiten(free, penalised, triangle)
         self.width = self.dense_to_model.shape[1] + int(layout.is_sparse.sum())
         unpenalised = np.zeros((len(penalties.given), self.free_count))

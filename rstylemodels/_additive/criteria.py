@@ -74,8 +74,8 @@ class Reml(Point):
 
     @property
     def flat_count(self) -> int:
-        """How many coefficients are integrated out under a flat prior."""
-        return self.coordinates.free_count
+        """How many coefficients are integrated out under a flat prior. mgcv counts aliased ones."""
+        return int(min(self.coordinates.null_dimension, self.engine.count - 1))
 
     @property
     def _curvature(self) -> tuple[FloatArray, float]:
@@ -94,11 +94,14 @@ class Reml(Point):
     def _roughness(self) -> float:
         return float(self.fit.coefficients @ self.penalty @ self.fit.coefficients)
 
+    @property
+    def flat_term(self) -> float:
+        return self.flat_count * math.log(2 * math.pi * self.scale / self.problem.gamma)
+
     def score_with(self, deviance: float, saturated: float) -> float:
-        gamma = self.problem.gamma
         loss = (deviance + self._roughness) / (2 * self.scale) - saturated
-        flat = self.flat_count * math.log(2 * math.pi * self.scale / gamma)
-        return float(loss / gamma + (self._curvature[1] - self._prior[0] - flat) / 2)
+        volume = self._curvature[1] - self._prior[0] - self.flat_term
+        return float(loss / self.problem.gamma + volume / 2)
 
     @cached_property
     def score(self) -> float:

@@ -73,6 +73,7 @@ class Estimate:
     eta: FloatArray
     scale: float
     score: float
+    is_nested: bool = True
 
 
 def estimate(task: Task) -> Estimate:

@@ -39,3 +39,13 @@ def square_root(matrix: FloatArray) -> FloatArray:
     scales[scales == 0] = 1
     values, vectors = np.linalg.eigh(matrix / np.outer(scales, scales))
     return scales[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+
+
+def pseudoinverse(matrix: FloatArray) -> FloatArray:
+    """Of a positive semidefinite matrix: the inverse over the columns that are independent."""
+    scales = np.sqrt(np.maximum(np.diag(matrix), np.finfo(float).tiny))
+    factor, order, rank, _ = lapack.dpstrf(matrix / np.outer(scales, scales), tol=1e-13)
+    root = np.zeros((len(matrix), rank))
+    root[order[:rank] - 1] = triangular_inverse(np.triu(factor[:rank, :rank]))
+    root /= scales[:, None]
+    return root @ root.T

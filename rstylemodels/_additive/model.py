@@ -147,10 +147,11 @@ class GAM(Regression):
     def logLik(self) -> LogLikelihood:
         family, response = self.family, self.response[self.counting]
         scale = family.likelihood_scale(response, self.deviance)
-        if family.family != "gaussian":
+        if family.family != "gaussian" or not self.scale_estimated:
             scale = self.posterior.smoothness.likelihood_scale or self.sig2
         value = family.log_likelihood(response, self.mu[self.counting], scale)
-        df = float(self.posterior.corrected_edf.sum()) + self.scale_estimated
+        df = float(self.posterior.corrected_edf.sum())
+        df += self.scale_estimated and not family.has_fixed_scale
         if isinstance(family, Parametric) and family.estimates_theta:
             df += len(family.theta)
         return LogLikelihood(value, df, self.nobs())

@@ -61,7 +61,4 @@ def _penalty_root(smooth: Smooth, columns: FloatArray) -> FloatArray:
     if not smooth.penalties:
         return np.zeros((0, smooth.width))
     root = square_root(np.sum(smooth.penalties, axis=0))[:, smooth.null_dimension :].T
-    return root * np.linalg.norm(columns) / np.linalg.norm(root) * SCALE
-
-
-SCALE = 0.1
+    return root * np.linalg.norm(columns) / np.linalg.norm(root) / 10

@@ -27,6 +27,7 @@ class Smoothness:
     hessian: FloatArray
     steps: int
     likelihood_scale: float | None  # None unless the method is a likelihood
+    is_nested: bool  # whether the criterion was the model's own, and not a working model's
     moves: FloatArray  # of the coefficients, a column for each parameter but the scale
 
 
@@ -65,16 +66,19 @@ class Posterior:
 
     @cached_property
     def corrected(self) -> FloatArray | None:
-        """The covariance with both corrections of Wood, Pya and Säfken (2016), equation 7."""
+        """With the corrections of Wood, Pya and Säfken (2016), equation 7. bam has only the first."""
         found = self.smoothness
         if found.likelihood_scale is None or not len(found.penalties.free):
             return None
         values, vectors = np.linalg.eigh(found.hessian)
         values, moves = np.maximum(values, 0), found.moves @ vectors[: found.moves.shape[1]]
         variances = np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+        corrected = self.covariance + moves * variances @ moves.T
+        if not found.is_nested:
+            return corrected
         # A weak prior on the log parameters keeps the second finite where the criterion is flat.
         spreads = vectors[: len(found.penalties.free)] / np.sqrt(values + 0.1)
-        return self.covariance + moves * variances @ moves.T + self._through_root(spreads)
+        return corrected + self._through_root(spreads)
 
     def _through_root(self, spreads: FloatArray) -> FloatArray | float:
         found = self.smoothness
@@ -103,6 +107,7 @@ def posterior(task: Task, estimate: Estimate) -> Posterior:
         hessian,
         steps,
         point.scale if isinstance(point, Reml) else None,
+        estimate.is_nested,
         coordinates.coefficients(point.moves.T),
     )
     return Posterior(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import cholesky
 
 from rstylemodels._additive.chi_square_sum import upper_tail
-from rstylemodels._additive.matrices import square_root
+from rstylemodels._additive.matrices import pseudoinverse, square_root
 from rstylemodels._additive.posterior import Posterior
 from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._fit.inference import f_tail
@@ -60,14 +60,24 @@ def variance_test(
 
     Under the null hypothesis the `random` terms vary from sample to sample, as the errors do.
     """
-    covariance, influence = posterior.covariance, posterior.influence[span]
-    spread = influence @ covariance[:, span]
-    found = posterior.smoothness
+    found, information = posterior.smoothness, posterior.information
+    variances = np.zeros(len(information))  # of the random terms' coefficients, over the scale
     for penalty in found.penalties.items:
         if penalty.span in random and (parameter := found.parameters[penalty.parameter]):
-            part = influence[:, penalty.span]
-            spread += part * (posterior.scale / (parameter * np.diag(penalty.matrix))) @ part.T
-    whitening = triangular_inverse(cholesky(covariance[span, span])).T
+            variances[penalty.span] = 1 / (parameter * np.diag(penalty.matrix))
+    influence, own = posterior.influence[span], posterior.covariance[span, span]
+    spread = influence @ posterior.covariance[:, span]
+    if variances.any():
+        spread += posterior.scale * influence * variances @ influence.T
+        is_fixed, total = (
+            variances == 0,
+            found.penalties.stack(found.parameters, len(variances)).sum(axis=0),
+        )
+        total += information * variances @ information + information
+        inverse = np.zeros_like(total)
+        inverse[np.ix_(is_fixed, is_fixed)] = pseudoinverse(total[np.ix_(is_fixed, is_fixed)])
+        own = inverse[span, span] * posterior.scale
+    whitening = triangular_inverse(cholesky(own)).T
     scores, weights = (
         whitening @ coefficients[span],
         np.linalg.eigvalsh(whitening @ spread @ whitening.T),

@@ -50,7 +50,9 @@ def estimate_in_passes(task: Task, errors: Autocorrelation | None) -> Estimate:
     if isinstance(point, Reml) and not task.is_least_squares:  # report the model's own criterion
         saturated = family.saturated(task.response, point.scale)[0]
         score = point.score_with(deviance, saturated) if errors is None else score
-    return Estimate(search, family, coordinates.coefficients(beta), eta, _scale(point), score)
+    return Estimate(
+        search, family, coordinates.coefficients(beta), eta, _scale(point), score, is_nested=False
+    )
 
 
 def _fit_working_model(
