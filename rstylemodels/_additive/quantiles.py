@@ -10,7 +10,7 @@ from rstylemodels._additive.model import GAM
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.stream import Stream, drawing_from
-from rstylemodels._fit.draws import draw_responses
+from rstylemodels._fit.draws import draw_responses, weights_count_rows
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.response import Response
 
@@ -26,9 +26,7 @@ def simulated_residuals(model: GAM, kind: str, count: int) -> FloatArray | None:
     count = count or int(np.clip(100_000 // len(response), 2, 50))
     require_memory(20 * count * len(response), f"{count} simulations")
     weights, eta = np.tile(response.weights, count), np.tile(model.eta[model.counting], count)
-    # Only these families' weights set the spread. In the others they count repeats of a row.
-    spreads = weights if family.is_binomial or not hasattr(family, "theta") else np.ones(len(eta))
-    spreads = np.ones(len(eta)) if family.family == "poisson" else spreads
+    spreads = np.ones(len(eta)) if weights_count_rows(family) else weights
     with drawing_from(Stream(1)):
         y = draw_responses(family, family.link_function.inverse(eta), spreads, model.sig2)
     residuals = replace(model, response=Response(y, weights), eta=eta).residual_values(kind)

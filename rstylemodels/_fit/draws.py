@@ -9,7 +9,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import warn
 from rstylemodels._base.stream import current_stream
 from rstylemodels._base.variates import rbinom, rgamma, rpois
-from rstylemodels._fit.extended import NegativeBinomial
+from rstylemodels._fit.extended import Beta, NegativeBinomial, ScaledT, TweedieFamily
 from rstylemodels._fit.families import (
     Binomial,
     Family,
@@ -22,17 +22,37 @@ from rstylemodels._fit.families import (
 
 def draw_responses(family: Family, mu: FloatArray, weights: FloatArray, scale: float) -> FloatArray:
     """One response for each mean. Where the weights set the spread, a weight of zero gives NaN."""
-    if isinstance(family, Poisson | NegativeBinomial):
+    if weights_count_rows(family):
         if np.any(weights != 1):
-            warn("the counts are simulated without regard to the weights.")
-        if isinstance(family, NegativeBinomial):
-            mu = mu * rgamma(len(mu), family.theta[0]) / family.theta[0]
-        return rpois(len(mu), mu)
+            warn("the responses are simulated without regard to the weights.")
+        return _unweighted_draws(family, mu, scale)
     if weights.all():
         return _weighted_draws(family, mu, weights, scale)
     draws, rows = np.full(len(mu), np.nan), weights > 0
     draws[rows] = _weighted_draws(family, mu[rows], weights[rows], scale)
     return draws
+
+
+def weights_count_rows(family: Family) -> bool:
+    """Whether a weight stands for repeats of its row, and so leaves the row's spread alone."""
+    return isinstance(family, Poisson | NegativeBinomial | TweedieFamily | Beta | ScaledT)
+
+
+def _unweighted_draws(family: Family, mu: FloatArray, scale: float) -> FloatArray:
+    count = len(mu)
+    if isinstance(family, TweedieFamily):  # a Poisson number of gamma amounts
+        [p] = family.theta
+        events = rpois(count, mu ** (2 - p) / (scale * (2 - p)))
+        return rgamma(count, events * (2 - p) / (p - 1), scale=scale * (p - 1) * mu ** (p - 1))
+    if isinstance(family, Beta):
+        a, b = (rgamma(count, share * family.theta[0]) for share in (mu, 1 - mu))
+        return np.clip(a / (a + b), family.margin, 1 - family.margin)
+    if isinstance(family, ScaledT):
+        df, spread = family.theta
+        return mu + spread * current_stream().normal(count) / np.sqrt(rgamma(count, df / 2, df / 2))
+    if isinstance(family, NegativeBinomial):
+        mu = mu * rgamma(count, family.theta[0]) / family.theta[0]
+    return rpois(count, mu)
 
 
 def _weighted_draws(

@@ -1,0 +1,82 @@
+"""Tasks for each basis and family of gam, and for bam."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from harness import Code, Task, ours, r
+from regression import FOUR, HEA, additive, gam_task, use_task
+from scipy.special import expit
+
+
+def varied(rows, levels=10):
+    """A response for each family, from Gu and Wahba's functions and a random effect."""
+    d, rng = additive(rows), np.random.default_rng(3)
+    g = rng.integers(levels, size=rows)
+    f = (
+        (np.exp(2 * d["b"]) + 2 * np.sin(np.pi * d["a"]) * d["c"]) / 3
+        - 1.3
+        + rng.normal(0, 0.3, levels)[g]
+    )
+    return d.assign(
+        g=pd.Categorical.from_codes(g, [f"g{k:04}" for k in range(levels)]),
+        y=f + rng.normal(size=rows),
+        won=rng.binomial(1, expit(f)) * 1.0,
+        count=rng.negative_binomial(3, 3 / (3 + np.exp(f + 1))) * 1.0,
+        amount=rng.gamma(1.5 * rng.poisson(np.exp(f / 2 + 0.5)), np.exp(f / 2)),
+        share=rng.beta(10 * expit(f), 10 * expit(-f)),
+        heavy=f + rng.standard_t(4, rows),
+    )
+
+
+def fit_task(name, data, formula, options, function="gam", target=2):
+    r_options = options.replace("True", "TRUE")
+    peer = r("mgcv", f"{function}({formula}, data=d, {r_options})")
+    return Task(
+        name, data, ours(f"{function}({formula!r}, data=d, {options})"), {"mgcv": peer}, target
+    )
+
+
+SOME, REML = partial(varied, 5000), "method='REML'"
+LEVELS, MANY = partial(varied, 10_000, 1000), partial(varied, 10**6)
+BASES = {
+    **{bs: FOUR.replace(")", f", bs='{bs}')") for bs in ("ts", "cr", "cs", "cc", "ps", "cp")},
+    "tp of two variables": "y ~ s(a, c) + s(b)",
+    "te": "y ~ te(a, c) + s(b)",
+    "ti": "y ~ s(a) + s(c) + ti(a, c) + s(b)",
+    "by": "y ~ g + s(b, by=g)",
+    "re": "y ~ s(b) + s(g, bs='re')",
+    "fs": "y ~ s(b) + s(a, g, bs='fs')",
+}
+FAMILIES = {
+    "nb()": "count", "negbin(3)": "count", "tw()": "amount", "Tweedie(1.4)": "amount",
+    "betar()": "share", "scat()": "heavy",
+}  # fmt: skip
+LOGISTIC, RANDOM = "won" + FOUR[1:], " ~ s(b) + s(g, bs='re')"
+DISCRETE = fit_task(
+    "logistic `bam(discrete=True)`, 1M rows",
+    MANY,
+    LOGISTIC,
+    "family=binomial(), discrete=True",
+    "bam",
+    4,
+)
+DISCRETE.peers["hea"] = Code(
+    HEA.replace("import gam", "import bam"),
+    f"bam({LOGISTIC!r}, family=binomial(), data=d, discrete=True)",
+)
+TENSOR = "gam({}, data=d)", "y ~ te(a, c) + s(b) + s(e)"
+TASKS = [
+    gam_task("logistic `gam` with `te`, 20k rows, REML", partial(varied, 20_000), "won ~ te(a, c) + s(b) + s(e)", "binomial", "REML", 4),
+    *(fit_task(f"`gam` basis {name}, 5k rows", SOME, formula, REML) for name, formula in BASES.items()),
+    *(fit_task(f"`gam` family `{f}`, 5k rows", SOME, y + FOUR[1:], f"family={f}, {REML}") for f, y in FAMILIES.items()),
+    fit_task("`gam` by ML with `select`, 5k rows", SOME, FOUR, "method='ML', select=True"),
+    fit_task("`gam`, 1,000 random levels, 10k rows", LEVELS, "y" + RANDOM, REML),
+    DISCRETE,
+    fit_task("Poisson `bam(discrete=True)`, 1,000 random levels", LEVELS, "count" + RANDOM, "family=poisson(), discrete=True", "bam"),
+    fit_task("`bam` with `te`, discrete, 1M rows", MANY, TENSOR[1], "discrete=True", "bam"),
+    fit_task("`bam` with `rho`, 1M rows", MANY, BASES["cr"], "rho=0.3", "bam"),
+    Task("logistic `bam`, 10M rows, 4 smooths", lambda: varied(10**7)[[*"abce", "won"]], ours(f"bam({LOGISTIC!r}, binomial, d)")),
+    use_task("`concurvity`, 5k rows", SOME, "mgcv", *TENSOR, "concurvity(m)"),
+    use_task("`k_check`, 5k rows", SOME, "mgcv", *TENSOR, "k_check(m)", "k.check(m)"),
+]  # fmt: skip
