@@ -64,6 +64,12 @@ TASKS = [
     task("`cv_glmnet`, 200 × 20k", "cv_glmnet", dense, WIDE),
     task("`glmnet`, sparse 10k × 50k", "glmnet", words, TEXT),
     task("logistic `glmnet`, sparse 10k × 50k", "glmnet", words, TEXT, "binomial"),
+    Task(
+        "`predict` along a `glmnet` path, 20k × 300",
+        partial(dense, *TALL, "gaussian"),
+        ours("predict(m, x)", DENSE + "m = glmnet(x, y)"),
+        {"glmnet": r("glmnet", "predict(m, x)", DENSE_R + "m <- glmnet(x, y)")},
+    ),
     task("`glmnet`, 300 × 15", "glmnet", dense, (300, 15), target=1),
     task("logistic `cv_glmnet`, 300 × 15", "cv_glmnet", dense, (300, 15), "binomial"),
 ]

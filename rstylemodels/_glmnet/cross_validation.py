@@ -18,7 +18,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import parallel_map, serial_blas
 from rstylemodels._fit.ranking import area_under_curve
 from rstylemodels._glmnet.arguments import Task, read_task
-from rstylemodels._glmnet.glmnet import report_stall
+from rstylemodels._glmnet.glmnet import report_separation, report_stall
 from rstylemodels._glmnet.measures import read_measure, row_losses, title
 from rstylemodels._glmnet.model import Glmnet, zapped
 from rstylemodels._glmnet.moments import CrossProducts
@@ -75,7 +75,7 @@ def cv_glmnet(
     measure, by_fold = _workable(
         read_measure(type_measure, family), flag("grouped", grouped), folds
     )
-    with serial_blas():
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         path, scores = _held_out_scores(task, folds, None if flag("parallel", parallel) else 1)
     errors, spreads = _curve(task, folds, scores, measure, by_fold)
     kept = (scores, folds) if flag("keep", keep) else None
@@ -141,6 +141,7 @@ def _held_out_scores(
 
     whole, *parts = parallel_map(fit, range(-1, folds.max() + 1), "fits", most_threads)
     report_stall(whole)
+    report_separation(whole, settings)
     report_stall(min(parts, key=lambda part: part.converged), " to a fold")
     scores = np.full((len(whole.lambdas), *problem.y.shape), np.nan)
     list(parallel_map(score, range(len(parts)), most_threads=most_threads))

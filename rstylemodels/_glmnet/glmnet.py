@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rstylemodels._base.call import model_function
 from rstylemodels._base.errors import warn
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import serial_blas
 from rstylemodels._glmnet.arguments import read_task
 from rstylemodels._glmnet.model import Glmnet
-from rstylemodels._glmnet.problem import Path
+from rstylemodels._glmnet.problem import Path, Settings
 from rstylemodels._glmnet.solve import solve
 
 
@@ -49,11 +51,24 @@ def glmnet(
     ridge. `family` is "gaussian", "binomial", "poisson" or "multinomial".
     """
     task = read_task(locals())
-    with serial_blas():
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         path = solve(task.problem.counting(), task.settings)
     report_stall(path)
+    report_separation(path, task.settings)
     rows = int((task.problem.weights > 0).sum())
     return Glmnet(task.frame, task.inputs, task.settings.family, task.levels, path, rows)
+
+
+def report_separation(path: Path, settings: Settings) -> None:
+    """A penalty keeps estimates finite, so only a fit without one can run away."""
+    unpenalised = (
+        path.explained[:1] if settings.lambdas is None else path.explained[path.lambdas == 0]
+    )
+    if settings.family in ("binomial", "multinomial") and np.any(unpenalised > 0.999):
+        warn(
+            "perfect separation by predictors that have no penalty, so their estimates are infinite "
+            "and the values shown mean nothing. Give lambda_ and penalty_factor values above 0."
+        )
 
 
 def report_stall(path: Path, where: str = "") -> None:

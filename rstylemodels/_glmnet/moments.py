@@ -21,6 +21,8 @@ class Scaling:
 
     @classmethod
     def of(cls, means: FloatArray, variances: FloatArray, settings: Settings) -> Scaling:
+        if not np.isfinite(variances).all():
+            raise ValueError("the predictors have values too large to square. Rescale them.")
         varies = variances > (1e-14 * means) ** 2  # more than rounding in the mean could cause
         spreads = np.sqrt(np.where(varies & settings.standardize, variances, 1.0))
         return cls(means * settings.intercept, spreads, varies)

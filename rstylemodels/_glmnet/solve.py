@@ -72,6 +72,8 @@ def solve_from_products(sums: CrossProducts, settings: Settings) -> Path:
 
 def _with_response(units: _Units, mean: float, variance: float, settings: Settings) -> _Units:
     square = variance + (0 if settings.intercept else mean**2)
+    if not np.isfinite(square):
+        raise ValueError("the response has values too large to square. Rescale it.")
     if square <= (1e-14 * mean) ** 2:
         raise ValueError("the response is constant in the rows used, so there is nothing to fit.")
     return replace(units, y_centre=mean * settings.intercept, y_spread=square**0.5)
@@ -94,7 +96,10 @@ def _follow(x: Any, data: loops.Outcomes, units: _Units, settings: Settings) -> 
         raise ValueError(
             f"the fit did not converge at the first lambda in maxit={settings.maxit} passes."
         )
-    return _path(state, plan, trail, units, status != loops.STALLED)
+    path = _path(state, plan, trail, units, status != loops.STALLED)
+    if settings.lambdas is None:
+        return path
+    return replace(path, lambdas=settings.lambdas[: len(path.lambdas)])  # to the last digit
 
 
 def _follow_by_descent(

@@ -49,7 +49,7 @@ def confusionMatrix(
     `data` may instead be a table with the predictions in its rows. As in caret, the positive class is
     the first level unless `positive` names another. `mode` is "sens_spec", "prec_recall" or "everything".
     """
-    counts = _square(data) if reference is None else _counted(data, reference, dnn)
+    counts = _square(data) if reference is None else _counted(data, reference, dnn, positive)
     levels = tuple(counts.index)
     if len(levels) < 2:
         raise ValueError(
@@ -73,7 +73,7 @@ def confusionMatrix(
     )
 
 
-def _counted(data: Any, reference: Any, dnn: Sequence[str]) -> CrossTable:
+def _counted(data: Any, reference: Any, dnn: Sequence[str], positive: Any) -> CrossTable:
     if isinstance(dnn, str) or len(dnn) != 2:
         raise ValueError("dnn needs two names: for the predictions, and for the truth.")
     actual, guess = complete_pairs(reference=reference, data=data)
@@ -81,7 +81,9 @@ def _counted(data: Any, reference: Any, dnn: Sequence[str]) -> CrossTable:
         raise ValueError(
             "data must hold classes, but has fractions. For probabilities, pass p > 0.5."
         )
-    truth, predicted = in_common_levels(as_classes(actual, "reference"), as_classes(guess, "data"))
+    truth, predicted = in_common_levels(
+        as_classes(actual, "reference"), as_classes(guess, "data"), positive
+    )
     return tabulate([predicted, truth], list(dnn))
 
 

@@ -137,8 +137,8 @@ class CrossValidation(Printable):
         notes = [f"Positive class: {self.positive}"] * (self.positive is not None)
         if self.unscored:
             notes += [
-                f"{counted(self.unscored, 'held-out row')} went unscored, for a level that was absent "
-                "from the training folds."
+                f"{counted(self.unscored, 'held-out row')} went unscored, for a missing value or a "
+                "level that the other folds lack."
             ]
         return [*blocks, BLANK, Lines("\n".join(notes))] if notes else blocks
 

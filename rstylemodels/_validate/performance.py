@@ -23,7 +23,7 @@ class Scores(Printable, pd.DataFrame):
     """Prints every column, where pandas would hide some. Whatever is derived from it is a plain frame."""
 
     def blocks(self) -> list[Block]:
-        return [frame_table(self, summary_digits(2))]
+        return [frame_table(self.fillna({"positive": "NA"}), summary_digits(2))]
 
 
 class Comparison(Scores):

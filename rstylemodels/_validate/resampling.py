@@ -49,7 +49,8 @@ class Resampler:
     def of(cls, model: Model, data: Data, positive: Any) -> Resampler:
         own = model.call.data
         if data is not None and not (own is not None and _same(own, table := as_frame(data))):
-            model = model.update(data=data if own is None else table)
+            with drawing_from(Stream(0)):  # so that one seed gives every model the same folds
+                model = model.update(data=data if own is None else table)
         sample = training_sample(model)
         rows = fitted_rows(model, len(sample))
         blank = judge(model, sample.take(rows[:1]), positive).take(slice(0))
@@ -172,7 +173,12 @@ def _without(call: Call, terms: Any, constant: set[str]) -> Call:
         if constant.intersection(term):
             rest = ":".join(text for text in term if text not in constant)
             formula += f" - {':'.join(term)}" + f" + {rest}" * bool(rest)
-    return call.changed({"formula": formula + " + 1" * (not terms.intercept)})
+    contrasts = {
+        n: c for n, c in (call.arguments.get("contrasts") or {}).items() if n not in constant
+    }
+    return call.changed(
+        {"formula": formula + " + 1" * (not terms.intercept), "contrasts": contrasts or None}
+    )
 
 
 def _fold_count(k: int | None, most: int, units: str) -> int:

@@ -100,12 +100,7 @@ def class_outcomes(truth: Any, predicted: Any, positive: Any, needs: str = "clas
     if isinstance(value, Matrix):
         factor, table = _by_column(factor, value)
     elif needs == "classes" and not _are_chances(value, factor):
-        if positive is not None and len(factor.levels) == 2:  # then True says "positive"
-            order = (
-                factor.levels if positive_class(positive, factor.levels) else factor.levels[::-1]
-            )
-            value = as_levels(as_classes(value, "predicted"), order)
-        factor, guess = in_common_levels(factor, as_classes(value, "predicted"))
+        factor, guess = in_common_levels(factor, as_classes(value, "predicted"), positive)
         return Outcomes(
             factor.codes, guess.codes, factor.levels, positive_class(positive, factor.levels)
         )

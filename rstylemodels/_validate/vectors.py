@@ -94,8 +94,14 @@ def as_levels(factor: Factor, levels: tuple[str, ...]) -> Factor:
     return factor
 
 
-def in_common_levels(truth: Factor, guess: Factor) -> tuple[Factor, Factor]:
-    guess = as_levels(guess, truth.levels)
+def in_common_levels(truth: Factor, guess: Factor, positive: Any) -> tuple[Factor, Factor]:
+    given, guess = guess, as_levels(guess, truth.levels)
+    is_named = guess is not given and truth.levels not in (LOGICAL_LEVELS, _ZERO_ONE)
+    if is_named and positive_class(positive, truth.levels) == 0:
+        raise ValueError(
+            f"a true prediction could mean the second class, {truth.levels[1]!r}, or the positive "
+            f"one, {truth.levels[0]!r}. Name the classes, with np.where."
+        )
     vet_spelling(guess.used_levels(), truth.levels, "the predictions", "the truth")
     levels = tuple(dict.fromkeys(truth.levels + guess.levels))
     if truth.is_text and len(levels) > len(truth.levels):  # text has no order of its own

@@ -211,6 +211,12 @@ def test_exact_refits_without_being_given_the_data(d):
     )
 
 
+@pytest.mark.parametrize("options", [{"lambda_": 0}, {"penalty_factor": {"z": 0}}])
+def test_separation_without_a_penalty_is_reported(d, options):
+    with pytest.warns(r.ModelWarning, match="perfect separation"):
+        r.glmnet("flag ~ x + z", d, "binomial", **options)
+
+
 def test_a_path_that_stalls_says_so(d):
     with pytest.warns(r.ModelWarning, match="did not converge at lambda number"):
         assert not r.glmnet("y ~ x + z", d, maxit=10).converged
@@ -228,6 +234,7 @@ def test_a_path_that_stalls_says_so(d):
         ("won ~ x", {"family": r.binomial("probit")}, "probit link"),
         ("I(0 * y + 0.1) ~ x", {}, "response is constant"),
         ("y ~ I(0 * x)", {}, "every predictor is constant"),
+        ("y ~ I(x * 1e200)", {}, "too large to square"),
         ("y ~ 1", {}, "needs a predictor"),
         ("y ~ ifelse(x > 2, x, NA)", {}, "na_action='na.omit'"),
         ("y ~ x", {"alpha": 2}, "alpha must be"),

@@ -14,7 +14,11 @@ FAMILIES = {
     "glm": (r.glm, {"family": "binomial"}, {"formula": [". ~ x", ". ~ x + z"]}),
     "gam": (r.gam, {"family": "binomial"}, {"formula": [". ~ s(x, k = 3)", ". ~ s(z, k = 4)"]}),
     "glmnet": (partial(r.glmnet, lambda_=0.01), {"family": "binomial"}, {"lambda_": [0.2, 0.01]}),
-    "cv_glmnet": (partial(r.cv_glmnet, nfolds=3), {"family": "binomial"}, {"alpha": [0, 1]}),
+    "cv_glmnet": (
+        partial(r.cv_glmnet, nfolds=3),
+        {"family": "binomial"},
+        {"lambda_": [[9, 8], [0.1, 0.01]]},
+    ),
     "rpart": (r.rpart, {"method": "class"}, {"minsplit": [2, 40]}),
     "bagging": (partial(r.bagging, nbagg=5), {}, {"nbagg": [1, 4]}),
     "randomForest": (partial(r.randomForest, ntree=15), {}, {"nodesize": [1, 20]}),
@@ -123,10 +127,18 @@ def test_a_seed_fixes_the_result_on_any_number_of_threads(d):
 @pytest.mark.parametrize("common", [["a"], ["a", "b"]])
 def test_a_rare_level_is_reported(d, formula, common):
     rows = d[["y", "z"]].assign(rare=["once", *np.resize(common, 149)])
-    found = r.cross_validate(r.lm(formula, rows), k=3)
+    found = r.cross_validate(r.lm(formula, rows, contrasts={"rare": "contr.sum"}), k=3)
     assert found.unscored == 1 and "1 held-out row went unscored" in str(found)
     assert found.predictions["predicted"].isna().tolist() == [True] + [False] * 149
     assert found.mean["r_squared"] > 0.3
+
+
+def test_one_seed_gives_every_model_the_same_folds(d):
+    folds = []
+    for model in (r.lm("y ~ z", d[:50]), r.rpart("y ~ z", d[:50]), r.rpart("y ~ z", d)):
+        r.set_seed(2)
+        folds.append(r.cross_validate(model, d, k=3).predictions["fold"].tolist())
+    assert folds[0] == folds[1] == folds[2]
 
 
 def test_a_rare_class_counts_as_a_mistake(d):

@@ -69,7 +69,7 @@ def test_classes_may_be_spelt_in_any_way():
             assert_allclose(r.f1(actual, guess), 2 / 3)
     assert (
         r.recall(words, 1 - chance, positive="no")
-        == r.recall(words, chance < 0.5, positive="no")
+        == r.recall(truth, chance > 0.5, positive=0)
         == 0.5
     )
     assert r.precision(["yes", "yes"], ["no", "yes"]) == 1
@@ -91,6 +91,7 @@ def test_missing_pairs_are_counted():
         (lambda: r.accuracy(["yes", "no"], ["Yes", "no"]), "'Yes'.*mean 'yes'"),
         (lambda: r.accuracy([0, 1], [-1.5, 2.5]), "type='response'"),
         (lambda: r.f1(["a", "b"], ["a", "b"], positive="B"), "mean 'b'"),
+        (lambda: r.f1(["a", "b"], [True, False], positive="a"), "could mean the second class"),
         (lambda: r.dev_norm([0, 1, 2], [0.5] * 3), "family='poisson'"),
         (lambda: r.auc([1, 1], [0.2, 0.3]), "both classes"),
         (lambda: r.roc([0, 1, 2], [1, 2, 3]), "levels="),
