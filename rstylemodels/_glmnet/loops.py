@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from numba import njit
 from numba.extending import register_jitable
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
@@ -24,6 +25,8 @@ _FLOOR = 1e-9  # of a probability
 _summing: Callable[[F], F] = register_jitable(
     _nrt=False, fastmath={"reassoc", "contract"}, error_model="numpy", no_cfunc_wrapper=True
 )
+# numba would otherwise compile twice whatever both this function and its caller call.
+_inlined: Callable[[F], F] = njit(inline="always")
 
 
 class Columns(NamedTuple):
@@ -305,7 +308,7 @@ def _cost(penalty: Penalty, state: State, k: int, lam: float) -> float:
     return lam * total
 
 
-@subroutine
+@_inlined
 def _newton_step(
     x: Columns,
     data: Outcomes,

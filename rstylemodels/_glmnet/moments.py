@@ -31,15 +31,16 @@ class Scaling:
 def column_moments(x: Any, shares: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The weighted means and variances of a dense or column-compressed matrix."""
     if not is_sparse(x):
-        means = x[0] + sum(
-            parallel_map(lambda rows: shares[rows] @ (x[rows] - x[0]), row_blocks(*x.shape))
-        )
+        rough = shares @ x
 
-        def squares(rows: slice) -> FloatArray:
-            centred = x[rows] - means
-            return shares[rows] @ np.square(centred, out=centred)
+        def sums(rows: slice) -> FloatArray:
+            centred = x[rows] - rough
+            return np.array(
+                [shares[rows] @ centred, shares[rows] @ np.square(centred, out=centred)]
+            )
 
-        return means, np.asarray(sum(parallel_map(squares, row_blocks(*x.shape))))
+        errors, squares = np.sum(list(parallel_map(sums, row_blocks(*x.shape))), axis=0)
+        return rough + errors, squares - errors**2
     means, sizes = shares @ x, np.diff(x.indptr)
     owners, stored = np.repeat(np.arange(x.shape[1]), sizes), shares[x.indices]
     absent = np.where(sizes == x.shape[0], 0, 1 - np.bincount(owners, stored, len(means)))
