@@ -67,16 +67,25 @@ DISCRETE.peers["hea"] = Code(
 )
 TENSOR = "gam({}, data=d)", "y ~ te(a, c) + s(b) + s(e)"
 TASKS = [
-    gam_task("logistic `gam` with `te`, 20k rows, REML", partial(varied, 20_000), "won ~ te(a, c) + s(b) + s(e)", "binomial", "REML", 4),
+    gam_task(
+        "logistic `gam` with `te`, 20k rows, REML", partial(varied, 20_000), "won" + TENSOR[1][1:],
+        "binomial", "REML", 4,
+    ),
     *(fit_task(f"`gam` basis {name}, 5k rows", SOME, formula, REML) for name, formula in BASES.items()),
-    *(fit_task(f"`gam` family `{f}`, 5k rows", SOME, y + FOUR[1:], f"family={f}, {REML}") for f, y in FAMILIES.items()),
+    *(
+        fit_task(f"`gam` family `{family}`, 5k rows", SOME, y + FOUR[1:], f"family={family}, {REML}")
+        for family, y in FAMILIES.items()
+    ),
     fit_task("`gam` by ML with `select`, 5k rows", SOME, FOUR, "method='ML', select=True"),
     fit_task("`gam`, 1,000 random levels, 10k rows", LEVELS, "y" + RANDOM, REML),
     DISCRETE,
-    fit_task("Poisson `bam(discrete=True)`, 1,000 random levels", LEVELS, "count" + RANDOM, "family=poisson(), discrete=True", "bam"),
+    fit_task(
+        "Poisson `bam(discrete=True)`, 1,000 random levels", LEVELS, "count" + RANDOM,
+        "family=poisson(), discrete=True", "bam",
+    ),
     fit_task("`bam` with `te`, discrete, 1M rows", MANY, TENSOR[1], "discrete=True", "bam"),
     fit_task("`bam` with `rho`, 1M rows", MANY, BASES["cr"], "rho=0.3", "bam"),
-    Task("logistic `bam`, 10M rows, 4 smooths", lambda: varied(10**7)[[*"abce", "won"]], ours(f"bam({LOGISTIC!r}, binomial, d)")),
+    Task("logistic `bam`, 10M rows, 4 smooths", partial(varied, 10**7), ours(f"bam({LOGISTIC!r}, binomial, d)")),
     use_task("`concurvity`, 5k rows", SOME, "mgcv", *TENSOR, "concurvity(m)"),
     use_task("`k_check`, 5k rows", SOME, "mgcv", *TENSOR, "k_check(m)", "k.check(m)"),
 ]  # fmt: skip

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rstylemodels as r
 
-REGRESSIONS = {"lm": r.lm, "glm": r.glm, "gam": r.gam}
+REGRESSIONS = {"lm": r.lm, "glm": r.glm, "gam": r.gam, "bam": r.bam}
 MODELS = REGRESSIONS | {
     "svm": r.svm,
     "gbm": partial(r.gbm, n_trees=20),

@@ -55,7 +55,7 @@ def compare_gams(models: Sequence[GAM], test: Any) -> AnovaTable:
     kind = test is not False and choose("test", test or default, ("Chisq", "LRT", "F", "Cp"))
     if getattr(largest.family, "is_extended", False):  # deviances under two thetas don't compare
         deviances, scale = -2 * np.array([model.logLik() for model in models]), (1.0, math.inf)
-        kind = kind and "Chisq"
+        kind = bool(test) and "Chisq"
     df, change = decrease(residual_df), decrease(deviances)
     columns = {"Resid. Df": residual_df, "Resid. Dev": deviances, "Df": df, "Deviance": change}
     if kind:

@@ -13,10 +13,11 @@ from rstylemodels._base.arrays import EPSILON
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number
 from rstylemodels._base.model import expect
+from rstylemodels._base.numbers import format_numbers
 from rstylemodels._base.settings import settings
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.printable import Printable
-from rstylemodels._report.tables import named_values, number_table
+from rstylemodels._report.tables import named_values, number_table, word_lines
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,11 +29,10 @@ class VarianceComponents(Printable):
     conf_lev: float
 
     def blocks(self) -> list[Block]:
-        everything: list[Block] = [
-            BLANK,
-            Heading("All smooth components:"),
-            named_values(self.all, settings.digits),
-        ]
+        values: Block = named_values(self.all, settings.digits)
+        if self.all.index.isin(self.vc.index).all():  # R doesn't repeat the names
+            values = word_lines(format_numbers(self.all, settings.digits))
+        everything: list[Block] = [BLANK, Heading("All smooth components:"), values]
         if self.rank is None:
             estimated = [named_values(self.vc, settings.digits)] if len(self.vc) else []
             return [BLANK, Heading("Standard deviations:"), BLANK, *estimated, *everything]

@@ -78,6 +78,7 @@ def heat_map(
                 va="top",
                 fontsize=7,
                 parse_math=False,
+                bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1},
             )
             ax.set(xticks=[], yticks=[])
         tile.pcolormesh(

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, warn
 from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._smooths.points import Points
@@ -42,18 +42,45 @@ class Piecewise:
         [x], knots = variables, self.knots
         if self.is_periodic:
             x = knots[0] + (x - knots[0]) % (knots[-1] - knots[0])
-        interval = np.searchsorted(knots, x, side="right")
-        distance = (x - knots[np.maximum(interval - 1, 0)])[:, None]
+        interval = _intervals(knots, x)
+        distance = x - knots.take(interval - 1, mode="clip")
         if not distance.any():
             return self.pieces[0].take(interval, axis=0).T
-        values = self.pieces[-1].take(interval, axis=0)
-        for coefficients in self.pieces[-2::-1]:
-            values *= distance
-            values += coefficients.take(interval, axis=0)
-        return values.T
+        if len(x) < 2 * len(knots):
+            powers = np.vander(distance, len(self.pieces), increasing=True)
+            return np.einsum("pik,ip->ki", self.pieces.take(interval, axis=1), powers)
+        # A function at a time, so that its coefficients and its values both stay in cache.
+        values, term = np.empty((self.width, len(x))), np.empty(len(x))
+        for own, pieces in zip(
+            values, np.ascontiguousarray(self.pieces[::-1].transpose(2, 0, 1)), strict=True
+        ):
+            pieces[0].take(interval, out=own, mode="clip")
+            for coefficients in pieces[1:]:
+                own *= distance
+                own += coefficients.take(interval, out=term, mode="clip")
+        return values
 
     def mixed(self, mixing: FloatArray) -> Piecewise:
         return replace(self, pieces=self.pieces @ mixing)
+
+
+def _intervals(knots: FloatArray, x: FloatArray) -> IntArray:
+    """How many knots are at or below each value. An even grid spares most values a search."""
+    if len(x) < 2 * len(knots):
+        return np.searchsorted(knots, x, side="right")
+    count = max(len(x), 1024)
+
+    def cells(values: FloatArray) -> IntArray:
+        places = (values - knots[0]) * (count / (knots[-1] - knots[0]))
+        return np.fmin(np.fmax(places, 0), count).astype(np.intp)
+
+    inside = np.bincount(cells(knots))
+    own = cells(x)
+    intervals = (np.cumsum(inside) - inside).take(own)
+    intervals += knots.take(intervals) <= x
+    crowded = np.flatnonzero((inside > 1).take(own))
+    intervals[crowded] = np.searchsorted(knots, x[crowded], side="right")
+    return intervals
 
 
 def with_straight_tails(knots: FloatArray, pieces: FloatArray, is_periodic: bool) -> Piecewise:

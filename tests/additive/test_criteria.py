@@ -9,6 +9,7 @@ from scipy.interpolate import CubicSpline
 import rstylemodels as r
 from rstylemodels._additive import estimate
 from rstylemodels._additive.chi_square_sum import upper_tail
+from rstylemodels._additive.optimise import Search
 
 CASES = [
     ("y", r.gaussian()),
@@ -19,18 +20,41 @@ CASES = [
     ("I(y + 4)", r.Gamma()),
     ("exp(y)", r.Gamma("log")),
     ("I(y + 4)", r.inverse_gaussian("log")),
+    ("count", r.negbin(3)),
+    ("count", r.nb(link="sqrt")),
+    ("count", r.tw()),
+    ("1 / (1 + exp(-y))", r.betar(link="cloglog")),
+    ("I(y + 4)", r.scat(link="log")),
 ]
+TERMS = {
+    "linked": "s(x, k = 5, id = 1) + s(z, k = 5, id = 1) + te(x, z, k = 3)",
+    "sparse": "s(x, k = 5) + s(factor(round(8 * z)), bs = 're')",
+    "not-diagonal": "te(x, z, w, k = 3, bs = 'cs')",
+}
 
 
-@pytest.mark.parametrize("method", ["GCV.Cp", "REML"])
+@pytest.mark.parametrize("method", ["GCV.Cp", "REML", "ML"])
 @pytest.mark.parametrize(
     ("response", "family"), CASES, ids=[f"{f.family}-{f.link}" for _, f in CASES]
 )
 def test_derivatives_match_differences(d, monkeypatch, response, family, method):
+    check_derivatives(monkeypatch, f"{response} ~ s(x, k = 6) + s(z, k = 5) + g", family, d, method)
+
+
+@pytest.mark.parametrize("method", ["GCV.Cp", "REML", "ML"])
+@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("count", "poisson")])
+@pytest.mark.parametrize("terms", TERMS)
+def test_derivatives_hold_for_every_form_of_penalty(
+    d, monkeypatch, terms, response, family, method
+):
+    check_derivatives(monkeypatch, f"{response} ~ {TERMS[terms]}", family, d, method)
+
+
+def check_derivatives(monkeypatch, formula, family, d, method):
     points = []
     for name in ("minimise", "minimise_least_squares"):
-        monkeypatch.setattr(estimate, name, lambda point: (points.append(point) or point, True))
-    r.gam(f"{response} ~ s(x, k = 6) + s(z, k = 5) + g", family, d, method=method, weights="w")
+        monkeypatch.setattr(estimate, name, lambda p: points.append(p) or Search(p, 0, True))
+    r.gam(formula, family, d, method=method, weights="w", gamma=1.2)
     [point] = points
     gradient, hessian = point.derivatives
     for j, step in enumerate(1e-2 * np.eye(len(gradient))):
@@ -43,14 +67,17 @@ def test_derivatives_match_differences(d, monkeypatch, response, family, method)
         assert_allclose(bends, hessian[j], rtol=2e-3, atol=1e-4 * np.abs(hessian).max())
 
 
-def test_the_penalty_is_the_integrated_squared_curvature(d):
-    basis = r.gam("y ~ s(x)", d).layout.smooths[0].basis
-    spline = CubicSpline(basis.knots, basis.evaluate([basis.knots]).T, bc_type="natural")
+@pytest.mark.parametrize(("bs", "ends"), [("tp", "natural"), ("cr", "natural"), ("cc", "periodic")])
+def test_the_penalty_is_the_integrated_squared_curvature(d, bs, ends):
+    [smooth] = r.gam(f"y ~ s(x, bs = '{bs}')", d).layout.smooths
+    basis = smooth.margins[0].basis
+    spline = CubicSpline(basis.knots, basis.evaluate([basis.knots]).T, bc_type=ends)
     grid = np.linspace(basis.knots[0], basis.knots[-1], 20_001)
     assert_allclose(basis.evaluate([grid]).T, spline(grid), atol=1e-8)
     curvature = spline(grid, 2)
     integral = np.trapezoid(curvature[:, :, None] * curvature[:, None], grid, axis=0)
-    assert_allclose(basis.penalty, integral, atol=1e-5 * integral.max())
+    penalty = smooth.penalties[0] / smooth.penalty_scales[0]
+    assert_allclose(penalty, integral, atol=1e-5 * integral.max())
 
 
 @pytest.mark.parametrize("value", [0.1, 2, 9, 25])

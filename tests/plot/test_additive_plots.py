@@ -56,3 +56,44 @@ def test_names_stay_text(d):
     axes = r.plot(r.gam(r"y ~ s(`$\\oops{$`) + g", data), all_terms=True)
     axes[0].figure.canvas.draw()
     assert axes[0].get_xlabel() == r"$\oops{$"
+
+
+@pytest.mark.parametrize("scheme", [0, 1, 2, 3])
+def test_every_kind_of_smooth_has_a_panel(d, scheme):
+    terms = "s(x, z, k = 8) + s(g, bs = 're') + s(z, flag, bs = 'fs', k = 3) + ti(x, z, w, k = 3)"
+    model = r.gam(f"y ~ {terms}", d, method="REML")
+    surface, effects, levels, tiles = r.plot(model, n2=8, n3=2, scheme=scheme)
+    assert surface.name == ("3d" if scheme == 1 else "rectilinear")
+    assert_allclose(effects.lines[0].get_ydata(), np.sort(model.coef().filter(like="s(g)")))
+    assert (len(levels.lines), len(tiles.child_axes)) == (2, 4)
+
+
+def test_a_surface_is_the_term_where_there_is_data(d):
+    model = r.gam("y ~ te(x, z)", d)
+    surface = model.curves(n2=9)["te(x,z)"]
+    expected = model.predict(r.expand_grid(x=surface.x, z=surface.y), type="terms").to_numpy()
+    shown = np.isfinite(surface.fit.ravel())
+    assert 0 < shown.mean() < 1
+    assert_allclose(surface.fit.ravel()[shown], expected[shown, 0])
+
+
+def test_vis_gam_draws_predictions_with_the_rest_held_still(d):
+    model = r.gam("count ~ te(x, z) + g + flag", r.poisson, d)
+    ax = r.vis_gam(model, ["x", "z"], {"g": "ant"}, 5, type="response", plot_type="contour")
+    grid = {name: np.linspace(d[name].min(), d[name].max(), 5) for name in "xz"}
+    new = r.expand_grid(**grid, g="ant", flag=d["flag"].mode()[0])
+    assert_allclose(ax.collections[0].get_array().ravel(), model.predict(new, type="response"))
+    assert r.vis_gam(model, ["x", "g"], se=2, n_grid=5).name == "3d"
+    with pytest.raises(ValueError, match="Did you mean 'x'"):
+        r.vis_gam(model, ["X", "z"])
+
+
+@pytest.mark.parametrize("family", [r.poisson, r.quasipoisson, r.nb])
+def test_gam_check_prints_and_draws(d, capsys, family):
+    d["count"] = np.random.default_rng(1).poisson(np.exp(2 + np.sin(d["x"])))
+    model, axes = r.gam("count ~ s(x)", family, d), plt.subplots(2, 2)[1]
+    assert r.gam_check(model, ax=axes) is None
+    assert "full convergence after" in capsys.readouterr().out
+    expected, observed = axes[0, 0].lines[0].get_data()
+    assert_allclose(observed, np.sort(r.residuals(model)))
+    assert np.corrcoef(expected, observed)[0, 1] > 0.97
