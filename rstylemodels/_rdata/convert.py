@@ -59,13 +59,13 @@ class Converter:
             return None
         if kind_of(item) == "LIST":
             return {name: self.value(part) for name, part in self.pairs(item).items()}
-        content, traits = self._content(item), _Traits(self, item)
+        found, traits = self.content(item), _Traits(self, item)
         if kind_of(item) == "S4":
             return self._slots(traits)
         if "data.frame" in traits.classes:
-            return self._frame(content, traits)
-        if isinstance(content, list):
-            items, names = [self.value(part) for part in content], traits.get("names")
+            return self._frame(found, traits)
+        if isinstance(found, list):
+            items, names = [self.value(part) for part in found], traits.get("names")
             if names is None:
                 return items
             is_keyed = len(set(names)) == len(names)
@@ -74,7 +74,7 @@ class Converter:
                 if is_keyed
                 else list(zip(names, items, strict=True))
             )
-        return self._shaped(_typed(content, traits), traits)
+        return self._shaped(_typed(found, traits), traits)
 
     def _text(self, string: Any) -> Any:
         if string.value is None:
@@ -84,7 +84,7 @@ class Converter:
         name = "utf-8" if marks & _UTF8 else "cp1252" if marks & _LATIN1 else self.encoding
         return string.value.decode(name)
 
-    def _content(self, item: Any) -> Any:
+    def content(self, item: Any) -> Any:
         """An array, masked where integers or logicals are missing, or a list of R objects."""
         if kind_of(item) == "STR":
             return np.array([self._text(string) for string in item.value], dtype=object)
@@ -98,18 +98,18 @@ class Converter:
             require_memory(count, "a sequence")
             return (start + step * np.arange(count)).astype(int if "int" in form else float)
         if form.startswith("wrap_"):
-            return self._content(state.value[0])
+            return self.content(state.value[0])
         if form == "deferred_string":
-            numbers = np.ma.asarray(self._content(state.value[0])).tolist()
+            numbers = np.ma.asarray(self.content(state.value[0])).tolist()
             return np.array([_as_character(number) for number in numbers], dtype=object)
         raise ValueError(f"it is stored in a form, {form!r}, that only an R package can read.")
 
     def _shaped(self, values: Any, traits: _Traits) -> Any:
         shape, names = traits.get("dim"), traits.get("names")
         if shape is None:
-            return pd.Series(values, _labels(names, len(values)))
+            return pd.Series(values, _labels(names, len(values)), copy=False)
         margins = [
-            None if kind_of(part) == "NILVALUE" else self._content(part)
+            None if kind_of(part) == "NILVALUE" else self.content(part)
             for part in traits.get("dimnames") or ()
         ]
         if len(shape) == 1:
@@ -125,7 +125,9 @@ class Converter:
         index = _labels(None, abs(rows[1])) if is_automatic else pd.Index(rows.tolist())
         named = zip(traits.get("names", range(1, len(items) + 1)), items, strict=True)
         columns = [pair for name, item in named for pair in self._columns(name, item, len(index))]
-        frame = pd.DataFrame({j: values for j, (_, values) in enumerate(columns)}, index)
+        frame = pd.DataFrame(
+            {j: values for j, (_, values) in enumerate(columns)}, index, copy=False
+        )
         return frame.set_axis([name for name, _ in columns], axis=1)
 
     def _columns(self, name: str, item: Any, count: int) -> list[tuple[str, Any]]:
@@ -141,7 +143,7 @@ class Converter:
             is_one = value.shape[1] == 1
             return [(name if is_one else f"{name}.{k}", part.array) for k, part in value.items()]
         if not isinstance(value, pd.Series):
-            value = pd.Series(map(self.value, self._content(item)), dtype=object)
+            value = pd.Series(map(self.value, self.content(item)), dtype=object)
         return [(name, value.array)]
 
     def _slots(self, traits: _Traits) -> Any:
@@ -163,7 +165,7 @@ class _Traits:
         self.classes = set(self.get("class", ()))
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self.converter._content(self.items[name]) if name in self.items else default
+        return self.converter.content(self.items[name]) if name in self.items else default
 
 
 def _labels(names: Any, count: int) -> pd.Index:
@@ -187,7 +189,8 @@ def _typed(values: Any, traits: _Traits) -> Any:
     if values.dtype.kind == "O":
         return values
     if values.dtype.kind in "fc":
-        return np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN that NumPy warns of
+        values[np.isnan(values)] = np.nan  # R's NA is a NaN that NumPy warns of
+        return values
     plain, missing = np.ma.getdata(values), np.ma.getmaskarray(values)
     if plain.dtype.kind == "b":
         return pd.arrays.BooleanArray(plain, missing) if missing.any() else plain

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -51,12 +50,11 @@ def readRDS(file: str | os.PathLike[str], *, encoding: str | None = None) -> Any
 
 
 def _parsed(file: str | os.PathLike[str], encoding: str | None) -> tuple[Any, Converter]:
-    from rdata.parser import parse_data
+    from rstylemodels._rdata.parser import parse  # rdata is slow to import
 
     content = Path(file).expanduser().read_bytes()
     try:
-        with warnings.catch_warnings(action="ignore"):  # they are about the file's extension
-            parsed = parse_data(content, expand_altrep=False)
+        parsed = parse(content)
     except MemoryError:
         raise
     except Exception as error:  # the parser fails in as many ways as a file can be wrong

@@ -120,7 +120,7 @@ def _summarised(series: pd.Series, most: int) -> ColumnSummary:
     kind = pd.api.types.infer_dtype(series)
     if kind in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):
         return _of_times(series, kind.startswith("timedelta"))
-    if kind == "string":
+    if kind in ("string", "empty"):
         return _column({"Length": len(series), "Class": "character", "Mode": "character"})
     try:
         value = read_series(series, str(series.name))
