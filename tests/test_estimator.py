@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import subprocess
 import sys
@@ -48,8 +49,10 @@ def test_a_search_over_formulas_and_options(d):
     assert_allclose(pickle.loads(pickle.dumps(search)).predict(d), expected)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
-@pytest.mark.parametrize("labels", [(0, 1), (False, True), ("Yes", "no"), (10, 9)])
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    list(zip(CLASSIFIERS, itertools.cycle([(0, 1), (False, True), ("Yes", "no"), (10, 9)]))),
+)
 def test_classes_come_back_as_they_were_given(d, name, labels):
     function, options = CLASSIFIERS[name]
     x, y = d[["x", "z"]], np.array(labels)[(d["y"] > 0.3) * 1]

@@ -49,6 +49,13 @@ def _residuals(model: Any) -> None:
 
 
 def _path(model: Any) -> Iterator[Figure]:
+    if len(model.lambda_) == 1:
+        table = tidy(model).query("term != '(Intercept)'").sort_values("estimate", key=np.abs)[::-1]
+        names = table["class"] + ": " + table["term"] if "class" in table else table["term"]
+        values = table["estimate"].set_axis(names).iloc[:_MOST_BARS]
+        draw = partial(plotting("canvas").bars, values, "Coefficient", None)
+        yield from [Figure("The largest coefficients", draw)] * bool(len(values))
+        return
     if hasattr(model, "glmnet_fit"):
         yield Figure("Cross-validated error by penalty", model.plot)
         model = model.glmnet_fit
@@ -73,9 +80,9 @@ def _tree(model: Any) -> Iterator[Figure]:
     yield from _importance(model, "Importance")
 
 
-def _ensemble(model: Any, measure: str) -> Iterator[Figure]:
+def _ensemble(model: Any) -> Iterator[Figure]:
     yield Figure("Out-of-bag error by number of trees", model.plot)
-    yield from _importance(model, measure)
+    yield from _importance(model, "Fall in impurity")
 
 
 def _gbm(model: Any) -> Iterator[Figure]:
@@ -123,8 +130,8 @@ _FIGURES: dict[str, Callable[..., Iterator[Figure]]] = {
     "GAM": _additive,
     "Glmnet": _path,
     "Rpart": _tree,
-    "Bagging": partial(_ensemble, measure="Splits in the average tree"),
-    "RandomForest": partial(_ensemble, measure="Fall in impurity"),
+    "Bagging": _ensemble,
+    "RandomForest": _ensemble,
     "GBM": _gbm,
     "XGBoost": _xgboost,
     "SVM": _svm,

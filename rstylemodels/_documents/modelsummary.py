@@ -32,7 +32,6 @@ _FIGURES = {
     "AIC": ("AIC", 1),
     "BIC": ("BIC", 1),
     "logLik": ("Log.Lik.", 3),
-    "deviance": ("Deviance", 3),
     "lambda_1se": ("Lambda", 3),
     "n_leaves": ("Leaves", 0),
     "n_trees": ("Trees", 0),
@@ -85,7 +84,7 @@ def modelsummary(
 
     >>> cars = data("mtcars")
     >>> fits = {"weight": lm("mpg ~ wt", cars), "both": lm("mpg ~ wt + hp", cars)}
-    >>> modelsummary(fits, coef_omit="Intercept", gof_omit="IC|Log|Dev|Adj")
+    >>> modelsummary(fits, coef_omit="Intercept", gof_omit="IC|Log|Adj")
               weight    both
     wt        -5.344  -3.878
              (0.559) (0.633)

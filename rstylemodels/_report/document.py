@@ -51,10 +51,15 @@ def parts(blocks: Iterable[Block]) -> Iterator[Heading | Lines | Preformatted | 
             yield Grid(cells, labelled, block.left_aligned, block.breaks)
         elif isinstance(block, Preformatted):
             yield Preformatted(_CONTROLS.sub(" ", block.text.expandtabs()).strip("\n"))
-        elif lines := list(filter(None, _cells(block.text.removeprefix("---\n").split("\n")))):
-            yield (
-                Heading(" ".join(lines)) if isinstance(block, Heading) else Lines("\n".join(lines))
-            )
+        elif lines := _lines(block.text):
+            is_heading = isinstance(block, Heading)
+            yield Heading(" ".join(lines)) if is_heading else Lines("\n".join(lines))
+
+
+def _lines(text: str) -> list[str]:
+    """Wide gaps stay, since they part the figures on one line."""
+    lines = _CONTROLS.sub(" ", text.removeprefix("---\n").replace("\t", "   ")).split("\n")
+    return list(filter(None, map(str.strip, lines)))
 
 
 def _cells(texts: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from rstylemodels._report.blocks import Block, Heading, Lines, Preformatted
@@ -49,7 +50,8 @@ def _paragraphs(part: Heading | Lines | Preformatted | Grid) -> Iterator[str]:
     elif isinstance(part, Heading):
         yield f"\\textbf{{{_escaped(part.text)}}}\\nopagebreak"
     else:
-        yield "\\\\\n".join(map(_escaped, part.text.split("\n")))
+        text = re.sub(r"(?<![:= ]) {2,}", r"\\quad ", _escaped(part.text))
+        yield text.replace("\n", "\\\\\n")
 
 
 def _tabular(grid: Grid, start: int) -> str:

@@ -32,13 +32,15 @@ def _reach(table: pd.DataFrame, level: float, df: float) -> Any:
 
 def _finished(table: pd.DataFrame, limits: Any, exponentiate: bool) -> pd.DataFrame:
     """As in broom, the standard errors stay on the scale of the link."""
+    columns = dict(zip(_TESTS, table.to_numpy().T, strict=True))
     if limits is not None:
-        table[["conf_low", "conf_high"]] = np.reshape(np.asarray(limits), (len(table), 2))
+        columns["conf_low"], columns["conf_high"] = np.reshape(
+            np.asarray(limits), (len(table), 2)
+        ).T
     if flag("exponentiate", exponentiate):
-        scaled = table.columns.intersection(["estimate", "conf_low", "conf_high"])
         with np.errstate(over="ignore"):
-            table[scaled] = np.exp(table[scaled])
-    return by_term(table)
+            columns |= {k: np.exp(v) for k, v in columns.items() if k.startswith(("est", "conf"))}
+    return pd.DataFrame({"term": table.index.tolist(), **columns})
 
 
 @verb

@@ -49,6 +49,14 @@ def glance_anova(x: Any) -> dict[str, Any]:
 
 
 @verb
+def tidy_terms(x: Any) -> pd.DataFrame:
+    """An additive model's parametric terms, and then its smooths."""
+    parts = x.pTerms_table.set_axis(["df", "statistic", "p_value"], axis=1)
+    smooths = x.s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
+    return by_term(pd.concat([parts, smooths])[["df", *smooths]])
+
+
+@verb
 def tidy_roc(x: Any) -> pd.DataFrame:
     columns = {"threshold": x.thresholds, "sensitivity": x.sensitivities}
     return pd.DataFrame(columns | {"specificity": x.specificities})

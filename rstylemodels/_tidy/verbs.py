@@ -29,6 +29,7 @@ _TIDY: _Methods = {
     "TreatmentPlan": learners.tidy_plan,
     "Tuning": learners.tidy_tuning,
     "TitledFrame": tests.tidy_anova,
+    "TermTests": tests.tidy_terms,
     "ROC": tests.tidy_roc,
     "ConfusionMatrix": tests.tidy_confusion,
 }
@@ -65,6 +66,11 @@ def method_for(verb: str, methods: _Methods, x: Any) -> Callable[..., Any]:
     raise TypeError(f"{verb}() does not apply to a {type(x).__name__}.")
 
 
+def _is_stored(x: Any, verb: str) -> bool:
+    """A model that was saved without its rows carries the tables that need them."""
+    return isinstance(x, Model) and verb in vars(x)
+
+
 def tidy(x: Any, *args: Any, **kwargs: Any) -> pd.DataFrame:
     """A row for each term of a model or line of a test table, as R's ``broom::tidy`` gives.
 
@@ -79,6 +85,8 @@ def tidy(x: Any, *args: Any, **kwargs: Any) -> pd.DataFrame:
     method = method_for("tidy", _TIDY, x)
     if "conf_int" in kwargs and not flag("conf_int", kwargs["conf_int"]):
         del kwargs["conf_int"]  # every model can do without intervals
+    if _is_stored(x, "tidy") and not (args or kwargs):
+        return x.tidy().copy()
     return method(x, *args, **kwargs).reset_index(drop=True)
 
 
@@ -89,8 +97,8 @@ def glance(x: Any) -> pd.DataFrame:
        r_squared      AIC  nobs
     0      0.753  166.029    32
     """
-    if isinstance(x, Model) and "glance" in vars(x):  # it was saved without its rows
-        return vars(x)["glance"]().copy()
+    if _is_stored(x, "glance"):
+        return x.glance().copy()
     return pd.DataFrame([method_for("glance", _GLANCE, x)(x)])
 
 

@@ -2,6 +2,7 @@ import re
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 import rstylemodels as r
@@ -73,6 +74,14 @@ def test_a_report_stands_alone_and_names_stay_text(d, tmp_path):
     assert set(re.findall(r'(?:src|href)="([^,"]*)', page)) == {"data:image/png;base64"}
     accuracy = r.model_performance(model, table)["accuracy"].item()
     assert f"<dt>accuracy</dt><dd>{accuracy:.4g}</dd>" in page
+
+
+@pytest.mark.parametrize("function", [r.lm, r.cv_glmnet, r.randomForest, r.gbm, r.xgboost])
+def test_names_stay_text_in_every_report(d, tmp_path, function):
+    table = pd.DataFrame({"y": d["y"], NAME: d["x"], "g": np.where(d["won"], LEVEL, "!")})
+    model = function("y ~ .", table.set_axis([f"{LEVEL}{i}" for i in range(len(d))]))
+    page = r.report(model, tmp_path / "page.html").read_text(encoding="utf-8")
+    assert ("<img " in page, "<script" in page, "<b>" in page) == (True, False, False)
 
 
 def test_a_report_on_a_model_without_its_rows(d, tmp_path):

@@ -48,6 +48,15 @@ def test_importance_ranks_every_predictor(d, function):
     assert table.set_index("term")["importance"]["still"] == 0
 
 
+def test_the_importance_of_bagged_trees_is_their_gain(d):
+    control = {"maxsurrogate": 0}
+    tree = r.rpart("y ~ x + z + g", d[1:], control=control).variable_importance
+    bagged = r.tidy(r.bagging("y ~ x + z + g", d, nbagg=20, ns=len(d) - 1, control=control))
+    assert bagged.set_index("term")["importance"].to_dict() == pytest.approx(
+        tree.to_dict(), rel=0.1
+    )
+
+
 def test_the_coefficients_of_a_machine_give_its_decisions(d):
     model, x = r.svm("won ~ x + z", d, type="C-class", scale=False, gamma=0.5), d[["x", "z"]]
     weights = r.tidy(model).set_index("term")["estimate"]
@@ -67,6 +76,7 @@ def test_a_gam_without_smooths_or_with_intervals_gives_its_parametric_terms(d):
     assert r.tidy(r.gam("y ~ x", d))["term"].tolist() == ["(Intercept)", "x"]
     model = r.gam("y ~ s(x) + z", d)
     assert r.tidy(model, conf_int=True)["term"].tolist() == ["(Intercept)", "z"]
+    assert r.tidy(r.anova(model))["term"].tolist() == ["z", "s(x)"]
     with pytest.raises(ValueError, match="only to the parametric terms"):
         r.tidy(model, parametric=False, conf_int=True)
 
