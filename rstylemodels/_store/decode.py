@@ -138,7 +138,7 @@ class Decoder:
 
     def read_zoned(self, items: list[Any]) -> Any:
         zone = (
-            zoneinfo.ZoneInfo(items[1])
+            zoneinfo.ZoneInfo(items[1]).key  # only a name, where pandas would also take a path
             if isinstance(items[1], str)
             else datetime.timezone(datetime.timedelta(seconds=items[1]))
         )
@@ -169,10 +169,12 @@ class Decoder:
 
     def read_frame(self, items: list[Any]) -> pd.DataFrame:
         index, names = self.value(items[1:])
-        columns = {j: _typed(pd.Series, self._vector(item)) for j, item in enumerate(items[0])}
+        columns = {
+            j: _typed(pd.Series, self._vector(item), copy=True) for j, item in enumerate(items[0])
+        }
         if any(len(column) != len(index) for column in columns.values()):
             raise ValueError("a column is not as long as its frame")
-        frame = pd.DataFrame(columns) if columns else pd.DataFrame(index=index)
+        frame = pd.DataFrame(columns, copy=False) if columns else pd.DataFrame(index=index)
         frame.index, frame.columns = index, names
         return frame
 

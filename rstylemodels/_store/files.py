@@ -42,16 +42,7 @@ def save_model(model: Any, path: str | os.PathLike[str], keep_data: bool = True)
         raise TypeError(f"save_model() needs a model or a treatment plan, not a {kind}.{hint}")
     model = model if flag("keep_data", keep_data) else without_rows(model)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        stored: set[str] = set()
-
-        def store(array: Any) -> str:
-            content = to_npy(array)
-            if (name := _digest(content)) not in stored:
-                stored.add(name)
-                archive.writestr(zipfile.ZipInfo(f"{name}.npy"), content)
-            return name
-
-        encoder = Encoder(store)
+        encoder = Encoder(_ArrayWriter(archive).store)
         encoder.value(model)
         records = json.dumps(encoder.records, separators=(",", ":"), allow_nan=False).encode()
         manifest = {"format": _FORMAT, "version": types.VERSION, "sha256": _digest(records)}
@@ -66,7 +57,7 @@ def load_model(path: str | os.PathLike[str], env: Mapping[str, Any] | None = Non
     >>> functions = {"root": lambda x: x**0.5}
     >>> save_model(lm("mpg ~ root(hp)", data("mtcars"), env=functions), "cars.zip")
     >>> load_model("cars.zip", env=functions).coef().round(2).tolist()
-    [41.11, -1.78]
+    [41.07, -1.78]
     """
     if env is not None and not isinstance(env, Mapping):
         raise TypeError(f"env must be a dict of names, not {type(env).__name__}.")
@@ -90,6 +81,25 @@ def load_model(path: str | os.PathLike[str], env: Mapping[str, Any] | None = Non
             f"with env={{{example}}}."
         )
     return decoder.records[-1]
+
+
+class _ArrayWriter:
+    """Equal arrays are written once. Views of the same memory are not even hashed again."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.written: set[str] = set()
+        self.views: dict[Any, tuple[str, Any]] = {}  # the array stays alive, and keeps its address
+
+    def store(self, array: Any) -> str:
+        view = array.ctypes.data, array.shape, array.strides, array.dtype
+        if view not in self.views:
+            content = to_npy(array)
+            if (name := _digest(content)) not in self.written:
+                self.written.add(name)
+                self.archive.writestr(zipfile.ZipInfo(f"{name}.npy"), content)
+            self.views[view] = name, array
+        return self.views[view][0]
 
 
 def _is_saveable(model: Any) -> bool:

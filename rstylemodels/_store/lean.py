@@ -20,7 +20,7 @@ from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_numbers
 from rstylemodels._store.stand_ins import Answer, LeftOut
 from rstylemodels._store.types import built, name_of, state_of
-from rstylemodels._tidy.verbs import glance
+from rstylemodels._tidy import verbs
 
 # By the name of a class, or of one of its bases.
 _PER_ROW = {
@@ -30,6 +30,8 @@ _PER_ROW = {
     "Regression": "eta",
     "GLM": "working_weights",
     "Search": "kept",
+    "BAM": "AR_start",
+    "SplineMargin": "table index",
     "Target": "y weights",
     "Rates": "times",
     "Bagging": "out_of_bag",
@@ -48,7 +50,7 @@ _RECALLED = {
     "GLM": "aic dispersion",
     "GAM": "aic",
     "Rpart": "blocks summary node_values _probabilities",
-    "Bagging": "err",
+    "Bagging": "err tidy",
     "RandomForest": "blocks summary",
     "SVM": "blocks summary",
 }
@@ -64,13 +66,13 @@ def recallable(kind: type) -> list[str]:
 
 
 def recall(record: Any, answers: Mapping[str, Any]) -> None:
-    vars(record).update(answers, recalled=tuple(answers))
+    """``recalled`` names what a pickle must keep beside the fields."""
+    vars(record).update(answers, recalled=(*answers, "recalled"))
 
 
 def recalled(record: Any) -> dict[str, Any]:
-    return {
-        name: vars(record)[name] for name in getattr(record, "__dict__", {}).get("recalled", ())
-    }
+    state = getattr(record, "__dict__", {})
+    return {name: state[name] for name in state.get("recalled", ())[:-1]}
 
 
 def without_rows(model: Any) -> Any:
@@ -87,8 +89,8 @@ def _answers(model: Any) -> dict[str, Any]:
         return already
     answers = {}
     for name in recallable(type(model)):
-        if name == "glance":
-            answers[name] = Answer(glance(model))
+        if name in ("glance", "tidy"):
+            answers[name] = Answer(getattr(verbs, name)(model))
         elif name != "_probabilities" or model.method == "class":
             member = getattr(model, name)
             answers[name] = Answer(member()) if callable(member) else member
@@ -120,6 +122,8 @@ class _Stripper:
             state["values"] = dict.fromkeys(record.values, LeftOut())
             if response := record.blueprint.terms.formula.response:
                 state["values"][response.text] = _outline(record.response)
+        elif name_of(type(record)) == "Rpart":  # xval may give each row's fold
+            state["control"] = _settings(record.control)
         elif name_of(type(record)) == "LMSummary":
             state["residuals"] = _printed_residuals(record.residuals, record.df[1])
         return built(type(record), state)

@@ -1,0 +1,70 @@
+"""One small model of every type. A new type of model needs a line here."""
+
+import numpy as np
+import pandas as pd
+
+import rstylemodels as r
+
+TREATED = ["x", "z", "g"]
+SPECIMENS = {
+    "lm": lambda d: r.lm("y ~ poly(x, 2) + z * g + I(2 * z)", d, weights="w"),
+    "step": lambda d: r.step(r.lm("y ~ x + z + w", d), trace=0),
+    "glm": lambda d: r.glm("kind ~ ns(x, 2) + z", r.binomial, d),
+    "glm_nb": lambda d: r.glm_nb("count ~ z + g + offset(log(w))", d),
+    "gam": lambda d: r.gam("y ~ s(x, k=5) + z + g", data=d, method="REML"),
+    "gam_nb": lambda d: r.gam("count ~ s(x, k=4, bs='cr', by=factor(kind)) + kind", r.nb, d),
+    "gam_tw": lambda d: r.gam("count ~ te(x, z, k=3)", r.tw(), d),
+    "gam_betar": lambda d: r.gam("I(1 / (1 + exp(-y))) ~ s(x, z, k=6)", r.betar(), d),
+    "gam_scat": lambda d: r.gam("y ~ s(x, factor(kind), bs='fs', k=3)", r.scat(), d),
+    "bam": lambda d: r.bam("y ~ s(x, k=5, bs='ps') + z + s(g, bs='re')", data=d, rho=0.1),
+    "glmnet": lambda d: r.glmnet("y ~ x + z + g", d, lambda_=0.05),
+    "cv_glmnet": lambda d: r.cv_glmnet(
+        "kind ~ x + z + g", d, family="binomial", nfolds=3, nlambda=6
+    ),
+    "rpart": lambda d: r.rpart("y ~ x + z + g", d, xval=3),
+    "rpart_classes": lambda d: r.rpart("kind ~ x + z + g", d, minsplit=10, xval=3),
+    "bagging": lambda d: r.bagging("kind ~ x + z + g", d, nbagg=3, coob=True),
+    "randomForest": lambda d: r.randomForest("y ~ x + z + g", d, ntree=3, importance=True),
+    "randomForest_classes": lambda d: r.randomForest("g ~ x + y", d, ntree=3),
+    "gbm": lambda d: r.gbm("y ~ x + z + g", data=d, n_trees=4, n_minobsinnode=4, cv_folds=2),
+    "xgboost": lambda d: r.xgboost("y ~ x + z + g", d, nrounds=2, max_depth=2),
+    "svm": lambda d: r.svm("kind ~ x + z", d, probability=True, cross=3),
+    "svm_regression": lambda d: r.svm("y ~ x + z + g", d),
+}
+PLANS = {"vtreat": lambda d: r.designTreatmentsN(d, TREATED, "y", verbose=False)}
+
+
+def rows(count, seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform(1, 5, count).round(3), rng.normal(size=count).round(3)
+    g = np.resize(["ant", "bee", "cow"], count)
+    signal = np.sin(x) + z + (g == "bee")
+    columns = {
+        "x": x,
+        "z": z,
+        "g": g,
+        "w": rng.integers(1, 4, count),
+        "y": (signal + rng.normal(0, 0.3, count)).round(3),
+        "count": rng.negative_binomial(3, 3 / (3 + np.exp(1 + signal / 2))),
+        "kind": np.where(signal + rng.logistic(0, 0.6, count) > 0.3, "yes", "no"),
+    }
+    return pd.DataFrame(columns, index=[f"row{i}" for i in range(count)])
+
+
+def fitted(name, table):
+    r.set_seed(1)
+    return (SPECIMENS | PLANS)[name](table)
+
+
+def predictions(model, table):
+    """Everything that the model says of new rows, as one frame."""
+    if not hasattr(model, "predict"):
+        return r.prepare(model, table[TREATED])
+    parts = [model.predict(table), model.best_guess(table), model.class_probabilities(table)]
+    if hasattr(model, "vcov"):
+        parts.append(model.predict(table, se_fit=True).se_fit)
+    return pd.concat([part for part in parts if part is not None], axis=1, ignore_index=True)
+
+
+def summary_of(model):
+    return r.summary(model, plotit=False) if hasattr(model, "n_trees") else r.summary(model)
