@@ -42,6 +42,7 @@ def test_the_readme_example_prints_what_the_readme_shows(tmp_path, monkeypatch, 
 @pytest.mark.parametrize("path", sorted((ROOT / "vignettes").glob("*.py")), ids=lambda p: p.stem)
 def test_vignette_runs(path, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [str(path)])
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out
     assert list(tmp_path.glob("figures/*.png"))

@@ -1,0 +1,20 @@
+site_name: rstylemodels
+site_description: R's statistical models in Python, with R's formulas, numbers and summaries
+site_dir: build/manual
+use_directory_urls: false  # so that the pages open from disk
+strict: true
+hooks: [tools/manual.py]  # adds the README, the vignettes and the reference
+theme:
+  name: mkdocs
+  color_mode: auto
+  user_color_mode_toggle: true
+markdown_extensions:
+  - toc: {permalink: "#"}
+nav:
+  - Start: index.md
+  - From R: [porting.md, differences.md, data.md, formulas.md]
+  - Models: []  # every page of docs/ that is not named here
+  - Results: [reporting.md, saving.md]
+  - Vignettes: []
+  - Reference: []
+  - Project: [speed.md, architecture.md, datasets.md, contributing.md, changelog.md]

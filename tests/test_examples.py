@@ -1,0 +1,40 @@
+"""Every ``>>>`` example in a docstring. It sees the public names, `np` and `pd`."""
+
+import doctest
+import importlib
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rstylemodels
+
+PACKAGE = Path(rstylemodels.__file__).parent
+MODULES = [
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_examples_print_what_they_show(module, tmp_path, monkeypatch):
+    for name in ("clinic.RData", "visits.rds"):
+        shutil.copy(Path(__file__).parent / "rdata" / "files" / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    scope = {name: getattr(rstylemodels, name) for name in rstylemodels.__all__}
+    runner = doctest.DocTestRunner(
+        verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+    )
+    tests = doctest.DocTestFinder().find(
+        importlib.import_module(module), globs=scope | {"np": np, "pd": pd}
+    )
+    failures = []
+    for test in tests:
+        rstylemodels.set_seed(1)
+        runner.run(test, out=failures.append)
+    assert not failures, "".join(failures)
+    source = Path(importlib.import_module(module).__file__).read_text(encoding="utf-8")
+    assert runner.tries == source.count(">>> ")  # none is out of doctest's sight
