@@ -1,0 +1,89 @@
+"""Tasks for reading R's files, tidy tables, documents and saved models."""
+
+from functools import partial
+
+from harness import Code, Task, ours, r
+from regression import ALL, FEW, STATSMODELS, linear
+
+SMALL, LARGE = partial(linear, 200), partial(linear, 200_000)
+WRITE_RDS = "import rdata\nrdata.write_rds('d.rds', d)"
+WRITE_TEXT = """import os, numpy, rdata
+os.path.exists('d.rds') or rdata.write_rds('d.rds', numpy.array([f'id{i}' for i in range(200_000)]))"""
+FOREST = "randomForest(y ~ ., d, ntree = 100)"
+OUR_FOREST = "m = randomForest('y ~ .', d, ntree=100)"
+SKLEARN_FOREST = """import joblib
+from sklearn.ensemble import RandomForestRegressor
+m = RandomForestRegressor(max_features=1 / 3, min_samples_split=6, n_jobs=-1)
+m.fit(d.drop(columns=['y', 'g']), d['y'])"""
+AFRESH = "from dataclasses import replace"  # a copy of a model has nothing cached
+OLS = f"{STATSMODELS}\nm = smf.ols({FEW!r}, d).fit()"
+
+
+def lm_task(name, data, formula, timed, peers):
+    fit = f"m <- lm({formula}, d)"
+    peers = {k: r("broom", c, fit) if isinstance(c, str) else c for k, c in peers.items()}
+    return Task(name, data, ours(timed, f"{AFRESH}\nm = lm({formula!r}, d)"), peers)
+
+
+TASKS = [
+    Task(
+        "readRDS, 200k × 28",
+        LARGE,
+        ours("readRDS('d.rds')", WRITE_RDS),
+        {"rdata": Code(WRITE_RDS, "rdata.read_rds('d.rds')"), "R": r("base", "readRDS('d.rds')")},
+    ),
+    Task(
+        "readRDS, 200k strings",
+        partial(linear, 1),
+        ours("readRDS('d.rds')", WRITE_TEXT),
+        {"rdata": Code(WRITE_TEXT, "rdata.read_rds('d.rds')"), "R": r("base", "readRDS('d.rds')")},
+    ),
+    Task(
+        "summary of a frame, 200k × 28",
+        LARGE,
+        ours("str(summary(d))"),
+        {"R": r("base", "summary(d)"), "pandas": Code("", "str(d.describe(include='all'))")},
+    ),
+    lm_task(
+        "tidy and glance, 200 rows",
+        SMALL,
+        FEW,
+        "tidy(m, conf_int=True), glance(m)",
+        {"broom": "{tidy(m, conf.int = TRUE); glance(m)}"},
+    ),
+    lm_task("augment, 200k rows", LARGE, ALL, "augment(replace(m))", {"broom": "augment(m)"}),
+    lm_task(
+        "a summary as LaTeX",
+        SMALL,
+        FEW,
+        "summary(m).to_latex()",
+        {"statsmodels": Code(OLS, "m.summary().as_latex()")},
+    ),
+    lm_task("report of an lm, 200 rows", SMALL, FEW, "report(m, 'm.html', d)", {}),
+    lm_task(
+        "save and load an lm, 200k rows",
+        LARGE,
+        ALL,
+        "save_model(m, 'm.zip'), load_model('m.zip')",
+        {
+            "R": "{saveRDS(m, 'm.rds', compress = FALSE); readRDS('m.rds')}",
+            "statsmodels": Code(
+                f"{STATSMODELS}\nm = smf.ols({ALL!r}, d).fit()",
+                "m.save('m.pickle'), sm.load('m.pickle')",
+            ),
+        },
+    ),
+    Task(
+        "save and load a forest, 100 trees on 3k rows",
+        partial(linear, 3000),
+        ours("save_model(m, 'm.zip'), load_model('m.zip')", OUR_FOREST),
+        {
+            "R": r(
+                "randomForest",
+                "{saveRDS(m, 'm.rds', compress = FALSE); readRDS('m.rds')}",
+                f"m <- {FOREST}",
+            ),
+            "joblib": Code(SKLEARN_FOREST, "joblib.dump(m, 'm.joblib'), joblib.load('m.joblib')"),
+        },
+    ),
+]
