@@ -15,11 +15,16 @@ import pandas as pd
 
 from rstylemodels._base.errors import did_you_mean, listing
 from rstylemodels._base.progress import progress
-from rstylemodels._base.tables import is_sparse, is_table, snapshot, with_response
+from rstylemodels._base.tables import is_dask, is_sparse, is_table, snapshot, with_response
 
 P = ParamSpec("P")
 R = TypeVar("R")
 _KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
+
+
+def above(module: str) -> Any:
+    """The one import that reaches up the layers."""
+    return importlib.import_module(f"rstylemodels.{module}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,10 +115,14 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
 
     def record(given: Mapping[str, Any]) -> Any:
         arguments = {n: owned(given[n]) for n in signature.names if n in given and n != "data"}
+        recorded = {name: value for name, value in arguments.items() if name != "executor"}
+        if is_dask(given.get("data")):
+            call = Call(function.__name__, recorded)
+            return above("_distributed.fitting").fit(call, function, given["data"])
         data = snapshot(given.get("data"))
         with progress(function.__name__):
             model = cast(Callable[..., Any], function)(**arguments, data=data)
-        return replace(model, call=Call(function.__name__, arguments, data))
+        return replace(model, call=Call(function.__name__, recorded, data))
 
     @functools.wraps(function)
     def fit(*args: Any, **kwargs: Any) -> R:

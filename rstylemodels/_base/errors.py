@@ -7,7 +7,9 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -27,8 +29,25 @@ class ModelWarning(UserWarning):
     """A result came back, but something about it deserves a look."""
 
 
+_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
+
+
+@contextmanager
+def overhearing() -> Iterator[list[str]]:
+    """Collect this thread's warnings, for work that runs far from the user."""
+    heard: list[str] = []
+    token = _heard.set(heard)
+    try:
+        yield heard
+    finally:
+        _heard.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause lies."""
+    if (heard := _heard.get()) is not None:
+        heard.append(message)
+        return
     level, frame = 2, sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("rstylemodels"):
         level, frame = level + 1, frame.f_back

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-import importlib
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
-from rstylemodels._base.call import Call
+from rstylemodels._base.call import Call, above
 from rstylemodels._base.refitting import on_rows
-from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._base.tables import Data, as_frame, is_dask
 
 M = TypeVar("M")
 
 
 def plotting(module: str) -> Any:
     """A module of plots: matplotlib loads only when it is needed."""
-    return _above(f"_plot.{module}")
+    return above(f"_plot.{module}")
 
 
-def _above(module: str) -> Any:
-    """The one import that reaches up the layers."""
-    return importlib.import_module(f"rstylemodels.{module}")
+def _also_lazy(predict: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a model's `predict` work by partition on a Dask frame."""
+
+    @functools.wraps(predict)
+    def dispatch(self: Model, *args: Any, **kwargs: Any) -> Any:
+        named = next((name for name in ("newdata", "newx") if name in kwargs), None)
+        newdata = kwargs[named] if named else args[0] if args else None
+        if not is_dask(newdata):
+            return predict(self, *args, **kwargs)
+        rest = args if named else args[1:], {n: v for n, v in kwargs.items() if n != named}
+        return above("_distributed.lazy").predictions(self, newdata, *rest)
+
+    return dispatch
 
 
 class Plottable:
@@ -33,6 +44,10 @@ class Plottable:
 class Model(Plottable):
     model_frame: Any  # the rows of the fit and its blueprint; the formula layer owns the type
     call: Call = field(default_factory=Call, kw_only=True)
+
+    def __init_subclass__(cls) -> None:
+        if "predict" in vars(cls):
+            cls.predict = _also_lazy(cls.predict)  # type: ignore[method-assign]
 
     def predict(self, newdata: Any = None) -> Any:
         raise NotImplementedError
@@ -65,7 +80,7 @@ class Model(Plottable):
                     "this model was fitted without a formula, so it has none to change."
                 )
             old = self.model_frame.blueprint.terms.formula
-            new = _above("_formula.revision").revised(old, formula)
+            new = above("_formula.revision").revised(old, formula)
             changes = self._without_lost_contrasts(old, new) | changes | {"formula": new.text}
         try:
             return self.call.changed(changes).run()

@@ -13,9 +13,21 @@ _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 def is_table(value: Any) -> bool:
-    return isinstance(value, pd.DataFrame | Mapping) or (
-        hasattr(value, "to_pandas") and hasattr(value, "columns")
-    )
+    if isinstance(value, pd.DataFrame | Mapping) or is_dask(value):
+        return True
+    return hasattr(value, "to_pandas") and hasattr(value, "columns")
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
+def _refuse_dask(value: Any, argument: str) -> None:
+    if is_dask(value):
+        raise TypeError(
+            f"{argument} is a Dask collection, but this needs all its rows in memory. Pass "
+            ".compute() of it, or of a .sample(frac=). lm, glm, bam and xgboost fit to a Dask frame."
+        )
 
 
 def is_sparse(value: Any) -> bool:
@@ -28,6 +40,7 @@ def as_frame(data: Data, argument: str = "data") -> pd.DataFrame:
         return data
     if isinstance(data, Mapping):
         return _from_columns(data, argument)
+    _refuse_dask(data, argument)
     if is_table(data):
         return _from_arrow_table(data)
     raise TypeError(
@@ -41,6 +54,8 @@ def snapshot(data: Data) -> pd.DataFrame:
 
 
 def _from_columns(columns: Mapping[Any, Any], argument: str) -> pd.DataFrame:
+    for name, column in columns.items():
+        _refuse_dask(column, f"{argument}[{name!r}]")
     lengths = {name: len(v) for name, v in columns.items() if pd.api.types.is_list_like(v)}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the columns of {argument} differ in length: {lengths}.")
@@ -64,6 +79,7 @@ def _from_arrow_table(table: Any) -> pd.DataFrame:
 
 def one_per_row(vector: Any, index: pd.Index, argument: str) -> pd.Series:
     """`vector` in the order of the rows that `index` labels."""
+    _refuse_dask(vector, argument)
     if isinstance(vector, pd.Series):
         if vector.index.equals(index):
             return vector

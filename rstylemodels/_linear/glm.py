@@ -167,8 +167,12 @@ class GLM(LinearModel):
 
     def blocks(self) -> list[Block]:
         null, residual, aic = (
-            format_number(signif(value, summary_digits()))
-            for value in (self.null_deviance, self.deviance, self.aic)
+            format_number(signif(value, summary_digits()), missing=missing)
+            for value, missing in (
+                (self.null_deviance, "NaN"),
+                (self.deviance, "NaN"),
+                (self.aic, "NA"),
+            )
         )
         return [
             BLANK,

@@ -64,6 +64,8 @@ def lm(
     solution = least_squares(design, response.y - frame.shift, frame.weights)
     require_full_rank(solution, plan, singular_ok)
     fitted = times(design, solution.coefficients) + frame.shift
+    if solution.rank == np.count_nonzero(response.weights):  # the residuals are exactly zero
+        fitted = np.where(response.weights > 0, response.y, fitted)
     return LM(frame, plan, gaussian(), response, solution.coefficients, fitted, solution)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import did_you_mean
@@ -75,7 +76,8 @@ def learn_smooths(specs: Sequence[SmoothSpec], source: Rows, recipe: Recipe) -> 
 
 
 def _learn_group(group: list[SmoothSpec], source: Rows, recipe: Recipe) -> list[list[Smooth]]:
-    first, pooled = group[0], _pooled(group, source)
+    first, is_linked = group[0], bool(recipe.links_bases and group[0].link)
+    pooled = _pooled(group, source, recipe) if is_linked else source
     parts = _parts(first, pooled, recipe)
     width = math.prod(part.margin.width for part in parts)
     require_memory(8 * width**2, f"a smooth of {width:,} coefficients")
@@ -83,45 +85,47 @@ def _learn_group(group: list[SmoothSpec], source: Rows, recipe: Recipe) -> list[
     constant = _constant(parts)
     variants: dict[bool, Smooth] = {}
     smooths = []
-    for i, spec in enumerate(group):
+    for spec in group:
         by = None if spec.by is None else source.variables[spec.by.text]
         is_slope = by is not None and not isinstance(by, Factor) and np.ptp(to_vector(by)) > 0
         centres = constant is not None and spec.function != "ti" and not is_slope
         if centres not in variants:
             smooth = _centred(whole, pooled, constant, recipe.sweeps) if centres else whole
             variants[centres] = _selectable(smooth) if recipe.select else smooth
-        own = _own_copy(variants[centres], spec, slice(i * len(source), (i + 1) * len(source)))
+        own = _for_term(variants[centres], spec) if is_linked else variants[centres]
         levels = by.levels[by.ordered :] if isinstance(by, Factor) else (None,)
-        smooths.append([replace(own, level=level) for level in levels])
+        smooths.append([replace(own, spec=spec, level=level) for level in levels])
     return smooths
 
 
-def _pooled(group: list[SmoothSpec], source: Rows) -> Rows:
-    """The rows of each term in turn, under the names of the first term's variables."""
-    if len(group) == 1:
-        return source
+def _pooled(group: list[SmoothSpec], source: Rows, recipe: Recipe) -> Rows:
+    """The distinct points of all the terms, under the names of the first term's variables."""
     if len({(spec.function, len(spec.covariates)) for spec in group}) > 1:
         raise ValueError("smooths with one id must be of one kind, with as many variables.")
-    variables: dict[str, Any] = {}
+    columns, firsts = [], {node.text: source.variables[node.text] for node in group[0].covariates}
     for nodes in zip(*(spec.covariates for spec in group), strict=True):
-        values, first = [source.variables[node.text] for node in nodes], nodes[0].text
-        if isinstance(factor := values[0], Factor):
-            if any(node.text != first for node in nodes):
-                raise ValueError("smooths with one id must have the same factor.")
-            variables[first] = replace(factor, codes=np.tile(factor.codes, len(group)))
+        if not isinstance(first := firsts[nodes[0].text], Factor):
+            values = np.concatenate([to_vector(source.variables[node.text]) for node in nodes])
+            points = distinct_points([values], (recipe.bins or 1000) if recipe.discrete else None)
+            columns.append(points.columns[0, points.index])
+        elif all(node.text == nodes[0].text for node in nodes):
+            columns.append(np.tile(first.codes, len(group)))
         else:
-            variables[first] = np.concatenate([to_vector(value) for value in values])
-    return Rows(source.index.repeat(len(group)), variables, None)
+            raise ValueError("smooths with one id must have the same factor.")
+    points = distinct_points(columns)
+    variables = {
+        text: replace(first, codes=column.astype(int)) if isinstance(first, Factor) else column
+        for (text, first), column in zip(firsts.items(), points.columns, strict=True)
+    }
+    return Rows(pd.RangeIndex(len(points)), variables, None)
 
 
-def _own_copy(smooth: Smooth, spec: SmoothSpec, rows: slice) -> Smooth:
+def _for_term(smooth: Smooth, spec: SmoothSpec) -> Smooth:
+    """A smooth that was learned for an id, on one term's own variables."""
     pairs = zip(smooth.spec.covariates, spec.covariates, strict=True)
-    names, margins = {theirs.text: ours.text for theirs, ours in pairs}, []
-    for margin in smooth.margins:
-        if isinstance(margin, SplineMargin) and margin.index is not None:
-            margin = replace(margin, index=margin.index[rows])
-        margins.append(replace(margin, variables=tuple(names[v] for v in margin.variables)))
-    return replace(smooth, spec=spec, margins=tuple(margins))
+    names = {theirs.text: ours.text for theirs, ours in pairs}
+    margins = (replace(m, variables=tuple(names[v] for v in m.variables)) for m in smooth.margins)
+    return replace(smooth, margins=tuple(margins)).for_new_rows()
 
 
 class _Part(NamedTuple):
