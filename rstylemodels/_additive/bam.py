@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._additive.control import read_control
+from rstylemodels._additive.control import Control, read_control
 from rstylemodels._additive.criteria import Reml
 from rstylemodels._additive.model import GAM
 from rstylemodels._additive.reduction import Autocorrelation
 from rstylemodels._additive.setup import Inputs
-from rstylemodels._additive.working import estimate_in_passes
+from rstylemodels._additive.working import HeldRows, estimate_in_passes
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import model_function
-from rstylemodels._base.errors import choose, flag, number, whole_number
+from rstylemodels._base.errors import choose, number, whole_number
 from rstylemodels._base.stream import Stream
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import at_most, serial_blas
@@ -28,7 +28,6 @@ from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._report.results import LogLikelihood
-from rstylemodels._smooths.construct import Recipe, read_knots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,19 +94,14 @@ def bam(
     >>> model.method
     'fREML'
     """
-    method = choose("method", method, ("fREML", "GCV.Cp", "REML", "ML"))
-    threads = {} if nthreads is None else {"nthreads": nthreads}
-    settings = read_control({**(control or {}), **threads})
+    method, settings, size = read_options(method, control, nthreads, chunk_size)
     inputs = Inputs.read(
         formula, family, data, env, subset=subset, weights=weights, offset=offset,
         na_action=na_action,
     )  # fmt: skip
-    recipe = Recipe(
-        read_knots(knots, inputs.specs), flag("select", select), settings.scales_penalties,
-        settings.links_bases,
-    )  # fmt: skip
+    recipe = inputs.recipe(knots, select, settings)
     errors = _errors(inputs, data, env, number("rho", rho, -1, 1, strict=True), AR_start)
-    size, bins = whole_number("chunk_size", chunk_size, 100), whole_number("discrete", discrete)
+    bins = whole_number("discrete", discrete)
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
         if bins:
             recipe = replace(recipe, discrete=True, bins=bins if bins > 1 else None)
@@ -115,18 +109,29 @@ def bam(
         elif len(inputs.rows) <= size:
             layout = inputs.layout(inputs.rows, replace(recipe, sweeps=True))
         else:
-            chunk = inputs.rows.take(_chunk(inputs, size))
+            chunk = inputs.rows.take(np.append(*chunk_rows(inputs, len(inputs.rows), size)))
             layout = inputs.layout(chunk, replace(recipe, sweeps=True)).for_new_rows()
         task = inputs.task(layout, method, sp, scale, gamma, settings)
-        fit = estimate_in_passes(task, errors)
+        fit = estimate_in_passes(task, HeldRows(task, errors))
         if bins and isinstance(point := fit.search.point, Reml):  # mgcv leaves this term out here
             fit = replace(fit, score=fit.score + point.flat_term / 2)
         starts = np.zeros(1, dtype=int) if errors is None else np.flatnonzero(errors.starts)
         return BAM(**inputs.fields(task, fit), AR1_rho=float(rho), AR_start=starts)
 
 
-def _chunk(inputs: Inputs, size: int) -> IntArray:
-    """mgcv's sample of the rows, which starts with each variable's extremes or levels."""
+def read_options(
+    method: str, control: Mapping[str, Any] | None, nthreads: int | None, chunk_size: int
+) -> tuple[str, Control, int]:
+    threads = {} if nthreads is None else {"nthreads": nthreads}
+    return (
+        choose("method", method, ("fREML", "GCV.Cp", "REML", "ML")),
+        read_control({**(control or {}), **threads}),
+        whole_number("chunk_size", chunk_size, 100),
+    )
+
+
+def chunk_rows(inputs: Inputs, count: int, size: int) -> tuple[IntArray, IntArray]:
+    """mgcv's sample: the rows with each variable's extremes or levels, and draws from `count`."""
     special: list[Any] = []
     response = inputs.frame.response[counting_rows(inputs.response.weights)]
     for value in (response, *inputs.rows.variables.values()):
@@ -137,8 +142,7 @@ def _chunk(inputs: Inputs, size: int) -> IntArray:
         else:
             numbers = to_numbers(value).reshape(len(value), -1)
             special += [*numbers.argmin(axis=0), *numbers.argmax(axis=0)]
-    drawn = Stream(66).distinct_integers(len(inputs.rows), size)
-    return np.append(special, drawn[len(special) :])
+    return np.array(special), Stream(66).distinct_integers(count, size)[len(special) :]
 
 
 def _errors(

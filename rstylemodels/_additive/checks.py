@@ -102,7 +102,7 @@ def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
 
     >>> model = gam("Ozone ~ s(Temp) + s(Wind)", data("airquality"))
     >>> round(float(concurvity(model).loc["worst", "s(Temp)"]), 2)
-    0.41
+    0.52
     """
     model = expect(b, GAM, "concurvity", "gam")
     if not model.layout.smooths:

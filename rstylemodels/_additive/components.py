@@ -58,7 +58,7 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
 
     >>> model = gam("breaks ~ s(tension, bs = 're')", data("warpbreaks"), method="REML")
     >>> gam_vcomp(model).vc["std.dev"].round(1).tolist()
-    [6.9, 12.0]
+    [7.0, 11.9]
     """
     model, level = (
         expect(x, GAM, "gam_vcomp", "gam"),

@@ -13,7 +13,6 @@ import pandas as pd
 from rstylemodels._additive.terms import SmoothTerm, crossed, standard_errors
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import number
-from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 
 if TYPE_CHECKING:
@@ -154,7 +153,7 @@ def _parametric_curve(
         xlab, x, raw = node.label, to_pandas(shown), to_pandas(value)
     elif len(inputs) == 1 and isinstance(frame.blueprint.schema[inputs[0]], np.ndarray):
         xlab = inputs[0]
-        raw = frame.select(Columns(model.call.data)[xlab])[model.counting]
+        raw = to_vector(model.training_column(xlab))
         x = _grid(raw, count, None)
         shown = frame.blueprint.evaluator({xlab: x}).per_row(node)
     elif isinstance(value, Matrix) and len(value.names) > 1:

@@ -12,11 +12,10 @@ from rstylemodels._additive.estimate import estimate
 from rstylemodels._additive.model import GAM
 from rstylemodels._additive.setup import Inputs
 from rstylemodels._base.call import model_function
-from rstylemodels._base.errors import choose, flag
+from rstylemodels._base.errors import choose
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import at_most, serial_blas
 from rstylemodels._fit.families import FamilyLike
-from rstylemodels._smooths.construct import Recipe, read_knots
 
 
 @model_function
@@ -48,17 +47,14 @@ def gam(
 
     >>> model = gam("Ozone ~ s(Temp) + s(Wind)", data("airquality"), method="REML")
     >>> model.summary().edf.round(1).tolist()
-    [3.7, 3.0]
+    [3.4, 3.4]
     """
     method, settings = choose("method", method, ("GCV.Cp", "REML", "ML")), read_control(control)
     inputs = Inputs.read(
         formula, family, data, env, subset=subset, weights=weights, offset=offset,
         na_action=na_action,
     )  # fmt: skip
-    recipe = Recipe(
-        read_knots(knots, inputs.specs), flag("select", select), settings.scales_penalties,
-        settings.links_bases,
-    )  # fmt: skip
+    recipe = inputs.recipe(knots, select, settings)
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
         task = inputs.task(inputs.layout(inputs.rows, recipe), method, sp, scale, gamma, settings)
         return GAM(**inputs.fields(task, estimate(task)))

@@ -34,6 +34,7 @@ from rstylemodels._fit.regression import (
     fitting_rows,
 )
 from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.design import INTERCEPT, Design
 from rstylemodels._formula.syntax import wrapped
 from rstylemodels._formula.values import Factor, Matrix, Value
@@ -144,12 +145,14 @@ class GAM(Regression):
         likelihood = self.logLik()
         return -2 * likelihood + 2 * (likelihood.df - self.edf2.sum() + self.edf.sum())
 
+    @property
+    def fitted_scale(self) -> float | None:
+        if self.family.family == "gaussian" and self.scale_estimated:
+            return None
+        return self.posterior.smoothness.likelihood_scale or self.sig2
+
     def logLik(self) -> LogLikelihood:
-        family, response = self.family, self.response[self.counting]
-        scale = family.likelihood_scale(response, self.deviance)
-        if family.family != "gaussian" or not self.scale_estimated:
-            scale = self.posterior.smoothness.likelihood_scale or self.sig2
-        value = family.log_likelihood(response, self.mu[self.counting], scale)
+        family, value = self.family, self.log_likelihood()
         df = float(self.posterior.corrected_edf.sum())
         df += self.scale_estimated and not family.has_fixed_scale
         if isinstance(family, Parametric) and family.estimates_theta:
@@ -283,6 +286,10 @@ class GAM(Regression):
         for label in labels:
             kept[spans[label]] = 1
         return [label for label in labels if label != INTERCEPT], kept
+
+    def training_column(self, name: str) -> Value:
+        """A column of the data, in the rows that counted."""
+        return self.model_frame.select(Columns(self.call.data)[name])[self.counting]  # type: ignore[no-any-return]
 
     def partial_residuals(self, terms: list[str]) -> dict[str, FloatArray]:
         """Each term's fit plus the working residuals, weighted to have one variance."""

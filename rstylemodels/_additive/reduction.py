@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rstylemodels._additive.layout import Layout
-from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray, qr_triangle
 from rstylemodels._fit.least_squares import Reducer
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
@@ -26,7 +27,17 @@ class Reduced:
     sparse: FloatArray  # Z'WZ
     count: int
     log_precision: float  # the log determinant of W
-    is_correlated: bool
+    is_correlated: bool = False
+
+    @classmethod
+    def merged(cls, parts: Sequence[Reduced]) -> Reduced:
+        """For the rows of all the `parts`, whose errors are independent."""
+        sums: Any = (
+            sum(getattr(p, name) for p in parts)
+            for name in ("mixed", "sparse", "count", "log_precision")
+        )
+        triangle = qr_triangle(np.vstack([part.triangle for part in parts]))
+        return cls(triangle, *sums)
 
     def diagonal(self, layout: Layout) -> FloatArray:
         """Of X'WX."""

@@ -15,7 +15,7 @@ from rstylemodels._additive.layout import Layout, split_terms
 from rstylemodels._additive.nesting import identifiable
 from rstylemodels._additive.penalties import model_penalties
 from rstylemodels._additive.posterior import posterior
-from rstylemodels._base.errors import number
+from rstylemodels._base.errors import flag, number
 from rstylemodels._fit.extended import Parametric
 from rstylemodels._fit.families import Family, FamilyLike, as_family
 from rstylemodels._fit.regression import fitting_rows
@@ -24,7 +24,7 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame, build_frame, new_evaluator
 from rstylemodels._formula.terms import read_terms
-from rstylemodels._smooths.construct import Recipe, learn_smooths
+from rstylemodels._smooths.construct import Recipe, learn_smooths, read_knots
 from rstylemodels._smooths.spec import SmoothSpec
 
 
@@ -50,8 +50,16 @@ class Inputs:
         terms, specs = split_terms(read_terms(formula, data.columns), new_evaluator(data, env))
         extra = [node for spec in specs for node in spec.variables]
         frame = build_frame(terms, data, env=env, extra=extra, **selection)
+        return cls.of(frame, specs, family)
+
+    @classmethod
+    def of(cls, frame: ModelFrame, specs: list[SmoothSpec], family: Family) -> Inputs:
         response = family.read_response(frame)
         return cls(frame, specs, family, response, *fitting_rows(frame, response))
+
+    def recipe(self, knots: Any, select: bool, control: Control) -> Recipe:
+        given, selects = read_knots(knots, self.specs), flag("select", select)
+        return Recipe(given, selects, control.scales_penalties, control.links_bases)
 
     def layout(self, source: Rows, recipe: Recipe) -> Layout:
         plan = plan_columns(self.frame.blueprint)

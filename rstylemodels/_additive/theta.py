@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,34 +39,38 @@ def differences(
     return gradient, hessian
 
 
-def best_theta(
+def likelihood_parts(
     family: Parametric, response: Response, mu: FloatArray, scale: float
-) -> tuple[Parametric, float]:
-    """The parameters, and any scale, of the highest likelihood at these means."""
+) -> tuple[float, FloatArray, FloatArray]:
+    """Minus the log likelihood, and its gradient and Hessian by theta and then the log scale."""
 
     def parts(trial: Parametric) -> FloatArray:
-        misfit, (value, slope, bend) = (
-            trial.misfit(response, mu) / (2 * scale),
-            trial.saturated(response, scale),
-        )
+        misfit = trial.misfit(response, mu) / (2 * scale)
+        value, slope, bend = trial.saturated(response, scale)
         return np.array([misfit - value, -misfit - slope, misfit - bend])
 
-    here, count = parts(family), len(family.position) + (not family.has_fixed_scale)
+    first, second = differences(parts, family, here := parts(family))
+    hessian = np.block([[second[..., 0], first[:, 1:2]], [first[:, 1], here[2]]])
+    return here[0], np.append(first[:, 0], here[1]), hessian
+
+
+def best_theta(
+    measure: Callable[[Parametric, float], Sequence[Any]], family: Parametric, scale: float
+) -> tuple[Parametric, float]:
+    """The parameters, and any scale, of the highest likelihood. `measure` gives its parts."""
+    count = len(family.position) + (not family.has_fixed_scale)
+    loss, gradient, hessian = measure(family, scale)
     for _ in range(50):
-        first, second = differences(parts, family, here)
-        gradient = np.append(first[:, 0], here[1])[:count]
-        hessian = np.block([[second[..., 0], first[:, 1:2]], [first[:, 1], here[2]]])[
-            :count, :count
-        ]
-        values, vectors = np.linalg.eigh(hessian)
-        step = -vectors @ (gradient @ vectors / np.maximum(np.abs(values), 1e-8))
-        if not -gradient @ step > 1e-9 * abs(here[0]):
+        values, vectors = np.linalg.eigh(hessian[:count, :count])
+        step = -vectors @ (gradient[:count] @ vectors / np.maximum(np.abs(values), 1e-8))
+        if not -gradient[:count] @ step > 1e-9 * abs(loss):
             break
         step = np.append(step * min(1, 4 / np.max(np.abs(step))), 0)
-        origin, old_scale, lowest = family.position, scale, here[0]
+        origin, old_scale, lowest = family.position, scale, loss
         for fraction in 0.5 ** np.arange(20):
             family = family.at(origin + fraction * step[: len(origin)])
             scale = old_scale * math.exp(fraction * step[len(origin)])
-            if (here := parts(family))[0] < lowest:
+            loss, gradient, hessian = measure(family, scale)
+            if loss < lowest:
                 break
     return family, scale

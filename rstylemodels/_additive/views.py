@@ -11,7 +11,6 @@ import pandas as pd
 from rstylemodels._additive.curves import Surface, far_from_data
 from rstylemodels._additive.model import GAM
 from rstylemodels._base.errors import did_you_mean
-from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Logical, Value, to_factor, to_pandas, to_vector
 
 
@@ -24,8 +23,10 @@ def prediction_surface(
     scale: str,
 ) -> tuple[Surface, list[tuple[str, ...]]]:
     """The surface, and for each of its two variables the levels, if it has any."""
-    frame, data = model.model_frame, Columns(model.call.data)
-    columns = {name: frame.select(data[name])[model.counting] for name in frame.blueprint.inputs}
+    frame, blueprint = model.model_frame, model.model_frame.blueprint
+    nodes = [*(variable.node for variable in blueprint.variables.values()), *blueprint.offsets]
+    names = [name for node in nodes for name in node.names() if name in blueprint.inputs]
+    columns = {name: model.training_column(name) for name in names}
     for name in (*(view or ()), *conditions):
         if name not in columns:
             raise ValueError(f"{name!r} is no variable of the model.{did_you_mean(name, columns)}")

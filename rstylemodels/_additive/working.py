@@ -6,7 +6,10 @@ This is the performance-oriented iteration of Wood, Goude and Shaw (2015, JRSS C
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,41 +20,87 @@ from rstylemodels._additive.inner import LeastSquaresEngine
 from rstylemodels._additive.optimise import Search
 from rstylemodels._additive.point import Point, Problem
 from rstylemodels._additive.reduction import Autocorrelation, Passes, Reduced
-from rstylemodels._additive.theta import best_theta
+from rstylemodels._additive.theta import best_theta, likelihood_parts
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._fit.extended import Parametric
 from rstylemodels._fit.families import Family
 
 
-def estimate_in_passes(task: Task, errors: Autocorrelation | None) -> Estimate:
-    passes, family = Passes(task.layout, task.rows, errors), task.family
-    reduced = passes.reduce(*working_model(task, family, None))
+class HeldRows:
+    """What the iteration asks of the rows, where they are in memory. Coefficients are the model's."""
+
+    def __init__(self, task: Task, errors: Autocorrelation | None = None) -> None:
+        self.task, self.passes = task, Passes(task.layout, task.rows, errors)
+        self._last: tuple[FloatArray | None, Any] = None, None
+
+    def predictor(self, coefficients: FloatArray | None) -> Any:
+        if coefficients is not self._last[0] and coefficients is not None:
+            eta = self.task.layout.predictor(self.task.rows, coefficients) + self.task.rows.shift
+            self._last = coefficients, eta
+        return None if coefficients is None else self._last[1]
+
+    def reduce(self, family: Family, coefficients: FloatArray | None) -> Reduced:
+        return self.passes.reduce(*working_model(self.task, family, self.predictor(coefficients)))
+
+    def deviance(self, family: Family, coefficients: FloatArray) -> float:
+        eta, response = self.predictor(coefficients), self.task.response
+
+        def visit(rows: slice) -> float:
+            return family.deviance(
+                response[rows], eta[rows], family.link_function.inverse(eta[rows])
+            )
+
+        return sum(parallel_map(visit, row_blocks(len(eta), 8)))
+
+    def likelihood(
+        self, coefficients: FloatArray, family: Parametric, scale: float
+    ) -> Sequence[Any]:
+        mu = family.link_function.inverse(self.predictor(coefficients))
+        return likelihood_parts(family, self.task.response, mu, scale)
+
+    def saturated(self, family: Family, scale: float) -> float:
+        return family.saturated(self.task.response, scale)[0]
+
+
+class _Iterate(NamedTuple):
+    working: FloatArray  # the coordinates
+    coefficients: FloatArray
+    deviance: float
+
+
+def estimate_in_passes(task: Task, rows: HeldRows) -> Estimate:
+    family = task.family
+    reduced = rows.reduce(family, None)
     coordinates = task.coordinates(reduced)
     search = _fit_working_model(task, reduced, coordinates, None)
-    beta, eta, deviance = _step(task, family, search.point, None)
+    current = _step(rows, family, search.point, None)
     converged, step, scale = task.is_least_squares, None, _scale(search.point)
     for _ in range(0 if converged else task.control.most_iterations):
+        previous = start = current
         if isinstance(family, Parametric) and family.estimates_theta:
-            family, scale = best_theta(
-                family, task.response, family.link_function.inverse(eta), scale
-            )
-        reduced = passes.reduce(*working_model(task, family, eta))
+            family, scale = best_theta(partial(rows.likelihood, start.coefficients), family, scale)
+            start = start._replace(deviance=rows.deviance(family, start.coefficients))
+        reduced = rows.reduce(family, start.coefficients)
         search = _fit_working_model(task, reduced, coordinates, search.point)
-        before = deviance if family is task.family else _deviance(task, family, eta)
-        previous, last_deviance = beta, deviance
-        beta, eta, deviance = _step(task, family, search.point, (previous, before))
-        step = coordinates.coefficients(beta - previous)
-        yardstick = abs(deviance) + 0.1 * (task.scale or 0)
-        if converged := abs(deviance - last_deviance) <= task.control.epsilon * yardstick:
+        current = _step(rows, family, search.point, start)
+        step, yardstick = (
+            current.coefficients - start.coefficients,
+            abs(current.deviance) + 0.1 * (task.scale or 0),
+        )
+        if (
+            converged := abs(current.deviance - previous.deviance)
+            <= task.control.epsilon * yardstick
+        ):
             break
+    eta, point, score = rows.predictor(current.coefficients), search.point, search.point.score
     search = vetted(task, search._replace(converged=search.converged and converged), eta, step)
-    point, score = search.point, search.point.score
-    if isinstance(point, Reml) and not task.is_least_squares:  # report the model's own criterion
-        saturated = family.saturated(task.response, point.scale)[0]
-        score = point.score_with(deviance, saturated) if errors is None else score
+    if isinstance(point, Reml) and not (task.is_least_squares or reduced.is_correlated):
+        score = point.score_with(
+            current.deviance, rows.saturated(family, point.scale)
+        )  # the model's own
     return Estimate(
-        search, family, coordinates.coefficients(beta), eta, _scale(point), score, is_nested=False
+        search, family, current.coefficients, eta, _scale(point), score, is_nested=False
     )
 
 
@@ -82,35 +131,20 @@ def _scale(point: Point) -> float:
     return point.problem.scale or float(point.fit.deviance / residual_df)
 
 
-def _step(
-    task: Task, family: Family, point: Point, start: tuple[FloatArray, float] | None
-) -> tuple[FloatArray, FloatArray, float]:
+def _step(rows: HeldRows, family: Family, point: Point, start: _Iterate | None) -> _Iterate:
     """Towards the working model's fit, as far as lowers the penalised deviance from `start`."""
-    beta, (origin, deviance) = point.fit.coefficients, start or (None, math.inf)
-    limit = math.inf if origin is None else deviance + origin @ point.penalty @ origin
+    working, limit = point.fit.coefficients, math.inf
+    if rows.task.is_least_squares:
+        return _Iterate(working, point.coordinates.coefficients(working), point.fit.deviance)
+    if start is not None and not point.engine.reduced.is_correlated:
+        limit = start.deviance + start.working @ point.penalty @ start.working
     for _ in range(30):
-        eta = (
-            task.layout.predictor(task.rows, point.coordinates.coefficients(beta)) + task.rows.shift
-        )
-        if task.is_least_squares:
-            return beta, eta, point.fit.deviance
-        deviance = _deviance(task, family, eta)
-        is_better = deviance + beta @ point.penalty @ beta <= limit + 1e-9 * abs(limit)
-        if math.isfinite(deviance) and (
-            is_better or origin is None or point.engine.reduced.is_correlated
-        ):
-            return beta, eta, deviance
-        if origin is None:
+        deviance = rows.deviance(family, coefficients := point.coordinates.coefficients(working))
+        if deviance + working @ point.penalty @ working < limit + 1e-9 * (abs(limit) + 1e-9):
+            return _Iterate(working, coefficients, deviance)
+        if start is None:
             break
-        beta = (beta + origin) / 2
+        working = (working + start.working) / 2
     raise ValueError(
         f"no valid fit was found with the {family.link} link. Try another link, or gam()."
     )
-
-
-def _deviance(task: Task, family: Family, eta: FloatArray) -> float:
-    def visit(rows: slice) -> float:
-        mu = family.link_function.inverse(eta[rows])
-        return family.deviance(task.response[rows], eta[rows], mu)
-
-    return sum(parallel_map(visit, row_blocks(len(eta), 8)))

@@ -63,7 +63,7 @@ def starting_predictor(family: Family, response: Response) -> FloatArray:
     return eta
 
 
-class _Passes:
+class Passes:
     """Each pass over the rows both scores some coefficients and sets up the next step."""
 
     def __init__(
@@ -102,7 +102,10 @@ def irls(
     control: Control,
     start: FloatArray | None = None,
 ) -> IrlsFit:
-    passes = _Passes(source, family, response, offset)
+    return iterate(Passes(source, family, response, offset), control, start)
+
+
+def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsFit:
     tolerance = min(1e-7, control.epsilon / 1000)
     current = passes.at(start)
     if math.isinf(current.deviance):
@@ -133,7 +136,7 @@ def _step(current: Iterate, tolerance: float) -> Solution:
     return solve(current.triangle, tolerance)
 
 
-def _retreat(passes: _Passes, target: FloatArray, last: Iterate) -> Iterate:
+def _retreat(passes: Passes, target: FloatArray, last: Iterate) -> Iterate:
     """Halve a step that left the family's range."""
     for _ in range(60 if last.coefficients is not None else 0):
         target = (target + last.coefficients) / 2  # type: ignore[operator]

@@ -129,6 +129,17 @@ class Regression(Model, Printable):
     def sigma(self) -> float:
         return math.sqrt(self.deviance / self.df_residual) if self.df_residual > 0 else math.nan
 
+    @property
+    def fitted_scale(self) -> float | None:
+        """The scale at which to report the likelihood, unless that follows from the deviance."""
+        return None
+
+    def log_likelihood(self) -> float:
+        response = self.response[self.counting]
+        scale = self.fitted_scale or self.family.likelihood_scale(response, self.deviance)
+        with np.errstate(all="ignore"):
+            return self.family.log_likelihood(response, self.mu[self.counting], scale)
+
     def logLik(self) -> LogLikelihood:
         raise NotImplementedError
 

@@ -104,6 +104,8 @@ def read_successes(frame: ModelFrame) -> Response:
         response = read_numbers(frame)
         advice = f" For two classes write factor({title}), and for counts cbind(yes, no)."
         refuse(frame, (response.y < 0) | (response.y > 1), "a value outside 0 to 1", advice)
+    if not frame.is_whole:
+        return response
     if not response.weights.any():
         raise ValueError(f"there are no usable rows: {title} counts no trials.")
     if not (response.weights @ response.y and response.weights @ (1 - response.y)):

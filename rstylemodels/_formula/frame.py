@@ -3,39 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
-from rstylemodels._base.errors import FormulaError, counted
+from rstylemodels._base.errors import FormulaError
 from rstylemodels._base.tables import one_per_row
 from rstylemodels._formula.blueprint import (
     Blueprint,
     Rows,
     Variable,
-    all_finite,
-    numeric_argument,
-    require_finite,
-    total_offset,
 )
 from rstylemodels._formula.columns import Columns, vet_text
 from rstylemodels._formula.evaluate import Evaluator
-from rstylemodels._formula.parser import parse_expression
+from rstylemodels._formula.request import Request, Selection
 from rstylemodels._formula.selection import (
     NA_ACTIONS,
-    chosen_rows,
-    describe_missing,
     na_action_named,
 )
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.terms import Terms
-from rstylemodels._formula.values import Factor, Logical, Value, is_missing, to_factor
+from rstylemodels._formula.values import Factor, Logical, Value, to_factor
 
-WEIGHTS, OFFSET = "(weights)", "(offset)"
 _NO_ROWS = np.empty(0, dtype=int)
 
 
@@ -48,6 +41,7 @@ class ModelFrame(Rows):
     positions: IntArray | None  # where those are in the data; None if they are all of it
     complete: BoolArray | None  # which of those were kept; None if all
     pads: bool  # under na.exclude, results have a place for each dropped row
+    is_whole: ClassVar[bool] = True  # False for one partition of the data
 
     @property
     def response_node(self) -> Node:
@@ -113,61 +107,62 @@ def build_frame(
     As in R, transforms learn from every row; then `subset` applies, and then `na_action`. Declared
     levels without rows are dropped, or kept, or also accepted in new data.
     """
-    action = na_action_named(na_action, na_choices)
-    evaluator = new_evaluator(data, env)
-    needed = terms.predictors | {node.text: node for node in extra}
-    response = {node.text: node for node in [terms.formula.response] if node}
-    nodes = response | terms.variables | needed
-    values = {text: evaluator.per_row(node) for text, node in (response | needed).items()}
-    # A removed variable only costs its incomplete rows their place. It may be private, so it is
-    # read apart, and nothing of it is kept.
-    aside = new_evaluator(data, env) if len(nodes) > len(values) else evaluator
-    removed = {text: aside.per_row(node) for text, node in nodes.items() if text not in values}
-    values |= removed
+    request = Request.of(
+        terms, subset, weights, offset, na_action_named(na_action, na_choices), extra
+    )
+    return learn_frame(request, new_evaluator(data, env), na_choices, unused_levels)
 
-    offsets = terms.offsets
-    if isinstance(offset, str):
-        offsets, offset = (*offsets, parse_expression(offset)), None
-    if (total := total_offset(evaluator, offsets, offset)) is not None:
-        values[OFFSET] = total
-    if weights is not None:
-        given = parse_expression(weights) if isinstance(weights, str) else weights
-        values[WEIGHTS] = numeric_argument(evaluator, given, "weights")
 
-    chosen, positions, missing = data.index, None, {}
-    if subset is not None:
-        positions, missing["subset"] = chosen_rows(subset, evaluator)
-        values, chosen = (
-            {text: value[positions] for text, value in values.items()},
-            chosen[positions],
-        )
-    flawed = [text for text, value in values.items() if not all_finite(value)]
-    missing |= {text: is_missing(values[text]) for text in flawed}
-    if action not in NA_ACTIONS:
-        missing = _without_predictors(missing, terms, drops_empty_rows=action == "na.rpart")
-    complete = _complete_rows(missing, len(chosen), action, na_choices)
-    if complete is not None:
-        values = {text: value[complete] for text, value in values.items()}
-    for text in flawed:
-        if not isinstance(values[text], Factor) and text not in removed:
-            require_finite(values[text], {WEIGHTS: "weights", OFFSET: "the offset"}.get(text, text))
-
-    values = {text: value for text, value in values.items() if text not in removed}
-    prior_weights: Any = values.pop(WEIGHTS, None)
-    kept_offset: Any = values.pop(OFFSET, None)
-    _vet_weights(prior_weights)
-    for text, node in (response | needed).items():
-        values[text] = _with_final_levels(values[text], node, unused_levels == "drop")
-    predictors = {text: _as_predictor(values[text]) for text in needed}
-    variables = {
-        t: _variable(node, predictors[t], prior_weights, unused_levels == "accept")
-        for t, node in needed.items()
+def learn_frame(
+    request: Request,
+    evaluator: Evaluator,
+    na_choices: tuple[str, ...] = NA_ACTIONS,
+    unused_levels: str = "drop",
+) -> ModelFrame:
+    found = request.select(evaluator, na_choices)
+    found.require_rows()
+    values = {
+        text: _with_final_levels(found.values[text], node, unused_levels == "drop")
+        for text, node in request.nodes.items()
     }
-    blueprint = _blueprint(terms, variables, offsets, offset is not None, evaluator)
-    index = chosen if complete is None else chosen[complete]
-    return ModelFrame(
-        index, predictors, kept_offset, blueprint, values, prior_weights, chosen, positions,
-        complete, pads=action == "na.exclude",
+    predictors = {text: _as_predictor(values[text]) for text in request.predictors}
+    variables = {
+        text: _variable(node, predictors[text], found.weights, unused_levels == "accept")
+        for text, node in request.predictors.items()
+    }
+    has_vector_offset = request.offset is not None
+    blueprint = _blueprint(request.terms, variables, request.offsets, has_vector_offset, evaluator)
+    return _assembled(ModelFrame, found, predictors, blueprint, values, request.action)
+
+
+def part_frame(request: Request, data: pd.DataFrame, like: ModelFrame) -> ModelFrame:
+    """Other rows of the data that `like` was learned from, which need not be usable by themselves."""
+    blueprint = like.blueprint
+    found = request.select(Evaluator(Columns(data), blueprint.env, dict(blueprint.state)))
+    values = dict(found.values)
+    for text, known in like.values.items():
+        if isinstance(known, Factor):
+            values[text] = replace(known, codes=to_factor(values[text]).recoded(known.levels).codes)
+    predictors = {text: _as_predictor(values[text]) for text in request.predictors}
+    return _assembled(_Part, found, predictors, blueprint, values, request.action)
+
+
+class _Part(ModelFrame):
+    is_whole = False
+
+
+def _assembled(
+    kind: type[ModelFrame],
+    found: Selection,
+    predictors: Mapping[str, Value],
+    blueprint: Blueprint,
+    values: Mapping[str, Value],
+    action: str,
+) -> ModelFrame:
+    index = found.chosen if found.complete is None else found.chosen[found.complete]
+    return kind(
+        index, predictors, found.offset, blueprint, values, found.weights, found.chosen,
+        found.positions, found.complete, pads=action == "na.exclude",
     )  # fmt: skip
 
 
@@ -177,50 +172,6 @@ def new_evaluator(data: pd.DataFrame, env: Mapping[str, Any] | None) -> Evaluato
     if not len(data):
         raise ValueError("there are no usable rows: the data has none.")
     return Evaluator(Columns(data), env or {}, {})
-
-
-def _without_predictors(
-    missing: dict[str, BoolArray], terms: Terms, drops_empty_rows: bool
-) -> dict[str, BoolArray]:
-    """For a model that copes with missing predictors, what still costs a row its place."""
-    kept = {text: mask for text, mask in missing.items() if text not in terms.variables}
-    if drops_empty_rows and terms.variables and missing.keys() >= terms.variables.keys():
-        kept["every predictor"] = np.all([missing[text] for text in terms.variables], axis=0)
-    return kept
-
-
-def _complete_rows(
-    missing: dict[str, BoolArray], count: int, action: str, choices: tuple[str, ...]
-) -> BoolArray | None:
-    if not count:
-        raise ValueError("there are no usable rows: subset selects none.")
-    incomplete = np.zeros(count, dtype=bool)
-    for mask in missing.values():
-        incomplete |= mask
-    if not incomplete.any():
-        return None
-    if action == "na.fail":
-        raise ValueError(
-            f"values are missing in {counted(incomplete.sum(), 'row')}: "
-            f"{describe_missing(missing)}. To drop those rows, pass na_action='na.omit'."
-            + " To fill them with medians, pass na_action='na.roughfix'."
-            * ("na.roughfix" in choices)
-        )
-    if incomplete.all():
-        raise ValueError(
-            f"there are no usable rows: all {count} have missing values "
-            f"({describe_missing(missing)})."
-        )
-    return ~incomplete
-
-
-def _vet_weights(weights: FloatArray | None) -> None:
-    if weights is None:
-        return
-    if negative := np.count_nonzero(weights < 0):
-        raise ValueError(f"weights is negative in {counted(negative, 'row')}.")
-    if not weights.any():
-        raise ValueError("there are no usable rows: every weight is zero.")
 
 
 def _with_final_levels(value: Value, node: Node, drop_levels: bool) -> Value:

@@ -17,8 +17,9 @@ from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._formula.columns import from_python
 from rstylemodels._formula.contrasts import Contrast, default_scheme
 from rstylemodels._formula.design import plan_columns, require_room
-from rstylemodels._formula.frame import OFFSET, WEIGHTS, ModelFrame, build_frame
+from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.request import OFFSET, WEIGHTS
 from rstylemodels._formula.syntax import quoted
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Logical, Matrix, label_of, to_factor, to_pandas

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -18,7 +18,7 @@ from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import Family, FamilyLike, as_family
-from rstylemodels._fit.irls import Control, irls
+from rstylemodels._fit.irls import Control, Passes, iterate
 from rstylemodels._fit.regression import (
     Prediction,
     chosen_terms,
@@ -96,10 +96,11 @@ def fit_glm(
     response: Response,
     settings: Control,
     start: FloatArray | None,
+    passes: Callable[..., Passes] = Passes,
 ) -> GLM:
     rows, observed = fitting_rows(frame, response)
     design = Design(plan, rows)
-    fit = irls(design, family, observed, rows.offset, settings, start)
+    fit = iterate(passes(design, family, observed, rows.offset), settings, start)
     separated = fit.next_step is not None and warn_of_separation(
         design, family, observed, fit.eta, fit.next_step, plan.spans
     )
@@ -158,10 +159,7 @@ class GLM(LinearModel):
         return float(self.AIC())
 
     def logLik(self) -> LogLikelihood:
-        family, response = self.family, self.response[self.counting]
-        scale = family.likelihood_scale(response, self.deviance)
-        with np.errstate(all="ignore"):
-            value = family.log_likelihood(response, self.mu[self.counting], scale)
+        family, value = self.family, self.log_likelihood()
         estimates_scale = not family.has_fixed_scale and not family.family.startswith("quasi")
         return LogLikelihood(value, self.rank + estimates_scale, self.nobs())
 

@@ -104,11 +104,7 @@ class LM(LinearModel):
         return on_counting_rows(self, influence.standardised(residuals))
 
     def logLik(self) -> LogLikelihood:
-        rows, count = self.counting, self.nobs()
-        value = self.family.log_likelihood(
-            self.response[rows], self.mu[rows], self.deviance / count
-        )
-        return LogLikelihood(value, self.rank + 1, count)
+        return LogLikelihood(self.log_likelihood(), self.rank + 1, self.nobs())
 
     @r_function
     def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:

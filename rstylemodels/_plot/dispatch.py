@@ -9,10 +9,8 @@ from typing import Any
 # Each kind of result, and the module and function here that draw it.
 _PLOTS = {
     "GAM": ("additive", "plot"),
-    "BAM": ("additive", "plot"),
     "LM": ("linear", "plot"),
     "GLM": ("linear", "plot"),
-    "NegativeBinomialGLM": ("linear", "plot"),
     "Bagging": ("bagging", "plot"),
     "SVM": ("machine", "plot"),
     "Tuning": ("tuning", "plot"),
@@ -25,7 +23,8 @@ _PLOTS = {
 
 
 def plot_model(model: Any, *args: Any, **kwargs: Any) -> Any:
-    if (kind := type(model).__name__) not in _PLOTS:
+    kind = next((base.__name__ for base in type(model).__mro__ if base.__name__ in _PLOTS), None)
+    if kind is None:
         raise TypeError(f"plot() is not supported for a model from {model.call.function}().")
     module, function = _PLOTS[kind]
     draw: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)

@@ -76,7 +76,7 @@ def learn_smooths(specs: Sequence[SmoothSpec], source: Rows, recipe: Recipe) -> 
 
 
 def _learn_group(group: list[SmoothSpec], source: Rows, recipe: Recipe) -> list[list[Smooth]]:
-    first, is_linked = group[0], bool(recipe.links_bases and group[0].link)
+    first, is_linked = group[0], len(group) > 1
     pooled = _pooled(group, source, recipe) if is_linked else source
     parts = _parts(first, pooled, recipe)
     width = math.prod(part.margin.width for part in parts)
