@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import model_function, r_function
 from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.executors import spread
 from rstylemodels._base.model import Model
 from rstylemodels._base.numbers import format_number
 from rstylemodels._base.tables import Data
@@ -42,11 +44,13 @@ def bagging(
     control: Mapping[str, Any] | None = None,
     ns: int | None = None,
     env: Mapping[str, Any] | None = None,
+    executor: Executor | None = None,
 ) -> Bagging:
     """Average `nbagg` trees grown on bootstrap samples, as R's ``ipred::bagging`` does.
 
     `coob` reports the out-of-bag error. Without `control`, classification trees are grown in full and
     regression trees with `rpart`'s defaults. `ns` rows, if fewer than all, are drawn without replacement.
+    `executor` grows the trees elsewhere, with the same result.
     """
     tree_count = whole_number("nbagg", nbagg, 1, 10**6)
     frame = tree_frame(formula, data, subset, na_action, env)
@@ -70,7 +74,7 @@ def bagging(
         )
         return tree.routing(settings["usesurrogate"]), values, np.packbits(repeats == 0)
 
-    trees, values, unused = zip(*parallel_map(grow, seeds(tree_count), "trees"), strict=True)
+    trees, values, unused = zip(*spread(grow, seeds(tree_count), "trees", executor), strict=True)
     return Bagging(
         frame,
         features,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.threads import parallel_map
+from rstylemodels._base.executors import spread
 from rstylemodels._cart.random_trees import Training, grow_random_trees
 from rstylemodels._cart.routing import Trees, all_rows, end_nodes, joined
 from rstylemodels._cart.voting import out_of_bag_ends, permutation_losses
@@ -30,7 +31,7 @@ class _Batch(NamedTuple):
     trees: Trees
     values: FloatArray
     gains: FloatArray
-    samples: IntArray
+    samples: Any  # None unless wanted, since a batch may have far to travel
     ends: list[IntArray]  # out of bag, and on any test rows
     permuted: Any
 
@@ -52,16 +53,17 @@ def grow_forest(
     test: FloatArray | None,
     scorers: list[Scorer],
     wanted: Wanted,
+    executor: Executor | None,
 ) -> Grown:
     trees: list[Trees] = []
     values, samples, ends = [np.empty(0)], [], []
     gains: Any = 0
     permuted: Any = 0
-    for batch in _grow_batches(data, sampler, tree_count, test, wanted.importance):
+    for batch in _grow_batches(data, sampler, tree_count, test, wanted, executor):
         for scorer, reached in zip(scorers, batch.ends, strict=True):
             scorer.add(reached, batch.values)
         if wanted.trace_every:
-            print_trace(scorers, wanted.trace_every, scorers[0].done - len(batch.samples))
+            print_trace(scorers, wanted.trace_every, scorers[0].done - len(batch.ends[0]))
         gains, permuted = gains + batch.gains / tree_count, permuted + batch.permuted / tree_count
         trees += [batch.trees] * wanted.forest
         values += [batch.values] * wanted.forest
@@ -78,9 +80,14 @@ def grow_forest(
 
 
 def _grow_batches(
-    data: Training, sampler: Sampler, tree_count: int, test: FloatArray | None, permute: bool
+    data: Training,
+    sampler: Sampler,
+    tree_count: int,
+    test: FloatArray | None,
+    wanted: Wanted,
+    executor: Executor | None,
 ) -> Iterator[_Batch]:
-    """The batches depend on the data alone, so any number of threads gives one forest."""
+    """The batches depend on the data alone, so any threads or workers give one forest."""
     size = max(min(1_000_000 // (data.x.shape[1] * (data.mtry + 4)), tree_count // 8), 1)
     sizes = [min(size, tree_count - done) for done in range(0, tree_count, size)]
 
@@ -91,10 +98,11 @@ def _grow_batches(
         ends = [out_of_bag_ends(trees, data.x, samples)]
         if test is not None:
             ends.append(end_nodes(trees, test, all_rows(test.shape[1])))
-        permuted = _permuted(data, trees, values, samples, rng) if permute else 0
-        return _Batch(trees, values, gains, samples, ends, permuted)
+        permuted = _permuted(data, trees, values, samples, rng) if wanted.importance else 0
+        return _Batch(trees, values, gains, samples if wanted.inbag else None, ends, permuted)
 
-    return parallel_map(grow, list(zip(sizes, seeds(len(sizes)), strict=True)), "batches of trees")
+    jobs = list(zip(sizes, seeds(len(sizes)), strict=True))
+    return spread(grow, jobs, "batches of trees", executor)
 
 
 def _permuted(

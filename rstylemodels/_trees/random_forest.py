@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -67,11 +68,13 @@ def randomForest(
     subset: Any = None,
     na_action: Any = "na.fail",
     env: Mapping[str, Any] | None = None,
+    executor: Executor | None = None,
 ) -> RandomForest:
     """Grow a random forest, as R's ``randomForest::randomForest`` does.
 
     Give a formula and data, or `x` and `y`. A factor response means classification. `weights` are
     chances of being drawn. `classwt`, `cutoff` and `sampsize` go by class, as a list or a dict.
+    `executor` grows the trees elsewhere, with the same result.
     """
     if x is not None:  # any other x has become the data by now
         raise TypeError("randomForest does not support a sparse x. Pass x.toarray().")
@@ -108,7 +111,7 @@ def randomForest(
         flag("keep_forest", keep_forest), flag("keep_inbag", keep_inbag), bool(proximity),
         flag("importance", importance), every,
     )  # fmt: skip
-    grown = grow_forest(training, draws, tree_count, test_matrix, scorers, wanted)
+    grown = grow_forest(training, draws, tree_count, test_matrix, scorers, wanted, executor)
     own_rows = frame if isinstance(rows, slice) else frame.take(rows)
     test = None if test_rows is None else scorers[1].results(test_rows, classes, "Test")
     oob = scorers[0].results(own_rows, classes, "OOB")

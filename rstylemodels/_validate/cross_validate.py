@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,12 +32,14 @@ def cross_validate(
     repeats: int = 1,
     folds: Any = None,
     positive: Any = None,
+    executor: Executor | None = None,
 ) -> CrossValidation:
     """Fit the model's call again without each of `k` folds (10 by default), and score it on that fold.
 
     Folds keep the shares of the classes, unless `strata` is False or gives something else to balance.
     Rows of one `group` stay together. `folds` gives each row's fold. Each of these is a vector or
-    the name of a column. `data` is by default the model's own.
+    the name of a column. `data` is by default the model's own. `executor` runs the fits elsewhere,
+    with the same result.
     """
     resampler = Resampler.of(require_model(model, "cross_validate"), data, positive)
     parts = resampler.folds(k, strata, group, repeats, folds)
@@ -47,7 +50,7 @@ def cross_validate(
         except ValueError as error:
             raise ValueError(f"without fold {fold.name}, {error}") from None
 
-    judged = run_fits("cross_validate", fit, parts, len(parts))
+    judged = run_fits("cross_validate", fit, parts, len(parts), executor)
     pooled = judged[0].joined(judged[1:])
     if not len(pooled):
         raise ValueError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, listing, warn
-from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.model import plotting
 from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import Data
 from rstylemodels._formula.revision import revised
@@ -51,6 +52,7 @@ def learning_curve(
     repeats: int = 1,
     folds: Any = None,
     positive: Any = None,
+    executor: Executor | None = None,
 ) -> Curve:
     """Cross-validate the model on growing samples of each training fold.
 
@@ -60,9 +62,9 @@ def learning_curve(
     resampler = Resampler.of(require_model(model, "learning_curve"), data, positive)
     name, parts = resampler.blank.metric(metric), resampler.folds(k, strata, group, repeats, folds)
     counts = _row_counts(sizes, min(len(fold.training) for fold in parts))
-    arrival, failures = _arrival_order(resampler), {}
+    arrival = _arrival_order(resampler)
 
-    def fit(job: tuple[int, Fold]) -> tuple[float, Outcomes]:
+    def fit(job: tuple[int, Fold]) -> tuple[float, Outcomes] | str:
         count, fold = job
         rows = np.sort(arrival[np.isin(arrival, fold.training)][:count])
         try:
@@ -70,10 +72,12 @@ def learning_curve(
         except ValueError as error:  # a small sample may be too small for this model
             if count == counts[-1]:
                 raise
-            failures[count] = str(error)
-            return np.nan, resampler.blank
+            return str(error)
 
-    results = run_fits("learning_curve", fit, list(itertools.product(counts, parts)), len(parts))
+    jobs = list(itertools.product(counts, parts))
+    found = run_fits("learning_curve", fit, jobs, len(parts), executor)
+    failures = {job[0]: why for job, why in zip(jobs, found, strict=True) if isinstance(why, str)}
+    results = [(np.nan, resampler.blank) if isinstance(item, str) else item for item in found]
     if failures:
         most = max(failures)
         warn(
@@ -113,6 +117,7 @@ def validation_curve(
     repeats: int = 1,
     folds: Any = None,
     positive: Any = None,
+    executor: Executor | None = None,
     **varied: Any,
 ) -> Curve:
     """Cross-validate the model at each value of one argument, as in ``cp=[0.1, 0.01]``, on the same folds.
@@ -133,12 +138,13 @@ def validation_curve(
     def fit(job: tuple[Any, Fold]) -> tuple[float, Outcomes]:
         label, fold = job
         try:
-            changes = _changes(resampler.model, argument, values[label])
+            changes = _changes(resampler, argument, values[label])
             return _errors(resampler, fold.training, fold, changes, name)
         except ValueError as error:
             raise ValueError(f"with {argument} at {label!r}, {error}") from None
 
-    results = run_fits("validation_curve", fit, list(itertools.product(values, parts)), len(parts))
+    jobs = list(itertools.product(values, parts))
+    results = run_fits("validation_curve", fit, jobs, len(parts), executor)
     for i in range(len(parts)):
         trained, held = zip(*results[i :: len(parts)], strict=True)
         alike = on_common_rows(dict(zip(values, held, strict=True)))
@@ -155,12 +161,12 @@ def _labelled(argument: str, given: Any) -> dict[Any, Any]:
     return {item if np.isscalar(item) else str(item): item for item in items}
 
 
-def _changes(model: Model, argument: str, value: Any) -> dict[str, Any]:
-    if argument in (env := model.call.arguments.get("env") or {}):
+def _changes(resampler: Resampler, argument: str, value: Any) -> dict[str, Any]:
+    if argument in (env := resampler.call.arguments.get("env") or {}):
         return {"env": {**env, argument: value}}
     is_revision = argument == "formula" and str(value).partition("~")[0].strip() in ("", ".")
-    if is_revision and model.model_frame is not None:
-        value = revised(model.model_frame.blueprint.terms.formula, value).text
+    if is_revision and (frame := resampler.model.model_frame) is not None:
+        value = revised(frame.blueprint.terms.formula, value).text
     return {argument: value}
 
 

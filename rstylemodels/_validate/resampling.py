@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -13,13 +14,13 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import Call
 from rstylemodels._base.errors import NewLevelError, counted, whole_number
+from rstylemodels._base.executors import spread
 from rstylemodels._base.folds import given_folds, shuffled_folds, stratified_folds
 from rstylemodels._base.model import Model
 from rstylemodels._base.progress import progress
 from rstylemodels._base.refitting import on_rows
 from rstylemodels._base.stream import Stream, current_stream, drawing_from
 from rstylemodels._base.tables import Data, as_frame
-from rstylemodels._base.threads import parallel_map
 from rstylemodels._formula.values import Factor, Value, is_missing, to_factor
 from rstylemodels._validate.judging import judge
 from rstylemodels._validate.measures import Outcomes
@@ -40,7 +41,8 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Resampler:
-    model: Model  # fitted to all the data
+    call: Call  # apart from the model, which drops unused columns on its way to a worker
+    model: Model  # the frame of the fit to all the data, and no more
     sample: Sample
     rows: IntArray  # those that counted in that fit
     blank: Outcomes  # no rows, but the classes and the kind of scores
@@ -54,7 +56,7 @@ class Resampler:
         sample = training_sample(model)
         rows = fitted_rows(model, len(sample))
         blank = judge(model, sample.take(rows[:1]), positive).take(slice(0))
-        return cls(model, sample, rows, blank)
+        return cls(model.call, Model(model.model_frame), sample, rows, blank)
 
     def classes(self) -> IntArray:
         """Of the rows in use. Numbers are all of one class."""
@@ -116,7 +118,7 @@ class Resampler:
     def trial(self, training: IntArray, changes: Mapping[str, Any]) -> Trial:
         """Fit to the `training` rows alone."""
         model = self.model
-        call = on_rows(model.call.changed(changes), model.call.data, training, model.model_frame)
+        call = on_rows(self.call.changed(changes), self.call.data, training, model.model_frame)
         try:
             return Trial(self, call.run(), None)
         except ValueError:
@@ -198,7 +200,9 @@ def _grouped_folds(groups: IntArray, fold_count: int) -> IntArray:
     return homes[groups]
 
 
-def run_fits(title: str, fit: Callable[[T], R], jobs: Sequence[T], period: int) -> list[R]:
+def run_fits(
+    title: str, fit: Callable[[T], R], jobs: Sequence[T], period: int, executor: Executor | None
+) -> list[R]:
     """In parallel, each on a stream of its own. Jobs `period` apart, on one fold, share a seed."""
     seeds = current_stream().integers(2**31 - 1, period).tolist()
 
@@ -207,7 +211,7 @@ def run_fits(title: str, fit: Callable[[T], R], jobs: Sequence[T], period: int) 
             return fit(jobs[number])
 
     with progress(title):
-        return list(parallel_map(seeded, range(len(jobs)), "fits"))
+        return list(spread(seeded, range(len(jobs)), "fits", executor))
 
 
 def standard_errors(by_fold: Any, repeats: int) -> Any:

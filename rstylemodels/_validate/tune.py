@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +14,13 @@ import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import counted, warn
+from rstylemodels._base.executors import spread
 from rstylemodels._base.model import Plottable
 from rstylemodels._base.numbers import format_number
 from rstylemodels._base.progress import progress
 from rstylemodels._base.settings import settings
 from rstylemodels._base.stream import Stream, current_stream, drawing_from
 from rstylemodels._base.tables import Data, as_frame, is_sparse, one_per_row, with_response
-from rstylemodels._base.threads import parallel_map
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.printable import Printable, Report
 from rstylemodels._report.tables import frame_table
@@ -79,11 +80,14 @@ def tune(
     ranges: Mapping[str, Any] | None = None,
     predict_func: Callable[[Any, Any], Any] | None = None,
     tunecontrol: Mapping[str, Any] | None = None,
+    *,
+    executor: Executor | None = None,
     **options: Any,
 ) -> Tuning:
     """Try every combination of `ranges`, by 10-fold cross-validation on the folds that R draws.
 
-    `train_x` is a formula, or predictors beside `train_y`. Other arguments go to `METHOD`.
+    `train_x` is a formula, or predictors beside `train_y`. `executor` runs the fits elsewhere, with
+    the same result. Other arguments go to `METHOD`.
     """
     control, grid = tune_control(**(tunecontrol or {})), _grid(ranges, options)
     vectors = {n: options.pop(n) for n in _PER_ROW if np.ndim(options.get(n, 0)) == 1}
@@ -102,24 +106,24 @@ def tune(
                 len(grid), min(control["random"], len(grid))
             )
         ]
-    seed, unscored = zlib.crc32(samples[0].tobytes()), {}
+    seed = zlib.crc32(samples[0].tobytes())
     jobs = list(itertools.product(range(len(grid)), range(len(samples)), range(control["nrepeat"])))
 
-    def score(number: int) -> float:
+    def score(number: int) -> tuple[float, int]:
+        """The error, and how many rows went unscored."""
         job = jobs[number]
         rows = samples[job[1]]
         held = validation or task.take(np.setdiff1d(everyone, rows))
         with drawing_from(Stream(seed + number)):  # so that threads don't share a stream
             model = task.take(rows).fit(METHOD, options | grid[job[0]])
         truth, guess = truth_and_guess(model, held.frame, held.inputs, predict_func)
-        unscored[job[1]] = len(held.frame) - len(truth)
-        return (control["error_fun"] or usual_error)(truth, guess) if len(truth) else np.nan
+        error = (control["error_fun"] or usual_error)(truth, guess) if len(truth) else np.nan
+        return error, len(held.frame) - len(truth)
 
     with progress("tune"):
-        errors = np.reshape(
-            list(parallel_map(score, range(len(jobs)), "fits")), (len(grid), len(samples), -1)
-        )
-    if count := sum(unscored.values()):
+        scores = zip(*spread(score, range(len(jobs)), "fits", executor), strict=True)
+    errors, unscored = (np.reshape(part, (len(grid), len(samples), -1)) for part in scores)
+    if count := unscored.max(axis=(0, 2)).sum():
         warn(
             f"{counted(count, 'held-out row')} had a missing value or a new level, and went unscored."
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
 from typing import Any
 
 from rstylemodels._base.tables import Data
@@ -11,7 +12,9 @@ from rstylemodels._validate.tune import Tuning, tune
 _TUNABLE = ("degree", "gamma", "coef0", "cost", "nu", "class_weights", "epsilon")
 
 
-def tune_svm(x: Any, y: Any = None, data: Data = None, **options: Any) -> Tuning:
+def tune_svm(
+    x: Any, y: Any = None, data: Data = None, *, executor: Executor | None = None, **options: Any
+) -> Tuning:
     """`tune` of `svm` over the values given for degree, gamma, coef0, cost, nu, class_weights, epsilon."""
     ranges = {name: value for name in _TUNABLE if (value := options.pop(name, None)) is not None}
-    return tune(svm, x, y, data, ranges=ranges, **options)
+    return tune(svm, x, y, data, ranges=ranges, executor=executor, **options)
