@@ -1,3 +1,8 @@
+import re
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -5,7 +10,47 @@ import pytest
 from conform import HERE
 from vocabulary import load_frame
 
+import rstylemodels
+
 matplotlib.use("Agg")
+
+PACKAGE = Path(rstylemodels.__file__).parent
+EXTRAS = {"dask", "distributed", "markdown_it", "polars", "pyarrow", "sklearn", "xgboost"}
+
+
+@contextmanager
+def skipping_without_extras():
+    """Skip if a test imports a missing extra, or the package asks for one. A bare import there fails."""
+    try:
+        yield
+    except (ImportError, pytest.Collector.CollectError) as raised:
+        error = raised if isinstance(raised, ImportError) else raised.__cause__
+        if not isinstance(error, ImportError):
+            raise
+        importer = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+        is_tests_own = error.name in EXTRAS and not importer.is_relative_to(PACKAGE)
+        if is_tests_own or re.search(r"needs the \w+ extra", str(error)):
+            pytest.skip(str(error), allow_module_level=True)
+        raise
+
+
+class Module(pytest.Module):
+    def collect(self):
+        with skipping_without_extras():
+            return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return Module.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    with skipping_without_extras():
+        return (yield)
+
+
+pytest_runtest_call = pytest_runtest_setup
 
 
 @pytest.fixture

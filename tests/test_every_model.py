@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 
@@ -30,7 +31,7 @@ sys.stdout.buffer.write(pickle.dumps(found))
 
 @pytest.fixture(scope="module")
 def models():
-    return {name: fitted(name, TRAIN) for name in SPECIMENS}
+    return {name: fitted(name, TRAIN) for name in SPECIMENS if name != "xgboost" or find_spec(name)}
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +97,8 @@ def check_lean(path, model):
 
 @pytest.mark.parametrize("name", SPECIMENS)
 def test_from_summary_to_saved_file(name, models, folder, elsewhere, tmp_path):
+    if name == "xgboost":
+        pytest.importorskip(name)
     model = models[name]
     check_documents(model)
     check_tables(model)

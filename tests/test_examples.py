@@ -5,6 +5,7 @@ import importlib
 import shutil
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,15 +20,18 @@ MODULES = [
 ]
 
 
+class Runner(doctest.DocTestRunner):
+    def report_unexpected_exception(self, out, test, example, exc_info):
+        raise exc_info[1]  # as itself, so that a missing extra is a skip
+
+
 @pytest.mark.parametrize("module", MODULES)
 def test_examples_print_what_they_show(module, tmp_path, monkeypatch):
     for name in ("clinic.RData", "visits.rds"):
         shutil.copy(Path(__file__).parent / "rdata" / "files" / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     scope = {name: getattr(rstylemodels, name) for name in rstylemodels.__all__}
-    runner = doctest.DocTestRunner(
-        verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
-    )
+    runner = Runner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
     tests = doctest.DocTestFinder().find(
         importlib.import_module(module), globs=scope | {"np": np, "pd": pd}
     )
@@ -35,6 +39,7 @@ def test_examples_print_what_they_show(module, tmp_path, monkeypatch):
     for test in tests:
         rstylemodels.set_seed(1)
         runner.run(test, out=failures.append)
+        plt.close("all")
     assert not failures, "".join(failures)
     source = Path(importlib.import_module(module).__file__).read_text(encoding="utf-8")
     assert runner.tries == source.count(">>> ")  # none is out of doctest's sight

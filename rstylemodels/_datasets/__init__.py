@@ -18,6 +18,9 @@ def data(name: str) -> pd.DataFrame:
     """An example data set, with R's factor levels and with R's row names as its index.
 
     They are "airquality", "iris", "mtcars", "spam", "trees" and "warpbreaks".
+
+    >>> data("iris")["Species"].cat.categories.tolist()
+    ['setosa', 'versicolor', 'virginica']
     """
     levels = json.loads((_HERE / "levels.json").read_text(encoding="utf-8"))
     name = choose("name", name, sorted(levels))
