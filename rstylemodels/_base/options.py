@@ -18,6 +18,10 @@ def options(
 
     `progress` shows a bar for work that runs past two seconds, on a terminal or in a notebook.
     `threads` caps the threads of a fit; 0 means every core. `digits` is R's option of that name.
+
+    >>> old = options(threads=1, progress=False)
+    >>> options(**old)
+    {'progress': False, 'threads': 1, 'digits': 7}
     """
     old = asdict(settings)
     if progress is not None:

@@ -18,7 +18,12 @@ from rstylemodels._base.stream import current_stream
 
 @r_function
 def set_seed(seed: int) -> None:
-    """Seed the stream, so that the draws that follow are R's after ``set.seed(seed)``."""
+    """Seed the stream, so that the draws that follow are R's after ``set.seed(seed)``.
+
+    >>> set_seed(42)
+    >>> runif(2).round(4)
+    array([0.9148, 0.9371])
+    """
     current_stream().seed(as_seed(seed))
 
 
@@ -28,7 +33,12 @@ def as_seed(seed: Any) -> int:
 
 @r_function
 def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> FloatArray:
-    """`n` uniform draws."""
+    """`n` uniform draws.
+
+    >>> set_seed(1)
+    >>> runif(3, min=0, max=10).round(2)
+    array([2.66, 3.72, 5.73])
+    """
     count = draw_count("n", n)
     low, high = recycled("min", min, count), recycled("max", max, count)
     if np.any(high < low):
@@ -38,7 +48,12 @@ def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> FloatArray:
 
 @r_function
 def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> FloatArray:
-    """`n` normal draws."""
+    """`n` normal draws.
+
+    >>> set_seed(1)
+    >>> rnorm(3, mean=100, sd=15).round(1)
+    array([ 90.6, 102.8,  87.5])
+    """
     count = draw_count("n", n)
     spread = recycled("sd", sd, count)
     if np.any(spread < 0):
@@ -50,7 +65,12 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> FloatArray:
 def sample_int(
     n: int, size: float | None = None, replace: bool = False, prob: ArrayLike | None = None
 ) -> IntArray:
-    """`size` draws from 1 to `n`; by default a permutation."""
+    """`size` draws from 1 to `n`; by default a permutation.
+
+    >>> set_seed(1)
+    >>> sample_int(5).tolist()
+    [1, 4, 3, 5, 2]
+    """
     return _positions(int(number("n", n, 0, 4.5e15)), size, replace, prob) + 1
 
 
@@ -61,6 +81,12 @@ def sample(
     """`size` draws from the items of `x`, or from 1 to `x` if it is a number.
 
     An Index gives an Index, so ``df.loc[sample(df.index, k)]`` is the rows that R would pick.
+
+    >>> set_seed(1)
+    >>> sample(data("mtcars").index, 2).tolist()
+    ['Pontiac Firebird', 'Hornet 4 Drive']
+    >>> sample(10, 3).tolist()
+    [7, 1, 2]
     """
     if isinstance(x, numbers.Real):
         return _positions(int(number("x", x, 1, 4.5e15)), size, replace, prob) + 1

@@ -18,7 +18,12 @@ _BATCH = 1 << 22  # draws between chances to hear Ctrl-C
 
 @r_function
 def rbinom(n: int, size: ArrayLike, prob: ArrayLike) -> IntArray:
-    """`n` counts of successes in `size` trials."""
+    """`n` counts of successes in `size` trials.
+
+    >>> set_seed(1)
+    >>> rbinom(5, size=10, prob=0.3).tolist()
+    [2, 2, 3, 5, 2]
+    """
     count = draw_count("n", n)
     sizes = _parameter("size", size, count, high=2**31 - 2)
     if np.any(sizes != np.floor(sizes)):
@@ -28,14 +33,24 @@ def rbinom(n: int, size: ArrayLike, prob: ArrayLike) -> IntArray:
 
 @r_function
 def rpois(n: int, lambda_: ArrayLike) -> IntArray:
-    """`n` Poisson counts with the mean `lambda_`."""
+    """`n` Poisson counts with the mean `lambda_`.
+
+    >>> set_seed(1)
+    >>> rpois(5, lambda_=4).tolist()
+    [3, 3, 4, 7, 2]
+    """
     count = draw_count("n", n)
     return _drawn("poissons", count, np.int64, _parameter("lambda_", lambda_, count, high=1e18))
 
 
 @r_function
 def rexp(n: int, rate: ArrayLike = 1) -> FloatArray:
-    """`n` exponential draws, with the mean ``1 / rate``."""
+    """`n` exponential draws, with the mean ``1 / rate``.
+
+    >>> set_seed(1)
+    >>> rexp(3, rate=2).round(2)
+    array([0.38, 0.59, 0.07])
+    """
     count = draw_count("n", n)
     scale = 1 / _positive("rate", rate, count)
     draws = _drawn("exponentials", count, float)
@@ -47,7 +62,12 @@ def rexp(n: int, rate: ArrayLike = 1) -> FloatArray:
 def rgamma(
     n: int, shape: ArrayLike, rate: ArrayLike | None = None, scale: ArrayLike | None = None
 ) -> FloatArray:
-    """`n` gamma draws. Give `rate` or its inverse `scale`; both are 1 by default."""
+    """`n` gamma draws. Give `rate` or its inverse `scale`; both are 1 by default.
+
+    >>> set_seed(1)
+    >>> rgamma(3, shape=2, scale=10).round(1)
+    array([ 8.3, 35.7, 34.6])
+    """
     if rate is not None and scale is not None:
         raise TypeError("give rate or scale, but not both.")
     count = draw_count("n", n)

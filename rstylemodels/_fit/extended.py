@@ -253,14 +253,23 @@ def _theta(given: Any, limits: Sequence[tuple[float, float]]) -> tuple[tuple[flo
 
 @r_function
 def negbin(theta: float, link: str | Link = "log") -> Family:
-    """Counts with the variance ``mu + mu^2 / theta``, for a known `theta`."""
+    """Counts with the variance ``mu + mu^2 / theta``, for a known `theta`.
+
+    >>> gam("Ozone ~ s(Temp)", negbin(3), data("airquality")).family.family
+    'Negative Binomial(3)'
+    """
     family = NegativeBinomial("", as_link(link), VARIANCES["mu"], ())
     return family.given(number("theta", theta, 0, strict=True))
 
 
 @r_function
 def nb(theta: float | None = None, link: str | Link = "log") -> Family:
-    """`negbin` with `theta` estimated by `gam` or `bam`, unless it is given."""
+    """`negbin` with `theta` estimated by `gam` or `bam`, unless it is given.
+
+    >>> model = gam("Ozone ~ s(Temp)", nb, data("airquality"))
+    >>> round(model.family.getTheta(True), 1)
+    4.3
+    """
     start, estimates = _theta(theta, [(0, math.inf)])
     return NegativeBinomial(
         "negative binomial", as_link(link), VARIANCES["mu"], start, estimates, True
@@ -269,7 +278,11 @@ def nb(theta: float | None = None, link: str | Link = "log") -> Family:
 
 @r_function
 def Tweedie(p: float, link: str | Link = "log") -> Family:
-    """Positive amounts and exact zeros, with the variance ``mu^p`` for a known `p` up to 2."""
+    """Positive amounts and exact zeros, with the variance ``mu^p`` for a known `p` up to 2.
+
+    >>> gam("Ozone ~ s(Temp)", Tweedie(1.5, link="log"), data("airquality")).family.family
+    'Tweedie(1.5)'
+    """
     if number("p", p, 1, 2) == 2:
         return GammaFamily("Tweedie(2)", as_link(link), VARIANCES["mu^2"])
     if p == 1:
@@ -281,7 +294,12 @@ def Tweedie(p: float, link: str | Link = "log") -> Family:
 def tw(
     theta: float | None = None, link: str | Link = "log", a: float = 1.01, b: float = 1.99
 ) -> Family:
-    """`Tweedie` with the power estimated between `a` and `b`, unless `theta` gives it."""
+    """`Tweedie` with the power estimated between `a` and `b`, unless `theta` gives it.
+
+    >>> model = gam("Ozone ~ s(Temp)", tw, data("airquality"))
+    >>> round(model.family.getTheta(True), 1)
+    1.7
+    """
     limits = number("a", a, 1, 2, strict=True), number("b", b, a, 2, strict=True)
     start, estimates = _theta(theta, [limits])
     return TweedieFamily("Tweedie", as_link(link), VARIANCES["mu"], start, estimates, True, limits)
@@ -291,7 +309,12 @@ def tw(
 def betar(
     theta: float | None = None, link: str | Link = "logit", eps: float = 100 * EPSILON
 ) -> Family:
-    """Proportions that are no counts, with the variance ``mu (1 - mu) / (1 + theta)``."""
+    """Proportions that are no counts, with the variance ``mu (1 - mu) / (1 + theta)``.
+
+    >>> model = gam("I(Ozone / 200) ~ s(Temp)", betar, data("airquality"))
+    >>> round(model.family.getTheta(True))
+    14
+    """
     start, estimates = _theta(theta, [(0, math.inf)])
     variance = replace(VARIANCES["mu(1-mu)"], name="beta", canonical_link="")
     margin = number("eps", eps, EPSILON, 0.5)
@@ -302,7 +325,12 @@ def betar(
 def scat(
     theta: Sequence[float] | None = None, link: str | Link = "identity", min_df: float = 3
 ) -> Family:
-    """Heavy-tailed errors: a t distribution, whose degrees of freedom and scale are `theta`."""
+    """Heavy-tailed errors: a t distribution, whose degrees of freedom and scale are `theta`.
+
+    >>> model = gam("Ozone ~ s(Temp)", scat, data("airquality"))
+    >>> model.family.getTheta(True).round()
+    array([ 3., 12.])
+    """
     least = number("min_df", min_df, 2, strict=True)
     start, estimates = _theta(theta, [(2, math.inf), (0, math.inf)])
     if start and start[0] <= least:

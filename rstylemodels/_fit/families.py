@@ -226,49 +226,82 @@ def shaped_like(given: Any, function: Callable[[FloatArray], FloatArray]) -> Any
 
 @r_function
 def gaussian(link: str | Link = "identity") -> Family:
-    """Normal errors."""
+    """Normal errors.
+
+    >>> coef(glm("mpg ~ wt", gaussian(link="log"), data("mtcars"))).round(2).to_dict()
+    {'(Intercept)': 3.91, 'wt': -0.29}
+    """
     return Gaussian("gaussian", as_link(link), VARIANCES["constant"])
 
 
 @r_function
 def binomial(link: str | Link = "logit") -> Family:
-    """Two classes, proportions with the trials as weights, or ``cbind(successes, failures)``."""
+    """Two classes, proportions with the trials as weights, or ``cbind(successes, failures)``.
+
+    >>> coef(glm("am ~ wt", binomial(link="probit"), data("mtcars"))).round(1).to_dict()
+    {'(Intercept)': 6.7, 'wt': -2.3}
+    """
     return Binomial("binomial", as_link(link), VARIANCES["mu(1-mu)"])
 
 
 @r_function
 def poisson(link: str | Link = "log") -> Family:
-    """Counts."""
+    """Counts.
+
+    >>> coef(glm("breaks ~ wool", poisson, data("warpbreaks"))).round(2).to_dict()
+    {'(Intercept)': 3.44, 'woolB': -0.21}
+    """
     return Poisson("poisson", as_link(link), VARIANCES["mu"])
 
 
 @r_function
 def Gamma(link: str | Link = "inverse") -> Family:
-    """Positive values whose standard deviation grows with the mean."""
+    """Positive values whose standard deviation grows with the mean.
+
+    >>> coef(glm("Volume ~ log(Girth)", Gamma(link="log"), data("trees"))).round(2).to_dict()
+    {'(Intercept)': -2.34, 'log(Girth)': 2.2}
+    """
     return GammaFamily("Gamma", as_link(link), VARIANCES["mu^2"])
 
 
 @r_function
 def inverse_gaussian(link: str | Link = "1/mu^2") -> Family:
-    """Positive values whose variance grows with the cube of the mean."""
+    """Positive values whose variance grows with the cube of the mean.
+
+    >>> coef(glm("mpg ~ wt", inverse_gaussian(link="log"), data("mtcars"))).round(2).to_dict()
+    {'(Intercept)': 3.79, 'wt': -0.26}
+    """
     return InverseGaussian("inverse.gaussian", as_link(link), VARIANCES["mu^3"])
 
 
 @r_function
 def quasibinomial(link: str | Link = "logit") -> Family:
-    """`binomial` with the dispersion estimated."""
+    """`binomial` with the dispersion estimated.
+
+    >>> print(round(summary(glm("am ~ wt", quasibinomial, data("mtcars"))).dispersion, 2))
+    0.84
+    """
     return Family("quasibinomial", as_link(link), VARIANCES["mu(1-mu)"])
 
 
 @r_function
 def quasipoisson(link: str | Link = "log") -> Family:
-    """`poisson` with the dispersion estimated."""
+    """`poisson` with the dispersion estimated.
+
+    >>> print(round(summary(glm("breaks ~ wool", quasipoisson, data("warpbreaks"))).dispersion, 2))
+    5.76
+    """
     return Family("quasipoisson", as_link(link), VARIANCES["mu"])
 
 
 @r_function
 def quasi(link: str | Link = "identity", variance: str = "constant") -> Family:
-    """Any link, with the variance "constant", "mu(1-mu)", "mu", "mu^2" or "mu^3"."""
+    """Any link, with the variance "constant", "mu(1-mu)", "mu", "mu^2" or "mu^3".
+
+    >>> family = quasi(link="log", variance="mu^2")
+    >>> coef(glm("mpg ~ wt", family, data("mtcars"))).round(2).to_dict()
+    {'(Intercept)': 3.83, 'wt': -0.27}
+    """
     return Family("quasi", as_link(link), VARIANCES[choose("variance", variance, list(VARIANCES))])
 
 

@@ -159,7 +159,12 @@ def as_link(link: str | Link) -> Link:
 
 @r_function
 def power(lambda_: float = 1) -> Link:
-    """The link ``mu ** lambda_``. As in R, a power of zero or less is the log."""
+    """The link ``mu ** lambda_``. As in R, a power of zero or less is the log.
+
+    >>> family = quasi(link=power(1 / 3), variance="mu")
+    >>> coef(glm("Volume ~ Girth", family, data("trees"))).round(2).to_dict()
+    {'(Intercept)': 0.83, 'Girth': 0.17}
+    """
     exponent = number("lambda_", lambda_)
     if exponent <= 0 or exponent == 1:
         return _LINKS["identity" if exponent == 1 else "log"]

@@ -16,7 +16,11 @@ from rstylemodels._fit.families import shaped_like
 def plogis(
     q: Any, location: float = 0, scale: float = 1, lower_tail: bool = True, log_p: bool = False
 ) -> Any:
-    """The probability for the log odds `q`."""
+    """The probability for the log odds `q`.
+
+    >>> plogis([-1, 0, 1]).round(3)
+    array([0.269, 0.5  , 0.731])
+    """
     centre, spread = number("location", location), _signed(scale, lower_tail)
     function: Any = special.log_expit if flag("log_p", log_p) else special.expit
     return shaped_like(q, lambda values: function((values - centre) / spread))
@@ -26,7 +30,11 @@ def plogis(
 def qlogis(
     p: Any, location: float = 0, scale: float = 1, lower_tail: bool = True, log_p: bool = False
 ) -> Any:
-    """The log odds for the probability `p`."""
+    """The log odds for the probability `p`.
+
+    >>> qlogis([0.1, 0.5, 0.9]).round(3)
+    array([-2.197,  0.   ,  2.197])
+    """
     centre, spread = number("location", location), _signed(scale, lower_tail)
     if flag("log_p", log_p):
         return shaped_like(p, lambda logs: centre + spread * (logs - np.log(-np.expm1(logs))))

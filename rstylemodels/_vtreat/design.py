@@ -214,7 +214,12 @@ def _score_frame(treatments: tuple[Treatment, ...], measures: FloatArray) -> pd.
 
 
 def designTreatmentsZ(dframe: Data, varlist: Any, **options: Any) -> TreatmentPlan:
-    """Plan treatments without an outcome. Here every level gets an indicator, however rare."""
+    """Plan treatments without an outcome. Here every level gets an indicator, however rare.
+
+    >>> plan = designTreatmentsZ(data("airquality"), ["Ozone", "Wind"], verbose=False)
+    >>> plan.scoreFrame["varName"].tolist()
+    ['Ozone', 'Ozone_isBAD', 'Wind']
+    """
     options.setdefault("minFraction", 0)
     return design_treatments("Z", dframe, varlist, None, None, **options)[0]
 
@@ -222,28 +227,47 @@ def designTreatmentsZ(dframe: Data, varlist: Any, **options: Any) -> TreatmentPl
 def designTreatmentsN(
     dframe: Data, varlist: Any, outcomename: str, **options: Any
 ) -> TreatmentPlan:
-    """Plan treatments for predicting a number."""
+    """Plan treatments for predicting a number.
+
+    >>> plan = designTreatmentsN(data("warpbreaks"), ["wool"], "breaks", verbose=False)
+    >>> plan.scoreFrame["varName"].tolist()
+    ['wool_lev_x_A', 'wool_lev_x_B']
+    """
     return design_treatments("N", dframe, varlist, outcomename, None, **options)[0]
 
 
 def designTreatmentsC(
     dframe: Data, varlist: Any, outcomename: str, outcometarget: Any = True, **options: Any
 ) -> TreatmentPlan:
-    """Plan treatments for predicting whether the outcome is `outcometarget`."""
+    """Plan treatments for predicting whether the outcome is `outcometarget`.
+
+    >>> plan = designTreatmentsC(data("airquality"), ["Ozone"], "Month", 7, verbose=False)
+    >>> plan.scoreFrame["varName"].tolist()
+    ['Ozone', 'Ozone_isBAD']
+    """
     return design_treatments("C", dframe, varlist, outcomename, outcometarget, **options)[0]
 
 
 def mkCrossFrameNExperiment(
     dframe: Data, varlist: Any, outcomename: str, **options: Any
 ) -> CrossFrameExperiment:
-    """A plan for a number, and the rows treated so that none has seen its own outcome."""
+    """A plan for a number, and the rows treated so that none has seen its own outcome.
+
+    >>> cross = mkCrossFrameNExperiment(data("iris"), ["Species"], "Petal.Width", verbose=False)
+    >>> model = lm("Petal.Width ~ Species_catN", cross.crossFrame)
+    """
     return _experiment("N", dframe, varlist, outcomename, None, options)
 
 
 def mkCrossFrameCExperiment(
     dframe: Data, varlist: Any, outcomename: str, outcometarget: Any = True, **options: Any
 ) -> CrossFrameExperiment:
-    """A plan for two classes, and the rows treated so that none has seen its own outcome."""
+    """A plan for two classes, and the rows treated so that none has seen its own outcome.
+
+    >>> cars = data("mtcars").astype({"carb": "category"})
+    >>> cross = mkCrossFrameCExperiment(cars, ["carb"], "am", 1, verbose=False)
+    >>> model = glm("am ~ carb_catB", binomial, cross.crossFrame)
+    """
     return _experiment(
         "C", dframe, varlist, outcomename, outcometarget, {"catScaling": False} | options
     )

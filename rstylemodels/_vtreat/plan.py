@@ -92,6 +92,12 @@ def prepare(
 
     `pruneSig` keeps the variables at least that significant. `scale` puts each in the outcome's
     units, and `doCollar` holds each within its training range.
+
+    >>> plan = designTreatmentsZ(pd.DataFrame({"x": [1, None, 3]}), ["x"], verbose=False)
+    >>> prepare(plan, pd.DataFrame({"x": [None, 5]}))
+         x  x_isBAD
+    0  2.0      1.0
+    1  5.0      0.0
     """
     plan, frame = (
         expect(treatmentplan, TreatmentPlan, "prepare", "designTreatmentsZ"),
