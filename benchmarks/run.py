@@ -8,7 +8,9 @@ from pathlib import Path
 
 from harness import measure, store
 
-MODULES = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "harness"})
+MODULES = sorted(
+    {path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "harness", "cluster"}
+)
 TASKS = [task for name in MODULES for task in importlib.import_module(name).TASKS]
 
 

@@ -21,7 +21,8 @@ def spline_values(
     """
     from scipy.interpolate import BSpline  # slow to import, and most models never need it
 
-    spline = BSpline.construct_fast(knots, np.ascontiguousarray(coefficients), degree)
+    # Copies, since SciPy refuses the read-only or unaligned arrays that unpickling can give.
+    spline = BSpline.construct_fast(knots.copy(), coefficients.copy(), degree)
     if not linear_tails:
         return spline(x, derivative)
     nearest = np.clip(x, knots[degree], knots[-degree - 1])

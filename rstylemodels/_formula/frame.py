@@ -144,10 +144,12 @@ def part_frame(request: Request, data: pd.DataFrame, like: ModelFrame) -> ModelF
         if isinstance(known, Factor):
             values[text] = replace(known, codes=to_factor(values[text]).recoded(known.levels).codes)
     predictors = {text: _as_predictor(values[text]) for text in request.predictors}
-    return _assembled(_Part, found, predictors, blueprint, values, request.action)
+    return _assembled(PartFrame, found, predictors, blueprint, values, request.action)
 
 
-class _Part(ModelFrame):
+class PartFrame(ModelFrame):
+    """Some of the rows, which need not hold every class."""
+
     is_whole = False
 
 

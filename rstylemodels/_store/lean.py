@@ -29,6 +29,7 @@ _PER_ROW = {
     "Response": "y weights trials",
     "Regression": "eta",
     "GLM": "working_weights",
+    "Partitioned": "sample",
     "Search": "kept",
     "BAM": "AR_start",
     "SplineMargin": "table index",

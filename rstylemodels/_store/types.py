@@ -61,6 +61,8 @@ _TYPES = {
     "_additive.penalties": "gam.Penalty gam.Penalties",
     "_additive.posterior": "gam.Posterior gam.Smoothness",
     "_additive.summary": "GAMSummary",
+    "_distributed.models": "PartitionedLM PartitionedGLM PartitionedBAM dask.Summary=ApproximateSummary",
+    "_distributed.totals": "dask.Totals",
     "_cart.features": "tree.Features",
     "_cart.routing": "tree.Trees",
     "_cart.tree": "tree.Tree",

@@ -1,0 +1,41 @@
+"""Results with a value for each row of a Dask frame, computed partition by partition on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.threads import at_most
+from rstylemodels._distributed.partitions import Sealed, shared
+from rstylemodels._fit.regression import Prediction
+
+
+def predictions(model: Any, newdata: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    if not hasattr(newdata, "columns"):
+        raise TypeError("newdata must be a Dask DataFrame, with the columns that the model uses.")
+    if any(np.ndim(kwargs.get(name, 0)) for name in ("offset", "weights")):
+        raise TypeError("a vector can't be matched to the rows of a Dask frame. Use an expression.")
+    empty = model.predict(newdata._meta, *args, **kwargs)
+    return by_partition(newdata, lambda data: model.predict(data, *args, **kwargs), empty)
+
+
+def by_partition(data: Any, function: Callable[[pd.DataFrame], Any], empty: Any) -> Any:
+    """`function` gives a Series, a frame or a `Prediction` of them, like `empty`."""
+    if isinstance(empty, Prediction):
+        fit = by_partition(data, lambda rows: function(rows).fit, empty.fit)
+        errors = by_partition(data, lambda rows: function(rows).se_fit, empty.se_fit)
+        return replace(empty, fit=fit, se_fit=errors)
+    if not isinstance(empty, pd.Series | pd.DataFrame):
+        raise TypeError("this result has no single value or row for each row, so it can't be lazy.")
+    meta = empty.iloc[:0].set_axis(data._meta.index)
+    return data.map_partitions(_apply, shared((function, meta)), meta=meta, enforce_metadata=False)
+
+
+def _apply(data: pd.DataFrame, work: Sealed) -> Any:
+    function, empty = work.value
+    with at_most(1):
+        return function(data) if len(data) else empty

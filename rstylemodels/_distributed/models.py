@@ -1,0 +1,217 @@
+"""Models that were fitted to a Dask frame. They hold totals and a small sample, and no other row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._additive.bam import BAM
+from rstylemodels._additive.summary import GAMSummary
+from rstylemodels._base.call import Call, r_function
+from rstylemodels._base.errors import overhearing
+from rstylemodels._distributed.lazy import by_partition
+from rstylemodels._distributed.survey import Survey
+from rstylemodels._distributed.totals import Totals, on_rows
+from rstylemodels._fit.regression import Regression
+from rstylemodels._fit.response import Response
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.values import Value
+from rstylemodels._linear.glm import GLM
+from rstylemodels._linear.lm import LM
+from rstylemodels._linear.summaries import LMSummary
+from rstylemodels._report.blocks import Block, Heading
+from rstylemodels._store.stand_ins import LeftOut
+
+_PER_ROW = ("eta", "working_weights")
+_NEEDS_ROWS = (
+    "this needs every training row in memory, but the model was fitted to a Dask frame. "
+    "Use it on a model fitted to data.sample(frac=...).compute()."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Partitioned(Regression):
+    """Its frame is a sample. The response and the fit there are withheld, so nothing mistakes them."""
+
+    totals: Totals = field(kw_only=True)
+    sample: pd.DataFrame = field(kw_only=True)
+
+    @classmethod
+    def of(
+        cls, model: Any, sample: pd.DataFrame, survey: Survey, totals: Totals, call: Call
+    ) -> Any:
+        withheld: Any = LeftOut(_NEEDS_ROWS)
+        state = {f.name: getattr(model, f.name) for f in fields(model)}
+        frame, rows = model.model_frame, model.counting
+        whole = {f.name: getattr(frame, f.name) for f in fields(frame)}
+        whole |= {"chosen": pd.RangeIndex(len(frame) + survey.dropped_count), "pads": False}
+        state |= {
+            "model_frame": ModelFrame(**whole),
+            "response": Response(withheld, model.response.weights),
+            "call": call,
+        }
+        state |= dict.fromkeys(state.keys() & _PER_ROW, withheld)
+        result = cls(
+            **state,
+            totals=totals,
+            sample=sample.loc[frame.index[rows], list(frame.blueprint.inputs)],
+        )
+        vars(result)["survey"] = survey  # no field, so it is neither pickled nor saved
+        return result
+
+    def nobs(self) -> int:
+        return self.totals.count
+
+    @property
+    def deviance(self) -> float:  # type: ignore[override]
+        return self.totals.deviance
+
+    @property
+    def null_deviance(self) -> float:  # type: ignore[override]
+        return self.totals.null_deviance
+
+    @property
+    def column_means(self) -> Any:  # type: ignore[override]
+        return self.totals.column_means
+
+    @property
+    def total_weight(self) -> float:
+        return self.totals.weight
+
+    def log_likelihood(self) -> float:
+        return self.totals.log_likelihood
+
+    def rows(self, newdata: Any, offset: Any = None) -> Rows:
+        if newdata is None:
+            raise ValueError(_NEEDS_ROWS)
+        return super().rows(newdata, offset)
+
+    @property
+    def _survey(self) -> Survey:
+        if "survey" not in vars(self):
+            raise ValueError("a saved model doesn't keep its Dask frame. Give the data again.")
+        return vars(self)["survey"]  # type: ignore[no-any-return]
+
+    def _lazily(self, result: Callable[[Any, pd.DataFrame], Any]) -> Any:
+        """`result` takes the model on one partition's rows, and that partition."""
+        framer, model = self._survey.framer, replace(self)
+
+        def visit(data: pd.DataFrame) -> Any:
+            with overhearing():  # the fit has warned of these rows already
+                return result(on_rows(model, framer(data)), data)
+
+        return by_partition(self._survey.partitions.data, visit, visit(self._survey.witnesses))
+
+    def fitted(self) -> Any:
+        return self._lazily(lambda part, _: super().fitted())
+
+    def resid(self, *args: Any, **kwargs: Any) -> Any:
+        return self._lazily(lambda part, _: super().resid(*args, **kwargs))
+
+    def predict(self, newdata: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if newdata is not None:
+            return super().predict(newdata, *args, **kwargs)
+
+        def on_own_rows(part: Any, data: pd.DataFrame) -> Any:
+            return part.predict(
+                data.iloc[part.model_frame.select(np.arange(len(data)))], *args, **kwargs
+            )
+
+        return self._lazily(on_own_rows)
+
+    def update(self, formula: str | None = None, **changes: Any) -> Any:
+        data = changes.pop("data", None)
+        return super().update(
+            formula, data=self._survey.source if data is None else data, **changes
+        )
+
+    def refit_on(self, data: Any, positions: Any) -> Any:
+        if data is None:
+            raise ValueError(_NEEDS_ROWS)
+        return super().refit_on(data, positions)
+
+    def anova(self, *others: Any, **options: Any) -> Any:
+        """Only the tests that need no further fit."""
+        if isinstance(self, GLM) and (not others or str(options.get("test")).startswith("R")):
+            raise ValueError(
+                "on a Dask frame, anova() of glm compares several fitted models, and not by Rao."
+            )
+        first, *rest = (
+            _by_fingerprint(m) if isinstance(m, Partitioned) else m for m in (self, *others)
+        )
+        return super(Partitioned, first if others else self).anova(*rest, **options)  # type: ignore[misc]
+
+    def _on_sample(self) -> Any:
+        """For a summary, which then takes whatever it got from the rows from the totals."""
+        with overhearing():
+            return on_rows(self, self.model_frame)
+
+
+def _by_fingerprint(model: Partitioned) -> Any:
+    """With two sums in place of the response, so that a comparison can tell if it is the same."""
+    changes: dict[str, Any] = {name: np.zeros(2) for name in _PER_ROW if hasattr(model, name)}
+    response = Response(model.totals.response_moments, np.ones(2))
+    return replace(model, response=response, **changes)
+
+
+def _lazy_component(name: str) -> Any:
+    return property(
+        lambda self: self._lazily(lambda part, _: getattr(super(Partitioned, part), name))
+    )
+
+
+for _name in ("fitted_values", "linear_predictors", "residuals", "y", "prior_weights"):
+    setattr(Partitioned, _name, _lazy_component(_name))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ApproximateSummary(LMSummary):
+    """`residuals` holds only their five quartiles."""
+
+    def blocks(self) -> list[Block]:
+        return [
+            Heading(f"{block.text[:-1]} (1Q, Median and 3Q are approximate):")
+            if isinstance(block, Heading) and block.text.endswith("Residuals:")
+            else block
+            for block in super().blocks()
+        ]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartitionedLM(Partitioned, LM):
+    @property
+    def weights(self) -> Any:
+        return None if self.model_frame.weights is None else self.prior_weights
+
+    @r_function
+    def summary(self, correlation: bool = False) -> LMSummary:
+        quartiles = pd.Series(self.totals.quartiles, ["Min", "1Q", "Median", "3Q", "Max"])
+        figures = vars(LM.summary(self._on_sample(), correlation))
+        return ApproximateSummary(**figures | {"residuals": quartiles})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartitionedGLM(Partitioned, GLM):
+    @property
+    def dispersion(self) -> float:  # type: ignore[override]
+        if self.family.has_fixed_scale:
+            return 1.0
+        return self.totals.pearson / self.df_residual if self.df_residual > 0 else math.nan
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartitionedBAM(Partitioned, BAM):
+    def training_column(self, name: str) -> Value:
+        return Columns(self.sample)[name]
+
+    @r_function
+    def summary(self, *, freq: bool = False, re_test: bool = True) -> GAMSummary:
+        r_sq = 1 - self.totals.unexplained * (self.nobs() - 1) / self.df_residual
+        return replace(BAM.summary(self._on_sample(), freq=freq, re_test=re_test), r_sq=r_sq)

@@ -1,0 +1,121 @@
+"""The solvers' passes over the rows, spread over the partitions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._additive.estimate import Task
+from rstylemodels._additive.reduction import Reduced
+from rstylemodels._additive.working import HeldRows
+from rstylemodels._base.arrays import FloatArray, qr_triangle
+from rstylemodels._distributed.partitions import sums
+from rstylemodels._distributed.survey import Survey
+from rstylemodels._fit.extended import Parametric
+from rstylemodels._fit.families import Family
+from rstylemodels._fit.irls import Iterate, Passes
+from rstylemodels._fit.regression import fitting_rows
+from rstylemodels._fit.response import Response
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.design import Design
+
+R = TypeVar("R")
+
+
+def over_rows(
+    survey: Survey,
+    family: Family,
+    function: Callable[[Rows, Response], R],
+    combine: Callable[[list[R]], R],
+) -> R:
+    """One pass over the rows that count."""
+    framer = survey.framer
+
+    def visit(data: pd.DataFrame) -> R | None:
+        if not len(frame := framer(data)):
+            return None
+        rows, response = fitting_rows(frame, family.read_response(frame))
+        return function(rows, response) if len(rows) else None
+
+    return survey.partitions.fold(visit, combine)  # type: ignore[no-any-return]
+
+
+def one_triangle(triangles: Sequence[FloatArray]) -> FloatArray:
+    return qr_triangle(np.vstack(triangles))
+
+
+class SpreadPasses(Passes):
+    """For `glm`. What it gives for each row is for the witnesses, which show where a fit heads."""
+
+    def __init__(self, survey: Survey, design: Any, *others: Any) -> None:
+        super().__init__(design, *others)
+        self.survey, self.plan = survey, design.plan
+        self.accepted: list[FloatArray | None] = []
+
+    def at(self, coefficients: FloatArray | None) -> Iterate:
+        plan, family = self.plan, self.family
+
+        def visit(rows: Rows, response: Response) -> tuple[float, FloatArray]:
+            own = Passes(Design(plan, rows), family, response, rows.offset).at(coefficients)
+            return own.deviance, own.triangle
+
+        def combine(parts: list[tuple[float, FloatArray]]) -> tuple[float, FloatArray]:
+            return math.fsum(part[0] for part in parts), one_triangle([part[1] for part in parts])
+
+        deviance, triangle = over_rows(self.survey, family, visit, combine)
+        if math.isfinite(deviance):
+            self.accepted.append(coefficients)
+        return replace(super().at(coefficients), deviance=deviance, triangle=triangle)
+
+
+class SpreadRows(HeldRows):
+    """For `bam`. The task's own rows are the sample that the bases were learned from."""
+
+    def __init__(self, task: Task, survey: Survey) -> None:
+        super().__init__(task)
+        self.survey = survey
+        self._ahead: tuple[Any, Any, Reduced | None] = None, None, None
+
+    def _each(self, function: Callable[[HeldRows], R], combine: Callable[[list[R]], R]) -> R:
+        nothing: Any = None
+        task = replace(self.task, rows=nothing, response=nothing)
+
+        def visit(rows: Rows, response: Response) -> R:
+            return function(HeldRows(replace(task, rows=rows, response=response)))
+
+        return over_rows(self.survey, task.family, visit, combine)
+
+    def reduce(self, family: Family, coefficients: FloatArray | None) -> Reduced:
+        if self._ahead[0] is family and self._ahead[1] is coefficients and self._ahead[2]:
+            return self._ahead[2]
+        return self._each(lambda rows: rows.reduce(family, coefficients), Reduced.merged)
+
+    def deviance(self, family: Family, coefficients: FloatArray) -> float:
+        """The same pass sets up the next step, so that each iteration reads the data once."""
+
+        def visit(rows: HeldRows) -> tuple[float, Any]:
+            deviance = rows.deviance(family, coefficients)
+            return deviance, rows.reduce(family, coefficients) if math.isfinite(deviance) else None
+
+        def combine(parts: list[tuple[float, Any]]) -> tuple[float, Any]:
+            total = math.fsum(part[0] for part in parts)
+            return total, Reduced.merged([part[1] for part in parts]) if math.isfinite(
+                total
+            ) else None
+
+        deviance, reduced = self._each(visit, combine)
+        self._ahead = family, coefficients, reduced
+        return deviance
+
+    def likelihood(
+        self, coefficients: FloatArray, family: Parametric, scale: float
+    ) -> Sequence[Any]:
+        return self._each(lambda rows: rows.likelihood(coefficients, family, scale), sums)
+
+    def saturated(self, family: Family, scale: float) -> float:
+        return self._each(lambda rows: rows.saturated(family, scale), math.fsum)

@@ -1,0 +1,176 @@
+"""Learn a model's blueprint over all partitions, and give each partition's frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import BoolArray, IntArray
+from rstylemodels._base.errors import overhearing
+from rstylemodels._distributed.partitions import KEY_BITS, Partitions
+from rstylemodels._distributed.transforms import Scope, learn_transforms
+from rstylemodels._distributed.witnesses import stacked, telling_rows
+from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.frame import ModelFrame, learn_frame, part_frame
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._formula.request import Request, Selection
+from rstylemodels._formula.selection import NA_ACTIONS, na_action_named
+from rstylemodels._formula.syntax import Apply, Node
+from rstylemodels._formula.terms import Terms
+from rstylemodels._formula.values import Factor, to_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Framer:
+    """Makes the frame of any partition. It is small, and goes to the workers."""
+
+    request: Request
+    like: ModelFrame  # of the witnesses; its blueprint is that of all the rows
+
+    def __call__(self, data: pd.DataFrame) -> ModelFrame:
+        return part_frame(self.request, data, self.like)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    source: Any  # the frame as it was given
+    partitions: Partitions
+    framer: Framer
+    witnesses: pd.DataFrame
+    counts: IntArray  # of the rows that count, in each partition
+    dropped_count: int
+
+    @property
+    def frame(self) -> ModelFrame:
+        return self.framer.like
+
+    def rows_at(self, positions: IntArray) -> pd.DataFrame:
+        """The data's rows at these positions among those that count."""
+        framer, starts = self.framer, np.cumsum(self.counts) - self.counts
+
+        def visit(data: pd.DataFrame) -> pd.DataFrame:
+            frame, own = framer(data), positions - starts[data.index[0] >> KEY_BITS]
+            keys = frame.index[frame.prior_weights > 0]
+            return data.loc[keys[own[(own >= 0) & (own < len(keys))]]]
+
+        return self.partitions.fold(visit, stacked)  # type: ignore[no-any-return]
+
+
+def survey(
+    terms: Terms,
+    data: Any,
+    *,
+    subset: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    na_action: Any = "na.omit",
+    na_choices: tuple[str, ...] = NA_ACTIONS,
+    env: Mapping[str, Any] | None = None,
+    extra: Sequence[Node] = (),
+) -> Survey:
+    """`build_frame` for a Dask frame: one pass, and one more for each depth of learned transform."""
+    for name, given in {"subset": subset, "weights": weights, "offset": offset}.items():
+        if not isinstance(given, str | None):
+            raise TypeError(
+                f"with a Dask frame, {name} must be a column's name or an expression, as text."
+            )
+    request = Request.of(
+        terms, subset, weights, offset, na_action_named(na_action, na_choices), extra
+    )
+    nodes = [*request.nodes.values(), *request.offsets]
+    nodes += [parse_expression(text) for text in (subset, weights) if text is not None]
+    scope = Scope({str(name) for name in data.columns}, env or {}, {})
+    partitions = Partitions(_needed_columns(data, [*nodes, *terms.variables.values()], scope))
+    scope, earlier = learn_transforms(nodes, partitions, scope)
+    census = _Census(request, scope, na_choices)
+    if (found := partitions.fold(census.visit, census.combine)) is None:
+        raise ValueError("there are no usable rows: the data has none.")
+    witnesses, counts = stacked([*earlier, found.witnesses]), np.zeros(data.npartitions, dtype=int)
+    counts[list(found.counts)] = list(found.counts.values())
+    with on_a_sample():
+        frame = learn_frame(request, scope.evaluator(witnesses), na_choices)
+        for node in nodes:
+            _require_row_by_row(node, witnesses, scope)
+    return Survey(data, partitions, Framer(request, frame), witnesses, counts, found.dropped_count)
+
+
+@contextmanager
+def on_a_sample() -> Iterator[None]:
+    """For work on the witnesses, whose counts of rows mean nothing. The partitions do the warning."""
+    with overhearing():
+        try:
+            yield
+        except ValueError as error:
+            if " row" in str(error) or " have missing" in str(error):
+                error.args = (f"{error} (The count is of a sample of the Dask frame's rows.)",)
+            raise
+
+
+def _needed_columns(data: Any, nodes: Sequence[Node], scope: Scope) -> Any:
+    """So that the others are never read."""
+    names = {name for node in nodes for name in node.names()}
+    for name in names - {*scope.columns, *scope.env, "pi", "T", "F"}:
+        if not any(
+            part.is_call("C") and name in part.names() for node in nodes for part in node.walk()
+        ):
+            raise Columns(data._meta).absent(name, scope.env)
+    return data[[column for column in data.columns if str(column) in names]]
+
+
+class _Count(NamedTuple):
+    witnesses: pd.DataFrame
+    counts: dict[int, int]
+    dropped_count: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Census:
+    request: Request
+    scope: Scope
+    na_choices: tuple[str, ...]
+
+    def _select(self, data: pd.DataFrame) -> tuple[Selection, BoolArray, pd.DataFrame]:
+        found = self.request.select(self.scope.evaluator(data), self.na_choices)
+        keys = found.chosen if found.complete is None else found.chosen[found.complete]
+        counts = np.ones(len(keys), dtype=bool) if found.weights is None else found.weights > 0
+        # The first rows let an error name its cause even if none is usable.
+        telling = [data.index[:8], found.chosen[:1]]
+        for rows in (np.flatnonzero(counts), np.flatnonzero(~counts)):
+            values = {**found.values, "weights": found.weights}
+            telling += [
+                keys[rows[telling_rows(v[rows], t)]] for t, v in values.items() if v is not None
+            ]
+        return found, counts, data.loc[np.unique(np.concatenate(telling))]
+
+    def visit(self, data: pd.DataFrame) -> _Count:
+        found, counts, witnesses = self._select(data)
+        number = int(data.index[0]) >> KEY_BITS
+        return _Count(witnesses, {number: int(counts.sum())}, len(found.chosen) - len(counts))
+
+    def combine(self, parts: list[_Count]) -> _Count:
+        witnesses = self._select(stacked([part.witnesses for part in parts]))[2]
+        counts = {number: count for part in parts for number, count in part.counts.items()}
+        return _Count(witnesses, counts, sum(part.dropped_count for part in parts))
+
+
+def _require_row_by_row(node: Node, data: pd.DataFrame, scope: Scope) -> None:
+    """A function of the user's could depend on the other rows, which differ between partitions."""
+    for call in node.walk():
+        if isinstance(call, Apply) and call.function in scope.env and scope.uses_rows(call):
+            half = len(data) // 2
+            values = [
+                scope.evaluator(rows).value(call) for rows in (data, data[:half], data[half:])
+            ]
+            whole, *halves = (
+                np.array(v.labels()) if isinstance(v, Factor) else to_numbers(v) for v in values
+            )
+            if not pd.DataFrame(whole).equals(pd.DataFrame(np.concatenate(halves))):
+                raise ValueError(
+                    f"{call.text} can't be learned partition by partition: its value for a row "
+                    "depends on the other rows. Compute it beforehand, as a column."
+                )
