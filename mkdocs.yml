@@ -12,9 +12,10 @@ markdown_extensions:
   - toc: {permalink: "#"}
 nav:
   - Start: index.md
-  - From R: [porting.md, differences.md, data.md, formulas.md]
-  - Models: []  # every page of docs/ that is not named here
-  - Results: [reporting.md, saving.md]
+  - From R: [porting.md, differences.md, unsupported.md, data.md, formulas.md]
+  - Models:  # and every page of docs/ that is not named here
+      [linear.md, checking.md, glmnet.md, gam.md, trees.md, boosting.md, svm.md]
+  - Results: [validation.md, reporting.md, saving.md]
   - Vignettes: []
   - Reference: []
   - Project: [speed.md, architecture.md, datasets.md, contributing.md, changelog.md]

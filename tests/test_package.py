@@ -1,3 +1,4 @@
+import pkgutil
 import re
 import runpy
 import subprocess
@@ -16,6 +17,21 @@ def test_public_names_are_documented_and_hide_no_builtin():
     assert all(getattr(rstylemodels, name).__doc__ for name in rstylemodels.__all__)
     manual = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
     assert [name for name in rstylemodels.__all__ if f"`{name}" not in manual] == []
+
+
+def test_the_porting_guide_has_every_public_name_in_its_python_column():
+    guide = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")
+    cells = re.findall(r"(?m)^\| .* \| (.*) \|$", guide.partition("## Every function\n")[2])
+    code = " ".join(re.findall(r"`(.*?)`", " ".join(cells)))
+    assert set(rstylemodels.__all__) - set(re.findall(r'(?<![\w."])\w+(?![\w=])', code)) == set()
+
+
+def test_the_readme_and_the_architecture_leave_nothing_out():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [p.name for p in (ROOT / "docs").glob("*.md") if f"(docs/{p.name})" not in readme] == []
+    architecture = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    layers = [module.name for module in pkgutil.iter_modules(rstylemodels.__path__)]
+    assert [name for name in layers if f"`{name}`" not in architecture] == []
 
 
 def test_a_first_fit_loads_no_heavy_library():
