@@ -24,14 +24,13 @@ from rstylemodels._base.numbers import format_number, format_numbers
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import RowSource, transposed
-from rstylemodels._fit.extended import Parametric, ScaledT
-from rstylemodels._fit.irls import Control, irls, working_values
+from rstylemodels._fit.extended import Parametric
+from rstylemodels._fit.irls import working_values
 from rstylemodels._fit.regression import (
     RESIDUAL_TYPES,
     Prediction,
     Regression,
     chosen_terms,
-    fitting_rows,
 )
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.columns import Columns
@@ -118,17 +117,6 @@ class GAM(Regression):
         found = self.posterior.smoothness
         labels = [penalty.label for penalty in found.penalties.first_of_each]
         return pd.Series(found.parameters, labels).iloc[found.penalties.free]
-
-    @cached_property
-    def null_deviance(self) -> float:
-        if isinstance(self.family, ScaledT):  # its best constant is not the mean
-            rows, response = fitting_rows(self.model_frame, self.response)
-            constant = Design(self.plan.leading(0), rows)
-            if self.plan.intercept:
-                return irls(
-                    constant, self.family, response, rows.offset, Control(1e-10, 200)
-                ).deviance
-        return super().null_deviance
 
     @property
     def weights(self) -> pd.Series:
@@ -260,9 +248,8 @@ class GAM(Regression):
         else:
             estimates = None if kept.all() else self.estimates * kept
             fit, errors = self.on_scale(kind, *self.link_predictions(rows, root, estimates))
-            result = Prediction(
-                rows.labelled(fit), None if errors is None else rows.labelled(errors)
-            )
+            spreads = None if errors is None else rows.labelled(errors + 0 * fit)
+            result = Prediction(rows.labelled(fit), spreads)
         return result if se_fit else result.fit
 
     def _rows_for(self, labels: list[str], newdata: Data, offset: Any) -> Rows:

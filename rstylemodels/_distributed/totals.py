@@ -16,8 +16,7 @@ from rstylemodels._distributed.partitions import sums
 from rstylemodels._distributed.passes import SpreadPasses
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._fit.blocks import times
-from rstylemodels._fit.extended import ScaledT
-from rstylemodels._fit.irls import Control, iterate, starting_predictor, working_values
+from rstylemodels._fit.irls import best_constant_deviance, starting_predictor, working_values
 from rstylemodels._fit.regression import Regression, fitting_rows
 from rstylemodels._fit.response import Response
 from rstylemodels._formula.design import Design
@@ -60,7 +59,7 @@ def totals_of(model: Regression, survey: Survey, weighted_at: Any = ()) -> Total
     visit = partial(_second_sums, moments[0] / weight, scale)
     null_deviance, likelihood, left, whole = _each(model, survey, visit, sums)
     if model.plan.intercept and (
-        model.model_frame.offset is not None or isinstance(model.family, ScaledT)
+        model.model_frame.offset is not None or not model.family.fits_the_mean
     ):
         null_deviance = _best_constant_deviance(model, survey)
     left, whole = (squares - total**2 / count for total, squares in (left, whole))
@@ -136,4 +135,4 @@ def _best_constant_deviance(model: Regression, survey: Survey) -> float:
     passes = SpreadPasses(
         survey, Design(model.plan.leading(0), rows), model.family, response, rows.offset
     )
-    return iterate(passes, Control(maxit=100), None).deviance
+    return best_constant_deviance(passes)

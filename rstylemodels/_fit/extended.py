@@ -197,6 +197,7 @@ class ScaledT(Direct):
     """`theta` is the degrees of freedom and the scale."""
 
     least_df: float = 3.0
+    fits_the_mean = False
 
     @property
     def position(self) -> FloatArray:

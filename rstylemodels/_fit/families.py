@@ -32,6 +32,7 @@ class Family(Printable):
     link_function: Link
     variance_function: Variance
     has_fixed_scale: ClassVar[bool] = False
+    fits_the_mean: ClassVar[bool] = True  # whether the null model is the mean of the response
 
     @property
     def link(self) -> str:

@@ -106,13 +106,17 @@ def irls(
 
 
 def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsFit:
-    tolerance = min(1e-7, control.epsilon / 1000)
+    tolerance: float | FloatArray = min(1e-7, control.epsilon / 1000)
     current = passes.at(start)
     if math.isinf(current.deviance):
         raise ValueError("start gives means outside the family's range.")
     at_boundary, converged, iterations = False, False, 0
     while iterations < control.maxit and not converged:
         previous, solution = current, _step(current, tolerance)
+        if previous.coefficients is None and len(solution.aliased):
+            # Aliased for good: once weights vanish, rounding could let such a column back in.
+            tolerance = np.full(len(solution.coefficients), tolerance)
+            tolerance[solution.aliased] = 2.0
         current = passes.at(solution.coefficients)
         if math.isinf(current.deviance):
             current, at_boundary = _retreat(passes, solution.coefficients, previous), True
@@ -128,7 +132,7 @@ def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsF
     )  # fmt: skip
 
 
-def _step(current: Iterate, tolerance: float) -> Solution:
+def _step(current: Iterate, tolerance: float | FloatArray) -> Solution:
     if not np.isfinite(current.triangle).all():
         raise ValueError(
             "the fit diverged until its weights overflowed. Try another link, or start=."
@@ -148,12 +152,23 @@ def _retreat(passes: Passes, target: FloatArray, last: Iterate) -> Iterate:
     )
 
 
+def best_constant_deviance(passes: Passes) -> float:
+    """Where the constant has to be fitted: beside an offset, or for a family that isn't centred on the mean."""
+    control = Control(1e-10 if passes.offset is None else 1e-8, 100)
+    try:
+        return iterate(passes, control, None).deviance
+    except ValueError:  # the first step left the link's range, so start inside it
+        lowest = 0.0 if passes.offset is None else passes.offset.min()
+        start = np.array([starting_predictor(passes.family, passes.response).mean() - lowest])
+        return iterate(passes, control, start).deviance
+
+
 def null_deviance(
     family: Family, response: Response, offset: FloatArray | None, constant: RowSource
 ) -> float:
     """The deviance with only the offset and `constant`: an intercept, or no column at all."""
-    if constant.shape[1] and offset is not None:
-        return irls(constant, family, response, offset, Control(maxit=100)).deviance
+    if constant.shape[1] and (offset is not None or not family.fits_the_mean):
+        return best_constant_deviance(Passes(constant, family, response, offset))
     with np.errstate(all="ignore"):
         if constant.shape[1]:
             mu = np.full(len(response), response.mean)

@@ -119,7 +119,7 @@ class Solution:
         return root
 
 
-def solve(augmented: FloatArray, tolerance: float) -> Solution:
+def solve(augmented: FloatArray, tolerance: float | FloatArray) -> Solution:
     """Solve from a reducer's triangle, whose last column is the response's."""
     width = augmented.shape[1] - 1
     kept, reduced = independent_columns(augmented, width, tolerance)
@@ -136,7 +136,7 @@ def solve(augmented: FloatArray, tolerance: float) -> Solution:
 
 
 def independent_columns(
-    triangle: FloatArray, width: int, tolerance: float
+    triangle: FloatArray, width: int, tolerance: float | FloatArray
 ) -> tuple[IntArray, FloatArray]:
     """R's rule: drop a column if the earlier ones leave less than `tolerance` of its length.
 

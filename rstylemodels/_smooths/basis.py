@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -38,6 +39,11 @@ class Piecewise:
     def width(self) -> int:
         return self.pieces.shape[2]
 
+    @cached_property
+    def _by_function(self) -> FloatArray:
+        """[function, power from the highest, interval]"""
+        return np.ascontiguousarray(self.pieces[::-1].transpose(2, 0, 1))
+
     def evaluate(self, variables: Sequence[FloatArray]) -> FloatArray:
         [x], knots = variables, self.knots
         if self.is_periodic:
@@ -51,9 +57,7 @@ class Piecewise:
             return np.einsum("pik,ip->ki", self.pieces.take(interval, axis=1), powers)
         # A function at a time, so that its coefficients and its values both stay in cache.
         values, term = np.empty((self.width, len(x))), np.empty(len(x))
-        for own, pieces in zip(
-            values, np.ascontiguousarray(self.pieces[::-1].transpose(2, 0, 1)), strict=True
-        ):
+        for own, pieces in zip(values, self._by_function, strict=True):
             pieces[0].take(interval, out=own, mode="clip")
             for coefficients in pieces[1:]:
                 own *= distance

@@ -36,7 +36,8 @@ class SplineMargin:
         if self.table is not None and self.index is not None:
             return self.table.take(self.index[rows], axis=1, out=out, mode="clip")
         variables = [to_vector(source.variables[text][rows]) for text in self.variables]
-        return np.positive(self.basis.evaluate(variables), out=out, order="C")
+        values = self.basis.evaluate(variables)
+        return np.ascontiguousarray(values) if out is None else np.positive(values, out=out)
 
     def mixed(self, mixing: FloatArray) -> SplineMargin:
         table = None if self.table is None else mixing.T @ self.table
