@@ -15,7 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
-MOST_RUNS, PATIENCE = 6, 6.0  # repeat until either is reached; quick work repeats for a second
+MOST_RUNS, PATIENCE = 5, 2.5  # repeat until either is reached; quick work repeats for 0.4 s
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _run_here():
     timed, times = compile(code["timed"], "timed", "exec"), []
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before = _megabytes("VmRSS")
-    while sum(times) < PATIENCE and (len(times) < MOST_RUNS or sum(times) < 1):
+    while sum(times) < PATIENCE and (len(times) < MOST_RUNS or sum(times) < 0.4):
         start = time.perf_counter()
         exec(timed, dict(scope))
         times.append(time.perf_counter() - start)

@@ -50,7 +50,7 @@ def tools(rows, formula):
 
 
 DRAWS = ["rbinom(1e6, 20, 0.3)", "rbinom(1e6, 500, 0.4)", "rpois(1e6, 4)", "rpois(1e6, 40)"]
-DRAWS += ["rexp(1e6)", "rgamma(1e6, 0.5)", "rgamma(1e6, 3)"]
+DRAWS += ["rexp(1e6)", "rgamma(1e6, 0.5)", "rgamma(1e6, 3)", "rnorm(1e6)", "sample(1e6)"]
 LOO = "leave-one-out `cv_glm`, 200 rows"
 TASKS = [
     *tools(200, TEN),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -12,6 +14,8 @@ from scipy.special import ndtri
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.threads import parallel_map, row_blocks
+
+_COMPILED_FROM = 50_000
 
 
 class Stream:
@@ -70,16 +74,15 @@ class Stream:
         """`count` different draws from 0 to `bound` - 1."""
         if bound > 10**7 and count <= bound / 2:
             return self._without_repeats(bound, count)
-        drawn: list[int] = []
-        moved: dict[int, int] = {}  # the urn is 0, 1, ..., but for these places
-        while missing := count - len(drawn):
+        is_long = count >= _COMPILED_FROM
+        take = _compiled_take() if is_long else _take
+        shifts: Any = np.zeros(bound, dtype=np.int64) if is_long else defaultdict(int)
+        drawn, last = np.empty(count, dtype=np.int64), bound - count
+        while missing := bound - last:
             with_as_many_bits = bound - (1 << (bound - 1).bit_length() >> 1)
-            for place in self._candidates(bound, min(missing, with_as_many_bits)).tolist():
-                if place < bound:
-                    bound -= 1
-                    drawn.append(moved.get(place, place))
-                    moved[place] = moved.get(bound, bound)
-        return np.array(drawn, dtype=np.int64)
+            places = self._candidates(bound, min(missing, with_as_many_bits))
+            bound = take(places if is_long else places.tolist(), bound, shifts, drawn[-missing:])
+        return drawn
 
     def _without_repeats(self, bound: int, count: int) -> IntArray:
         drawn: dict[int, None] = {}
@@ -117,6 +120,24 @@ class Stream:
 
 def _as_uniform(words: IntArray) -> FloatArray:
     return np.maximum(words * 2.0**-32, 0.5 / (2.0**32 - 1))
+
+
+def _take(places: Any, bound: int, shifts: Any, drawn: IntArray) -> int:
+    """Draw from an urn that holds ``i + shifts[i]`` at each place below `bound`. Gives its new size."""
+    size = bound
+    for place in places:
+        if place < size:
+            drawn[bound - size] = place + shifts[place]
+            size -= 1
+            shifts[place] = size + shifts[size] - place
+    return size
+
+
+@functools.cache
+def _compiled_take() -> Callable[..., int]:
+    from rstylemodels._base.jit import kernel  # numba is slow to load, so only long draws do
+
+    return kernel(_take)
 
 
 def _descending_heap_order(keys: list[float]) -> IntArray:
