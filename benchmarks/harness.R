@@ -18,7 +18,7 @@ invisible(gc())
 cat("5", file = "/proc/self/clear_refs")
 before <- megabytes("VmRSS")
 times <- c()
-while (sum(times) < limits[2] && (length(times) < limits[1] || sum(times) < 1)) {
+while (sum(times) < limits[2] && (length(times) < limits[1] || sum(times) < 0.4)) {
   start <- Sys.time()
   eval(timed, new.env())
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
