@@ -56,9 +56,6 @@ class Partitions:
         advance()
         return result
 
-    def add_up(self, function: Callable[[pd.DataFrame], Sequence[Any] | None]) -> list[Any]:
-        return self.fold(function, sums)  # type: ignore[no-any-return]
-
 
 def sums(parts: Sequence[Sequence[Any]]) -> list[Any]:
     return [sum(items) for items in zip(*parts, strict=True)]

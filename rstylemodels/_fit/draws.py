@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
@@ -18,6 +19,8 @@ from rstylemodels._fit.families import (
     InverseGaussian,
     Poisson,
 )
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.values import Factor, Matrix
 
 
 def draw_responses(family: Family, mu: FloatArray, weights: FloatArray, scale: float) -> FloatArray:
@@ -95,3 +98,17 @@ def gamma_dispersion(deviance: float, weights: FloatArray) -> float:
         if abs(score) < 1e-7 * slope:
             break
     return dispersion
+
+
+def like_response(frame: ModelFrame, draws: FloatArray, weights: FloatArray) -> pd.DataFrame:
+    """Simulated responses in the form of the observed one: numbers, classes or pairs of counts."""
+    value, names = frame.response, [f"sim_{j + 1}" for j in range(draws.shape[1])]
+    if isinstance(value, Matrix) and len(value.names) == 2:
+        successes = np.rint(np.nan_to_num(draws) * weights[:, None])
+        draws = np.stack([successes, weights[:, None] - successes], axis=2).reshape(len(draws), -1)
+        names = [f"{sim}.{name or j}" for sim in names for j, name in enumerate(value.names, 1)]
+    elif isinstance(value, Factor) and np.isin(weights, (0, 1)).all():
+        codes = np.nan_to_num(draws.T, nan=-1).astype(int)
+        classes = (frame.classes(column, value.levels) for column in codes)
+        return pd.DataFrame(dict(zip(names, classes, strict=True)))
+    return frame.labelled(draws, names)  # type: ignore[no-any-return]

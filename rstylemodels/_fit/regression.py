@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,22 +14,22 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, did_you_mean, listing, number, warn, whole_number
+from rstylemodels._base.errors import choose, did_you_mean, number, whole_number
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.model import Model
-from rstylemodels._base.numbers import format_numbers
 from rstylemodels._base.random import as_seed
 from rstylemodels._base.stream import Stream, current_stream, drawing_from
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import RowSource, map_blocks, per_row, times, transposed
-from rstylemodels._fit.draws import draw_responses, gamma_dispersion
+from rstylemodels._fit.draws import draw_responses, gamma_dispersion, like_response
 from rstylemodels._fit.families import Family, GammaFamily
+from rstylemodels._fit.figures import information_criteria, interval_table
 from rstylemodels._fit.irls import null_deviance, working_values
 from rstylemodels._fit.response import Response, two_classes
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._formula.values import Factor, Logical, Matrix, to_factor
+from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.results import LogLikelihood
 
@@ -150,10 +150,10 @@ class Regression(Model, Printable):
     def AIC(self, *others: Any, k: float = 2) -> Any:
         """A number; or with `others`, a frame with a row for each model."""
         penalty = number("k", k)
-        return _criteria("AIC", [self, *others], lambda _: penalty)
+        return information_criteria("AIC", [self, *others], lambda _: penalty)
 
     def BIC(self, *others: Any) -> Any:
-        return _criteria("BIC", [self, *others], math.log)
+        return information_criteria("BIC", [self, *others], math.log)
 
     @r_function
     def confint_default(self, parm: Any = None, level: float = 0.95) -> pd.DataFrame:
@@ -178,7 +178,7 @@ class Regression(Model, Printable):
             draws = draw_responses(
                 self.family, np.tile(self.mu, count), np.tile(weights, count), self.drawing_scale()
             )
-        return _like_response(self.model_frame, draws.reshape(count, -1).T, weights)
+        return like_response(self.model_frame, draws.reshape(count, -1).T, weights)
 
     def drawing_scale(self) -> float:
         """The dispersion that `simulate` draws with."""
@@ -295,51 +295,6 @@ class Regression(Model, Printable):
         fit, *errors = (rows.labelled(part.T, labels) for part in per_row(self.design(rows), visit))
         fit.attrs["constant"] = float(centres @ self.estimates)
         return Prediction(fit, errors[0] if errors else None)
-
-
-def _criteria(title: str, models: Sequence[Any], penalty: Callable[[int], float]) -> Any:
-    for i, model in enumerate(models, 1):
-        if not hasattr(model, "logLik"):
-            raise TypeError(f"{title}() takes models with a likelihood, and argument {i} is none.")
-    likelihoods = [model.logLik() for model in models]
-    values = [-2 * value + penalty(value.nobs) * value.df for value in likelihoods]
-    if len(models) == 1:
-        return values[0]
-    if len(counts := dict.fromkeys(value.nobs for value in likelihoods)) > 1:
-        warn(f"the models were fitted to {listing(counts)} rows, so their {title}s don't compare.")
-    table = {"df": [value.df for value in likelihoods], title: values}
-    return pd.DataFrame(table, range(1, len(models) + 1))
-
-
-def interval_table(
-    names: list[str], parm: Any, level: float, limits: Callable[[IntArray, FloatArray], FloatArray]
-) -> pd.DataFrame:
-    """R's table of intervals. `limits` takes the chosen columns and the two tail probabilities."""
-    tail = (1 - number("level", level, 0, 1, strict=True)) / 2
-    places = {name: j for j, name in enumerate(names)}
-    chosen = names if parm is None else [parm] if np.ndim(parm) == 0 else list(parm)
-    for name in chosen:
-        if name not in places:
-            hint = did_you_mean(str(name), names)
-            raise ValueError(f"parm takes names of coefficients, and {name!r} is none.{hint}")
-    columns = np.array(range(len(names)) if parm is None else [places[n] for n in chosen], int)
-    tails = np.array([tail, 1 - tail])
-    headers = [f"{cell.strip()} %" for cell in format_numbers(100 * tails, 3, fixed=True)]
-    return pd.DataFrame(limits(columns, tails), chosen, headers)
-
-
-def _like_response(frame: ModelFrame, draws: FloatArray, weights: FloatArray) -> pd.DataFrame:
-    """Simulated responses in the form of the observed one: numbers, classes or pairs of counts."""
-    value, names = frame.response, [f"sim_{j + 1}" for j in range(draws.shape[1])]
-    if isinstance(value, Matrix) and len(value.names) == 2:
-        successes = np.rint(np.nan_to_num(draws) * weights[:, None])
-        draws = np.stack([successes, weights[:, None] - successes], axis=2).reshape(len(draws), -1)
-        names = [f"{sim}.{name or j}" for sim in names for j, name in enumerate(value.names, 1)]
-    elif isinstance(value, Factor) and np.isin(weights, (0, 1)).all():
-        codes = np.nan_to_num(draws.T, nan=-1).astype(int)
-        classes = (frame.classes(column, value.levels) for column in codes)
-        return pd.DataFrame(dict(zip(names, classes, strict=True)))
-    return frame.labelled(draws, names)  # type: ignore[no-any-return]
 
 
 def chosen_terms(known: list[str], terms: Any, argument: str = "terms") -> list[str]:

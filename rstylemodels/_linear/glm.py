@@ -18,13 +18,13 @@ from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import Family, FamilyLike, as_family
+from rstylemodels._fit.figures import interval_table
 from rstylemodels._fit.irls import Control, Passes, iterate
 from rstylemodels._fit.regression import (
     Prediction,
     chosen_terms,
     counting_rows,
     fitting_rows,
-    interval_table,
 )
 from rstylemodels._fit.response import Response
 from rstylemodels._fit.separation import warn_of_separation

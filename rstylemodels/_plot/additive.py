@@ -17,6 +17,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._plot import canvas, surfaces
+from rstylemodels._plot.scatter import draw_points
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,7 @@ def _draw_curve(
     margin = 0.04 * (curve.x[-1] - curve.x[0])
     ax.set_xlim(curve.x[0] - margin, curve.x[-1] + margin)
     if points is not None:
-        draw_points(ax, curve.raw, style.shown(points))
+        draw_points(ax, curve.raw, style.shown(points), "0.45")
     if style.rug:
         canvas.rug(ax, curve.raw)
 
@@ -183,7 +184,7 @@ def _draw_levels(ax: Axes, curve: Curve, points: FloatArray | None, style: _Styl
         ax.hlines(edge, at - 0.4, at + 0.4, style.colour, "dashed", linewidth=0.75 * style.width)
     if points is not None:
         spread = 0.6 * (np.arange(len(points)) * 0.618034 % 1 - 0.5)
-        draw_points(ax, curve.raw.codes + spread, style.shown(points))
+        draw_points(ax, curve.raw.codes + spread, style.shown(points), "0.45")
     canvas.name_ticks(ax, list(curve.x))
 
 
@@ -238,8 +239,3 @@ def _draw_surface(ax: Axes, surface: Surface, style: _Style, scheme: int) -> Axe
         ax.plot(*surface.raw, ".", color="black", markersize=1.5, scalex=False, scaley=False)
     canvas.label(ax, surface.xlab, surface.ylab, surface.main)
     return ax
-
-
-def draw_points(ax: Axes, x: FloatArray, y: FloatArray) -> None:
-    size = 3.5 if len(x) < 1000 else 2 if len(x) < 5000 else 1
-    ax.plot(x, y, ".", color="0.45", markersize=size, markeredgewidth=0, rasterized=len(x) > 5000)

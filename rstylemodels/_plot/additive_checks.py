@@ -16,7 +16,8 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, number, whole_number
 from rstylemodels._base.model import expect
 from rstylemodels._plot import canvas
-from rstylemodels._plot.additive import draw_points, plotting_positions
+from rstylemodels._plot.additive import plotting_positions
+from rstylemodels._plot.scatter import draw_points
 from rstylemodels._report.printable import Report
 
 
@@ -54,11 +55,11 @@ def gam_check(
         qq, np.sort(residuals), simulated_residuals(model, kind, repeats), repeats and chance
     )
     canvas.label(qq, "theoretical quantiles", f"{kind} residuals")
-    draw_points(by_predictor, model.eta[rows], residuals)
+    draw_points(by_predictor, model.eta[rows], residuals, "black")
     canvas.label(by_predictor, "linear predictor", "residuals", "Resids vs. linear pred.")
     histogram.hist(residuals, "sturges", color="lightgray", edgecolor="black")
     canvas.label(histogram, "Residuals", "Frequency", "Histogram of residuals")
-    draw_points(by_fit, model.mu[rows], model.response.y[rows])
+    draw_points(by_fit, model.mu[rows], model.response.y[rows], "black")
     canvas.label(by_fit, "Fitted Values", "Response", "Response vs. Fitted Values")
     print(text)
 
@@ -73,5 +74,5 @@ def _draw_quantiles(
         if level:
             band = np.quantile(simulated, [(1 - level) / 2, (1 + level) / 2], axis=0)
             ax.fill_between(expected, *band, color="0.8", linewidth=0)
-    draw_points(ax, expected, ordered)
+    draw_points(ax, expected, ordered, "black")
     ax.axline((0, 0), slope=1, color=canvas.colour("col", 2), linewidth=1)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import rstylemodels as r
 
@@ -81,3 +82,13 @@ def test_a_wrong_request_is_explained(model, d):
         r.k_check(r.lm("y ~ x", d))
     with pytest.raises(ValueError, match="different responses"):
         r.anova(r.gam("y ~ s(x)", d), r.gam("z ~ s(x)", d))
+
+
+def test_r_s_components_are_the_summary_s_figures(model):
+    summary = model.summary()
+    assert_allclose(summary.p_coeff / np.sqrt(np.diag(model.Vp))[:3], summary.p_t)
+    assert_allclose(summary.p_pv, 2 * stats.norm.sf(np.abs(summary.p_t)))
+    assert summary.s_pv.equals(summary.s_table["p-value"])
+    assert model.edf1.filter(like="s(z)").sum() == pytest.approx(
+        summary.s_table.loc["s(z)", "Ref.df"]
+    )
