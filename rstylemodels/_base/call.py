@@ -78,7 +78,7 @@ class _Signature:
         matched = dict(zip(free, args, strict=False))
         for name in ("family", "distribution"):  # a table in their place is the data
             given = matched.get(name)
-            if "data" not in kwargs and is_table(given) and not _is_distribution(given):
+            if "data" not in kwargs and _is_meant_as_data(given):
                 at = free.index(name)
                 return self.match(args[:at] + args[at + 1 :], {**kwargs, "data": given})
         return matched | kwargs
@@ -91,8 +91,13 @@ class _Signature:
         )
 
 
-def _is_distribution(value: Any) -> bool:
-    return isinstance(value, Mapping) and isinstance(value.get("name"), str)
+def _is_meant_as_data(value: Any) -> bool:
+    """Arrays, lists and lazy frames count too, so that it is as data that they are refused."""
+    if isinstance(value, Mapping):
+        return not isinstance(value.get("name"), str)  # gbm's distribution may be a dict
+    return (
+        isinstance(value, list | np.ndarray) or hasattr(type(value), "collect") or is_table(value)
+    )
 
 
 def r_function(function: Callable[P, R]) -> Callable[P, R]:

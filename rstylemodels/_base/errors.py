@@ -6,6 +6,7 @@ import difflib
 import math
 import numbers
 import sys
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -63,11 +64,20 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
         or [other for other in by_key if len(key) > 1 and other.startswith(key)]
         or difflib.get_close_matches(key, by_key, n=1)
     )
-    return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
+    if not nearest:
+        return ""
+    found = by_key[nearest[0]]
+    if found != name and _composed(found) == _composed(name):
+        return f" Did you mean {found!a}? It stores its accents another way than {name!a} does."
+    return f" Did you mean {found!r}?"
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold())) or name
+    return "".join(filter(str.isalnum, _composed(name).casefold())) or name
 
 
 def listing(items: Iterable[Any], joiner: str = "and", most: int = 10) -> str:

@@ -22,7 +22,13 @@ signed: Any = numba.int64
 
 def kernel(function: F) -> F:
     """A loop that Python calls. numba's cache sees changes to this function's file only."""
-    dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:  # a read-only installation, and no home folder to write to either
+        _Announcer.news = (
+            "compiling. To do that only once, set NUMBA_CACHE_DIR to a writable folder."
+        )
     compile_signature = dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:
@@ -54,12 +60,13 @@ def allocating(function: F) -> F:
 
 class _Announcer(event.Listener):
     announced = False
+    news = "compiling, for a few seconds and only once."
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("rstylemodels") and not self.announced:
             self.announced = True
-            print("rstylemodels: compiling, for a few seconds and only once.", file=sys.stderr)
+            print(f"rstylemodels: {self.news}", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass

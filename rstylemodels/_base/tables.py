@@ -56,10 +56,20 @@ def snapshot(data: Data) -> pd.DataFrame:
 def _from_columns(columns: Mapping[Any, Any], argument: str) -> pd.DataFrame:
     for name, column in columns.items():
         _refuse_dask(column, f"{argument}[{name!r}]")
+        if getattr(column, "ndim", 1) > 1:
+            raise ValueError(
+                f"{argument}[{name!r}] has shape {column.shape}, but a column is one vector. Give "
+                "each of its columns a name."
+            )
     lengths = {name: len(v) for name, v in columns.items() if pd.api.types.is_list_like(v)}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the columns of {argument} differ in length: {lengths}.")
-    return pd.DataFrame(dict(columns), index=None if lengths else [0])
+    labelled = {name: v for name, v in columns.items() if isinstance(v, pd.Series)}
+    if not labelled:
+        return pd.DataFrame(dict(columns), index=None if lengths else [0])
+    index = next(iter(labelled.values())).index  # pandas would join the labels, and pad with NaN
+    aligned = {name: one_per_row(v, index, f"{argument}[{name!r}]") for name, v in labelled.items()}
+    return pd.DataFrame({**columns, **aligned})
 
 
 def _from_arrow_table(table: Any) -> pd.DataFrame:
