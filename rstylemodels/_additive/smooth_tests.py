@@ -40,8 +40,8 @@ def wald_test(
     count = max(math.ceil(df), 1)
     scores = (triangle @ coefficients) @ vectors[:, :count] / np.sqrt(variances[:count])
     if not (fraction and whole):
-        statistic, df = float(scores @ scores), max(df, 1)
-        return statistic, df, float(f_tail(statistic / df, df, residual_df))
+        statistic = float(scores @ scores)
+        return statistic, df, float(f_tail(statistic / count, count, residual_df))
     statistics = _fractional_statistics(scores, variances[count - 2 : count], fraction)
     larger = (1 + fraction + math.sqrt(1 - fraction**2)) / 2
     weights = [1.0] * (whole - 1) + [larger, 1 + fraction - larger]

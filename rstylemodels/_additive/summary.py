@@ -139,7 +139,8 @@ def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.Da
 
 
 def _statistic(chi_sq: FloatArray, df: FloatArray, residual_df: float) -> tuple[str, FloatArray]:
-    return ("Chi.sq", chi_sq) if math.isinf(residual_df) else ("F", chi_sq / df)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a term may have no degrees of freedom
+        return ("Chi.sq", chi_sq) if math.isinf(residual_df) else ("F", chi_sq / df)
 
 
 def _smooth_table(
@@ -148,7 +149,7 @@ def _smooth_table(
     posterior, rows = model.posterior, {}
     for smooth, span in model.layout.placed:
         if smooth.null_dimension:
-            df = round(float(posterior.test_edf[span].sum()), 9)
+            df = round(float(posterior.test_edf[span].sum()), 13 if smooth.penalties else 6)
             own = posterior.covariance[span, span], posterior.information[span, span]
             test = wald_test(model.estimates[span], *own, df, residual_df)
         elif tests_variances:

@@ -8,12 +8,16 @@ from collections.abc import Iterable
 
 
 def format_numbers(
-    values: Iterable[float], digits: int = 7, missing: str = "NA", fixed: bool = False
+    values: Iterable[float],
+    digits: int = 7,
+    missing: str = "NA",
+    fixed: bool = False,
+    least_decimals: int = 0,
 ) -> list[str]:
     """R's ``format``: one notation and one count of decimals that give each value `digits`."""
     numbers = [float(value) + 0.0 for value in values]  # adding zero turns -0.0 into 0.0
     shapes = [_shape(value, digits) for value in numbers if math.isfinite(value)]
-    pattern = _common_pattern(shapes, fixed) if shapes else ""
+    pattern = _common_pattern(shapes, fixed, least_decimals) if shapes else ""
     cells = [format(v, pattern) if math.isfinite(v) else _special(v, missing) for v in numbers]
     width = max(map(len, cells), default=0)
     return [cell.rjust(width) for cell in cells]
@@ -26,10 +30,13 @@ def format_number(value: float, digits: int = 7, missing: str = "NA") -> str:
 def _shape(value: float, digits: int) -> tuple[bool, int, int]:
     """The sign, the power of ten and the significant digits that `value` needs."""
     mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
-    return value < 0, int(exponent), max(len(mantissa.replace(".", "").rstrip("0")), 1)
+    power = int(exponent)
+    if digits <= power < 16 and abs(value) < 10**power - 0.5:
+        power -= 1  # 99997 rounds up to 1e+05, but in fixed notation it keeps its five digits
+    return value < 0, power, max(len(mantissa.replace(".", "").rstrip("0")), 1)
 
 
-def _common_pattern(shapes: list[tuple[bool, int, int]], fixed: bool) -> str:
+def _common_pattern(shapes: list[tuple[bool, int, int]], fixed: bool, least_decimals: int) -> str:
     """Fixed notation, unless scientific is narrower."""
     decimals = max(max(needed - power - 1, 0) for _, power, needed in shapes)
     whole = max(negative + max(power + 1, 1) for negative, power, _ in shapes)
@@ -37,7 +44,7 @@ def _common_pattern(shapes: list[tuple[bool, int, int]], fixed: bool) -> str:
     exponent_width = 4 + any(abs(power) >= 100 for _, power, _ in shapes)
     scientific_width = any(s[0] for s in shapes) + 1 + _with_point(mantissa_decimals)
     if fixed or whole + _with_point(decimals) <= scientific_width + exponent_width:
-        return f".{decimals}f"
+        return f".{max(decimals, least_decimals)}f"
     return f".{mantissa_decimals}e"
 
 
@@ -66,8 +73,8 @@ def signif(value: float, digits: int) -> float:
 def zap_small(values: Iterable[float], digits: int) -> list[float]:
     """Round so that what is tiny beside the largest value becomes zero."""
     numbers = [float(value) for value in values]
-    largest = max((abs(value) for value in numbers if math.isfinite(value)), default=0.0)
-    decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
+    largest = max((abs(value) for value in numbers if not math.isnan(value)), default=0.0)
+    decimals = math.floor(max(0, digits - math.log10(largest) + 0.5)) if largest else digits
     return [round(value, decimals) for value in numbers]
 
 

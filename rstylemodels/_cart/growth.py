@@ -93,6 +93,7 @@ def _split(
     sample: Sample,
     work: Work,
     limits: Limits,
+    way: float,
     costs: FloatArray,
     node: Any,
     rules: Any,
@@ -100,7 +101,7 @@ def _split(
 ) -> tuple[int, int]:
     """Write the node's rules at the start of `rules`, and give the rows on each side."""
     found = rank_splits(
-        sample, work, node, limits.minbucket, costs, rules[: 1 + limits.maxcompete], subsets
+        sample, work, node, limits.minbucket, way, costs, rules[: 1 + limits.maxcompete], subsets
     )
     if not found:
         return 0, 0
@@ -155,6 +156,8 @@ def grow(
     subsets, subset_room = np.empty(0, np.int32), 0
     for count in sample.level_counts:
         subset_room += 2 * (count + 2)
+    # R takes a factor's levels by rising mean, but by falling rate or share of the second class.
+    way = -1.0 if len(loss.by_class) or sample.kind == POISSON else 1.0
     node_count, rule_count, at, came_from = 1, 0, 0, -1
     _begin(nodes[0], came_from, at, at, work.keys.shape[1])
     nodes[0].complexity = np.inf
@@ -174,7 +177,9 @@ def grow(
                 and node.depth < limits.maxdepth
             ):
                 subsets = with_room(subsets, work.used[0] + subset_room)
-                low, high = _split(sample, work, limits, costs, node, rules[rule_count:], subsets)
+                low, high = _split(
+                    sample, work, limits, way, costs, node, rules[rule_count:], subsets
+                )
             if low:
                 node.child, node_count = node_count, node_count + 2
                 rule_count += 1 + node.competitors + node.surrogates

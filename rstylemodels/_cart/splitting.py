@@ -83,6 +83,7 @@ def rank_splits(
     work: Work,
     node: Any,
     least_rows: int,
+    way: float,
     costs: FloatArray,
     ranked: Any,
     subsets: IntArray,
@@ -96,7 +97,7 @@ def rank_splits(
             continue
         if sample.level_counts[feature]:
             found = tally_levels(sample, keys, t)
-            rule.gain = best_subset(sample.kind, t, found, least_rows, MOST_EXHAUSTIVE)
+            rule.gain = best_subset(sample.kind, t, found, least_rows, MOST_EXHAUSTIVE, way)
         else:
             for k in range(len(t.low)):
                 t.low[k] = work.whole[k]

@@ -32,8 +32,13 @@ class Tree:
     def sizes(self) -> IntArray:
         return self.nodes["stop"] - self.nodes["start"]
 
-    def routing(self, usesurrogate: int, by_weight: bool = False) -> Trees:
-        """As in R, the majority is by rows in prediction and `by_weight` while growing."""
+    def routing(
+        self, usesurrogate: int, by_weight: bool = False, breaks_ties: bool = False
+    ) -> Trees:
+        """As in R, the majority is by rows in prediction and `by_weight` while growing.
+
+        Where there is no majority a row stops; but cross-validation `breaks_ties`, to the right.
+        """
         split = np.flatnonzero(self.is_split)
         inner, children = self.nodes[split], self.nodes["child"][split]
         nodes, surrogates = np.zeros(len(self.nodes), NODE), np.zeros(len(self.rules), NODE)
@@ -43,6 +48,8 @@ class Tree:
         surrogates["child"] = self.rules["reversed"]
         lead = self.sizes[children + 1] - self.sizes[children]
         side = inner["default"] if by_weight else np.where(lead == 0, -1, lead > 0)
+        if breaks_ties:
+            side = np.where(side < 0, 1 - self.rules["reversed"][inner["rule"]], side)
         first = inner["rule"] + 1 + inner["competitors"]
         default = np.where((side < 0) | (usesurrogate < 2), -1, children + side)
         fallbacks = np.full((len(nodes), 3), -1, np.int32)

@@ -45,7 +45,7 @@ class PowerVariance(Variance):
         if self.exponent == 0:
             return (y - mu) ** 2
         if self.exponent == 1:
-            return 2 * (_x_log_ratio(y, mu) - (y - mu))
+            return 2 * (y * np.log(np.fmax(y / mu, _TINY)) - (y - mu))  # fmax passes over 0/0
         if self.exponent == 2:
             return np.maximum(2 * ((y - mu) / mu - np.log(np.where(y == 0, 1, y) / mu)), 0)
         if self.exponent == 3:

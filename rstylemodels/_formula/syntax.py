@@ -131,8 +131,8 @@ class Apply(Node):
     def pieces(self) -> str:
         parts = []
         for keyword, argument in zip(self.keywords, self.arguments, strict=True):
-            parts.append(_BREAK + (f"{quoted(keyword)} = " if keyword else "") + argument.pieces())
-        return f"{self.function}({', '.join(parts)})"
+            parts.append((f"{quoted(keyword)} = " if keyword else "") + argument.pieces())
+        return f"{self.function}({f', {_BREAK}'.join(parts)})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

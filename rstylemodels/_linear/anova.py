@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -73,6 +74,7 @@ def _variance_by_term(model: LM) -> AnovaTable:
 class _Stage(NamedTuple):
     design: Design
     eta: FloatArray
+    weights: FloatArray | None  # R keeps those of the last iteration, if there was one
     deviance: float
     residual_df: int
 
@@ -98,7 +100,7 @@ def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> Ano
             "Terms added sequentially (first to last)\n\n"
         )
     scale = largest.scale(dispersion)
-    if kind := _test_named(test, has_known_scale=math.isinf(scale[1])):
+    if kind := _test_named(test, scale_df=scale[1]):
         if kind == "Rao":
             scores = [_score(first, *pair) for pair in itertools.pairwise(stages)]
             change = columns["Rao"] = np.array([np.nan, *scores])
@@ -106,9 +108,10 @@ def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> Ano
     return AnovaTable.titled(f"Analysis of Deviance Table\n\n{heading}", columns, index)
 
 
-def _test_named(test: Any, has_known_scale: bool) -> str | None:
+def _test_named(test: Any, scale_df: float) -> str | None:
+    has_known_scale = math.isinf(scale_df)
     if test is None:
-        return "Chisq" if has_known_scale else "F"
+        return "Chisq" if has_known_scale else "F" if scale_df else None
     if test is False:
         return None
     kind = choose("test", test, ("Chisq", "LRT", "Rao", "F", "Cp"))
@@ -119,17 +122,26 @@ def _test_named(test: Any, has_known_scale: bool) -> str | None:
 
 def _stage(model: GLM) -> _Stage:
     design = Design(model.plan, fitting_rows(model.model_frame, model.response)[0])
-    return _Stage(design, model.eta[model.counting], model.deviance, model.df_residual)
+    eta, weights = model.eta[model.counting], model.working_weights[model.counting]
+    return _Stage(design, eta, weights, model.deviance, model.df_residual)
 
 
 def _stages_by_term(model: GLM) -> list[_Stage]:
     rows, response = fitting_rows(model.model_frame, model.response)
+    response = replace(response, trials=None)  # R starts its refits from the weights alone
     stages = []
     for term_count in range(len(model.plan.spans)):
         design = Design(model.plan.leading(term_count), rows)
+        if not design.shape[1]:  # nothing to fit, and the link may not allow a predictor of zero
+            stages.append(
+                _Stage(
+                    design, np.zeros(len(rows)) + rows.shift, None, model.null_deviance, len(rows)
+                )
+            )
+            continue
         fit = irls(design, model.family, response, rows.offset, model.control)
         deviance = fit.deviance if term_count else model.null_deviance
-        stages.append(_Stage(design, fit.eta, deviance, len(rows) - fit.solution.rank))
+        stages.append(_Stage(design, fit.eta, fit.weights, deviance, len(rows) - fit.solution.rank))
     return [*stages, _stage(model)]
 
 
@@ -138,6 +150,8 @@ def _score(model: GLM, before: _Stage, after: _Stage) -> float:
     if after.residual_df > before.residual_df:
         return -_score(model, after, before)
     response, mu = model.response[model.counting], model.family.link_function.inverse(before.eta)
-    residuals, weights = working_values(model.family, response, before.eta, mu)
-    effects = least_squares(after.design, residuals, weights).effects
+    with np.errstate(all="ignore"):
+        residuals, weights = working_values(model.family, response, before.eta, mu)
+    weights = weights if before.weights is None else before.weights
+    effects = least_squares(after.design, residuals, weights).effects[model.plan.intercept :]
     return float(effects @ effects)

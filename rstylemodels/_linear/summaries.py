@@ -181,7 +181,7 @@ class GLMSummary(_Summary):
 
     def blocks(self) -> list[Block]:
         digits = max(5, summary_digits() + 1)
-        null, residual = format_numbers([self.null_deviance, self.deviance], digits)
+        null, residual = format_numbers([self.null_deviance, self.deviance], digits, "NaN")
         width = len(str(self.df_null))
         dispersion = format_number(self.dispersion, settings.digits, "NaN")
         return [

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.arrays import BoolArray
 from rstylemodels._base.numbers import format_number, format_numbers, zap_small
 from rstylemodels._base.settings import settings
 from rstylemodels._report.blocks import Block, Heading, Lines, Table
@@ -61,7 +62,16 @@ def anova_blocks(columns: Mapping[str, Any], index: Any) -> list[Block]:
     ]
     rows, names = pd.Index(index, dtype=object), pd.Index(list(columns), dtype=object)
     shown = pd.DataFrame(np.transpose(values), rows, names)
-    return statistics_table(shown, digits, statistics=statistics, missing="")
+    computed = _computed_cells(columns, rows)
+    return statistics_table(shown, digits, statistics=statistics, missing="", computed=computed)
+
+
+def _computed_cells(columns: Mapping[str, Any], rows: pd.Index) -> BoolArray:
+    """A row has a test if its degrees of freedom change, and its fit doesn't change the other way."""
+    df = np.asarray(columns.get("Df", np.zeros(len(rows))), dtype=float)
+    change = np.asarray(columns.get("Sum of Sq", columns.get("Deviance", df)), dtype=float)
+    is_tested = (np.abs(df) > 0) & ~(np.sign(change) * df < 0) & (rows != "Residuals")
+    return np.column_stack([is_tested | (name in ("Mean Sq", "Resid. Dev")) for name in columns])
 
 
 class LogLikelihood(float):

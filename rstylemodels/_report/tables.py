@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.numbers import format_numbers, format_p_values
 from rstylemodels._report.blocks import Block, Lines, NamedValues, Preformatted, Table
 from rstylemodels._report.text import WIDTH
@@ -61,10 +61,12 @@ def statistics_table(
     missing: str = "NA",
     stars: bool = True,
     undefined: str = "NaN",
+    computed: BoolArray | None = None,
 ) -> list[Block]:
     """R's ``printCoefmat``. A last column of p-values gets stars.
 
     The columns in `estimates` share their decimals, and those in `statistics` get fewer digits.
+    A hole is `undefined`, a 0/0, in the cells that were `computed`: by default, beside an estimate.
     """
     values, headers = table.to_numpy(dtype=float), labels(table.columns)
     test_digits = max(1, min(5, digits - 1))
@@ -80,8 +82,10 @@ def statistics_table(
         formatted.get(j) or format_numbers(values[:, j], digits) for j in range(len(headers))
     ]
     for i, j in np.argwhere(np.isnan(values)):
-        # Beside a real estimate, a hole is a 0/0 and not an absent value.
-        columns[j][i] = undefined if missing and not math.isnan(values[i, 0]) else missing
+        is_undefined = (
+            missing and not math.isnan(values[i, 0]) if computed is None else computed[i, j]
+        )
+        columns[j][i] = undefined if is_undefined else missing
     if not (stars and has_p_values and np.any(values[:, -1] < 0.1)):
         return [Table(labels(table.index), headers, columns)]
     return [Table(labels(table.index), [*headers, ""], [*columns, _stars(values[:, -1])]), _LEGEND]

@@ -28,7 +28,8 @@ def grow_and_validate(
         share = float(weights[folds != fold].sum() / weights.sum())
         tree = grower.grow(folds != fold, alpha * share, False, needs_surrogates)
         held = np.flatnonzero(folds == fold).astype(np.int32)
-        routing = tree.routing(grower.limits.usesurrogate, by_weight=True)
+        by_weight = grower.limits.maxsurrogate > 0  # else growth records no majority
+        routing = tree.routing(grower.limits.usesurrogate, by_weight, breaks_ties=True)
         return tree, share, (held, end_nodes(routing, grower.x, held)[0])
 
     trees = parallel_map(grow, range(-1, 0 if folds is None else folds.max() + 1), "trees")
@@ -36,7 +37,8 @@ def grow_and_validate(
     alphas, table = _prunings(tree, alpha, cp)
     if folds is not None:
         # Each pruning is judged in the middle of the range of complexities that give it.
-        typical = np.append(np.inf, np.sqrt(np.maximum(alphas[:-1] * alphas[1:], 0)))
+        # The first range has no upper end, and R takes ten times its lower one.
+        typical = np.append(10 * alphas[0], np.sqrt(np.maximum(alphas[:-1] * alphas[1:], 0)))
         errors = [_held_out_errors(grower, t, typical * share, *ends) for t, share, ends in trees]
         total, squares = np.sum(errors, axis=0)
         scale = tree.nodes["risk"][0] or np.nan

@@ -64,7 +64,7 @@ def _split(
         sides = level_sides(tree.subsets, cut, len(levels))
         sides = np.where(sides == UNKNOWN, UNKNOWN, sides ^ flip)
     else:
-        sides = (np.arange(len(levels)) >= cut) ^ np.int64(below)
+        sides = (np.arange(len(levels)) > cut) ^ np.int64(below)
     name = features.names[feature]
     return Split(
         feature,

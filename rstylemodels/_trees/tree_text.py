@@ -69,7 +69,7 @@ def _printed_values(model: Rpart) -> list[str]:
     chances = target.probabilities(model.tree)
     few = len(target.levels) < 5
     cells = (
-        format_numbers(chances.flat, settings.digits)
+        format_numbers(chances.flat, settings.digits, least_decimals=settings.digits)
         if few
         else [format_general(p, 2) for p in chances.flat]
     )

@@ -18,6 +18,7 @@ from rstylemodels._formula.functions.registry import Site, integer, register, st
 from rstylemodels._formula.operators import crossed
 from rstylemodels._formula.values import (
     Factor,
+    Logical,
     Matrix,
     Value,
     is_missing,
@@ -138,7 +139,12 @@ def _interaction(
     lex_order: Value | bool = False,
 ) -> Factor:
     first_fastest = not switch(lex_order, "lex.order")
-    product = crossed([to_factor(f) for f in factors], string(sep, "sep"), first_fastest)
+    parts = [to_factor(value) for value in factors]
+    parts = [
+        part.recoded(part.used_levels()) if isinstance(value, Logical) else part
+        for value, part in zip(factors, parts, strict=True)
+    ]
+    product = crossed(parts, string(sep, "sep"), first_fastest)
     return product.recoded(product.used_levels()) if switch(drop, "drop") else product
 
 
@@ -231,6 +237,8 @@ def _interval_names(edges: FloatArray, digits: int, right: bool, closed_end: boo
         ends = [format_general(edge, enough) for edge in edges]
         if len(set(ends)) == len(ends):
             break
+    if ends[0] == "-Inf" and ends[-1] == "Inf":
+        ends[-1] = " Inf"  # R pads the two infinities to one width
     opening, closing = "(]" if right else "[)"
     names = [f"{opening}{a},{b}{closing}" for a, b in itertools.pairwise(ends)]
     if closed_end:

@@ -1,0 +1,214 @@
+"""Why a regression, or any model, may differ from R's. See differential_reasons.py."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from operator import itemgetter
+
+import numpy as np
+import pandas as pd
+from compare import NUMBER, _without_call
+from differential_sides import FIT, Trial, as_array, disagreement, own_answers
+
+import rstylemodels
+
+
+def _within(t: Trial, check: str, distance: float) -> bool:
+    theirs = t.theirs[check]
+    return not disagreement(t.mine[check], theirs | {"atol": distance})
+
+
+def zero_weights(t: Trial) -> Trial | None:
+    tests = ["w > 0"] * ("weights" in t.case.arguments) + ["hits + misses > 0"] * (
+        "hits" in t.case.data
+    )
+    if not any(t.case.data.eval(f"~({test})").any() for test in tests):
+        return None
+    tests += [f"({t.case.arguments['subset'][1:-1]})"] if "subset" in t.case.arguments else []
+    after = t.rerun(arguments=t.given(subset=" & ".join(tests)))
+    return after.keeping(t, "deviance|AIC|gcv_ubre|cptable")
+
+
+def no_coefficient(t: Trial) -> Trial | None:
+    return None if t.model.rank else t.without(r"coef\(summary|se_fit|interval")
+
+
+def learned_transforms(t: Trial) -> Trial | None:
+    def breaks(match: re.Match) -> str:
+        x = t.case.data[match[1]]
+        edges = np.linspace(x.min(), x.max(), int(match[2]) + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (x.max() - x.min()) / 1000
+        return f"cut({match[1]}, c({', '.join(map(repr, edges.tolist()))}))"
+
+    formula = re.sub(r"cut\((\w), (\d)\)", breaks, t.case.formula)
+    if "mean(p)" in formula:
+        formula = formula.replace("mean(p)", repr(float(t.case.data.p.mean())))
+    if formula == t.case.formula:
+        return None
+    answers = t.ask(formula=formula)
+    return replace(t, theirs=t.theirs | {c: a for c, a in answers.items() if "m, new" in c})
+
+
+def dropped_contrasts(t: Trial) -> Trial | None:
+    if "contrasts dropped" not in t.theirs[FIT].get("warnings", ""):
+        return None
+    # R does keep the contrasts that an argument gives, so give them to a copy of the factor.
+    found = dict(re.findall(r"C\((\w), ([\w.]+)\)", t.case.formula))
+    contrasts = json.loads(t.case.arguments.get("contrasts", "{}"))
+    contrasts |= {2 * name: scheme for name, scheme in found.items()}
+    copies = {2 * name: itemgetter(name) for name in found}
+    after = t.rerun(
+        formula=re.sub(r"C\((\w), [\w.]+\)", r"\1\1", t.case.formula),
+        arguments=t.case.arguments | {"contrasts": json.dumps(contrasts)},
+        data=t.case.data.assign(**copies),
+        new=t.case.new.assign(**copies),
+    )
+    return after.keeping(t, "fitted|predict")
+
+
+def missing_but_aliased(t: Trial) -> Trial | None:
+    checks = [
+        c for c in t.problems if "m, new" in c and "columns" in t.mine[c].keys() & t.theirs[c]
+    ]
+    if not checks:
+        return None
+    holes, is_aliased = t.model.model_matrix(t.case.new).isna(), t.model.coef().isna()
+    rows = np.flatnonzero(holes.any(axis=1) & ~holes.loc[:, ~is_aliased].any(axis=1))
+    return t.masking(checks, rows)
+
+
+def exact_contrasts(t: Trial) -> Trial | None:
+    if not re.search(r"\bo\b|ordered|contr.poly|~ \.", t.case.call):
+        return None
+    preamble = 'options(contrasts = c("contr.treatment", "contr.exact"))'
+    arguments = {k: v.replace("contr.poly", "contr.exact") for k, v in t.case.arguments.items()}
+    answers = t.ask(preamble, arguments=arguments)
+    settled = [c for c in t.problems if c in answers and not disagreement(t.mine[c], answers[c])]
+    return t.excusing(settled.__contains__)
+
+
+def perfect_fit(t: Trial) -> Trial | None:
+    model = t.model
+    if np.abs(model.response.y - model.mu).max() > 1e-8 * (np.abs(model.response.y).max() or 1):
+        return None
+    if t.case.model == "lm" and model.df_residual == 0:
+        return None
+    return t.without(r"resid|deviance|AIC|summary|prints|se_fit|interval")
+
+
+def zero_residuals(t: Trial) -> Trial | None:
+    model = t.model
+    size = np.abs(model.response.y).max() + np.abs(model.model_frame.shift).max()
+    if np.abs(model.response.y - model.mu).min() > 1e-9 * size:
+        return None
+    t = t.cutting(r"Residuals:\n +\d(.+\n)+")
+    # A deviance residual is a square root, and so is its rounding error.
+    reach = 1e-7 * np.sqrt(np.max(model.response.weights * np.maximum(model.response.y, 1)))
+    return t.excusing(lambda c: t.case.model == "glm" and "resid" in c and _within(t, c, reach))
+
+
+def zero_estimates(t: Trial) -> Trial | None:
+    effects = (t.model.coef() * t.model.model_matrix().abs().max()).abs()
+    is_zero = effects < 1e-9 * max(np.abs(t.model.eta).max(), t.case.model == "glm")
+    if not is_zero.any():
+        return None
+    t = t.masking(["check(coef(m))"], np.flatnonzero(is_zero))
+    t = t.masking(["check(coef(summary(m)))"], np.flatnonzero(is_zero[effects.notna()]))
+    return t.cutting(r"^Coefficients:.*\n(.+\n)+")
+
+
+def zero_change(t: Trial) -> Trial:
+    """R's table shows a change under 1e-12 of its largest sum."""
+
+    def shows_rounding(check: str) -> bool:
+        texts = [side[check].get("text", "") for side in (t.mine, t.theirs)]
+        sizes = np.abs(
+            [float(n) for text in texts for n in re.findall(r"\d\.?\d*e-\d+(?= +\d)", text)]
+        )
+        return bool(np.any(sizes < 1e-12 * t.model.deviance))
+
+    return t.excusing(lambda check: "anova" in check and shows_rounding(check))
+
+
+def row_labels(t: Trial) -> Trial:
+    """mgcv may renumber them, and R writes NA where `subset` is missing."""
+    lost = {
+        check: answer | {"rownames": None}
+        for check, answer in t.theirs.items()
+        if "NA" in answer.get("rownames", []) or (t.case.model == "gam" and "fitted" in check)
+    }
+    return replace(t, theirs=t.theirs | lost)
+
+
+def separation(t: Trial) -> Trial | None:
+    if "perfect separation" not in t.mine[FIT]["warnings"]:
+        return None
+    has_limit = t.case.model == "glm" and np.abs(t.model.eta).max() < 1e6
+    return t.excusing(lambda c: not has_limit or "fitted" not in c or _within(t, c, 1e-4))
+
+
+def runaway_submodel(t: Trial) -> Trial:
+    said = "did not converge|numerically 0"
+    said += "|NA/NaN/Inf in|invalid linear predictor|inner loop|no valid set"
+    return t.excusing(lambda c: "anova" in c and re.search(said, str(t.theirs[c])))
+
+
+def unstable(t: Trial) -> Trial | None:
+    if " ." in t.case.formula:
+        return None  # the weights would become a term
+    rng, unstable = np.random.default_rng(0), set()
+
+    def nudged(values: pd.Series, count: int) -> pd.Series:
+        return values * (1 + rng.uniform(-1e-14, 1e-14, count))
+
+    for _ in range(6):
+        data = t.case.data.assign(w=nudged(t.case.data.get("w", 1), len(t.case.data)))
+        if t.case.model == "gam":  # elsewhere these may be levels, or lie on a break
+            data = data.assign(
+                **{name: nudged(data[name], 1) for name in data.filter(list("xzpe"))}
+            )
+        again = t.ask(data=data, arguments=t.given(weights="w"))
+        unstable |= {c for c in t.problems if c in again and disagreement(again[c], t.theirs[c])}
+    return t.excusing(unstable.__contains__)
+
+
+def _first_roundings(value: float) -> list[float]:
+    """R rounds its tables twice. The first time can be halfway too, and is inexact below 1e-17."""
+    if not np.isfinite(value):
+        return []
+    mantissa, power = f"{value:.9e}".split("e")
+    if len(short := mantissa.rstrip("0")) <= 8 and short.endswith("5"):
+        half = 5 * 10.0 ** (int(power) - len(short.partition(".")[2]))
+        return [value - half, value + half]
+    return [float(f"{value:.5e}")] if abs(value) < 1e-17 else []
+
+
+def halfway(t: Trial) -> Trial | None:
+    checks = [c for c in t.problems if "text" in t.mine[c] and "text" in t.theirs[c]]
+    if not checks:
+        return None
+    rstylemodels.options(digits=15)
+    precise = own_answers(replace(t.case, checks=checks))
+    rstylemodels.options(digits=7)
+    known = [float(n) for c in checks for n in NUMBER.findall(precise[c]["text"])]
+    if t.case.model in ("lm", "glm"):  # statistics and p-values never print more than five digits
+        tables = [c.replace("prints", "check") for c in checks if "anova" in c]
+        found = own_answers(replace(t.case, checks=[*tables, "check(coef(summary(m)))"]))
+        known += [v for a in found.values() if "columns" in a for v in as_array(a).flat]
+    known += [rounded for n in known for rounded in _first_roundings(n)]
+    if t.case.model == "rpart":
+        known += list(100 * t.model.variable_importance / t.model.variable_importance.sum())
+
+    def is_halfway(check: str) -> bool:
+        mine, theirs = (NUMBER.split(_without_call(s[check]["text"])) for s in (t.mine, t.theirs))
+        if [part.split() for part in mine[::2]] != [part.split() for part in theirs[::2]]:
+            return False
+        a, b = np.array([mine[1::2], theirs[1::2]], dtype=float)
+        middles = ((a + b) / 2)[a != b]
+        return len(middles) > 0 and all(
+            np.isclose(m, known, rtol=1e-9, atol=0).any() for m in middles
+        )
+
+    return t.excusing(lambda check: check in checks and is_halfway(check))

@@ -1,0 +1,82 @@
+"""The deliberate and unavoidable differences from R, each recognised by its cause.
+
+Where it can, a reason proves itself: it puts to R a question without the cause, and the answers must
+then agree. Otherwise it sets aside only what the cause can reach. docs/differences.md lists them all.
+"""
+
+from __future__ import annotations
+
+import re
+
+import differential_gams as gams
+import differential_general as general
+import differential_trees as trees
+from differential_sides import FIT, Trial
+
+# Each takes what the earlier ones leave, and gives a trial without its cause, or None.
+REASONS = [
+    ("lm glm gam rpart", general.zero_weights, "rows of zero weight count for nothing"),
+    ("lm glm", general.no_coefficient, "a model with no coefficient predicts the new rows"),
+    ("lm glm", general.learned_transforms, "transforms use what training learned"),
+    ("gam", gams.offset_argument, "offset= applies at prediction"),
+    ("lm glm", general.dropped_contrasts, "C() keeps its contrasts when levels are dropped"),
+    ("lm glm", general.missing_but_aliased, "a missing value in an aliased column"),
+    ("model_matrix lm glm gam", general.exact_contrasts, "polynomial contrasts hold exact zeros"),
+    ("rpart", trees.empty_rows, "a tree drops rows with no predictor, weighted or not"),
+    ("rpart", trees.absent_classes, "a tree keeps every declared class"),
+    ("rpart", trees.second_surrogate, "maxsurrogate=2 keeps two surrogates"),
+    ("rpart", trees.no_split, "a tree with no split has its xerror"),
+    ("rpart", trees.stranded_rows, "held-out rows that no rule can send are scored as in predict"),
+    ("rpart", trees.tied_classes, "classes that tie"),
+    ("rpart", trees.tied_splits, "splits that tie"),
+    ("rpart", trees.tied_in_folds, "splits that tie in a fold"),
+    ("rpart", trees.tied_complexities, "complexities that tie"),
+    ("lm glm", general.perfect_fit, "a perfect fit leaves only rounding"),
+    ("lm glm", general.zero_residuals, "residuals that are zero but for rounding"),
+    ("lm glm", general.zero_estimates, "estimates that are zero but for rounding"),
+    ("lm glm", general.zero_change, "terms that explain nothing but rounding"),
+    ("gam", gams.units, "gam does not depend on the units"),
+    ("gam", gams.other_smoothness, "gam's search ends elsewhere, at a score as good as mgcv's"),
+    ("gam", gams.higher_minimum, "gam's search ends in a higher minimum than mgcv's"),
+    ("lm glm gam rpart", general.row_labels, "results keep their rows' labels"),
+    ("glm gam", general.separation, "separation: no estimate exists"),
+    ("glm", general.runaway_submodel, "R's iterations run off in a smaller model"),
+    ("gam", gams.no_minimum, "gam warns that its score has no clear minimum"),
+    ("gam", gams.aliased_smooths, "aliased terms of a gam share their effect otherwise"),
+    ("gam", gams.wide_gam, "a gam with more coefficients than rows"),
+    ("gam", gams.shrunk_away, "the test of a smooth shrunk to nothing"),
+    ("gam", gams.far_tail, "a smooth's p-value below 2e-5"),
+    ("glm gam", general.unstable, "R's own answer changes with the last bits of the data"),
+    ("lm glm gam rpart", general.halfway, "a number halfway between two printed ones"),
+]  # fmt: skip
+
+# What stops one side and not the other: the message, and the reason.
+STOPS = {
+    r"refused here: .* has only one class": "a response with one class is refused",
+    r"refused here: .* has new level": "a level without training rows is refused",
+    r"refused here: .*no usable rows": "no usable rows",
+    r"refused here: .*Add na.rm": "a summary of missing values is refused",
+    r"refused here: .*knots must lie within": "knots outside the data are refused",
+    r"refused here: contrasts names": "contrasts for a factor outside the model are refused",
+    r"R stops: (inner loop|no valid set|cannot find valid start)": "R's glm finds no valid step",
+    r"refused here: .*needs more rows than": "a gam with no residual degrees of freedom is refused",
+    r"refused here: .*infinite": "an infinite value is refused",
+    r"R stops: missing values are not allowed in 'poly'": "poly with missing values",
+}
+
+
+def explain(trial: Trial) -> tuple[list[str], dict[str, str]]:
+    """The reasons that changed what disagrees, and the disagreements that remain."""
+    names = []
+    for models, apply, name in REASONS:
+        applies = trial.case.model in models.split() and "model" in trial.mine[FIT]
+        if applies and trial.problems and (after := apply(trial)):
+            names += [name] * (after.problems != trial.problems)
+            trial = after
+    remaining = {}
+    for check, problem in trial.problems.items():
+        if name := next((name for text, name in STOPS.items() if re.match(text, problem)), None):
+            names.append(name)
+        else:
+            remaining[check] = problem
+    return list(dict.fromkeys(names)), remaining
