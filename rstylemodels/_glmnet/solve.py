@@ -11,7 +11,7 @@ from scipy import sparse, special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.progress import advance, count_in
 from rstylemodels._base.tables import is_sparse
-from rstylemodels._glmnet import loops
+from rstylemodels._glmnet import loops, records
 from rstylemodels._glmnet.moments import CrossProducts, Scaling, column_moments
 from rstylemodels._glmnet.problem import FAMILIES, Path, Problem, Settings, means
 from rstylemodels._glmnet.tall import follow_tall, is_tall
@@ -53,7 +53,7 @@ def solve(problem: Problem, settings: Settings) -> Path:
         [mean], [variance] = column_moments((y - offset).T, shares)
         units = _with_response(units, mean, variance, settings)
         y = (y - offset - units.y_centre) / units.y_spread
-    data = loops.Outcomes(FAMILIES.index(settings.family), y, shares, offset)
+    data = records.Outcomes(FAMILIES.index(settings.family), y, shares, offset)
     return _follow(x, data, units, settings)
 
 
@@ -66,7 +66,9 @@ def solve_from_products(sums: CrossProducts, settings: Settings) -> Path:
         products += np.outer(centres, centres)
     spreads = np.append(scaling.spreads, units.y_spread)
     products /= np.outer(spreads, spreads)
-    data = loops.Outcomes(loops.GAUSSIAN, products[-1:, :-1].copy(), np.empty(0), np.empty((1, 0)))
+    data = records.Outcomes(
+        records.GAUSSIAN, products[-1:, :-1].copy(), np.empty(0), np.empty((1, 0))
+    )
     return _follow(gram_columns(products[:-1, :-1].copy()), data, units, settings)
 
 
@@ -79,59 +81,59 @@ def _with_response(units: _Units, mean: float, variance: float, settings: Settin
     return replace(units, y_centre=mean * settings.intercept, y_spread=square**0.5)
 
 
-def _follow(x: Any, data: loops.Outcomes, units: _Units, settings: Settings) -> Path:
+def _follow(x: Any, data: records.Outcomes, units: _Units, settings: Settings) -> Path:
     penalty = _penalty(units, settings)
     state = new_state(len(data.y), len(penalty.lasso))
     state.intercepts[:], null_loss, best_loss = _null_model(data, settings)
     plan = _schedule(units, settings, null_loss, best_loss)
     shape = len(plan.lambdas), *state.beta.shape
-    trail = loops.Trail(np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[0]))
+    trail = records.Trail(np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[0]))
     count_in("lambdas", len(plan.lambdas))
     if is_tall(x, data):
         status = follow_tall(x, units.x, data, penalty, state, plan, trail)
     else:
-        columns = x if isinstance(x, loops.Columns) else _columns(x, units.x)
+        columns = x if isinstance(x, records.Columns) else _columns(x, units.x)
         status = _follow_by_descent(columns, data, penalty, state, plan, trail)
-    if not state.counts[loops.STEP]:
+    if not state.counts[records.STEP]:
         raise ValueError(
             f"the fit did not converge at the first lambda in maxit={settings.maxit} passes."
         )
-    path = _path(state, plan, trail, units, status != loops.STALLED)
+    path = _path(state, plan, trail, units, status != records.STALLED)
     if settings.lambdas is None:
         return path
     return replace(path, lambdas=settings.lambdas[: len(path.lambdas)])  # to the last digit
 
 
 def _follow_by_descent(
-    x: loops.Columns,
-    data: loops.Outcomes,
-    penalty: loops.Penalty,
-    state: loops.State,
-    plan: loops.Schedule,
-    trail: loops.Trail,
+    x: records.Columns,
+    data: records.Outcomes,
+    penalty: records.Penalty,
+    state: records.State,
+    plan: records.Schedule,
+    trail: records.Trail,
 ) -> int:
     model, width = new_quadratic(x, data), len(penalty.lasso)
     room = np.empty((2, *data.offset.shape)), np.empty(width)
-    if x.kind == loops.GRAM:  # there a slope costs nothing, so nothing is screened
+    if x.kind == records.GRAM:  # there a slope costs nothing, so nothing is screened
         state.is_strong[:] = penalty.lasso >= 0
     cells = (x.matrix.size + x.values.size + 1) * len(data.y) ** 2
-    stride, status = max(_CELLS_BETWEEN_CHECKS // cells, 1), loops.RUNNING
-    while status == loops.RUNNING:
+    stride, status = max(_CELLS_BETWEEN_CHECKS // cells, 1), records.RUNNING
+    while status == records.RUNNING:
         status = loops.follow(x, data, model, penalty, state, plan, trail, *room, stride)
         advance("lambdas")
     return status
 
 
-def _columns(x: Any, scaling: Scaling) -> loops.Columns:
+def _columns(x: Any, scaling: Scaling) -> records.Columns:
     blank = gram_columns(np.empty((0, 0)))
     if not is_sparse(x):
         matrix = np.subtract(x.T, scaling.centres[:, None], order="C")
         matrix *= 1 / scaling.spreads[:, None]
         return blank._replace(
-            kind=loops.DENSE, matrix=matrix, lengths=np.sqrt(np.vecdot(matrix, matrix))
+            kind=records.DENSE, matrix=matrix, lengths=np.sqrt(np.vecdot(matrix, matrix))
         )
     return blank._replace(
-        kind=loops.SPARSE,
+        kind=records.SPARSE,
         values=x.data / np.repeat(scaling.spreads, np.diff(x.indptr)),
         rows=x.indices.astype(np.uint32),
         starts=x.indptr.astype(np.int64),
@@ -139,14 +141,14 @@ def _columns(x: Any, scaling: Scaling) -> loops.Columns:
     )
 
 
-def _penalty(units: _Units, settings: Settings) -> loops.Penalty:
+def _penalty(units: _Units, settings: Settings) -> records.Penalty:
     excluded = np.isinf(settings.factors)
     usable, factors = units.x.varies & ~excluded, np.where(excluded, 1.0, settings.factors)
     if not usable.any():
         raise ValueError("every predictor is constant in the rows used, or excluded.")
     factors = factors / factors.mean()
     scale = units.x.spreads / units.y_spread
-    return loops.Penalty(
+    return records.Penalty(
         np.where(usable, settings.alpha * factors, -1.0),
         (1 - settings.alpha) * factors,
         settings.lower * scale,
@@ -154,7 +156,7 @@ def _penalty(units: _Units, settings: Settings) -> loops.Penalty:
     )
 
 
-def _null_model(data: loops.Outcomes, settings: Settings) -> tuple[FloatArray, float, float]:
+def _null_model(data: records.Outcomes, settings: Settings) -> tuple[FloatArray, float, float]:
     """Its intercepts and loss, and the loss of a perfect fit."""
     family, y, shares, intercepts = settings.family, data.y, data.weights, np.zeros(len(data.y))
     if family == "gaussian":
@@ -184,7 +186,7 @@ def _null_model(data: loops.Outcomes, settings: Settings) -> tuple[FloatArray, f
 
 def _schedule(
     units: _Units, settings: Settings, null_loss: float, best_loss: float
-) -> loops.Schedule:
+) -> records.Schedule:
     if settings.lambdas is None:
         usual = 0.01 if units.row_count < len(settings.factors) else 1e-4
         ratio = max(settings.lambda_ratio or usual, 1e-6)
@@ -192,7 +194,7 @@ def _schedule(
     else:
         lambdas = settings.lambdas / units.y_spread
     scale = 1.0 if settings.family == "gaussian" else null_loss - best_loss
-    return loops.Schedule(
+    return records.Schedule(
         lambdas,
         settings.lambdas is None,
         1 / max(settings.alpha, _LEAST_ALPHA),
@@ -208,9 +210,13 @@ def _schedule(
 
 
 def _path(
-    state: loops.State, plan: loops.Schedule, trail: loops.Trail, units: _Units, converged: bool
+    state: records.State,
+    plan: records.Schedule,
+    trail: records.Trail,
+    units: _Units,
+    converged: bool,
 ) -> Path:
-    steps, entered = state.counts[loops.STEP], state.active[: state.counts[loops.ACTIVE]]
+    steps, entered = state.counts[records.STEP], state.active[: state.counts[records.ACTIVE]]
     order = np.argsort(entered)
     columns = entered[order]
     beta = trail.beta[:steps].take(order, axis=2) * (units.y_spread / units.x.spreads[columns])
@@ -224,6 +230,6 @@ def _path(
         beta,
         np.maximum(trail.explained[:steps], 0),
         float(2 * (plan.null_loss - plan.best_loss) * units.total_weight * units.y_spread**2),
-        int(state.counts[loops.PASSES]),
+        int(state.counts[records.PASSES]),
         converged,
     )

@@ -13,7 +13,7 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.progress import advance
 from rstylemodels._base.threads import parallel_map, row_blocks, thread_count
-from rstylemodels._glmnet import loops
+from rstylemodels._glmnet import loops, records
 from rstylemodels._glmnet.moments import Scaling
 from rstylemodels._glmnet.workspace import gram_columns, gram_quadratic, new_state
 
@@ -22,8 +22,8 @@ _CELLS_FOR_A_THREAD = 1 << 20
 _STALE_AFTER = 3  # passes at one lambda
 
 
-def is_tall(x: Any, data: loops.Outcomes) -> bool:
-    if data.family == loops.GAUSSIAN or not isinstance(x, np.ndarray):
+def is_tall(x: Any, data: records.Outcomes) -> bool:
+    if data.family == records.GAUSSIAN or not isinstance(x, np.ndarray):
         return False
     unknowns = x.shape[1] * len(data.y)
     return x.size >= 50_000 and unknowns <= min(len(x) / 4, 1500)
@@ -32,7 +32,9 @@ def is_tall(x: Any, data: loops.Outcomes) -> bool:
 class _Rows:
     """The standardised rows in small tiles, with a last column of ones. Padding has no weight."""
 
-    def __init__(self, x: FloatArray, scaling: Scaling, data: loops.Outcomes, dtype: type) -> None:
+    def __init__(
+        self, x: FloatArray, scaling: Scaling, data: records.Outcomes, dtype: type
+    ) -> None:
         self.family, count = data.family, -(-len(x) // _TILE)
         self.tiles = np.empty((count, x.shape[1] + 1, _TILE), dtype)
         self.blocks = [
@@ -86,7 +88,7 @@ class _Rows:
 
         def part(block: slice) -> FloatArray:
             mu = self.mu[block]
-            spreads = mu if self.family == loops.POISSON else mu * (1 - mu)
+            spreads = mu if self.family == records.POISSON else mu * (1 - mu)
             total = -squares(block, mu) if classes > 1 else np.empty((width, width))
             for k in range(classes):
                 own = slice(k * width, (k + 1) * width)
@@ -106,17 +108,17 @@ class _QuasiNewton:
     """Minimises the penalised loss over all classes' coefficients and intercepts, as one vector."""
 
     def __init__(
-        self, rows: _Rows, penalty: loops.Penalty, start: FloatArray, plan: loops.Schedule
+        self, rows: _Rows, penalty: records.Penalty, start: FloatArray, plan: records.Schedule
     ):
         ends = (0.0 if plan.intercept else -1.0), 0.0, -np.inf, np.inf
-        self.penalty = loops.Penalty(
+        self.penalty = records.Penalty(
             *(np.tile(np.append(v, end), len(start)) for v, end in zip(penalty, ends, strict=True))
         )
         self.rows, self.tolerance, self.passes = rows, plan.tolerance, 0
         self.plan = plan._replace(tolerance=plan.tolerance / 10, most_passes=2000)
         self.inner = new_state(1, len(self.penalty.lasso))
         free = np.flatnonzero(self.penalty.lasso >= 0)
-        self.inner.strong[: len(free)], self.inner.counts[loops.STRONG] = free, len(free)
+        self.inner.strong[: len(free)], self.inner.counts[records.STRONG] = free, len(free)
         self.inner.beta.reshape(len(start), -1)[:, -1] = start
         self.point = self.inner.beta[0].copy()
         self.loss, self.slopes = rows.evaluate(self.point)
@@ -126,7 +128,7 @@ class _QuasiNewton:
         """The solution and its loss. The last step is too small to need a pass of its own."""
         for attempt in range(1, self.plan.most_passes):
             model = gram_quadratic(self.hessian, self.slopes)
-            self.inner.beta[0], self.inner.counts[loops.PASSES] = self.point, 0
+            self.inner.beta[0], self.inner.counts[records.PASSES] = self.point, 0
             loops.minimise(
                 gram_columns(self.hessian), model, self.penalty, self.inner, lam, self.plan
             )
@@ -161,24 +163,24 @@ class _QuasiNewton:
 def follow_tall(
     x: FloatArray,
     scaling: Scaling,
-    data: loops.Outcomes,
-    penalty: loops.Penalty,
-    state: loops.State,
-    plan: loops.Schedule,
-    trail: loops.Trail,
+    data: records.Outcomes,
+    penalty: records.Penalty,
+    state: records.State,
+    plan: records.Schedule,
+    trail: records.Trail,
 ) -> int:
     # Storing, but not computing, in single precision moves a coefficient by about 1e-7 of its scale:
     # a thousandth of what the usual threshold allows.
     dtype = np.float32 if plan.tolerance > 1e-10 * (plan.null_loss - plan.best_loss) else np.float64
     solver = _QuasiNewton(_Rows(x, scaling, data, dtype), penalty, state.intercepts, plan)
-    classes, status = len(data.y), loops.RUNNING
-    state.active[:], state.counts[loops.ACTIVE] = np.arange(x.shape[1]), x.shape[1]
-    while status == loops.RUNNING:
+    classes, status = len(data.y), records.RUNNING
+    state.active[:], state.counts[records.ACTIVE] = np.arange(x.shape[1]), x.shape[1]
+    while status == records.RUNNING:
         solution, loss = solver.solve(loops.next_lambda(state, plan))
         by_class = solution.reshape(classes, -1)
         state.beta[:], state.intercepts[:] = by_class[:, :-1], by_class[:, -1]
         state.slopes[:] = np.abs(solver.slopes.reshape(classes, -1)[:, :-1]).max(axis=0)
-        state.counts[loops.PASSES] = solver.passes
+        state.counts[records.PASSES] = solver.passes
         status = loops.record(data.family, penalty, state, plan, trail, loss)
         advance("lambdas")
     return status

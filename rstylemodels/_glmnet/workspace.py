@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._glmnet import loops
+from rstylemodels._glmnet import records
 
 
-def gram_columns(products: FloatArray) -> loops.Columns:
+def gram_columns(products: FloatArray) -> records.Columns:
     nothing = np.empty(0)
-    return loops.Columns(
-        loops.GRAM,
+    return records.Columns(
+        records.GRAM,
         products,
         nothing,
         np.empty(0, np.uint32),
@@ -21,8 +21,8 @@ def gram_columns(products: FloatArray) -> loops.Columns:
     )
 
 
-def new_state(class_count: int, width: int) -> loops.State:
-    return loops.State(
+def new_state(class_count: int, width: int) -> records.State:
+    return records.State(
         np.zeros((class_count, width)),
         np.zeros(class_count),
         np.zeros(width, np.int64),
@@ -34,20 +34,20 @@ def new_state(class_count: int, width: int) -> loops.State:
     )
 
 
-def gram_quadratic(products: FloatArray, slopes: FloatArray) -> loops.Quadratic:
+def gram_quadratic(products: FloatArray, slopes: FloatArray) -> records.Quadratic:
     nothing = np.empty(0)
-    return loops.Quadratic(
+    return records.Quadratic(
         slopes.copy(), nothing, nothing, products.diagonal().copy(), nothing, nothing
     )
 
 
-def new_quadratic(x: loops.Columns, data: loops.Outcomes) -> loops.Quadratic:
+def new_quadratic(x: records.Columns, data: records.Outcomes) -> records.Quadratic:
     """The problem at zero coefficients, if it is Gaussian. Other families fill in their own."""
-    if x.kind == loops.GRAM:
+    if x.kind == records.GRAM:
         return gram_quadratic(x.matrix, data.y[0])
     width, residuals = max(len(x.matrix), len(x.centres)), data.weights * data.y[0]
     totals = np.array([1.0, residuals.sum(), 0.0])
-    return loops.Quadratic(
+    return records.Quadratic(
         residuals,
         np.zeros(len(residuals)),
         data.weights.copy(),
