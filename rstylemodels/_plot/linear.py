@@ -18,7 +18,7 @@ from rstylemodels._base.errors import flag, listing, number, warn, whole_number
 from rstylemodels._formula.values import Factor
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._plot import canvas
-from rstylemodels._plot.scatter import draw_points, lowess
+from rstylemodels._plot.scatter import draw_points, lowess, plotting_positions
 
 _CAPTIONS = (
     "Residuals vs Fitted",
@@ -141,9 +141,7 @@ class _Panels:
             return np.asarray(ndtri((1 + chances) / 2 if self.is_glm else chances))
 
         count, x = np.count_nonzero(~np.isnan(y)), np.full(len(y), np.nan)
-        margin = 3 / 8 if count <= 10 else 1 / 2
-        chances = (np.arange(1, count + 1) - margin) / (count + 1 - 2 * margin)
-        x[np.argsort(y)[:count]] = theoretical(chances)
+        x[np.argsort(y)[:count]] = theoretical(plotting_positions(count))
         self._scatter(ax, x, y, np.abs(y), smooths=False)
         if self.has_line:
             quartiles = np.array([0.25, 0.75])

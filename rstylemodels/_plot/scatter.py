@@ -13,6 +13,12 @@ _CROWD = 5000
 _CELLS = 1000  # along each side; finer than a marker on any page
 
 
+def plotting_positions(count: int | np.intp) -> FloatArray:
+    """R's ``ppoints``."""
+    offset = 3 / 8 if count <= 10 else 1 / 2
+    return (np.arange(1, count + 1) - offset) / (count + 1 - 2 * offset)
+
+
 def draw_points(ax: Axes, x: FloatArray, y: FloatArray, colour: Any) -> None:
     """Open circles. In a crowd, those that would fall on one another are drawn once."""
     if is_crowded := len(x) > _CROWD:
