@@ -46,6 +46,19 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_a_kernel_runs_where_no_cache_can_be_written():
+    """Code without a file has nowhere to cache, like a read-only installation without a home."""
+    script = """
+from rstylemodels._base.jit import kernel
+scope = {"__name__": "rstylemodels.nowhere"}
+exec(compile("def twice(x): return 2 * x", "no/such/file.py", "exec"), scope)
+print(kernel(scope["twice"])(21))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "42\n", done.stderr
+    assert "NUMBA_CACHE_DIR" in done.stderr
+
+
 def test_the_readme_example_prints_what_the_readme_shows(tmp_path, monkeypatch, capsys):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)

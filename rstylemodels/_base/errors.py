@@ -17,7 +17,16 @@ import numpy as np
 
 
 class FormulaError(ValueError):
-    """A formula that can't be read. The message points at the character."""
+    """A formula that can't be read. The message points at the character.
+
+    >>> try:
+    ...     lm("mpg ~ wt + * hp", data("mtcars"))
+    ... except FormulaError as error:
+    ...     print(error)
+    at character 12, expected a name, a number or '(' but found '*'.
+      mpg ~ wt + * hp
+                 ^
+    """
 
 
 class NewLevelError(ValueError):
@@ -27,7 +36,12 @@ class NewLevelError(ValueError):
 
 
 class ModelWarning(UserWarning):
-    """A result came back, but something about it deserves a look."""
+    """A result came back, but something about it deserves a look.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=ModelWarning):
+    ...     separated = glm("y ~ x", binomial, {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]})
+    """
 
 
 _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)

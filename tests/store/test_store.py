@@ -150,13 +150,13 @@ def test_a_lean_file_does_not_grow_with_the_rows(path, d):
 def test_a_failed_save_leaves_the_old_file(path, d):
     r.save_model(r.lm("y ~ x", d), path)
     path.chmod(0o600)
-    before = path.read_bytes()
+    before, mode = path.read_bytes(), path.stat().st_mode  # Windows keeps only the write bit
     stepped = r.step(r.lm("y ~ x + z", d), trace=0, keep=lambda model, aic: object())
     with pytest.raises(TypeError, match="can't store the object"):
         r.save_model(stepped, path)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
     r.save_model(r.lm("y ~ x", d), path)
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (before, 0o600)
+    assert (path.read_bytes(), path.stat().st_mode) == (before, mode)
 
 
 def test_wrong_arguments_are_named(path, d):
