@@ -60,7 +60,10 @@ def learn_inputs(frame: ModelFrame, x: Any, scale: Any, by_distance: bool) -> tu
     columns = transposed(Design(plan, frame))
     scaled = _wanted(plan, True if scale is None else scale) & (np.ptp(columns, axis=1) > 0)
     means = columns.mean(axis=1)
-    spreads = np.where(scaled, columns.std(axis=1, ddof=min(len(frame) - 1, 1)), 1)
+    with np.errstate(over="ignore"):
+        spreads = np.where(scaled, columns.std(axis=1, ddof=min(len(frame) - 1, 1)), 1)
+    if np.isinf(spreads).any():
+        raise ValueError(f"{plan.names[spreads.argmax()]} has values too large to square.")
     inputs = Inputs(plan, scaled, means * scaled, spreads, means * (by_distance & ~scaled))
     return inputs, inputs.points(columns)
 

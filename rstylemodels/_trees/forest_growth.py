@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,19 +91,26 @@ def _grow_batches(
     """The batches depend on the data alone, so any threads or workers give one forest."""
     size = max(min(1_000_000 // (data.x.shape[1] * (data.mtry + 4)), tree_count // 8), 1)
     sizes = [min(size, tree_count - done) for done in range(0, tree_count, size)]
-
-    def grow(job: tuple[int, np.random.SeedSequence]) -> _Batch:
-        rng = np.random.default_rng(job[1])
-        samples = sampler.draw(rng, job[0])
-        trees, values, gains = grow_random_trees(data, samples, int(rng.integers(2**63)))
-        ends = [out_of_bag_ends(trees, data.x, samples)]
-        if test is not None:
-            ends.append(end_nodes(trees, test, all_rows(test.shape[1])))
-        permuted = _permuted(data, trees, values, samples, rng) if wanted.importance else 0
-        return _Batch(trees, values, gains, samples if wanted.inbag else None, ends, permuted)
-
     jobs = list(zip(sizes, seeds(len(sizes)), strict=True))
-    return spread(grow, jobs, "batches of trees", executor)
+    return spread(partial(_grow, data, sampler, test, wanted), jobs, "batches of trees", executor)
+
+
+def _grow(
+    data: Training,
+    sampler: Sampler,
+    test: FloatArray | None,
+    wanted: Wanted,
+    job: tuple[int, np.random.SeedSequence],
+) -> _Batch:
+    """No closure: that would carry the kernels to a worker by value, to be compiled again."""
+    rng = np.random.default_rng(job[1])
+    samples = sampler.draw(rng, job[0])
+    trees, values, gains = grow_random_trees(data, samples, int(rng.integers(2**63)))
+    ends = [out_of_bag_ends(trees, data.x, samples)]
+    if test is not None:
+        ends.append(end_nodes(trees, test, all_rows(test.shape[1])))
+    permuted = _permuted(data, trees, values, samples, rng) if wanted.importance else 0
+    return _Batch(trees, values, gains, samples if wanted.inbag else None, ends, permuted)
 
 
 def _permuted(

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,16 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing
 from rstylemodels._base.model import Model
 from rstylemodels._formula.values import Matrix, Value, to_factor
-from rstylemodels._validate.measures import FROM_CLASSES, Outcomes
+from rstylemodels._validate.measures import FROM_CLASSES, Measures, Outcomes
 from rstylemodels._validate.samples import Sample, where_possible
 from rstylemodels._validate.scores import as_numbers
 from rstylemodels._validate.vectors import as_classes, as_levels, positive_class, vet_spelling
+
+M = TypeVar("M", bound=Measures)
+
+
+def vet_truth(found: tuple[str, ...], known: tuple[str, ...]) -> None:
+    vet_spelling(found, known, "the truth", "the model")
 
 
 def judge(
@@ -26,6 +32,7 @@ def judge(
     positive: Any = None,
     levels: tuple[str, ...] = (),
     metric: str | None = None,
+    vet: Callable[[tuple[str, ...], tuple[str, ...]], None] = vet_truth,
 ) -> Outcomes:
     """The rows that have both a truth and a prediction.
 
@@ -42,7 +49,7 @@ def judge(
     known = levels or trained_levels(model, guess)
     actual = as_levels(as_classes(truth, "truth"), known)
     if not levels:
-        vet_spelling(actual.used_levels(), known, "the truth", "the model")
+        vet(actual.used_levels(), known)
     every = tuple(dict.fromkeys(known + actual.used_levels()))  # a new class is always a mistake
     codes = actual.recoded(every).codes, guess.cat.set_categories(every).cat.codes.to_numpy()
     tables = _widened(chances, every), _widened(ranks, every)
@@ -106,6 +113,8 @@ def _numbers(model: Model, truth: Value, guess: FloatArray, rows: IntArray) -> O
 
 def on_common_rows(judged: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:
     """Keep the rows that every model could score, and see that their numbers are on one scale."""
+    if len(judged) == 1:
+        return dict(judged)
     rows = reduce(np.intersect1d, (outcomes.rows for outcomes in judged.values()))
     common = {
         name: outcomes.take(np.isin(outcomes.rows, rows)) for name, outcomes in judged.items()
@@ -120,8 +129,8 @@ def on_common_rows(judged: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:
     return common
 
 
-def with_positive_of(first: Outcomes, outcomes: Outcomes) -> Outcomes:
+def with_positive_of(first: Measures, outcomes: M) -> M:
     """Two models may list the same classes in different orders."""
     if first.positive is None or first.levels[first.positive] not in outcomes.levels:
         return outcomes
-    return replace(outcomes, positive=outcomes.levels.index(first.levels[first.positive]))
+    return replace(outcomes, positive=outcomes.levels.index(first.levels[first.positive]))  # type: ignore[type-var]

@@ -22,9 +22,102 @@ FROM_CLASSES = ("error", *CLASS_SCORES[:4])  # these need no probabilities
 LOSSES = ("rmse", "mae", "deviance", "dev_norm", "error")  # for the others, more is better
 
 
+class Measures:
+    """Each score is a property, worked out from sums that a subclass supplies."""
+
+    levels: tuple[str, ...]
+    positive: int | None
+    counts: bool
+    squared_error: Any
+    absolute_error: Any
+    variation: Any  # the truth's sum of squares about its mean, exactly 0 if it is constant
+    margins: Any  # by class, the rows that are right, that are predicted to be it, and that are it
+    deviance: Any
+    null_count_deviance: Any
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def area(self, code: int) -> float:
+        """The AUC of one class against the rest."""
+        raise NotImplementedError
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return CLASS_SCORES if self.levels else COUNT_SCORES if self.counts else NUMBER_SCORES
+
+    def score(self, name: str) -> float:
+        return float(getattr(self, name)) if len(self) else np.nan
+
+    def scores(self) -> dict[str, float]:
+        return {name: self.score(name) for name in self.names}
+
+    @property
+    def rmse(self) -> float:
+        return np.sqrt(self.squared_error / len(self))
+
+    @property
+    def mae(self) -> float:
+        return self.absolute_error / len(self)
+
+    @property
+    def r_squared(self) -> float:
+        return 1 - self.squared_error / self.variation if self.variation else np.nan
+
+    @property
+    def accuracy(self) -> float:
+        return self.margins[0].sum() / len(self)
+
+    @property
+    def error(self) -> float:
+        return 1 - self.accuracy
+
+    def _share_of(self, totals: FloatArray) -> float:
+        """As in scikit-learn, 0/0 is 0, and an average is over the classes that appear."""
+        hits, predicted, actual = self.margins
+        shares = hits / np.where(totals > 0, totals, 1)
+        classes = predicted + actual > 0 if self.positive is None else self.positive
+        return float(np.mean(shares[classes]))
+
+    @property
+    def precision(self) -> float:
+        return self._share_of(self.margins[1])
+
+    @property
+    def recall(self) -> float:
+        return self._share_of(self.margins[2])
+
+    @property
+    def f1(self) -> float:
+        return self._share_of((self.margins[1] + self.margins[2]) / 2)
+
+    @property
+    def ranked_classes(self) -> list[int]:
+        """Those whose areas make up the AUC."""
+        return (
+            np.flatnonzero(self.margins[2]).tolist() if self.positive is None else [self.positive]
+        )
+
+    @property
+    def auc(self) -> float:
+        return float(np.mean([self.area(code) for code in self.ranked_classes]))
+
+    @property
+    def dev_norm(self) -> float:
+        return self.deviance / len(self)
+
+    @property
+    def pseudo_r_squared(self) -> float:
+        if not self.levels:
+            return 1 - self.deviance / self.null_count_deviance if self.variation else np.nan
+        if np.count_nonzero(sizes := self.margins[2]) < 2:
+            return np.nan
+        return 1 + self.deviance / (2 * special.xlogy(sizes, sizes / len(self)).sum())
+
+
 @dataclass(frozen=True, eq=False)
-class Outcomes:
-    """True and predicted numbers, or the codes of classes. Each score is a property."""
+class Outcomes(Measures):
+    """True and predicted numbers, or the codes of classes."""
 
     truth: Any
     guess: Any
@@ -50,10 +143,6 @@ class Outcomes:
             lambda name: np.concatenate([getattr(o, name) for o in (self, *others)])
         )
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return CLASS_SCORES if self.levels else COUNT_SCORES if self.counts else NUMBER_SCORES
-
     def metric(self, given: str | None) -> str:
         """One score's name; by default the misclassification rate, or the root mean squared error."""
         if given is None:
@@ -63,69 +152,27 @@ class Outcomes:
             raise ValueError(f"metric={name!r} needs probabilities, which this model doesn't give.")
         return name
 
-    def score(self, name: str) -> float:
-        return float(getattr(self, name)) if len(self) else np.nan
-
-    def scores(self) -> dict[str, float]:
-        return {name: self.score(name) for name in self.names}
-
-    @property
-    def rmse(self) -> float:
-        return np.sqrt(np.mean(np.square(self.truth - self.guess)))
-
-    @property
-    def mae(self) -> float:
-        return np.mean(np.abs(self.truth - self.guess))
-
-    @property
-    def r_squared(self) -> float:
-        return 1 - self.rmse**2 / np.var(self.truth) if np.ptp(self.truth) else np.nan
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.mean(self.truth == self.guess))
-
-    @property
-    def error(self) -> float:
-        return 1 - self.accuracy
-
-    def _tally(self, codes: IntArray) -> IntArray:
-        return np.bincount(codes, minlength=len(self.levels))
+    @cached_property
+    def squared_error(self) -> float:
+        return np.sum(np.square(self.truth - self.guess))
 
     @cached_property
-    def _margins(self) -> tuple[IntArray, IntArray, IntArray]:
-        """By class, the rows that are right, that are predicted to be it, and that are it."""
-        hits = self.truth[self.truth == self.guess]
-        return self._tally(hits), self._tally(self.guess), self._tally(self.truth)
+    def absolute_error(self) -> float:
+        return np.sum(np.abs(self.truth - self.guess))
 
-    def _share_of(self, totals: FloatArray) -> float:
-        """As in scikit-learn, 0/0 is 0, and an average is over the classes that appear."""
-        hits, predicted, actual = self._margins
-        shares = hits / np.where(totals > 0, totals, 1)
-        classes = predicted + actual > 0 if self.positive is None else self.positive
-        return float(np.mean(shares[classes]))
+    @cached_property
+    def variation(self) -> float:
+        return len(self) * np.var(self.truth) if np.ptp(self.truth) else 0.0
 
-    @property
-    def precision(self) -> float:
-        return self._share_of(self._margins[1])
+    @cached_property
+    def margins(self) -> IntArray:
+        kinds = self.truth[self.truth == self.guess], self.guess, self.truth
+        return np.array([np.bincount(codes, minlength=len(self.levels)) for codes in kinds])
 
-    @property
-    def recall(self) -> float:
-        return self._share_of(self._margins[2])
-
-    @property
-    def f1(self) -> float:
-        return self._share_of((self._margins[1] + self._margins[2]) / 2)
-
-    @property
-    def auc(self) -> float:
+    def area(self, code: int) -> float:
         if self.ranks is None:
             return np.nan
-        classes = np.unique(self.truth) if self.positive is None else [self.positive]
-        ranks, truth = self.ranks, self.truth
-        return float(
-            np.mean([area_under_curve(ranks[:, k], truth == k, truth != k) for k in classes])
-        )
+        return area_under_curve(self.ranks[:, code], self.truth == code, self.truth != code)
 
     @cached_property
     def deviance(self) -> float:
@@ -136,18 +183,9 @@ class Outcomes:
         chances = self.probabilities[np.arange(len(self)), self.truth]
         return -2 * np.log(np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)).sum()
 
-    @property
-    def dev_norm(self) -> float:
-        return self.deviance / len(self)
-
-    @property
-    def pseudo_r_squared(self) -> float:
-        if not np.ptp(self.truth):
-            return np.nan
-        if not self.levels:
-            return 1 - self.deviance / _poisson_deviance(self.truth, np.mean(self.truth))
-        sizes = self._tally(self.truth)
-        return 1 + self.deviance / (2 * special.xlogy(sizes, sizes / len(self)).sum())
+    @cached_property
+    def null_count_deviance(self) -> float:
+        return _poisson_deviance(self.truth, np.mean(self.truth))
 
 
 def _poisson_deviance(counts: FloatArray, means: Any) -> float:

@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from rstylemodels._base.call import r_function
+from rstylemodels._base.call import above, r_function
 from rstylemodels._base.errors import listing
-from rstylemodels._base.model import plotting
-from rstylemodels._base.tables import Data
+from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.tables import Data, is_dask
 from rstylemodels._report.blocks import Block
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import frame_table
-from rstylemodels._validate.judging import judge, on_common_rows, with_positive_of
-from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.judging import M, judge, on_common_rows, with_positive_of
+from rstylemodels._validate.measures import Measures, Outcomes
 from rstylemodels._validate.samples import Sample, read_sample, require_model
 
 
@@ -41,11 +41,10 @@ def model_performance(
     """One row of scores for the model's predictions of `newdata`.
 
     The truth is the formula's left side, unless `truth` gives a vector or names a column. `n` counts
-    the rows scored, and `unscored` those with a missing value or a new level.
+    the rows scored, and `unscored` those with a missing value or a new level. A Dask frame is scored
+    by partition.
     """
-    sample = read_sample(newdata, truth, offset)
-    outcomes = judged(require_model(model, "model_performance"), sample, positive)
-    return Scores([_row(outcomes, sample)])
+    return Scores(_rows({"model": model}, newdata, truth, positive, offset, "model_performance"))
 
 
 @r_function
@@ -58,11 +57,9 @@ def compare_models(
     offset: Any = None,
 ) -> Comparison:
     """`model_performance` for each of a dict of models, on the rows that all of them can score."""
-    sample = read_sample(newdata, truth, offset)
-    outcomes = judge_alike(models, sample, positive, "compare_models")
     table = Comparison(
-        [_row(o, sample) for o in outcomes.values()],
-        pd.Index(list(outcomes), name="model", tupleize_cols=False),
+        _rows(models, newdata, truth, positive, offset, "compare_models"),
+        pd.Index(list(models), name="model", tupleize_cols=False),
     )
     for name in ("positive", "n", "unscored"):  # after the scores that only some models have
         if name in table:
@@ -70,29 +67,52 @@ def compare_models(
     return table
 
 
+def _rows(
+    models: Any, newdata: Data, truth: Any, positive: Any, offset: Any, function: str
+) -> list[dict[str, Any]]:
+    if is_dask(newdata):
+        found, count = above("_distributed.scores").judge_partitions(
+            _require_models(models, function), newdata, truth, positive, offset
+        )
+    else:
+        sample = read_sample(newdata, truth, offset)
+        found, count = judge_alike(models, sample, positive, function), len(sample)
+    return [_row(measures, count) for measures in found.values()]
+
+
+def _require_models(models: Any, function: str) -> dict[Any, Model]:
+    if not isinstance(models, Mapping) or not models:
+        raise TypeError(f"{function}() needs a dict of models, such as {{'tree': a, 'forest': b}}.")
+    return {name: require_model(model, function) for name, model in models.items()}
+
+
+def require_scored(scored: int, offered: int) -> None:
+    if not scored:
+        raise ValueError(f"none of the {offered} rows has both a true value and a prediction.")
+
+
 def judged(model: Any, sample: Sample, positive: Any) -> Outcomes:
     outcomes = judge(model, sample, positive)
-    if not len(outcomes):
-        raise ValueError(f"none of the {len(sample)} rows has both a true value and a prediction.")
+    require_scored(len(outcomes), len(sample))
     return outcomes
 
 
 def judge_alike(models: Any, sample: Sample, positive: Any, function: str) -> dict[Any, Outcomes]:
-    if not isinstance(models, Mapping) or not models:
-        raise TypeError(f"{function}() needs a dict of models, such as {{'tree': a, 'forest': b}}.")
-    outcomes = on_common_rows(
-        {
-            name: judged(require_model(model, function), sample, positive)
-            for name, model in models.items()
-        }
+    named = _require_models(models, function).items()
+    return comparable(
+        on_common_rows({name: judged(model, sample, positive) for name, model in named})
     )
-    if not len(first := next(iter(outcomes.values()))):
-        raise ValueError(f"no row can be scored by all of {listing(models)}.")
-    return {name: with_positive_of(first, found) for name, found in outcomes.items()}
 
 
-def _row(outcomes: Outcomes, sample: Sample) -> dict[str, Any]:
-    row: dict[str, Any] = dict(outcomes.scores())
-    if outcomes.positive is not None:
-        row["positive"] = outcomes.levels[outcomes.positive]
-    return row | {"n": len(outcomes), "unscored": len(sample) - len(outcomes)}
+def comparable(common: Mapping[Any, M]) -> dict[Any, M]:
+    """Models that were judged on the same rows, with the same positive class."""
+    if not len(first := next(iter(common.values()))):
+        raise ValueError(f"no row can be scored by all of {listing(common)}.")
+    return {name: with_positive_of(first, found) for name, found in common.items()}
+
+
+def _row(measures: Measures, offered: int) -> dict[str, Any]:
+    row: dict[str, Any] = dict(measures.scores())
+    if measures.positive is not None:
+        row["positive"] = measures.levels[measures.positive]
+    return row | {"n": len(measures), "unscored": offered - len(measures)}

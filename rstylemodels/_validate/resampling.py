@@ -20,7 +20,7 @@ from rstylemodels._base.model import Model
 from rstylemodels._base.progress import progress
 from rstylemodels._base.refitting import on_rows
 from rstylemodels._base.stream import Stream, current_stream, drawing_from
-from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._base.tables import Data, as_frame, is_dask
 from rstylemodels._formula.values import Factor, Value, is_missing, to_factor
 from rstylemodels._validate.judging import judge
 from rstylemodels._validate.measures import Outcomes
@@ -49,7 +49,7 @@ class Resampler:
 
     @classmethod
     def of(cls, model: Model, data: Data, positive: Any) -> Resampler:
-        own = model.call.data
+        own, data = model.call.data, as_frame(data) if is_dask(data) else data  # that refuses it
         if data is not None and not (own is not None and _same(own, table := as_frame(data))):
             with drawing_from(Stream(0)):  # so that one seed gives every model the same folds
                 model = model.update(data=data if own is None else table)

@@ -119,7 +119,9 @@ def training_sample(model: Model) -> Sample:
     given, data = model.call.arguments, model.call.data
     matrix = given.get("x", given.get("data"))
     if data is None and matrix is None:
-        raise ValueError("this model was saved without its data, so give the data.")
+        raise ValueError(
+            "this model was saved without its data, or fitted to a Dask frame, so give the data."
+        )
     if data is None:
         return read_sample(matrix, given.get("y", given.get("label")))
     offset = given.get("offset")

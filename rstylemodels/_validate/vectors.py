@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.errors import counted, did_you_mean, listing, warn
-from rstylemodels._base.tables import one_per_row
+from rstylemodels._base.tables import as_frame, is_dask, one_per_row
 from rstylemodels._formula.blueprint import require_finite
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import (
@@ -39,6 +39,8 @@ def read_vectors(given: Mapping[str, Any]) -> list[Value]:
 
 
 def _as_vector(item: Any, name: str) -> Any:
+    if is_dask(item):
+        as_frame(item, name)  # which refuses it, with advice
     if np.ndim(item) == 2 and np.shape(item)[1] == 1:
         return item.iloc[:, 0] if isinstance(item, pd.DataFrame) else np.ravel(item)
     if np.ndim(item) not in (1, 2):

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.call import Call
+from rstylemodels._base.call import Call, above
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._base.folds import given_folds, shuffled_folds, stratified_folds
 from rstylemodels._base.model import Plottable
 from rstylemodels._base.stream import current_stream
-from rstylemodels._base.tables import one_per_row
+from rstylemodels._base.tables import is_dask, one_per_row
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.selection import positions_of
 from rstylemodels._formula.values import to_factor, to_vector
@@ -55,17 +55,29 @@ def xgboost(
     """Boost trees with the xgboost library, from `x` and `y`, `data` and `label`, or a formula.
 
     The library's parameters go in `params`, or as arguments. `eval_set` holds out a share of the
-    rows, or those with some labels, for the log and for early stopping.
+    rows, or those with some labels, for the log and for early stopping. With a formula, `data` may be
+    a Dask frame.
     """
     settings = parameters(params, {"objective": objective, **options})
     formula, x = (_either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
     weights = _either(weights=weights, weight=weight)
+    if eval_set is None and early_stopping_rounds is not None:
+        raise ValueError("early_stopping_rounds needs rows to validate on: give eval_set=0.2, say.")
+    monitored = (
+        bool(verbose) or label is not None
+        if monitor_training is None
+        else flag("monitor_training", monitor_training)
+    )
+    schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
     frame: ModelFrame | None = None
     if formula is not None and label is None:
         table = _either(x=x, y=y, data=data)
-        matrix, frame = from_formula(
-            formula, table, weights=weights, subset=subset, na_action=na_action, env=env
-        )
+        selection = {"weights": weights, "subset": subset, "na_action": na_action, "env": env}
+        if is_dask(table):
+            return above("_distributed.boosting").train(
+                formula, table, selection, settings, eval_set, monitored, schedule
+            )
+        matrix, frame = from_formula(formula, table, **selection)
     elif any(given is not None for given in (formula, subset, na_action, env)):
         raise TypeError("a formula takes no label; and subset, na_action and env need a formula.")
     else:
@@ -76,14 +88,6 @@ def xgboost(
         held = np.zeros(len(matrix.rows), dtype=bool)
         held[_held_out(eval_set, matrix.rows.index)] = True
         matrix, evals = matrix.take(~held), {"eval": matrix.take(held)}
-    elif early_stopping_rounds is not None:
-        raise ValueError("early_stopping_rounds needs rows to validate on: give eval_set=0.2, say.")
-    monitored = (
-        bool(verbose) or label is not None
-        if monitor_training is None
-        else flag("monitor_training", monitor_training)
-    )
-    schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
     model = _train(
         settings, levels, matrix, ({"train": matrix} if monitored else {}) | evals, schedule
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +13,6 @@ import numpy as np
 
 from rstylemodels._base.errors import did_you_mean
 from rstylemodels._base.stream import current_stream
-from rstylemodels._base.threads import thread_count
 
 _ALIASES = {"eta": "learning_rate", "gamma": "min_split_loss", "lambda": "reg_lambda"}
 _ALIASES |= {"alpha": "reg_alpha", "nthreads": "nthread", "metrics": "eval_metric"}
@@ -24,15 +25,38 @@ normalize_type rate_drop one_drop skip_drop feature_selector top_k tweedie_varia
 quantile_alpha disable_default_eval_metric""".split()
 
 
-@contextmanager
-def library() -> Iterator[Any]:
-    """The xgboost module, with its errors turned into ours."""
+_FEW_CELLS = 200_000  # below this, a second thread saves nothing
+
+
+def threads_for(cells: int, most: int) -> int:
+    """A round has hundreds of barriers, and at each one a thread may wait for a busy core."""
+    return 1 if cells < _FEW_CELLS else most
+
+
+@functools.cache
+def _imported() -> Any:
+    """OpenMP's threads spin while they wait, which is 30 times slower when the cores are shared.
+
+    It reads its policy as it loads, so the environment can be put back at once.
+    """
+    is_unset = "OMP_WAIT_POLICY" not in os.environ
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         import xgboost
     except ImportError:
         raise ImportError(
             "this needs the xgboost extra. In your clone: pip install '.[xgboost]'"
         ) from None
+    finally:
+        if is_unset:
+            os.environ.pop("OMP_WAIT_POLICY", None)
+    return xgboost
+
+
+@contextmanager
+def library() -> Iterator[Any]:
+    """The xgboost module, with its errors turned into ours."""
+    xgboost = _imported()
     try:
         yield xgboost
     except xgboost.core.XGBoostError as error:
@@ -60,4 +84,4 @@ def parameters(params: Mapping[str, Any] | None, explicit: Mapping[str, Any]) ->
         found["monotone_constraints"] = tuple(map(int, signs))
     if "seed" not in found and any("sample" in name or "drop" in name for name in found):
         found["seed"] = int(current_stream().integers(2**31, 1)[0])
-    return {"nthread": thread_count()} | found
+    return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted
-from rstylemodels._base.tables import Data, is_sparse, is_table, one_per_row, snapshot
+from rstylemodels._base.tables import Data, is_dask, is_sparse, is_table, one_per_row, snapshot
 from rstylemodels._base.threads import row_blocks, thread_count
 from rstylemodels._cart.features import Features, read_features
 from rstylemodels._formula.blueprint import Blueprint, Rows
@@ -22,7 +22,7 @@ from rstylemodels._formula.selection import NA_ACTIONS
 from rstylemodels._formula.sparse_input import sparse_rows
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Logical, Value, is_missing, to_factor, to_vector
-from rstylemodels._xgboost.library import library
+from rstylemodels._xgboost.library import library, threads_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +60,20 @@ class Encoding:
         else:
             yield from (x[rows].toarray() for rows in row_blocks(*x.shape))
 
-    def for_library(self, x: Any, **columns: Any) -> Any:
+    @property
+    def feature_types(self) -> list[str] | None:
         counts: Any = [] if self.features is None else self.features.level_counts
-        kinds = ["c" if count else "q" for count in counts] if np.any(counts) else None
+        return ["c" if count else "q" for count in counts] if np.any(counts) else None
+
+    def for_library(self, x: Any, **columns: Any) -> Any:
+        threads = threads_for(x.size, thread_count())
         with library() as xgb:
             return xgb.DMatrix(
-                x, feature_types=kinds, enable_categorical=True, nthread=thread_count(), **columns
+                x,
+                feature_types=self.feature_types,
+                enable_categorical=True,
+                nthread=threads,
+                **columns,
             )
 
 
@@ -96,7 +104,8 @@ class DMatrix:
         weight = None if self.weight is None else self.weight[rows]
         return replace(self, rows=self.rows.take(rows), x=self.x[rows], label=label, weight=weight)
 
-    def for_library(self, levels: tuple[str, ...]) -> Any:
+    def columns(self, levels: tuple[str, ...]) -> dict[str, Any]:
+        """What the library takes beside the predictors, by its own names."""
         if self.label is None:
             raise ValueError("training needs a label for each row.")
         if count := np.count_nonzero(is_missing(self.label)):
@@ -104,29 +113,35 @@ class DMatrix:
         if levels:
             require_levels(to_factor(self.label), levels, "label")
         label = to_factor(self.label).recoded(levels).codes if levels else to_vector(self.label)
+        return {"label": label, "weight": self.weight, "base_margin": self.rows.offset}
+
+    def for_library(self, levels: tuple[str, ...]) -> Any:
         pieces = list(self.encoding.pieces(self.x))
         x = pieces[0] if len(pieces) == 1 else np.vstack(pieces)
-        return self.encoding.for_library(
-            x, label=label, weight=self.weight, base_margin=self.rows.offset
-        )
+        return self.encoding.for_library(x, **self.columns(levels))
 
     @property
     def has_classes(self) -> bool:
         return isinstance(self.label, Factor | Logical)
 
 
+def frame_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Missing predictors are kept, unless the user says otherwise."""
+    usual = {"na_action": "na.pass", "na_choices": ("na.pass", *NA_ACTIONS)}
+    return usual | {name: value for name, value in given.items() if value is not None}
+
+
 def from_formula(formula: str, data: Data, **options: Any) -> tuple[DMatrix, ModelFrame]:
     table = snapshot(data)
-    options = {"na_action": "na.pass"} | {
-        name: value for name, value in options.items() if value is not None
-    }
-    frame = build_frame(
-        read_terms(formula, table.columns), table, na_choices=("na.pass", *NA_ACTIONS), **options
-    )
+    frame = build_frame(read_terms(formula, table.columns), table, **frame_options(options))
+    return from_frame(frame, table), frame
+
+
+def from_frame(frame: ModelFrame, table: Any = None) -> DMatrix:
     features = read_features(frame, offset_allowed=True)
     encoding = Encoding(features.names, False, frame.blueprint, features)
     label = frame.response if frame.blueprint.terms.formula.response else None
-    return DMatrix(table, encoding, frame, features.matrix(frame).T, label, frame.weights), frame
+    return DMatrix(table, encoding, frame, features.matrix(frame).T, label, frame.weights)
 
 
 @r_function
@@ -134,6 +149,8 @@ def xgb_DMatrix(
     data: Any, label: Any = None, weight: Any = None, base_margin: Any = None
 ) -> DMatrix:
     """Predictors (a frame, an array or a sparse matrix) with their labels, weights and offsets."""
+    if is_dask(data):
+        raise TypeError("to train on a Dask frame, use a formula: xgboost('y ~ .', data).")
     if is_table(data):
         matrix = from_formula("~ .", data)[0]
     else:

@@ -94,6 +94,10 @@ class XGBoost(Model, Printable):
             return self.encoding.read(newdata)
         if self.model_frame is None or self.encoding.features is None:
             raise ValueError("predict needs newdata, unless the model has a formula.")
+        if not len(self.model_frame):
+            raise ValueError(
+                "a model fitted to a Dask frame keeps no rows, so give that as newdata."
+            )
         return self.model_frame, self.encoding.features.matrix(self.model_frame).T
 
     def outputs(self, rows: Rows, x: Any, kind: str, rounds: int) -> Any:
@@ -167,6 +171,11 @@ class XGBoost(Model, Printable):
         return (
             state if self.model_frame is not None else state | {"call": without_matrices(self.call)}
         )
+
+    def update(self, formula: str | None = None, **changes: Any) -> Any:
+        if "dask_frame" in vars(self) and not changes.keys() & {"x", "data"}:
+            changes["data"] = vars(self)["dask_frame"]
+        return super().update(formula, **changes)
 
     def nobs(self) -> int:
         return self.row_count

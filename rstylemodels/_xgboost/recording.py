@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar, cast
 
 from rstylemodels._base.call import MODEL_FUNCTIONS, Call, owned
+from rstylemodels._base.tables import is_dask
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -22,12 +23,16 @@ def recorded(function: Callable[P, R]) -> Callable[P, R]:
     def fit(*args: Any, **kwargs: Any) -> R:
         model: Any = function(*args, **kwargs)
         given = dict(zip(parameters, args, strict=False)) | kwargs
+        lazy = next(filter(is_dask, given.values()), None)
         if model.model_frame is not None:  # the snapshot stands for the data
             formula = given.get("formula") or given["x"]
             given = {n: v for n, v in given.items() if n not in ("x", "y", "data")}
             given["formula"] = formula
         arguments = owned(_respelt(name, given))
-        return cast(R, replace(model, call=Call(name, arguments, model.call.data)))
+        model = replace(model, call=Call(name, arguments, model.call.data))
+        if lazy is not None:  # for update; it is no field, so it is neither pickled nor saved
+            vars(model)["dask_frame"] = lazy
+        return cast(R, model)
 
     def run(call: Call) -> Any:
         given = _respelt(name, dict(call.arguments))

@@ -13,8 +13,9 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, flag, listing, whole_number
 from rstylemodels._base.progress import advance, progress
+from rstylemodels._base.threads import thread_count
 from rstylemodels._formula.values import Factor, to_factor, to_vector
-from rstylemodels._xgboost.library import library
+from rstylemodels._xgboost.library import library, threads_for
 from rstylemodels._xgboost.matrix import DMatrix
 
 _HIGHER_IS_BETTER = ("auc", "map", "ndcg", "pre")
@@ -31,7 +32,7 @@ class Schedule:
 
 def settled(params: Mapping[str, Any], data: DMatrix) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The parameters with an objective that suits the label, and the label's classes if it has any."""
-    objective = params.get("objective", "")
+    params, objective = {"nthread": thread_count(), **params}, params.get("objective", "")
     if data.label is None or not (
         isinstance(data.label, Factor) or (data.has_classes and objective[:4] != "reg:")
     ):
@@ -40,7 +41,8 @@ def settled(params: Mapping[str, Any], data: DMatrix) -> tuple[dict[str, Any], t
         return {"objective": "reg:squarederror", **params}, ()
     levels = to_factor(data.label).used_levels()
     objective = objective or ("binary:logistic" if len(levels) == 2 else "multi:softprob")
-    if len(levels) < 2:
+    counting = data.label if data.weight is None else data.label[data.weight > 0]
+    if len(to_factor(counting).used_levels()) < 2:
         raise ValueError("the label has only one class.")
     if objective.startswith("multi:"):
         return {**params, "objective": objective, "num_class": len(levels)}, levels
@@ -59,48 +61,65 @@ def _require_proportions(label: FloatArray) -> None:
         )
 
 
+class Monitor:
+    """Takes each round's scores, prints them, and says when to stop."""
+
+    def __init__(self, schedule: Schedule, has_evals: bool) -> None:
+        self.rounds = whole_number("nrounds", schedule.nrounds, 1)
+        self.every = whole_number("print_every_n", schedule.print_every_n, 1)
+        self.verbose = whole_number("verbose", schedule.verbose)
+        self.maximize = None if schedule.maximize is None else flag("maximize", schedule.maximize)
+        self.patience = schedule.early_stopping_rounds
+        if self.patience is not None and not (
+            whole_number("early_stopping_rounds", self.patience, 1) and has_evals
+        ):
+            raise ValueError(
+                "early_stopping_rounds needs rows to validate on: evals= or eval_set=."
+            )
+        self.best: int | None = None
+        self.names: list[tuple[str, str]] = []
+        self.history: list[Any] = []
+
+    def stops_after(self, scores: Sequence[Mapping[tuple[str, str], float]]) -> bool:
+        """`scores` has an item for each fold, by the name of the rows and of the metric."""
+        self.names, history = list(scores[0]), self.history
+        history.append(np.array([list(fold.values()) for fold in scores]))
+        done = len(history)
+        if self.patience is not None:
+            sign = -1 if _maximised(self.names[-1][1], self.maximize) else 1
+            if self.best is None or sign * (history[-1] - history[self.best - 1])[:, -1].mean() < 0:
+                self.best = done
+        stops = done == self.rounds or (self.best is not None and done - self.best == self.patience)
+        if self.verbose and (stops or (done - 1) % self.every == 0):
+            print(_line(done, self.names, history[-1]))
+        return stops
+
+    @property
+    def log(self) -> pd.DataFrame | None:
+        return _log(self.names, np.array(self.history)) if self.history else None
+
+
 def run(
     params: Mapping[str, Any], folds: Sequence[tuple[Any, Mapping[str, Any]]], schedule: Schedule
 ) -> tuple[list[Any], pd.DataFrame | None, int | None]:
     """Train on each fold's matrix and score its named ones. Gives the boosters, log and best round."""
-    rounds, every = (
-        whole_number("nrounds", schedule.nrounds, 1),
-        whole_number("print_every_n", schedule.print_every_n, 1),
-    )
-    patience, best = schedule.early_stopping_rounds, None
-    if patience is not None and not (
-        whole_number("early_stopping_rounds", patience, 1) and folds[0][1]
-    ):
-        raise ValueError("early_stopping_rounds needs rows to validate on: evals= or eval_set=.")
-    history: list[Any] = []
-    with library() as xgb, progress("xgboost", rounds, "rounds"):
-        boosters = [xgb.Booster(dict(params), [train, *evals.values()]) for train, evals in folds]
-        for done in range(1, rounds + 1):
-            for booster, (train, _) in zip(boosters, folds, strict=True):
-                booster.update(train, done - 1)
+    trains, named = zip(*folds, strict=True)
+    monitor = Monitor(schedule, bool(named[0]))
+    with library() as xgb, progress("xgboost", monitor.rounds, "rounds"):
+        threads = {"nthread": threads_for(trains[0].num_nonmissing(), params["nthread"])}
+        boosters = [
+            xgb.Booster({**params, **threads}, [train, *evals.values()]) for train, evals in folds
+        ]
+        for done in range(monitor.rounds):
+            for booster, train in zip(boosters, trains, strict=True):
+                booster.update(train, done)
             advance("rounds")
-            if not folds[0][1]:
-                continue
-            scores = [
-                _scores(booster, evals) for booster, (_, evals) in zip(boosters, folds, strict=True)
-            ]
-            names = list(scores[0])
-            history.append(np.array([list(fold.values()) for fold in scores]))
-            if patience is not None:
-                sign = -1 if _maximised(names[-1][1], schedule.maximize) else 1
-                best = (
-                    done
-                    if best is None or sign * (history[-1] - history[best - 1])[:, -1].mean() < 0
-                    else best
-                )
-            stops = done == rounds or (best is not None and done - best == patience)
-            if whole_number("verbose", schedule.verbose) and (stops or (done - 1) % every == 0):
-                print(_line(done, names, history[-1]))
-            if stops:
+            if named[0] and monitor.stops_after(list(map(_scores, boosters, named))):
                 break
         for booster in boosters:
             booster.reset()  # lets go of the data
-    return boosters, _log(names, np.array(history)) if history else None, best
+            booster.set_param("nthread", params["nthread"])  # it may predict many rows
+    return boosters, monitor.log, monitor.best
 
 
 def _scores(booster: Any, evals: Mapping[str, Any]) -> dict[tuple[str, str], float]:
@@ -115,11 +134,7 @@ def _scores(booster: Any, evals: Mapping[str, Any]) -> dict[tuple[str, str], flo
 
 
 def _maximised(metric: str, given: bool | None) -> bool:
-    return (
-        metric.startswith(_HIGHER_IS_BETTER) and metric != "mape"
-        if given is None
-        else flag("maximize", given)
-    )
+    return metric.startswith(_HIGHER_IS_BETTER) and metric != "mape" if given is None else given
 
 
 def _line(done: int, names: list[tuple[str, str]], scores: Any) -> str:

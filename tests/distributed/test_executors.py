@@ -63,6 +63,16 @@ def test_forests_and_bagging_are_the_same_anywhere(frame, executor):
     assert_frame_equal(here.predict(type="prob"), there.predict(type="prob"), check_exact=True)
 
 
+def test_no_kernel_travels_to_be_compiled_again(frame, monkeypatch):
+    parcels = []
+    monkeypatch.setattr(executors._Courier, "stop", lambda c: parcels.append(c.parcel))
+    monkeypatch.setattr(executors, "_jobs", {})
+    with ThreadPoolExecutor(1) as pool:
+        rs.randomForest("y ~ a", frame, ntree=1, executor=pool)
+        rs.bagging("y ~ a", frame, nbagg=1, executor=pool)
+    assert len(parcels) == 2 and not any(b"numba" in parcel for parcel in parcels)
+
+
 def test_resampling_is_the_same_anywhere(frame, executor):
     line = rs.lm("y ~ . - spare", frame)  # its refits need a column that pickling drops
     forest = rs.randomForest("y ~ a + b", frame, ntree=5)

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import xgboost as library
@@ -108,3 +110,19 @@ def test_mistakes_are_explained(d):
         r.xgboost(d[["x"]], d["y"], weights=d["w"], weight=d["w"])
     with pytest.raises(ValueError, match="label is missing in 150 rows"):
         r.xgboost(d[["x"]], d["y"] * np.nan)
+
+
+def test_small_data_trains_on_one_thread_to_the_same_model(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, y, used, update = rng.normal(size=(500, 4)), rng.normal(size=500), [], library.Booster.update
+
+    def threads(booster):
+        return int(json.loads(booster.save_config())["learner"]["generic_param"]["nthread"])
+
+    monkeypatch.setattr(
+        library.Booster, "update", lambda b, *a: used.append(threads(b)) or update(b, *a)
+    )
+    small = r.xgboost(x, y, nrounds=1, nthread=2)
+    monkeypatch.setattr("rstylemodels._xgboost.library._FEW_CELLS", 0)
+    assert r.xgboost(x, y, nrounds=1, nthread=2).predict(x).equals(small.predict(x))
+    assert used == [1, 2] and threads(small.booster) == 2

@@ -1,0 +1,89 @@
+import pickle
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import rstylemodels as rs
+
+pytest.importorskip("xgboost")
+
+
+@pytest.fixture(scope="module")
+def frame():
+    """With few distinct values, so that the library's bins don't depend on the partitions."""
+    rng, count = np.random.default_rng(3), 900
+    data = pd.DataFrame(
+        {"a": rng.integers(-20, 20, count) / 10, "g": rng.choice(list("pqr"), count)}
+    )
+    data.loc[860:, "g"] = "only last"
+    y = data.a + 2 * (data.g == "only last") + rng.normal(size=count)
+    data = data.assign(y=y, w=rng.integers(1, 4, count), events=rng.poisson(2, count))
+    data["kind"] = np.select([data.index < 30, y < 0], ["first", "low"], "high")
+    data.loc[::50, "a"] = np.nan
+    data.loc[100:119, ["y", "kind"]] = None  # the whole of one partition
+    return data
+
+
+def split(data, edges=(0, 100, 100, 120, 500, 850, 900)):
+    return dd.from_map(lambda a, b: data.iloc[a:b], edges[:-1], edges[1:], meta=data.iloc[:0])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ scale(a) + g", {"weights": "w", "subset": "events > 0"}),
+        ("kind ~ a + g", {}),
+        ("events ~ a + offset(log(w))", {"objective": "count:poisson", "tree_method": "approx"}),
+    ],
+)
+def test_the_model_is_the_one_trained_in_memory(frame, formula, options):
+    options = {"nrounds": 4, "max_depth": 2, "monitor_training": True, **options}
+    there, here = (rs.xgboost(formula, data, **options) for data in (split(frame), frame))
+    assert type(there) is type(here) and (there.nobs(), there.levels) == (here.nobs(), here.levels)
+    np.testing.assert_allclose(there.predict(frame, "raw"), here.predict(frame, "raw"), atol=1e-5)
+    assert_frame_equal(there.evaluation_log, here.evaluation_log, rtol=1e-5)
+    assert_frame_equal(
+        rs.model_performance(there, split(frame)), rs.model_performance(here, frame), rtol=1e-5
+    )
+
+
+def test_early_stopping_and_what_the_model_keeps(frame, capsys):
+    rs.set_seed(1)
+    model = rs.xgboost(
+        "y ~ a + g",
+        split(frame),
+        nrounds=200,
+        eta=1,
+        eval_set=0.3,
+        early_stopping_rounds=2,
+        verbose=True,
+    )
+    assert model.best_iteration == model.evaluation_log["eval_rmse"].idxmin() == model.niter - 2
+    assert capsys.readouterr().out.count("eval-rmse") == model.niter
+    assert 0.6 < model.nobs() / len(frame) < 0.8
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.predict(frame).equals(model.predict(frame)) and not len(copy.model_frame)
+    assert model.update(nrounds=2).niter == 2
+    with pytest.raises(ValueError, match="keeps no rows"):
+        model.predict()
+    with pytest.raises(ValueError, match="fitted to a Dask frame"):
+        rs.cross_validate(model)
+
+
+def test_refusals_name_the_cause(frame):
+    data = split(frame)
+    with pytest.raises(ValueError, match="xgboost: .*label must be"):  # in one partition only
+        rs.xgboost("I(events - (g == 'only last') * 9) ~ a", data, objective="count:poisson")
+    with pytest.raises(ValueError, match="gblinear"):
+        rs.xgboost("y ~ a", data, booster="gblinear")
+    with pytest.raises(TypeError, match="eval_set must be a share"):
+        rs.xgboost("y ~ a", data, eval_set=frame.index[:9])
+    with pytest.raises(TypeError, match="weights must be a column's name"):
+        rs.xgboost("y ~ a", data, weights=frame.w)
+    for x in (data[["a"]], da.ones((900, 2))):
+        with pytest.raises(TypeError, match="use a formula"):
+            rs.xgboost(x, frame.events)
