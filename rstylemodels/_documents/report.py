@@ -19,7 +19,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._documents.figures import Figure, held_out_figures, model_figures
 from rstylemodels._documents.page import page
 from rstylemodels._store.atomic import replacing
-from rstylemodels._store.stand_ins import NEEDS_ROWS
+from rstylemodels._store.stand_ins import LeftOutError
 from rstylemodels._tidy.verbs import glance
 from rstylemodels._validate.performance import judged, model_performance
 from rstylemodels._validate.samples import read_sample
@@ -103,15 +103,13 @@ def _plots(model: Any) -> Iterator[str]:
     for figure in model_figures(model):
         try:
             images += _images(figure)
-        except ValueError as error:
-            if NEEDS_ROWS not in str(error):
-                raise
+        except LeftOutError:
             lacks_rows = True
     if images or lacks_rows:
         yield "<h2>Plots</h2>"
         yield _gallery(images)
     if lacks_rows:
-        yield '<p class="note">Saved without its rows, the model can\'t draw all its plots.</p>'
+        yield '<p class="note">Without its rows, the model can\'t draw all its plots.</p>'
 
 
 def _held_out(model: Model, newdata: Data, scoring: dict[str, Any]) -> Iterator[str]:

@@ -88,4 +88,4 @@ def test_a_report_on_a_model_without_its_rows(d, tmp_path):
     r.save_model(r.lm("y ~ x", d), tmp_path / "lean.zip", keep_data=False)
     page = r.report(r.load_model(tmp_path / "lean.zip"), tmp_path / "page.html", d)
     text = page.read_text(encoding="utf-8")
-    assert ("Saved without its rows" in text, text.count("<img ")) == (True, 1)
+    assert ("Without its rows" in text, text.count("<img ")) == (True, 1)
