@@ -83,8 +83,9 @@ class Blueprint:
 
     def evaluator(self, newdata: Data) -> Evaluator:
         if isinstance(newdata, np.ndarray | list) or is_sparse(newdata):
+            kind = object if isinstance(newdata, list) else None  # numbers beside text stay numbers
             newdata = self._by_position(
-                newdata.toarray() if is_sparse(newdata) else np.asarray(newdata)
+                newdata.toarray() if is_sparse(newdata) else np.asarray(newdata, kind)
             )
         columns = Columns(as_frame(newdata, "newdata"), self.schema)
         return Evaluator(columns, self.env, dict(self.state))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -27,7 +28,12 @@ from rstylemodels._formula.values import (
 )
 
 _NUMBER_KINDS = {"integer", "floating", "decimal", "empty"}
-_TYPED_NUMBER = re.compile(r"\s*[-+\u2212(]?[$£€]?\s?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[%€)]?\s*")
+_MARK = r"[-+\u2212\u2013()<>'%$£¥\u20a0-\u20bf\s]"  # signs and currencies, on either side
+_TYPED_NUMBER = re.compile(rf"{_MARK}*[.,]?\d(?:[.,'’\s]*\d)*[.,]?(?:[eE][-+]?\d+)?{_MARK}*")
+_TYPED_DATE = re.compile(r"\s*\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?:[ T].*)?")
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,\d+\s*")
+_NO_VALUE = re.compile(r"\s*(?:[-.?\u2013\u2014]+|n\.?/?a\.?|#\S+[!?])\s*", re.IGNORECASE)
+_MANY_LEVELS = 20
 
 
 class Columns:
@@ -171,13 +177,28 @@ def require_levels(factor: Factor, known: Iterable[str], name: str) -> None:
         raise error
 
 
+def _mostly(pattern: re.Pattern[str], levels: tuple[str, ...]) -> bool:
+    count = len(levels)
+    return count > _MANY_LEVELS and sum(map(bool, map(pattern.fullmatch, levels))) >= 0.9 * count
+
+
+def _are_misread_numbers(text: Factor) -> bool:
+    """Whether only decimal commas, marks for no value or dropped rows made the column text."""
+    values = [level for level in text.used_levels() if not _NO_VALUE.fullmatch(level)]
+    return (
+        len(values) > 2
+        and all(map(_TYPED_NUMBER.fullmatch, values))
+        and (
+            any(map(_DECIMAL_COMMA.fullmatch, values))
+            or not all(map(_TYPED_NUMBER.fullmatch, text.levels))
+        )
+    )
+
+
 def vet_numbers_as_text(
     text: Factor, name: str, remedy: str = "If levels are meant, make it a Categorical."
 ) -> None:
-    levels = text.levels
-    if len(levels) > 20 and sum(map(bool, map(_TYPED_NUMBER.fullmatch, levels))) >= 0.9 * len(
-        levels
-    ):
+    if _mostly(_TYPED_NUMBER, text.levels) or _mostly(_TYPED_NUMBER, text.used_levels()):
         raise ValueError(
             f"column {name} is mostly numbers, but is stored as {describe_factor(text)}. Convert "
             f"it with pd.to_numeric, or read it with na_values= or decimal=. {remedy}"
@@ -189,11 +210,27 @@ def vet_text(text: Factor, name: str) -> None:
     remedy = f"If levels are meant, write factor({name}) or make it a Categorical."
     vet_numbers_as_text(text, name, remedy)
     spellings: dict[str, str] = {}
-    for level in text.levels:
-        if (twin := spellings.setdefault(level.strip(), level)) != level:
+    for level in (used := text.used_levels()):
+        twin = spellings.setdefault(unicodedata.normalize("NFC", level.strip()), level)
+        if twin.strip() != level.strip():
+            raise ValueError(
+                f"column {name} has both {twin!a} and {level!a}, which are one word with its "
+                f"accents stored in two ways. Clean it with .str.normalize('NFC'). {remedy}"
+            )
+        if twin != level:
             raise ValueError(
                 f"column {name} has both {twin!r} and {level!r}, which differ only in spaces. "
                 f"Clean it with .str.strip(). {remedy}"
             )
+    if _mostly(_TYPED_DATE, used):
+        warn(
+            f"column {name} holds dates as text, so each of its {len(used)} dates is a level. "
+            f"For a trend, convert it with pd.to_datetime. {remedy}"
+        )
+    elif _are_misread_numbers(text):
+        warn(
+            f"column {name} looks like numbers, but is stored as {describe_factor(text)}, so each "
+            f"value is a level. For numbers, read it with na_values= or decimal=. {remedy}"
+        )
     if "" in spellings:
         warn(f"column {name} has blank text, which counts as a level and not as missing.")

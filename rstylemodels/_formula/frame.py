@@ -179,11 +179,9 @@ def new_evaluator(data: pd.DataFrame, env: Mapping[str, Any] | None) -> Evaluato
 def _with_final_levels(value: Value, node: Node, drop_levels: bool) -> Value:
     if not isinstance(value, Factor):
         return value
-    if drop_levels or value.is_text:
-        value = value.recoded(value.used_levels())
     if value.is_text and isinstance(node, Name):
-        vet_text(value, node.text)
-    return value
+        vet_text(value, node.text)  # what made the column text may be in a dropped row
+    return value.recoded(value.used_levels()) if drop_levels or value.is_text else value
 
 
 def _as_predictor(value: Value) -> Value:

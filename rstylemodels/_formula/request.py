@@ -144,6 +144,8 @@ def _complete_rows(
         incomplete |= mask
     if not incomplete.any():
         return None
+    if action == "na.fail" and incomplete.all():  # dropping them would be no remedy
+        raise ValueError(f"missing values leave no usable rows: {describe_missing(missing)}.")
     if action == "na.fail":
         raise ValueError(
             f"values are missing in {counted(incomplete.sum(), 'row')}: "
