@@ -89,6 +89,20 @@ def exact_contrasts(t: Trial) -> Trial | None:
     return t.excusing(settled.__contains__)
 
 
+def huge_offset(t: Trial) -> Trial | None:
+    """Taking it from the response leaves eight digits or fewer of that."""
+    noise = 1e-16 * np.abs(t.model.model_frame.shift).max()
+    if noise < 1e-8 * np.abs(t.model.response.y).max() or not t.model.is_least_squares:
+        return None
+    if "check(fitted(m))" in t.problems and not _within(t, "check(fitted(m))", 1e3 * noise):
+        return None
+    return (
+        t.without("m")
+        if t.model.deviance < 1e4 * t.model.response.weights @ t.model.response.y**2
+        else None
+    )
+
+
 def perfect_fit(t: Trial) -> Trial | None:
     model = t.model
     if np.abs(model.response.y - model.mu).max() > 1e-8 * (np.abs(model.response.y).max() or 1):

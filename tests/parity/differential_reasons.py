@@ -31,6 +31,9 @@ REASONS = [
     ("rpart", trees.tied_splits, "splits that tie"),
     ("rpart", trees.tied_in_folds, "splits that tie in a fold"),
     ("rpart", trees.tied_complexities, "complexities that tie"),
+    ("rpart", trees.missed_pure_splits, "R passes over a split with a pure son"),
+    ("rpart", trees.pure_nodes, "a pure node's deviance is rounding"),
+    ("lm glm", general.huge_offset, "an offset that dwarfs the response"),
     ("lm glm", general.perfect_fit, "a perfect fit leaves only rounding"),
     ("lm glm", general.zero_residuals, "residuals that are zero but for rounding"),
     ("lm glm", general.zero_estimates, "estimates that are zero but for rounding"),
@@ -60,6 +63,7 @@ STOPS = {
     r"refused here: contrasts names": "contrasts for a factor outside the model are refused",
     r"R stops: (inner loop|no valid set|cannot find valid start)": "R's glm finds no valid step",
     r"refused here: .*needs more rows than": "a gam with no residual degrees of freedom is refused",
+    r"refused here: .*distinct values. The largest": "rows of zero weight count for nothing",
     r"refused here: .*infinite": "an infinite value is refused",
     r"R stops: missing values are not allowed in 'poly'": "poly with missing values",
 }

@@ -168,8 +168,8 @@ class Trial:
         excused = [check for check in self.problems if is_excused(check)]
         return replace(self, theirs={c: a for c, a in self.theirs.items() if c not in excused})
 
-    def cutting(self, pattern: str, kept: str = "") -> Trial:
-        """Without the printed text that matches."""
+    def cutting(self, pattern: str, kept: Any = "") -> Trial:
+        """With the printed text that matches replaced, as by `re.sub`."""
 
         def cut(answers: Answers) -> Answers:
             return {

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from compare import NUMBER
+from differential_general import unstable
 from differential_sides import Answers, Trial, as_array
 
 import rstylemodels
@@ -169,6 +171,24 @@ def tied_in_folds(t: Trial) -> Trial | None:
     # For classes R's folds keep the priors of all the rows, and so round unlike a tree grown alone.
     causes = {"path", "close call"} if t.model.method == "class" else {"path"}
     return after if any(causes & found and "score" not in found for found in in_folds) else None
+
+
+def missed_pure_splits(t: Trial) -> Trial | None:
+    """Under "information" R can pass over a split with a pure son, as the weights' last bits fall."""
+    if "weights" in t.case.arguments and "information" in t.case.call:
+        return unstable(t)
+    return None
+
+
+def pure_nodes(t: Trial) -> Trial | None:
+    """R can leave a risk of 1e-37, which also turns the whole column to scientific notation."""
+    floor = 1e-20 * t.model.frame["dev"].iloc[0]
+    if not any(
+        0 < abs(float(n)) < floor for n in NUMBER.findall(t.theirs["prints(m)"].get("text", ""))
+    ):
+        return None
+    t = t.cutting(NUMBER.pattern, lambda n: f"{float(n[0]) * (abs(float(n[0])) > floor):.12g}")
+    return t.cutting(" +", " ")
 
 
 def tied_complexities(t: Trial) -> Trial | None:
