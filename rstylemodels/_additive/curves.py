@@ -145,7 +145,7 @@ def _parametric_curve(
     model: GAM, label: str, part: Any, count: int, covariance: FloatArray
 ) -> Curve:
     frame, span = model.model_frame, model.plan.spans[label]
-    node, value = frame.blueprint.variables[label].node, frame.variables[label][model.counting]
+    node, value = frame.blueprint.variables[label].node, model.training_variable(label)
     inputs = [name for name in dict.fromkeys(node.names()) if name in frame.blueprint.schema]
     shown: Value
     if isinstance(value, Factor):

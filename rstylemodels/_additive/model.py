@@ -274,6 +274,10 @@ class GAM(Regression):
             kept[spans[label]] = 1
         return [label for label in labels if label != INTERCEPT], kept
 
+    def training_variable(self, text: str) -> Value:
+        """A variable of the formula, in the rows that counted."""
+        return self.model_frame.variables[text][self.counting]
+
     def training_column(self, name: str) -> Value:
         """A column of the data, in the rows that counted."""
         return self.model_frame.select(Columns(self.call.data)[name])[self.counting]  # type: ignore[no-any-return]

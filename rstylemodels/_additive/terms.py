@@ -42,7 +42,7 @@ class SmoothTerm:
         return [node for node in nodes if not isinstance(self._empty(node), Factor)]
 
     def training(self, node: Node) -> FloatArray:
-        return to_vector(self.model.model_frame.variables[node.text])[self.model.counting]
+        return to_vector(self.model.training_variable(node.text))
 
     def axes(self, counts: Sequence[int]) -> dict[str, Value]:
         """So many even steps over the range of each numeric variable, then each factor's levels."""

@@ -138,7 +138,9 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
         signature.vet(given := dict(call.arguments))
         if "y" not in given and (given.get("x") is None or is_sparse(given["x"])):
             if call.data is None and "data" not in given:
-                raise ValueError("this model was saved without its data, so give data=.")
+                raise ValueError(
+                    "this model was saved without its data, or fitted on Dask, so give data=."
+                )
             return record({"data": call.data} | given)
         if not {"x", "y"} <= given.keys():
             raise TypeError("give x= and y= together.")

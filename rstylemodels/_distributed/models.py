@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,16 @@ from rstylemodels._distributed.survey import Survey
 from rstylemodels._distributed.totals import Totals, on_rows
 from rstylemodels._fit.regression import Regression
 from rstylemodels._fit.response import Response
-from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Value
 from rstylemodels._linear.glm import GLM
 from rstylemodels._linear.lm import LM
-from rstylemodels._linear.summaries import LMSummary
+from rstylemodels._linear.summaries import GLMSummary, LMSummary
 from rstylemodels._report.blocks import Block, Heading
+from rstylemodels._store.lean import frame_without_rows
 from rstylemodels._store.stand_ins import LeftOut
+from rstylemodels._store.types import state_of
 
 _PER_ROW = ("eta", "working_weights")
 _NEEDS_ROWS = (
@@ -38,31 +39,29 @@ _NEEDS_ROWS = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Partitioned(Regression):
-    """Its frame is a sample. The response and the fit there are withheld, so nothing mistakes them."""
+    """Its own frame, response and fit hold no rows, so nothing can mistake the sample for them all."""
 
     totals: Totals = field(kw_only=True)
-    sample: pd.DataFrame = field(kw_only=True)
+    sample: ModelFrame = field(kw_only=True)
+    sample_data: pd.DataFrame = field(kw_only=True)
 
     @classmethod
-    def of(
-        cls, model: Any, sample: pd.DataFrame, survey: Survey, totals: Totals, call: Call
-    ) -> Any:
+    def of(cls, model: Any, data: pd.DataFrame, survey: Survey, totals: Totals, call: Call) -> Any:
+        """From a `model` whose rows are some of those of `data`."""
         withheld: Any = LeftOut(_NEEDS_ROWS)
-        state = {f.name: getattr(model, f.name) for f in fields(model)}
-        frame, rows = model.model_frame, model.counting
-        whole = {f.name: getattr(frame, f.name) for f in fields(frame)}
-        whole |= {"chosen": pd.RangeIndex(len(frame) + survey.dropped_count), "pads": False}
+        frame, state = model.model_frame, state_of(model)
+        all_chosen = pd.RangeIndex(
+            len(frame) + survey.dropped_count
+        )  # keeps the count of dropped rows
+        sample = replace(ModelFrame(**state_of(frame)), chosen=all_chosen, pads=False)
+        state |= dict.fromkeys(state.keys() & _PER_ROW, withheld)
         state |= {
-            "model_frame": ModelFrame(**whole),
-            "response": Response(withheld, model.response.weights),
+            "model_frame": frame_without_rows(sample, _NEEDS_ROWS),
+            "response": Response(withheld, withheld),
             "call": call,
         }
-        state |= dict.fromkeys(state.keys() & _PER_ROW, withheld)
-        result = cls(
-            **state,
-            totals=totals,
-            sample=sample.loc[frame.index[rows], list(frame.blueprint.inputs)],
-        )
+        own = data.loc[frame.index, list(frame.blueprint.inputs)]
+        result = cls(**state, totals=totals, sample=sample, sample_data=own)
         vars(result)["survey"] = survey  # no field, so it is neither pickled nor saved
         return result
 
@@ -87,11 +86,6 @@ class Partitioned(Regression):
 
     def log_likelihood(self) -> float:
         return self.totals.log_likelihood
-
-    def rows(self, newdata: Any, offset: Any = None) -> Rows:
-        if newdata is None:
-            raise ValueError(_NEEDS_ROWS)
-        return super().rows(newdata, offset)
 
     @property
     def _survey(self) -> Survey:
@@ -146,19 +140,22 @@ class Partitioned(Regression):
         first, *rest = (
             _by_fingerprint(m) if isinstance(m, Partitioned) else m for m in (self, *others)
         )
-        return super(Partitioned, first if others else self).anova(*rest, **options)  # type: ignore[misc]
+        return super(Partitioned, first).anova(*rest, **options)  # type: ignore[misc]
 
     def _on_sample(self) -> Any:
-        """For a summary, which then takes whatever it got from the rows from the totals."""
+        """For printing, which takes whatever depends on every row from the totals."""
         with overhearing():
-            return on_rows(self, self.model_frame)
+            return on_rows(self, self.sample)
+
+    def blocks(self) -> list[Block]:
+        return super(Partitioned, self._on_sample()).blocks()  # type: ignore[no-any-return]
 
 
 def _by_fingerprint(model: Partitioned) -> Any:
     """With two sums in place of the response, so that a comparison can tell if it is the same."""
     changes: dict[str, Any] = {name: np.zeros(2) for name in _PER_ROW if hasattr(model, name)}
     response = Response(model.totals.response_moments, np.ones(2))
-    return replace(model, response=response, **changes)
+    return replace(model, model_frame=model.sample, response=response, **changes)
 
 
 def _lazy_component(name: str) -> Any:
@@ -188,7 +185,7 @@ class ApproximateSummary(LMSummary):
 class PartitionedLM(Partitioned, LM):
     @property
     def weights(self) -> Any:
-        return None if self.model_frame.weights is None else self.prior_weights
+        return None if self.sample.weights is None else self.prior_weights
 
     @r_function
     def summary(self, correlation: bool = False) -> LMSummary:
@@ -205,11 +202,17 @@ class PartitionedGLM(Partitioned, GLM):
             return 1.0
         return self.totals.pearson / self.df_residual if self.df_residual > 0 else math.nan
 
+    def summary(self, *args: Any, **kwargs: Any) -> GLMSummary:
+        return GLM.summary(self._on_sample(), *args, **kwargs)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartitionedBAM(Partitioned, BAM):
+    def training_variable(self, text: str) -> Value:
+        return self.sample.variables[text][self.sample.prior_weights > 0]
+
     def training_column(self, name: str) -> Value:
-        return Columns(self.sample)[name]
+        return Columns(self.sample_data)[name][self.sample.prior_weights > 0]
 
     @r_function
     def summary(self, *, freq: bool = False, re_test: bool = True) -> GAMSummary:

@@ -18,7 +18,7 @@ import pandas as pd
 from rstylemodels._base.call import Call
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_numbers
-from rstylemodels._store.stand_ins import Answer, LeftOut
+from rstylemodels._store.stand_ins import NEEDS_ROWS, Answer, LeftOut
 from rstylemodels._store.types import built, name_of, state_of
 from rstylemodels._tidy import verbs
 
@@ -29,7 +29,7 @@ _PER_ROW = {
     "Response": "y weights trials",
     "Regression": "eta",
     "GLM": "working_weights",
-    "Partitioned": "sample",
+    "Partitioned": "sample sample_data",
     "Search": "kept",
     "BAM": "AR_start",
     "SplineMargin": "table index",
@@ -85,6 +85,10 @@ def without_rows(model: Any) -> Any:
     return lean
 
 
+def frame_without_rows(frame: ModelFrame, reason: str) -> ModelFrame:
+    return _Stripper(reason).strip(frame)  # type: ignore[no-any-return]
+
+
 def _answers(model: Any) -> dict[str, Any]:
     if already := recalled(model):
         return already
@@ -99,7 +103,8 @@ def _answers(model: Any) -> dict[str, Any]:
 
 
 class _Stripper:
-    def __init__(self) -> None:
+    def __init__(self, reason: str = NEEDS_ROWS) -> None:
+        self.reason = reason
         self.done: dict[int, tuple[Any, Any]] = {}  # what was one object stays one
 
     def strip(self, value: Any) -> Any:
@@ -116,11 +121,13 @@ class _Stripper:
             return replace(record, arguments=_settings(record.arguments), data=None)
         per_row = _listed(_PER_ROW, type(record))
         state = {
-            name: LeftOut() if name in per_row and value is not None else self.strip(value)
+            name: LeftOut(self.reason)
+            if name in per_row and value is not None
+            else self.strip(value)
             for name, value in state_of(record).items()
         }
         if isinstance(record, ModelFrame):
-            state["values"] = dict.fromkeys(record.values, LeftOut())
+            state["values"] = dict.fromkeys(record.values, LeftOut(self.reason))
             if response := record.blueprint.terms.formula.response:
                 state["values"][response.text] = _outline(record.response)
         elif name_of(type(record)) == "Rpart":  # xval may give each row's fold

@@ -11,6 +11,10 @@ NEEDS_ROWS = (
 )
 
 
+class LeftOutError(ValueError):
+    """The model no longer holds what is needed."""
+
+
 @dataclass(frozen=True, eq=False)
 class LeftOut:
     """Any use of it raises an error that says why it is not there."""
@@ -18,7 +22,7 @@ class LeftOut:
     reason: str = NEEDS_ROWS
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise ValueError(self.reason)
+        raise LeftOutError(self.reason)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "link":  # asked only to tell what kind of thing this is
@@ -40,5 +44,5 @@ class Answer:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if args or kwargs:
-            raise ValueError(NEEDS_ROWS)
+            raise LeftOutError(NEEDS_ROWS)
         return self.value

@@ -101,6 +101,9 @@ def test_bam(whole, parts, formula, options):
     assert_allclose(np.diag(found.vcov()), np.diag(expected.vcov()), rtol=1e-4, atol=1e-9)
     assert_same_summary(found, expected)
     assert r.AIC(found) == pytest.approx(r.AIC(expected))
+    assert str(r.anova(found)) == str(r.anova(expected))
+    with pytest.raises(ValueError, match="Dask frame"):
+        r.concurvity(found)
     assert len(np.ravel(r.plot(found, n2=5))) == len(expected.layout.smooths)
 
 
@@ -129,6 +132,8 @@ def test_what_needs_every_row_is_lazy_or_refused(whole, parts):
         r.plot,
         r.simulate,
         r.model_matrix,
+        r.model_frame,
+        r.augment,
         r.anova,
     ):
         with pytest.raises(ValueError, match="Dask frame"):
@@ -141,7 +146,9 @@ def test_it_is_saved_without_its_frame(whole, parts, tmp_path):
     model = r.bam("y ~ s(x) + g", parts, chunk_size=100)
     r.save_model(model, tmp_path / "whole.zip")
     r.save_model(model, tmp_path / "lean.zip", keep_data=False)
-    for copy in (pickle.loads(pickle.dumps(model)), *map(r.load_model, tmp_path.iterdir())):
+    r.report(model, tmp_path / "page.html", whole)
+    assert "can't draw all its plots" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    for copy in (pickle.loads(pickle.dumps(model)), *map(r.load_model, tmp_path.glob("*.zip"))):
         assert str(copy.summary()) == str(model.summary())
         assert_series_equal(copy.predict(whole), model.predict(whole))
         assert_frame_equal(r.glance(copy), r.glance(model))

@@ -1,0 +1,74 @@
+"""Tasks on data shaped like a survey: skewed numbers, ties, text columns, and missing values."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from harness import Task, ours, r
+
+
+def survey(rows, questions=6):
+    rng = np.random.default_rng(8)
+    d = pd.DataFrame(rng.integers(1, 8, size=(rows, questions)) * 1.0).add_prefix("q")
+    d["income"], d["age"] = (
+        rng.lognormal(10, 1, rows).round(-2) + 100,
+        rng.integers(18, 90, rows) * 1.0,
+    )
+    for name, count in {"region": 12, "job": 40}.items():
+        chances = rng.dirichlet(np.full(count, 3))
+        d[name] = pd.Categorical(rng.choice(count, rows, p=chances)).rename_categories(
+            f"{name}{{}}".format
+        )
+    signal = (
+        np.log(d["income"]) - 10 + (d["q0"] > 4) + np.sin(d["age"] / 12) + d["region"].cat.codes % 3
+    )
+    d["y"] = signal + rng.normal(size=rows)
+    d["buys"] = pd.Categorical.from_codes(
+        1 * (signal + rng.logistic(size=rows) > 1.5), ["no", "yes"]
+    )
+    return d.assign(income=d["income"].mask(rng.random(rows) < 0.02))
+
+
+def task(name, data, package, timed, setup="0", r_timed=None):
+    """In the code, single quotes mark formulas, which R takes bare."""
+
+    def in_r(code):
+        for python, own in (
+            ("'", ""),
+            ("True", "TRUE"),
+            ("n_t", "n.t"),
+            ("_m", ".m"),
+            ("_f", ".f"),
+        ):
+            code = code.replace(python, own)
+        return code
+
+    peer = r(package, r_timed or in_r(timed), "library(splines); one = d[1, ]; " + in_r(setup))
+    return Task(name, data, ours(timed, f"one = d[:1]; {setup}"), {"R": peer})
+
+
+TALL, WIDE, FEW = partial(survey, 100_000), partial(survey, 3000, 600), partial(survey, 3000)
+RICH = "y ~ ns(age, 4) * region + poly(q0, 2) + log(income) + job"
+LM, TREE = f"m = lm('{RICH}', d)", "m = rpart('buys ~ . - y', d)"
+GBM = """m = gbm('y ~ . - buys', "gaussian", d, n_trees=100)"""
+GAM = "m = gam('y ~ s(age) + s(log(income)) + region', data=d)"
+TASKS = [
+    task("`model_matrix` with splines and factors, 100k rows", TALL, "stats", f"model_matrix('{RICH}', d)"),
+    task("`lm` with splines and factors, 100k rows", TALL, "stats", LM),
+    task("`lm` and summary, 3k × 600", WIDE, "stats", "summary(lm('y ~ . - buys', d))"),
+    task("logistic `glm` with factors, 100k rows", TALL, "stats", "glm('buys ~ . - y', binomial, d)"),
+    task("`anova` of `glm`, 3k rows", FEW, "stats", "anova(m)", "m = glm('buys ~ . - y', binomial, d)"),
+    task("`update` of `lm`, 3k rows", FEW, "stats", "update(m, '. ~ . + q1')", LM),
+    task("`predict` of `lm` with errors, 100k rows", TALL, "stats", "predict(m, d, se_fit=True)", LM),
+    task("`predict` of `gam` with errors, 100k rows", TALL, "mgcv", "predict(m, d, se_fit=True)", GAM),
+    task("`rpart` with factors and holes, 100k rows", TALL, "rpart", TREE),
+    task("`predict` of `rpart`, 100k rows", TALL, "rpart", "predict(m, d)", TREE),
+    task("`predict` of `rpart`, one row", FEW, "rpart", "predict(m, one)", TREE),
+    task("`predict` of `gbm`, 100k rows", TALL, "gbm", "predict(m, d, n_trees=100)", GBM),
+    task("`table`, 100k rows", TALL, "base", 'table(d["region"], d["job"])', r_timed="table(d$region, d$job)"),
+    task("`roc`, 100k rows", TALL, "pROC", 'roc(d["buys"], d["y"])', r_timed="roc(d$buys, d$y, quiet=TRUE)"),
+    task(
+        "`createDataPartition`, 100k rows", TALL, "caret", 'createDataPartition(d["buys"])',
+        r_timed="createDataPartition(d$buys)",
+    ),
+]  # fmt: skip
