@@ -19,7 +19,11 @@ from rstylemodels._trees.boosted_model import GBM
 def gbm_perf(
     object: Any, plot_it: bool = True, *, method: str | None = None, ax: Any = None
 ) -> int:
-    """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it."""
+    """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it.
+
+    >>> model = gbm("Sepal.Length ~ .", "gaussian", data("iris"), n_trees=50, cv_folds=3)
+    >>> predicted = predict(model, data("iris"), n_trees=gbm_perf(model, method="cv"))
+    """
     model = expect(object, GBM, "gbm_perf", "gbm")
     best = model.best_size(method)
     if flag("plot_it", plot_it):

@@ -48,7 +48,10 @@ def varImpPlot(
     *,
     ax: Any = None,
 ) -> Any:
-    """A dot chart of `importance`, for the `n_var` most important predictors."""
+    """A dot chart of `importance`, for the `n_var` most important predictors.
+
+    >>> ax = varImpPlot(randomForest("mpg ~ .", data("mtcars"), ntree=50), n_var=5)
+    """
     table = importance(
         expect(x, RandomForest, "varImpPlot", "randomForest"), type, class_, scale
     ).iloc[:, -2:]
@@ -91,7 +94,13 @@ def partialPlot(
     main: str | None = None,
     ax: Any = None,
 ) -> PartialDependence:
-    """The mean prediction as `x_var` varies; for classes, the centred log share of the votes."""
+    """The mean prediction as `x_var` varies; for classes, the centred log share of the votes.
+
+    >>> cars = data("mtcars")
+    >>> effect = partialPlot(randomForest("mpg ~ .", cars, ntree=50), cars, "wt", n_pt=10)
+    >>> len(effect.x), len(effect.y)
+    (10, 10)
+    """
     forest = expect(x, RandomForest, "partialPlot", "randomForest")
     result, observed = partial_dependence(forest, pred_data, x_var, which_class, w, n_pt)
     if flag("plot", plot):
@@ -125,6 +134,11 @@ def tuneRF(
     """Search for the `mtry` of least out-of-bag error. Other arguments go to `randomForest`.
 
     Gives the table of errors, or with `doBest` a forest grown with the best value.
+
+    >>> cars = data("mtcars")
+    >>> errors = tuneRF(cars.drop(columns="mpg"), cars["mpg"], ntreeTry=20, trace=False)
+    >>> errors.columns.tolist()
+    ['mtry', 'OOBError']
     """
     trial = options | {"ntree": ntreeTry}
     table = search_mtry(x, y, mtryStart, stepFactor, improve, flag("trace", trace), trial)

@@ -50,7 +50,10 @@ def xgb_plot_importance(
     *,
     ax: Any = None,
 ) -> Axes:
-    """Bars for a table from `xgb_importance`."""
+    """Bars for a table from `xgb_importance`.
+
+    >>> ax = xgb_plot_importance(xgb_importance(xgboost("mpg ~ .", data("mtcars"), nrounds=10)))
+    """
     if not isinstance(importance_matrix, pd.DataFrame) or "Feature" not in importance_matrix:
         raise TypeError("xgb_plot_importance() needs the table that xgb_importance() gives.")
     column = choose("measure", measure, ("Gain", "Cover", "Frequency"))
@@ -67,7 +70,10 @@ def _branches(node: dict[str, Any]) -> list[dict[str, Any]]:
 
 @r_function
 def xgb_plot_tree(model: Any, tree_idx: int = 1, *, ax: Any = None) -> Axes:
-    """One tree, counted from 1, with each split's gain and each node's cover."""
+    """One tree, counted from 1, with each split's gain and each node's cover.
+
+    >>> ax = xgb_plot_tree(xgboost("mpg ~ .", data("mtcars"), nrounds=3, max_depth=2), tree_idx=1)
+    """
     trees, encoding = expect(model, XGBoost, "xgb_plot_tree", "xgboost").trees(), model.encoding
 
     def box(node: dict[str, Any], above: str) -> Box:
@@ -101,7 +107,10 @@ def xgb_plot_tree(model: Any, tree_idx: int = 1, *, ax: Any = None) -> Axes:
 
 @r_function
 def xgb_plot_multi_trees(model: Any, features_keep: int = 5, *, ax: Any = None) -> Axes:
-    """All the trees projected onto one: at each position, the features with the most gain there."""
+    """All the trees projected onto one: at each position, the features with the most gain there.
+
+    >>> ax = xgb_plot_multi_trees(xgboost("mpg ~ .", data("mtcars"), nrounds=3, max_depth=2))
+    """
     trees, names = (
         expect(model, XGBoost, "xgb_plot_multi_trees", "xgboost").trees(),
         model.encoding.names,

@@ -66,6 +66,14 @@ def svm(
     Give a formula and data, or `x` (dense or sparse) and `y`. By default numeric columns are
     standardised, and so is a numeric response. `class_weights` is a dict by class, or "inverse".
     `cross` cross-validates, and `probability` fits Platt's probabilities.
+
+    >>> model = svm("Species ~ .", data("iris"))
+    >>> table(truth=data("iris")["Species"], predicted=predict(model))
+                predicted
+    truth        setosa versicolor virginica
+      setosa         50          0         0
+      versicolor      0         48         2
+      virginica       0          2        48
     """
     terms = replace(read_terms(formula, data.columns), intercept=False)
     if terms.offsets:

@@ -51,6 +51,10 @@ def bagging(
     `coob` reports the out-of-bag error. Without `control`, classification trees are grown in full and
     regression trees with `rpart`'s defaults. `ns` rows, if fewer than all, are drawn without replacement.
     `executor` grows the trees elsewhere, with the same result.
+
+    >>> model = bagging("Species ~ .", data("iris"), nbagg=10)
+    >>> predict(model, data("iris").head(2)).tolist()
+    ['setosa', 'setosa']
     """
     tree_count = whole_number("nbagg", nbagg, 1, 10**6)
     frame = tree_frame(formula, data, subset, na_action, env)

@@ -29,6 +29,10 @@ def importance(
     """Each predictor's importance: by permutation (`type` 1), by impurity (2), or all that there is.
 
     `scale` divides the permutation measures by their standard errors, and `class_` picks one class's.
+
+    >>> forest = randomForest("Volume ~ .", data("trees"), ntree=100, importance=True)
+    >>> importance(forest).idxmax().to_dict()
+    {'%IncMSE': 'Girth', 'IncNodePurity': 'Girth'}
     """
     forest = expect(x, RandomForest, "importance", "randomForest")
     table = forest.scaled_importance() if flag("scale", scale) else forest.importance
@@ -44,7 +48,11 @@ def importance(
 
 @r_function
 def treesize(x: Any, terminal: bool = True) -> pd.Series:
-    """The number of leaves in each tree, or with ``terminal=False`` of nodes."""
+    """The number of leaves in each tree, or with ``terminal=False`` of nodes.
+
+    >>> treesize(randomForest("mpg ~ .", data("mtcars"), ntree=3, maxnodes=4)).tolist()
+    [4, 4, 4]
+    """
     trees = expect(x, RandomForest, "treesize", "randomForest").trees
     sizes = np.diff(trees.roots, append=len(trees.nodes))
     return pd.Series(
@@ -54,7 +62,12 @@ def treesize(x: Any, terminal: bool = True) -> pd.Series:
 
 @r_function
 def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
-    """Tree `k`, counted from 1, a node to a row. A factor's split point has a bit for each left level."""
+    """Tree `k`, counted from 1, a node to a row. A factor's split point has a bit for each left level.
+
+    >>> forest = randomForest("mpg ~ .", data("mtcars"), ntree=5, maxnodes=2)
+    >>> getTree(forest, 1)["left daughter"].tolist()
+    [2, 0, 0]
+    """
     forest = expect(rfobj, RandomForest, "getTree", "randomForest")
     trees, features, index = (
         forest.trees,

@@ -50,6 +50,10 @@ def gbm(
     `distribution` is "gaussian", "bernoulli", "poisson", "laplace", "adaboost", "multinomial" or
     ``{"name": "quantile", "alpha": 0.25}``; by default the response decides. `interaction_depth`
     counts splits. The first `train_fraction` of the rows train, and the rest validate.
+
+    >>> model = gbm("Sepal.Length ~ .", "gaussian", data("iris"), n_trees=50, bag_fraction=1)
+    >>> predict(model, data("iris").head(2), n_trees=50).round(1).tolist()
+    [5.0, 5.0]
     """
     frame = build_frame(
         read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,

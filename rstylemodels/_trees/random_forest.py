@@ -75,6 +75,10 @@ def randomForest(
     Give a formula and data, or `x` and `y`. A factor response means classification. `weights` are
     chances of being drawn. `classwt`, `cutoff` and `sampsize` go by class, as a list or a dict.
     `executor` grows the trees elsewhere, with the same result.
+
+    >>> forest = randomForest("Species ~ .", data("iris"), ntree=50)
+    >>> predict(forest, data("iris").head(2)).tolist()
+    ['setosa', 'setosa']
     """
     if x is not None:  # any other x has become the data by now
         raise TypeError("randomForest does not support a sparse x. Pass x.toarray().")

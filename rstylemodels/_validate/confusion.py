@@ -48,6 +48,10 @@ def confusionMatrix(
 
     `data` may instead be a table with the predictions in its rows. As in caret, the positive class is
     the first level unless `positive` names another. `mode` is "sens_spec", "prec_recall" or "everything".
+
+    >>> result = confusionMatrix(["a", "a", "b", "b", "b"], ["a", "a", "a", "b", "b"])
+    >>> result.overall[["Accuracy", "Kappa"]].round(2).to_dict()
+    {'Accuracy': 0.8, 'Kappa': 0.62}
     """
     counts = _square(data) if reference is None else _counted(data, reference, dnn, positive)
     levels = tuple(counts.index)

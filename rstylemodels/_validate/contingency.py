@@ -82,6 +82,13 @@ def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> An
 
     A data frame stands for its columns. Missing values are left out, unless `useNA` is "ifany" or
     "always". `dnn` names the dimensions.
+
+    >>> cars = data("mtcars")
+    >>> table(am=cars["am"], cyl=cars["cyl"])
+       cyl
+    am   4  6  8
+      0  3  4 12
+      1  8  3  2
     """
     for name, value in named.items():
         if np.ndim(value) == 0:
@@ -134,7 +141,15 @@ def tabulate(factors: list[Factor], titles: list[Any]) -> Any:
 
 @r_function
 def prop_table(x: Any, margin: Any = None) -> Any:
-    """A table's counts as shares: of the whole, or with `margin` 1 of each row and 2 of each column."""
+    """A table's counts as shares: of the whole, or with `margin` 1 of each row and 2 of each column.
+
+    >>> cars = data("mtcars")
+    >>> prop_table(table(am=cars["am"], cyl=cars["cyl"]), margin=1).round(2)
+    cyl     4     6     8
+    am
+    0    0.16  0.21  0.63
+    1    0.62  0.23  0.15
+    """
     counts = (
         x
         if isinstance(x, pd.Series | pd.DataFrame)

@@ -40,6 +40,10 @@ def cross_validate(
     Rows of one `group` stay together. `folds` gives each row's fold. Each of these is a vector or
     the name of a column. `data` is by default the model's own. `executor` runs the fits elsewhere,
     with the same result.
+
+    >>> set_seed(1)
+    >>> cross_validate(lm("mpg ~ wt", data("mtcars")), k=4).mean.round(2).to_dict()
+    {'rmse': 3.06, 'mae': 2.45, 'r_squared': 0.7}
     """
     resampler = Resampler.of(require_model(model, "cross_validate"), data, positive)
     parts = resampler.folds(k, strata, group, repeats, folds)

@@ -58,6 +58,9 @@ def learning_curve(
 
     `sizes` are shares of a training fold, or counts of rows. `metric` is a score of
     `model_performance`; by default "rmse", or "error" for classes. The rest is as in `cross_validate`.
+
+    >>> curve = learning_curve(lm("mpg ~ wt + hp", data("mtcars")), sizes=[8, 16, 24], k=4)
+    >>> ax = plot(curve)
     """
     resampler = Resampler.of(require_model(model, "learning_curve"), data, positive)
     name, parts = resampler.blank.metric(metric), resampler.folds(k, strata, group, repeats, folds)
@@ -124,6 +127,10 @@ def validation_curve(
 
     The argument may be `formula`, or a name in the model's `env`. A dict gives each value a label.
     `metric` is as in `learning_curve`, and the rest as in `cross_validate`.
+
+    >>> tree = rpart("Species ~ .", data("iris"))
+    >>> print(validation_curve(tree, maxdepth=[1, 2], k=5).best)
+    2
     """
     if len(varied) != 1:
         raise TypeError(

@@ -67,6 +67,13 @@ def partial_dependence(
     `data` is by default the model's own. `grid` is a count of values to take from the data (50 for one
     variable, 20 for each of two), a list of values, or a dict of either by variable. For classes the
     means are of probabilities; or, if the model has none, the shares predicted.
+
+    >>> cars = data("mtcars")
+    >>> partial_dependence(lm("mpg ~ log(wt) + hp", cars), cars, "wt", grid=[2, 3, 4]).round(1)
+       wt  predicted
+    0   2       25.7
+    1   3       20.4
+    2   4       16.6
     """
     if isinstance(data, str | Integral) or (
         isinstance(data, list | tuple) and all(isinstance(v, str) for v in data)
@@ -193,6 +200,10 @@ def permutation_importance(
 
     `metric` is a score of `model_performance`; by default "rmse", or "error" for classes. The columns
     are the mean over `repeats` shuffles, and the standard deviation.
+
+    >>> trees = data("trees")
+    >>> permutation_importance(lm("Volume ~ .", trees), trees).index.tolist()
+    ['Girth', 'Height']
     """
     model, count = (
         require_model(model, "permutation_importance"),

@@ -56,6 +56,11 @@ def createDataPartition(
 
     ``list=False`` gives a pd.Index for ``df.loc[rows]`` and ``df.drop(rows)``. Otherwise it is a dict
     of those, one for each of `times`.
+
+    >>> iris = data("iris")
+    >>> rows = createDataPartition(iris["Species"], p=0.8, list=False)
+    >>> len(iris.loc[rows]), len(iris.drop(rows))
+    (120, 30)
     """
     value, share = _outcome(y, "y"), number("p", p, 0, 1)
     index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(y))
@@ -84,6 +89,11 @@ def sample_split(Y: Any, SplitRatio: float = 2 / 3, group: Any = None) -> BoolAr
 
     A `SplitRatio` of 1 or more is a count of rows. Rows of one `group` are kept together as far as
     the ratio allows.
+
+    >>> iris = data("iris")
+    >>> mask = sample_split(iris["Species"], SplitRatio=0.8)
+    >>> len(iris[mask]), len(iris[~mask])
+    (120, 30)
     """
     classes = pd.factorize(to_factor(_outcome(Y, "Y")).codes)[0]
     size, ratio = len(classes), number("SplitRatio", SplitRatio, 0, len(classes), strict=True)
@@ -124,6 +134,10 @@ def initial_split(
 
     `strata` names a column to draw within. Numbers are cut into `breaks` bins, and classes rarer than
     `pool` are shared out among the others.
+
+    >>> split = initial_split(data("iris"), prop=0.8, strata="Species")
+    >>> len(training(split)), len(testing(split))
+    (120, 30)
     """
     frame, share = snapshot(data), number("prop", prop, 0, 1, strict=True)
     if strata is None:
@@ -166,13 +180,21 @@ def _split(x: Any, function: str) -> Split:
 
 @r_function
 def training(x: Split) -> pd.DataFrame:
-    """The training rows of an `initial_split`."""
+    """The training rows of an `initial_split`.
+
+    >>> len(training(initial_split(data("mtcars"), prop=0.75)))
+    24
+    """
     return _split(x, "training").data.take(x.positions)
 
 
 @r_function
 def testing(x: Split) -> pd.DataFrame:
-    """The other rows of an `initial_split`."""
+    """The other rows of an `initial_split`.
+
+    >>> len(testing(initial_split(data("mtcars"), prop=0.75)))
+    8
+    """
     return _split(x, "testing").data.take(np.setdiff1d(np.arange(len(x.data)), x.positions))
 
 

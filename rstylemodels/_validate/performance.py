@@ -43,6 +43,11 @@ def model_performance(
     The truth is the formula's left side, unless `truth` gives a vector or names a column. `n` counts
     the rows scored, and `unscored` those with a missing value or a new level. A Dask frame is scored
     by partition.
+
+    >>> cars = data("mtcars")
+    >>> model_performance(lm("mpg ~ wt", cars.head(22)), cars.tail(10)).round(2)
+       rmse   mae  r_squared   n  unscored
+    0  3.11  2.58       0.69  10         0
     """
     return Scores(_rows({"model": model}, newdata, truth, positive, offset, "model_performance"))
 
@@ -56,7 +61,13 @@ def compare_models(
     *,
     offset: Any = None,
 ) -> Comparison:
-    """`model_performance` for each of a dict of models, on the rows that all of them can score."""
+    """`model_performance` for each of a dict of models, on the rows that all of them can score.
+
+    >>> train, test = data("mtcars").head(22), data("mtcars").tail(10)
+    >>> models = {"line": lm("mpg ~ wt", train), "curve": lm("mpg ~ log(wt)", train)}
+    >>> compare_models(models, test)["rmse"].round(2).to_dict()
+    {'line': 3.11, 'curve': 2.9}
+    """
     table = Comparison(
         _rows(models, newdata, truth, positive, offset, "compare_models"),
         pd.Index(list(models), name="model", tupleize_cols=False),

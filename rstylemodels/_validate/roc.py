@@ -110,6 +110,10 @@ def roc(
 
     `levels` names the controls and then the cases; or `positive` names the cases, against the rest.
     Cases are expected to score higher, unless `direction` is ">".
+
+    >>> curve = roc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> curve.sensitivities.tolist()
+    [1.0, 1.0, 0.5, 0.5, 0.0]
     """
     if direction not in ("<", ">"):
         raise ValueError(
@@ -216,6 +220,9 @@ def auc(response: Any = None, predictor: Any = None, **options: Any) -> Area:
     """The area under a `roc` curve, or under that of the same arguments.
 
     With a column of probabilities for each of many classes, it is the mean of each against the rest.
+
+    >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    Area under the curve: 0.75
     """
     response, predictor = options.pop("truth", response), options.pop("predicted", predictor)
     if np.ndim(response) == 1 and np.ndim(predictor) == 2 and not options:
@@ -233,7 +240,11 @@ def ci_auc(
     method: str = "delong",
     **options: Any,
 ) -> Interval:
-    """An interval for the area under a `roc` curve, by the method of DeLong and others (1988)."""
+    """An interval for the area under a `roc` curve, by the method of DeLong and others (1988).
+
+    >>> ci_auc(roc("am ~ mpg", data("mtcars")))
+    95% CI: 0.6783-0.9816 (DeLong)
+    """
     choose("method", method, ("delong",))
     level = number("conf_level", conf_level, 0, 1, strict=True)
     curve = _as_curve(response, predictor, options)
@@ -269,6 +280,10 @@ def coords(
 
     `ret` names the columns, or is "all". `best_weights` holds the relative cost of missing a case, and
     the prevalence.
+
+    >>> coords(roc("am ~ drat", data("mtcars")), "best").round(2)
+       threshold  specificity  sensitivity
+    1       3.75         0.84         0.85
     """
     if not isinstance(roc, ROC):
         raise TypeError(f"coords() needs a curve from roc(), not a {type(roc).__name__}.")

@@ -25,49 +25,81 @@ from rstylemodels._validate.vectors import (
 
 @r_function
 def rmse(truth: Any, predicted: Any) -> float:
-    """The root mean squared error."""
+    """The root mean squared error.
+
+    >>> round(rmse([1, 2, 3], [1, 2, 5]), 2)
+    1.15
+    """
     return number_outcomes(truth, predicted).score("rmse")
 
 
 @r_function
 def mae(truth: Any, predicted: Any) -> float:
-    """The mean absolute error."""
+    """The mean absolute error.
+
+    >>> round(mae([1, 2, 3], [1, 2, 5]), 2)
+    0.67
+    """
     return number_outcomes(truth, predicted).score("mae")
 
 
 @r_function
 def r_squared(truth: Any, predicted: Any) -> float:
-    """The share of the truth's variance that the predictions explain. It can be negative."""
+    """The share of the truth's variance that the predictions explain. It can be negative.
+
+    >>> round(r_squared([1, 2, 3], [1, 2, 4]), 2)
+    0.5
+    """
     return number_outcomes(truth, predicted).score("r_squared")
 
 
 @r_function
 def accuracy(truth: Any, predicted: Any, positive: Any = None) -> float:
-    """The share of rows whose class is right. `predicted` holds classes or probabilities."""
+    """The share of rows whose class is right. `predicted` holds classes or probabilities.
+
+    >>> accuracy(["no", "no", "yes", "yes"], ["no", "yes", "yes", "yes"])
+    0.75
+    """
     return class_outcomes(truth, predicted, positive).score("accuracy")
 
 
 @r_function
 def precision(truth: Any, predicted: Any, positive: Any = None) -> float:
-    """Of the rows predicted `positive`, the share that are. Past two classes, the mean over them."""
+    """Of the rows predicted `positive`, the share that are. Past two classes, the mean over them.
+
+    >>> precision(["no", "no", "yes", "yes"], ["yes", "yes", "yes", "yes"])
+    0.5
+    """
     return _focused(class_outcomes(truth, predicted, positive)).score("precision")
 
 
 @r_function
 def recall(truth: Any, predicted: Any, positive: Any = None) -> float:
-    """Of the `positive` rows, the share predicted so. Past two classes, the mean over them."""
+    """Of the `positive` rows, the share predicted so. Past two classes, the mean over them.
+
+    >>> recall(["no", "no", "yes", "yes"], [0.1, 0.2, 0.3, 0.9])
+    0.5
+    """
     return _focused(class_outcomes(truth, predicted, positive)).score("recall")
 
 
 @r_function
 def f1(truth: Any, predicted: Any, positive: Any = None) -> float:
-    """The harmonic mean of precision and recall. Past two classes, the mean over them."""
+    """The harmonic mean of precision and recall. Past two classes, the mean over them.
+
+    >>> round(f1(["no", "no", "yes", "yes"], ["no", "yes", "yes", "yes"]), 2)
+    0.8
+    """
     return _focused(class_outcomes(truth, predicted, positive)).score("f1")
 
 
 @r_function
 def dev_norm(truth: Any, predicted: Any, positive: Any = None, family: str = "binomial") -> float:
-    """The deviance per row, of probabilities or, with ``family="poisson"``, of expected counts."""
+    """The deviance per row, of probabilities or, with ``family="poisson"``, of expected counts.
+
+    >>> round(dev_norm([False, False, True, True], [0.1, 0.4, 0.6, 0.9]), 2)
+    0.62
+    """
     return _with_likelihood(truth, predicted, positive, family).score("dev_norm")
 
 
@@ -75,7 +107,11 @@ def dev_norm(truth: Any, predicted: Any, positive: Any = None, family: str = "bi
 def pseudo_r_squared(
     truth: Any, predicted: Any, positive: Any = None, family: str = "binomial"
 ) -> float:
-    """The share of the truth's null deviance that the predictions explain."""
+    """The share of the truth's null deviance that the predictions explain.
+
+    >>> round(pseudo_r_squared([False, False, True, True], [0.1, 0.4, 0.6, 0.9]), 2)
+    0.56
+    """
     return _with_likelihood(truth, predicted, positive, family).score("pseudo_r_squared")
 
 

@@ -33,6 +33,9 @@ def tune_control(
 
     `random` tries only that many combinations. `error_fun` takes the true and predicted values.
     Errors are aggregated by their mean and standard deviation, unless other functions are given.
+
+    >>> control = tune_control(sampling="bootstrap", nboot=5)
+    >>> tuned = tune_svm("Species ~ .", data=data("iris"), cost=[0.01, 1], tunecontrol=control)
     """
     return {
         "random": whole_number("random", random),

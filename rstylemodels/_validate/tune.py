@@ -88,6 +88,11 @@ def tune(
 
     `train_x` is a formula, or predictors beside `train_y`. `executor` runs the fits elsewhere, with
     the same result. Other arguments go to `METHOD`.
+
+    >>> tuned = tune(rpart, "Species ~ .", data=data("iris"), ranges={"maxdepth": [1, 2]})
+    >>> tuned.best_parameters
+       maxdepth
+    2         2
     """
     control, grid = tune_control(**(tunecontrol or {})), _grid(ranges, options)
     vectors = {n: options.pop(n) for n in _PER_ROW if np.ndim(options.get(n, 0)) == 1}

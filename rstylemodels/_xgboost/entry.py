@@ -57,6 +57,10 @@ def xgboost(
     The library's parameters go in `params`, or as arguments. `eval_set` holds out a share of the
     rows, or those with some labels, for the log and for early stopping. With a formula, `data` may be
     a Dask frame.
+
+    >>> model = xgboost("Species ~ .", data("iris"), nrounds=10)
+    >>> predict(model, data("iris").head(2)).tolist()
+    ['setosa', 'setosa']
     """
     settings = parameters(params, {"objective": objective, **options})
     formula, x = (_either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
@@ -150,6 +154,12 @@ def xgb_train(
     """Train on an `xgb_DMatrix`. `evals`, or `watchlist`, names others to score in each round.
 
     Early stopping watches the last metric on the last of them.
+
+    >>> cars = data("mtcars")
+    >>> rows = xgb_DMatrix(cars[["wt", "hp"]], label=cars["mpg"])
+    >>> model = xgb_train({"max_depth": 2}, rows, nrounds=5, evals={"train": rows}, verbose=0)
+    >>> model.evaluation_log.columns.tolist()
+    ['iter', 'train_rmse']
     """
     named = {**(watchlist or {}), **(evals or {})}
     if not (
@@ -202,6 +212,11 @@ def xgb_cv(
 
     `data` is an `xgb_DMatrix`, or predictors beside `label`. `folds` gives each row's fold, or a
     ``pd.Index`` of held-out rows for each. `metrics` names what to log.
+
+    >>> cars = data("mtcars")
+    >>> rows = xgb_DMatrix(cars[["wt", "hp"]], label=cars["mpg"])
+    >>> xgb_cv({"max_depth": 2}, rows, nrounds=5, nfold=4, verbose=False).evaluation_log.shape
+    (5, 5)
     """
     core: dict[str, Any] = {"params": params, "data": data, "nrounds": nrounds, "nfold": nfold}
     if len(args) > len(free := [name for name, value in core.items() if value is None]):

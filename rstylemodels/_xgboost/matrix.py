@@ -148,7 +148,11 @@ def from_frame(frame: ModelFrame, table: Any = None) -> DMatrix:
 def xgb_DMatrix(
     data: Any, label: Any = None, weight: Any = None, base_margin: Any = None
 ) -> DMatrix:
-    """Predictors (a frame, an array or a sparse matrix) with their labels, weights and offsets."""
+    """Predictors (a frame, an array or a sparse matrix) with their labels, weights and offsets.
+
+    >>> cars = data("mtcars")
+    >>> model = xgb_train(data=xgb_DMatrix(cars[["wt", "hp"]], label=cars["mpg"]), nrounds=5)
+    """
     if is_dask(data):
         raise TypeError("to train on a Dask frame, use a formula: xgboost('y ~ .', data).")
     if is_table(data):

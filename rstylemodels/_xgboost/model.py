@@ -202,7 +202,11 @@ class XGBoost(Model, Printable):
 
 @r_function
 def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
-    """Each used feature's share of the gain, of the rows covered and of the splits."""
+    """Each used feature's share of the gain, of the rows covered and of the splits.
+
+    >>> xgb_importance(xgboost("Volume ~ .", data("trees"), nrounds=10))["Feature"].tolist()
+    ['Girth', 'Height']
+    """
     booster = expect(model, XGBoost, "xgb_importance", "xgboost").booster
     names = list(model.encoding.names if feature_names is None else feature_names)
     if len(names) != len(model.encoding.names):
