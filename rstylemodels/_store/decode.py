@@ -112,7 +112,10 @@ class Decoder:
         return slice(*self.value(items))
 
     def read_range(self, items: list[Any]) -> range:
-        return range(*self.value(items))
+        """Whatever takes it for a list would make every number."""
+        numbers = range(*items)
+        require_memory(5 * len(numbers), "the model")
+        return numbers
 
     def read_logLik(self, items: list[Any]) -> LogLikelihood:
         return LogLikelihood(*self.value(items))
@@ -150,7 +153,7 @@ class Decoder:
     def read_index(self, items: list[Any]) -> pd.Index:
         values, name = items[0], self._label(items[1])
         if "range" in values:
-            return pd.RangeIndex(self.value(values), name=name)
+            return pd.RangeIndex(range(*values["range"]), name=name)
         return _typed(pd.Index, self._vector(values), name=name, tupleize_cols=False)
 
     def _listed(self, item: Any) -> pd.Index:

@@ -212,6 +212,7 @@ HOLLOW = npy(np.ones(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }")
         ({"fields": {"eta": {"record": 10**6}}}, "altered"),
         ({"fields": {"eta": {"array": digest(OBJECTS)}}}, "not the plain numbers"),
         ({"fields": {"eta": {"array": digest(HOLLOW)}}}, "not the plain numbers"),
+        ({"fields": {"eta": {"slice": {"range": [0, 10**13, 1]}}}}, "GB of memory"),
         ({"fields": {"eta": {"levels": [{"range": [0, 10**13, 1]}]}}}, "GB of memory"),
     ],
 )
