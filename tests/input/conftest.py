@@ -1,0 +1,62 @@
+"""A test that takes `fit` runs once for each model family, but for those that it names as `without`."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import rstylemodels as r
+
+
+def smoothing(function):
+    """An additive model, with a smooth of x if that is its first term."""
+
+    def fit(formula, *args, **kwargs):
+        return function(formula.replace("~ x +", "~ s(x, k = 4) +"), *args, **kwargs)
+
+    return fit
+
+
+FAMILIES = {
+    "lm": r.lm,
+    "glm": r.glm,
+    "glm_nb": r.glm_nb,
+    "gam": smoothing(r.gam),
+    "bam": smoothing(r.bam),
+    "glmnet": partial(r.glmnet, lambda_=0.05),
+    "cv_glmnet": partial(r.cv_glmnet, nfolds=3, lambda_=[0.1, 0.05]),
+    "rpart": partial(r.rpart, xval=0),
+    "bagging": partial(r.bagging, nbagg=3),
+    "randomForest": partial(r.randomForest, ntree=20),
+    "svm": r.svm,
+    "gbm": partial(r.gbm, n_trees=10),
+    "xgboost": partial(r.xgboost, nrounds=3, nthread=1),
+}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "without(*families): those that a rule does not apply to")
+
+
+def pytest_generate_tests(metafunc):
+    if "family" in metafunc.fixturenames:
+        exempt = {
+            name for mark in metafunc.definition.iter_markers("without") for name in mark.args
+        }
+        assert exempt < FAMILIES.keys()
+        metafunc.parametrize("family", [name for name in FAMILIES if name not in exempt])
+
+
+@pytest.fixture
+def fit(family):
+    def seeded(*args, **kwargs):
+        r.set_seed(1)
+        return FAMILIES[family](*args, **kwargs)
+
+    return seeded
+
+
+@pytest.fixture
+def d(d):
+    """With widely spread counts as `y`, which every family can model."""
+    return d.assign(y=np.random.default_rng(1).negative_binomial(3, 3 / (3 + np.exp(d["y"] + 1))))
