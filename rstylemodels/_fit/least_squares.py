@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +12,13 @@ import numpy as np
 from scipy.linalg import lapack, qr_delete, solve_triangular
 
 from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
+from rstylemodels._base.threads import serial_blas
 from rstylemodels._fit.blocks import RowSource, map_blocks
 
 # For some rows and their block of the model matrix: the response, and the weights if any.
 Working: TypeAlias = Callable[[slice, FloatArray], tuple[FloatArray, FloatArray | None]]
 
+_TINY = 4_000  # cells, below which BLAS starts no threads
 _SMALL = 20_000  # cells, below which Householder's method costs next to nothing
 _WELL_CONDITIONED = 3e3  # cross-products lose the square of this: about seven digits at worst
 _CORRECTABLE = 1e7
@@ -36,6 +39,12 @@ class Reducer:
         self.rough: FloatArray | None = None
 
     def triangle(self, working: Working) -> FloatArray:
+        if math.prod(self.source.shape) < _TINY:
+            return self._householder(working)
+        with serial_blas():  # on a busy machine, its threads can take a hundred times as long
+            return self._triangle(working)
+
+    def _triangle(self, working: Working) -> FloatArray:
         for _ in range(2):
             if self.needs_householder:
                 break

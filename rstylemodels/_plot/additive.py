@@ -17,7 +17,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._plot import canvas, surfaces
-from rstylemodels._plot.scatter import draw_points
+from rstylemodels._plot.scatter import draw_points, plotting_positions
 
 
 @dataclass(frozen=True)
@@ -211,12 +211,6 @@ def _draw_effects(ax: Axes, effects: Effects, style: _Style) -> None:
     lower, upper = zip(ndtri(quartiles), np.quantile(values, quartiles), strict=True)
     ax.axline(lower, upper, color=style.colour, linewidth=0.75 * style.width)
     canvas.label(ax, "Gaussian quantiles", "effects", effects.main)
-
-
-def plotting_positions(count: int) -> FloatArray:
-    """R's ``ppoints``."""
-    offset = 3 / 8 if count <= 10 else 1 / 2
-    return (np.arange(1, count + 1) - offset) / (count + 1 - 2 * offset)
 
 
 def _draw_surface(ax: Axes, surface: Surface, style: _Style, scheme: int) -> Axes:

@@ -16,8 +16,7 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, number, whole_number
 from rstylemodels._base.model import expect
 from rstylemodels._plot import canvas
-from rstylemodels._plot.additive import plotting_positions
-from rstylemodels._plot.scatter import draw_points
+from rstylemodels._plot.scatter import draw_points, plotting_positions
 from rstylemodels._report.printable import Report
 
 
