@@ -1,4 +1,5 @@
 import re
+import signal
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from vocabulary import load_frame
 import rstylemodels
 
 matplotlib.use("Agg")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores Ctrl-C
 
 PACKAGE = Path(rstylemodels.__file__).parent
 EXTRAS = {"dask", "distributed", "markdown_it", "polars", "pyarrow", "sklearn", "xgboost"}
