@@ -12,7 +12,7 @@ from scipy.linalg import orth
 from rstylemodels._additive.bam import BAM
 from rstylemodels._additive.matrices import square_root
 from rstylemodels._additive.model import GAM
-from rstylemodels._additive.reduction import Passes
+from rstylemodels._additive.reduction import RowReducer
 from rstylemodels._additive.terms import SmoothTerm
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import r_function
@@ -125,7 +125,7 @@ def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
 def _column_root(model: GAM) -> FloatArray:
     """A small matrix whose columns have the lengths and angles of the model matrix's."""
     rows, layout = model.model_frame.take(model.counting), model.layout
-    reduced = Passes(layout, rows).reduce(np.arange(len(rows)) % 2.0, np.ones(len(rows)))
+    reduced = RowReducer(layout, rows).reduce(np.arange(len(rows)) % 2.0, np.ones(len(rows)))
     dense, mixed = reduced.triangle[:, :-1], reduced.mixed[:, :-1]
     if not len(mixed):
         return dense
@@ -169,12 +169,8 @@ def check_blocks(model: GAM, subsample: int, shuffles: int) -> list[Block]:
 
 
 def _search_text(model: GAM) -> str:
-    found, family = model.posterior.smoothness, model.family
-    is_bam, is_normal = (
-        isinstance(model, BAM),
-        (family.family, family.link) == ("gaussian", "identity"),
-    )
-    is_magic = found.likelihood_scale is None and (is_bam or is_normal)
+    found, is_bam = model.posterior.smoothness, isinstance(model, BAM)
+    is_magic = found.likelihood_scale is None and (is_bam or model.family.is_least_squares)
     optimiser = "perf " * is_bam + ("magic" if is_magic else "outer " * (not is_bam) + "newton")
     title, steps = (
         f"Method: {found.method}   Optimizer: {optimiser}\n",

@@ -17,7 +17,7 @@ from rstylemodels._additive.layout import Layout
 from rstylemodels._additive.optimise import Search, minimise, minimise_least_squares
 from rstylemodels._additive.penalties import Penalties
 from rstylemodels._additive.point import Point, Problem
-from rstylemodels._additive.reduction import Passes, Reduced
+from rstylemodels._additive.reduction import Reduced, RowReducer
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, warn
 from rstylemodels._base.threads import parallel_map, row_blocks
@@ -53,7 +53,7 @@ class Task:
 
     @property
     def is_least_squares(self) -> bool:
-        return self.family.family == "gaussian" and self.family.link == "identity"
+        return self.family.is_least_squares
 
     def coordinates(self, reduced: Reduced) -> Coordinates:
         coordinates = Coordinates(self.layout, self.penalties, reduced.triangle[:, :-1])
@@ -78,7 +78,7 @@ class Estimate:
 
 def estimate(task: Task) -> Estimate:
     layout, family, free = task.layout, task.family, task.penalties.free
-    reduced = Passes(layout, task.rows).reduce(*working_model(task, family, None))
+    reduced = RowReducer(layout, task.rows).reduce(*working_model(task, family, None))
     coordinates = task.coordinates(reduced)
     parameters = task.penalties.starting_parameters(reduced.diagonal(layout))
     theta: Any = (
@@ -158,10 +158,9 @@ def search_from(task: Task, problem: Problem, position: FloatArray) -> Search:
 def vetted(task: Task, search: Search, eta: FloatArray, step: FloatArray | None) -> Search:
     """Warn if there is no finite estimate, or none was reached. `step` is where the fit heads."""
     layout = task.layout
-    still_moves = step is not None and np.max(np.abs(layout.predictor(task.rows, step))) > 0.01
     if (
         step is not None
-        and still_moves
+        and np.max(np.abs(layout.predictor(task.rows, step))) > 0.01
         and warn_of_separation(
             Design(layout, task.rows), task.family, task.response, eta, step, layout.spans
         )

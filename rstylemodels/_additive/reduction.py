@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._additive.layout import Layout
-from rstylemodels._base.arrays import BoolArray, FloatArray, qr_triangle
+from rstylemodels._base.arrays import BoolArray, FloatArray, joint_triangle
 from rstylemodels._fit.least_squares import Reducer
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
@@ -36,7 +36,7 @@ class Reduced:
             sum(getattr(p, name) for p in parts)
             for name in ("mixed", "sparse", "count", "log_precision")
         )
-        triangle = qr_triangle(np.vstack([part.triangle for part in parts]))
+        triangle = joint_triangle([part.triangle for part in parts])
         return cls(triangle, *sums)
 
     def diagonal(self, layout: Layout) -> FloatArray:
@@ -68,12 +68,12 @@ class Autocorrelation:
         return diags_array([lagged * roots[:-1], own * roots[1:]], offsets=[0, 1], shape=shape)
 
 
-class Passes:
+class RowReducer:
     """Remembers from one pass to the next what the model matrix's condition called for."""
 
     def __init__(self, layout: Layout, rows: Rows, errors: Autocorrelation | None = None) -> None:
         self.layout, self.rows, self.errors = layout, rows, errors
-        self.reducer = Reducer(Design(layout.dense, rows))
+        self.dense = Reducer(Design(layout.dense, rows))
 
     def reduce(self, target: FloatArray, weights: FloatArray) -> Reduced:
         products: dict[int, tuple[FloatArray, Any]] = {}
@@ -90,7 +90,7 @@ class Passes:
                 products[rows.start] = weighted @ np.column_stack([block.T, y]), weighted @ sparse
             return y, w
 
-        triangle = self.reducer.triangle(working)
+        triangle = self.dense.triangle(working)
         mixed, sparse = np.zeros((0, triangle.shape[1])), np.zeros((0, 0))
         if products:
             parts = [products[start] for start in sorted(products)]
@@ -106,7 +106,7 @@ class Passes:
         """Overwrites `block`, and gives the response to go with it."""
         assert self.errors is not None
         reach, before = _with_previous(rows), np.empty((len(block), 1))
-        self.reducer.source.fill(slice(reach[0], reach[0] + 1), before)
+        self.dense.source.fill(slice(reach[0], reach[0] + 1), before)
         whitening = self.errors.whitening(rows, np.sqrt(weights[reach]))
         block[:] = (whitening @ np.vstack([before.T, block.T])).T
         return whitening @ target[reach]

@@ -19,7 +19,7 @@ from rstylemodels._additive.estimate import Estimate, Task, search_from, vetted,
 from rstylemodels._additive.inner import LeastSquaresEngine
 from rstylemodels._additive.optimise import Search
 from rstylemodels._additive.point import Point, Problem
-from rstylemodels._additive.reduction import Autocorrelation, Passes, Reduced
+from rstylemodels._additive.reduction import Autocorrelation, Reduced, RowReducer
 from rstylemodels._additive.theta import best_theta, likelihood_parts
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.threads import parallel_map, row_blocks
@@ -31,7 +31,7 @@ class HeldRows:
     """What the iteration asks of the rows, where they are in memory. Coefficients are the model's."""
 
     def __init__(self, task: Task, errors: Autocorrelation | None = None) -> None:
-        self.task, self.passes = task, Passes(task.layout, task.rows, errors)
+        self.task, self.reducer = task, RowReducer(task.layout, task.rows, errors)
         self._last: tuple[FloatArray | None, Any] = None, None
 
     def predictor(self, coefficients: FloatArray | None) -> Any:
@@ -41,7 +41,7 @@ class HeldRows:
         return None if coefficients is None else self._last[1]
 
     def reduce(self, family: Family, coefficients: FloatArray | None) -> Reduced:
-        return self.passes.reduce(*working_model(self.task, family, self.predictor(coefficients)))
+        return self.reducer.reduce(*working_model(self.task, family, self.predictor(coefficients)))
 
     def deviance(self, family: Family, coefficients: FloatArray) -> float:
         eta, response = self.predictor(coefficients), self.task.response

@@ -8,7 +8,7 @@ import numbers
 import sys
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -84,6 +84,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     if found != name and _composed(found) == _composed(name):
         return f" Did you mean {found!a}? It stores its accents another way than {name!a} does."
     return f" Did you mean {found!r}?"
+
+
+def require_known(argument: str, names: Iterable[Any], known: Collection[str], noun: str) -> None:
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(str(name), known)
+            raise ValueError(f"{argument} names {name!r}, which is no {noun}.{hint}")
 
 
 def _composed(name: str) -> str:

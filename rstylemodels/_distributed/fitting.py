@@ -17,11 +17,12 @@ from rstylemodels._additive.bam import BAM, chunk_rows, read_options
 from rstylemodels._additive.layout import split_terms
 from rstylemodels._additive.setup import Inputs
 from rstylemodels._additive.working import estimate_in_passes
+from rstylemodels._base.arrays import joint_triangle
 from rstylemodels._base.call import Call
 from rstylemodels._base.progress import progress
 from rstylemodels._base.threads import serial_blas
 from rstylemodels._distributed.models import PartitionedBAM, PartitionedGLM, PartitionedLM
-from rstylemodels._distributed.passes import SpreadPasses, SpreadRows, one_triangle, over_rows
+from rstylemodels._distributed.passes import SpreadPasses, SpreadRows, over_rows
 from rstylemodels._distributed.survey import Survey, on_a_sample, survey
 from rstylemodels._distributed.totals import totals_of
 from rstylemodels._fit.blocks import times
@@ -67,7 +68,7 @@ def _lm(given: Any, call: Call) -> Any:
         found,
         family,
         lambda rows, r: reduce_rows(Design(plan, rows), r.y - rows.shift, r.weights),
-        one_triangle,
+        joint_triangle,
     )
     solution = solve(triangle, 1e-7)
     require_full_rank(solution, plan, given.singular_ok)

@@ -16,7 +16,7 @@ from rstylemodels._base.call import Call, r_function
 from rstylemodels._base.errors import overhearing
 from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.survey import Survey
-from rstylemodels._distributed.totals import Totals, on_rows
+from rstylemodels._distributed.totals import Totals, with_frame
 from rstylemodels._fit.regression import Regression
 from rstylemodels._fit.response import Response
 from rstylemodels._formula.columns import Columns
@@ -50,9 +50,8 @@ class Partitioned(Regression):
         """From a `model` whose rows are some of those of `data`."""
         withheld: Any = LeftOut(_NEEDS_ROWS)
         frame, state = model.model_frame, state_of(model)
-        all_chosen = pd.RangeIndex(
-            len(frame) + survey.dropped_count
-        )  # keeps the count of dropped rows
+        # Only its length matters, which keeps the count of dropped rows.
+        all_chosen = pd.RangeIndex(len(frame) + survey.dropped_count)
         sample = replace(ModelFrame(**state_of(frame)), chosen=all_chosen, pads=False)
         state |= dict.fromkeys(state.keys() & _PER_ROW, withheld)
         state |= {
@@ -99,7 +98,7 @@ class Partitioned(Regression):
 
         def visit(data: pd.DataFrame) -> Any:
             with overhearing():  # the fit has warned of these rows already
-                return result(on_rows(model, framer(data)), data)
+                return result(with_frame(model, framer(data)), data)
 
         return by_partition(self._survey.partitions.data, visit, visit(self._survey.witnesses))
 
@@ -145,7 +144,7 @@ class Partitioned(Regression):
     def _on_sample(self) -> Any:
         """For printing, which takes whatever depends on every row from the totals."""
         with overhearing():
-            return on_rows(self, self.sample)
+            return with_frame(self, self.sample)
 
     def blocks(self) -> list[Block]:
         return super(Partitioned, self._on_sample()).blocks()  # type: ignore[no-any-return]

@@ -7,13 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from rstylemodels._additive.estimate import Task
 from rstylemodels._additive.reduction import Reduced
 from rstylemodels._additive.working import HeldRows
-from rstylemodels._base.arrays import FloatArray, qr_triangle
+from rstylemodels._base.arrays import FloatArray, joint_triangle
 from rstylemodels._distributed.partitions import sums
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._fit.extended import Parametric
@@ -45,10 +44,6 @@ def over_rows(
     return survey.partitions.fold(visit, combine)  # type: ignore[no-any-return]
 
 
-def one_triangle(triangles: Sequence[FloatArray]) -> FloatArray:
-    return qr_triangle(np.vstack(triangles))
-
-
 class SpreadPasses(Passes):
     """For `glm`. What it gives for each row is for the witnesses, which show where a fit heads."""
 
@@ -65,7 +60,7 @@ class SpreadPasses(Passes):
             return own.deviance, own.triangle
 
         def combine(parts: list[tuple[float, FloatArray]]) -> tuple[float, FloatArray]:
-            return math.fsum(part[0] for part in parts), one_triangle([part[1] for part in parts])
+            return math.fsum(part[0] for part in parts), joint_triangle([part[1] for part in parts])
 
         deviance, triangle = over_rows(self.survey, family, visit, combine)
         if math.isfinite(deviance):
@@ -104,9 +99,9 @@ class SpreadRows(HeldRows):
 
         def combine(parts: list[tuple[float, Any]]) -> tuple[float, Any]:
             total = math.fsum(part[0] for part in parts)
-            return total, Reduced.merged([part[1] for part in parts]) if math.isfinite(
-                total
-            ) else None
+            if not math.isfinite(total):
+                return total, None
+            return total, Reduced.merged([part[1] for part in parts])
 
         deviance, reduced = self._each(visit, combine)
         self._ahead = family, coefficients, reduced

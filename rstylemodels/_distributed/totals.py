@@ -39,7 +39,7 @@ class Totals:
     response_moments: FloatArray  # to tell whether two models have one response
 
 
-def on_rows(model: Any, frame: ModelFrame) -> Any:
+def with_frame(model: Any, frame: ModelFrame) -> Any:
     """The model as if `frame` held all its rows."""
     if hasattr(model, "layout"):
         eta = model.layout.predictor(frame, model.estimates)
@@ -73,7 +73,7 @@ def _each(model: Regression, survey: Survey, function: Callable[[Any], Any], com
     framer = survey.framer
 
     def visit(data: pd.DataFrame) -> Any:
-        return function(on_rows(model, frame)) if len(frame := framer(data)) else None
+        return function(with_frame(model, frame)) if len(frame := framer(data)) else None
 
     return survey.partitions.fold(visit, combine)
 
@@ -86,9 +86,8 @@ def _first_sums(weighted_at: Any, part: Regression) -> tuple[list[Any], FloatArr
             eta = starting_predictor(family, response)
         else:
             eta = times(part.design(rows), coefficients) + rows.shift
-        working_weights = working_values(family, response, eta, family.link_function.inverse(eta))[
-            1
-        ]
+        mu = family.link_function.inverse(eta)
+        _, working_weights = working_values(family, response, eta, mu)
         pearson = working_weights @ part.residual_values("working")[part.counting] ** 2
     residuals = (y - part.mu[part.counting]) * np.sqrt(weights)
     all_count, moments = len(part.model_frame), np.array([weights @ y, weights @ y**2])

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
 
-from rstylemodels._base.arrays import FloatArray, qr_triangle
+from rstylemodels._base.arrays import FloatArray, joint_triangle, qr_triangle
 from rstylemodels._base.errors import overhearing
 from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._distributed.witnesses import stacked, telling_rows
@@ -39,9 +39,8 @@ BY_ORDER = {"median", "quantile"}
 _LEARNING = BY_LEVELS | BY_WITNESSES | BY_MOMENTS
 _SOME_VALUES = 30  # enough distinct ones to show that a polynomial's degree is possible
 
-Moments = tuple[
-    FloatArray, FloatArray, FloatArray
-]  # for each column: count, mean, squares about it
+# For each column: the count, the mean, and the squares about it.
+Moments = tuple[FloatArray, FloatArray, FloatArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +185,7 @@ class _Round:
             return [qr_triangle(legendre.legvander(t[~np.isnan(t)], degree)) for t in scaled]
 
         triangles = partitions.fold(
-            visit, lambda parts: [qr_triangle(np.vstack(own)) for own in zip(*parts, strict=True)]
+            visit, lambda parts: [joint_triangle(own) for own in zip(*parts, strict=True)]
         )
         return list(map(_recurrence, triangles, centres, radii))
 

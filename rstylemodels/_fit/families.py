@@ -43,6 +43,10 @@ class Family(Printable):
         return self.link == self.variance_function.canonical_link
 
     @property
+    def is_least_squares(self) -> bool:
+        return self.family == "gaussian" and self.link == "identity"
+
+    @property
     def is_binomial(self) -> bool:
         return self.variance_function.name == "mu(1-mu)"
 

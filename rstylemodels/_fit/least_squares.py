@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack, qr_delete, solve_triangular
 
-from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
+from rstylemodels._base.arrays import FloatArray, IntArray, joint_triangle, qr_triangle
 from rstylemodels._base.threads import serial_blas
 from rstylemodels._fit.blocks import RowSource, map_blocks
 
@@ -77,8 +77,8 @@ class Reducer:
         for piece in map_blocks(self.source, visit, spare_rows=1):
             pending.append(piece)
             if sum(map(len, pending)) > 4 * piece.shape[1]:
-                pending = [qr_triangle(np.vstack(pending))]
-        return pending[0] if len(pending) == 1 else qr_triangle(np.vstack(pending))
+                pending = [joint_triangle(pending)]
+        return pending[0] if len(pending) == 1 else joint_triangle(pending)
 
 
 def _weigh(block: FloatArray, rows: slice, working: Working) -> None:

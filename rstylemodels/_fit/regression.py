@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, did_you_mean, number, whole_number
+from rstylemodels._base.errors import choose, number, require_known, whole_number
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.model import Model
 from rstylemodels._base.random import as_seed
@@ -26,6 +25,7 @@ from rstylemodels._fit.families import Family, GammaFamily
 from rstylemodels._fit.figures import information_criteria, interval_table
 from rstylemodels._fit.irls import null_deviance, working_values
 from rstylemodels._fit.response import Response, two_classes
+from rstylemodels._fit.special import t_quantile
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame
@@ -164,7 +164,7 @@ class Regression(Model, Printable):
         errors = np.sqrt(np.diag(self.vcov()))
 
         def limits(columns: IntArray, tails: FloatArray) -> FloatArray:
-            quantiles = special.ndtri(tails) if math.isinf(df) else special.stdtrit(df, tails)
+            quantiles = t_quantile(df, tails)
             return self.estimates[columns, None] + np.outer(errors[columns], quantiles)
 
         return interval_table(self.coefficient_names, parm, level, limits)
@@ -299,10 +299,7 @@ class Regression(Model, Printable):
 
 def chosen_terms(known: list[str], terms: Any, argument: str = "terms") -> list[str]:
     labels = known if terms is None else [terms] if isinstance(terms, str) else list(terms)
-    for label in labels:
-        if label not in known:
-            hint = did_you_mean(str(label), known)
-            raise ValueError(f"{argument} names {label!r}, which is no term of the model.{hint}")
+    require_known(argument, labels, known, "term of the model")
     return labels
 
 

@@ -1,8 +1,9 @@
-"""Special functions that the likelihoods need for every row, faster or steadier than SciPy's."""
+"""Special functions that SciPy lacks, or that the likelihoods need faster or steadier."""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -61,3 +62,8 @@ def tweedie_peaks(y: FloatArray, power: float, scale: float) -> FloatArray:
     slope = exponent - (1 + shape) * (first + stride * mean)
     bend = ((1 + shape) * stride) ** 2 * (square / total - mean**2) - exponent
     return np.array([series - np.log(y) - exponent, slope, bend])
+
+
+def t_quantile(df: float, chances: Any) -> Any:
+    """Student's, or the normal distribution's if `df` is infinite."""
+    return special.ndtri(chances) if math.isinf(df) else special.stdtrit(df, chances)
