@@ -14,8 +14,9 @@ from rstylemodels._base.tables import as_frame, is_sparse, is_table, one_per_row
 
 # Arguments that may hold a value for each row; those of the second kind may cover only the rows
 # that the fit used.
-_PER_ROW = {"weights", "offset", "subset", "AR_start", "y", "label"}
-_PER_FITTED_ROW = {"strata", "xval", "foldid"}
+_PER_ROW = ("weights", "offset", "subset", "AR_start")
+_PER_FITTED_ROW = ("strata", "xval", "foldid")
+ROW_OPTIONS = _PER_ROW + _PER_FITTED_ROW
 
 
 def on_rows(call: Call, data: pd.DataFrame | None, positions: Any, frame: Any) -> Call:
@@ -49,7 +50,7 @@ class _Rows:
         if name in ("subset", "eval_set") and isinstance(value, pd.Index) and value.dtype != bool:
             picked = self.index[self.positions]
             return value[value.isin(picked)] if picked.is_unique else picked.isin(value)
-        if name not in _PER_ROW | _PER_FITTED_ROW or np.ndim(value) != 1:
+        if name not in (*ROW_OPTIONS, "y", "label") or np.ndim(value) != 1:
             return value
         if name in _PER_FITTED_ROW and len(value) == len(self.frame) != len(self.index):
             places = np.zeros(len(self.index), dtype=int)  # the other rows are dropped again

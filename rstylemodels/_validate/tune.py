@@ -18,16 +18,17 @@ from rstylemodels._base.executors import spread
 from rstylemodels._base.model import Plottable
 from rstylemodels._base.numbers import format_number
 from rstylemodels._base.progress import progress
+from rstylemodels._base.refitting import ROW_OPTIONS
 from rstylemodels._base.settings import settings
 from rstylemodels._base.stream import Stream, current_stream, drawing_from
 from rstylemodels._base.tables import Data, as_frame, is_sparse, one_per_row, with_response
+from rstylemodels._formula.selection import positions_of
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.printable import Printable, Report
 from rstylemodels._report.tables import frame_table
-from rstylemodels._validate.held_out import truth_and_guess, usual_error
+from rstylemodels._validate.samples import Sample
 from rstylemodels._validate.splits import describe_sampling, training_rows, tune_control
-
-_PER_ROW = ("weights", "offset", "strata", "subset")
+from rstylemodels._validate.tune_errors import truth_and_guess, usual_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,10 @@ class _Task:
         return method(x=self.sparse, y=self.frame.iloc[:, -1], **options, **vectors)
 
     @property
-    def inputs(self) -> Any:
-        return self.frame if self.sparse is None else self.sparse
+    def sample(self) -> Sample:
+        inputs = self.frame if self.sparse is None else self.sparse
+        offset = self.vectors["offset"].to_numpy(float) if "offset" in self.vectors else None
+        return Sample(inputs, self.frame, None, offset)
 
 
 def _task(x: Any, y: Any, data: Data, vectors: Mapping[str, Any]) -> _Task:
@@ -66,8 +69,17 @@ def _task(x: Any, y: Any, data: Data, vectors: Mapping[str, Any]) -> _Task:
         raise TypeError("tune needs a formula and data, or train_x and train_y.")
     else:
         formula, frame = with_response(x, y)
-    aligned = {name: one_per_row(vector, frame.index, name) for name, vector in vectors.items()}
+    aligned = {name: _by_row(vector, frame.index, name) for name, vector in vectors.items()}
     return _Task(formula, frame, x.tocsr() if is_sparse(x) else None, aligned)
+
+
+def _by_row(vector: Any, index: pd.Index, name: str) -> pd.Series:
+    if name == "subset" and isinstance(vector, pd.Index) and vector.dtype != bool:
+        counts = np.bincount(positions_of(vector, index, name), minlength=len(index))
+        if counts.max() > 1:
+            raise ValueError("subset repeats a row, which would then be scored on its own copy.")
+        vector = counts > 0
+    return one_per_row(vector, index, name)
 
 
 def tune(
@@ -95,7 +107,7 @@ def tune(
     2         2
     """
     control, grid = tune_control(**(tunecontrol or {})), _grid(ranges, options)
-    vectors = {n: options.pop(n) for n in _PER_ROW if np.ndim(options.get(n, 0)) == 1}
+    vectors = {n: options.pop(n) for n in ROW_OPTIONS if np.ndim(options.get(n, 0)) == 1}
     task, validation = _task(train_x, train_y, data, vectors), None
     if validation_x is not None:
         by_formula = isinstance(train_x, str)
@@ -121,7 +133,7 @@ def tune(
         held = validation or task.take(np.setdiff1d(everyone, rows))
         with drawing_from(Stream(seed + number)):  # so that threads don't share a stream
             model = task.take(rows).fit(METHOD, options | grid[job[0]])
-        truth, guess = truth_and_guess(model, held.frame, held.inputs, predict_func)
+        truth, guess = truth_and_guess(model, held.sample, predict_func)
         error = (control["error_fun"] or usual_error)(truth, guess) if len(truth) else np.nan
         return error, len(held.frame) - len(truth)
 

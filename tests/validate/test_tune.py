@@ -71,3 +71,32 @@ def test_a_rare_level_is_reported_and_not_fatal(d):
 def test_a_misspelt_range_is_named(d):
     with pytest.raises(TypeError, match="mean 'cost'"):
         r.tune(r.svm, "y ~ x", data=d, ranges={"costs": [1]})
+
+
+def _tuned_error(method, formula, **options):
+    r.set_seed(3)
+    return r.tune(method, formula, **options).best_performance
+
+
+def test_a_vector_offset_is_used_for_the_held_out_rows_too():
+    cars = r.data("mtcars")
+    by_vector = _tuned_error(r.lm, "mpg ~ hp", data=cars, offset=cars["wt"])
+    assert by_vector == pytest.approx(_tuned_error(r.lm, "mpg ~ hp + offset(wt)", data=cars))
+
+
+def test_a_subset_of_row_labels_is_the_same_as_its_mask():
+    cars = r.data("mtcars")
+    mask = (cars["cyl"] > 4).to_numpy()
+    by_labels = _tuned_error(r.lm, "mpg ~ hp", data=cars, subset=cars.index[mask])
+    assert by_labels == _tuned_error(r.lm, "mpg ~ hp", data=cars, subset=mask)
+    with pytest.raises(ValueError, match="repeats a row"):
+        r.tune(r.lm, "mpg ~ hp", data=cars, subset=cars.index[[0, 0, 1, 2, 3]])
+
+
+def test_the_starts_of_runs_are_sliced_with_the_rows():
+    cars = r.data("mtcars").assign(first=np.arange(32) % 8 == 0)
+    by_vector, by_name = (
+        _tuned_error(r.bam, "mpg ~ s(hp, k = 4)", data=cars, rho=0.3, AR_start=start)
+        for start in (cars["first"].to_numpy(), "first")
+    )
+    assert by_vector == by_name

@@ -1,4 +1,4 @@
-"""Score a model on rows that it hasn't seen."""
+"""The errors by which `tune` compares fits, as R's e1071 measures them."""
 
 from __future__ import annotations
 
@@ -14,18 +14,22 @@ from rstylemodels._validate.samples import Sample, where_possible
 
 
 def truth_and_guess(
-    model: Any, rows: pd.DataFrame, inputs: Any, predict: Callable[[Any, Any], Any] | None
+    model: Any, sample: Sample, predict: Callable[[Any, Any], Any] | None
 ) -> tuple[pd.Series, pd.Series]:
-    """The response in `rows` and the model's prediction from `inputs`, where both are known.
+    """The sample's response and the model's prediction of it, where both are known.
 
     A row with a level that the model never saw has no prediction, and is left out.
     """
     frame = model.model_frame
-    predict = predict or type(model).best_guess
+
+    def predicting(part: Sample) -> Any:
+        if predict is not None:
+            return predict(model, part.inputs)
+        ready = part.ready(model) if frame.blueprint.has_vector_offset else model
+        return ready.best_guess(part.inputs)
+
     try:
-        _, sample, predicted = where_possible(
-            Sample(inputs, rows), lambda s: predict(model, s.inputs)
-        )
+        _, sample, predicted = where_possible(sample, predicting)
     except NewLevelError:  # in every row
         return pd.Series(dtype=float), pd.Series(dtype=float)
     rows, guess = sample.table, pd.Series(predicted)
