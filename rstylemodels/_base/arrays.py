@@ -1,5 +1,6 @@
 """Names for the array types that the package passes around."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,3 +16,8 @@ EPSILON = float(np.finfo(float).eps)
 
 def qr_triangle(matrix: FloatArray) -> FloatArray:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def joint_triangle(triangles: Sequence[FloatArray]) -> FloatArray:
+    """From the triangles of some blocks of rows, that of all the rows."""
+    return qr_triangle(np.vstack(triangles))

@@ -25,7 +25,7 @@ _TRUTH, _OFFSET = "(truth)", "(offset)"
 
 
 @dataclass(frozen=True, eq=False)
-class Totals(Measures):
+class ScoreSums(Measures):
     """The sums of some rows. The model's own classes come first, then any others in the truth."""
 
     size: int
@@ -53,30 +53,30 @@ class Totals(Measures):
         return 0.5 if self.sketches and 0 < self.margins[2, code] < self.size else np.nan
 
 
-def _totals(rows: Outcomes, ranked: Sequence[int]) -> Totals:
+def _totals(rows: Outcomes, ranked: Sequence[int]) -> ScoreSums:
     if not len(rows):
-        return Totals(0)
+        return ScoreSums(0)
     if rows.levels:
         sketches = {
             code: Sketch.of(rows.ranks[:, code], rows.truth == code, rows.truth != code)
             for code in ranked
             if rows.ranks is not None
         }
-        return Totals(
+        return ScoreSums(
             len(rows), rows.levels, rows.positive, deviance=rows.deviance, margins=rows.margins,
             sketches=sketches,
         )  # fmt: skip
     names = ["squared_error", "absolute_error", "variation"]
     names += ["deviance", "null_count_deviance"] * rows.counts
-    return Totals(
+    return ScoreSums(
         len(rows), counts=rows.counts, mean=rows.truth.mean(), ends=(rows.truth.min(), rows.truth.max()),
         **{name: getattr(rows, name) for name in names},
     )  # fmt: skip
 
 
-def _merged(totals: Sequence[Totals]) -> Totals:
+def _merged(totals: Sequence[ScoreSums]) -> ScoreSums:
     if not (parts := [part for part in totals if part.size]):
-        return Totals(0)
+        return ScoreSums(0)
     names = (
         "size",
         "squared_error",
@@ -90,7 +90,7 @@ def _merged(totals: Sequence[Totals]) -> Totals:
     return _with_classes(whole, parts) if whole.levels else _about_common_mean(whole, parts)
 
 
-def _with_classes(whole: Totals, parts: Sequence[Totals]) -> Totals:
+def _with_classes(whole: ScoreSums, parts: Sequence[ScoreSums]) -> ScoreSums:
     levels = pd.Index(dict.fromkeys(level for part in parts for level in part.levels))
     margins = np.zeros((3, len(levels)), dtype=int)
     for part in parts:
@@ -99,7 +99,7 @@ def _with_classes(whole: Totals, parts: Sequence[Totals]) -> Totals:
     return replace(whole, levels=tuple(levels), margins=margins, sketches=sketches)
 
 
-def _about_common_mean(whole: Totals, parts: Sequence[Totals]) -> Totals:
+def _about_common_mean(whole: ScoreSums, parts: Sequence[ScoreSums]) -> ScoreSums:
     """A spread about the common mean is the parts' own, plus that of their means."""
     sizes, means, least, most = np.array([(p.size, p.mean, *p.ends) for p in parts]).T
     mean, ends = sizes @ means / whole.size, (least.min(), most.max())
@@ -143,7 +143,7 @@ class _Seen:
 class _Report:
     offered: int
     seen: list[_Seen]  # for each model
-    totals: list[Totals]
+    totals: list[ScoreSums]
 
 
 def _merged_reports(reports: Sequence[_Report]) -> _Report:
@@ -186,7 +186,7 @@ class _Judge:
             _totals(rows, _ranked(rows, found[0], met))
             for rows, met in zip(found, seen, strict=False)
         ]
-        return _Report(len(part), seen, totals or [Totals(0)] * len(seen))
+        return _Report(len(part), seen, totals or [ScoreSums(0)] * len(seen))
 
     def scores(self, part: pd.DataFrame, curves: Mapping[tuple[int, int], Sketch]) -> pd.DataFrame:
         """`curves` go by a model's place and the code of a class."""
@@ -203,7 +203,7 @@ def _ranked(rows: Outcomes, first: Outcomes, seen: _Seen) -> list[int]:
 
 def judge_partitions(
     models: Mapping[Any, Model], newdata: Any, truth: Any, positive: Any, offset: Any
-) -> tuple[dict[Any, Totals], int]:
+) -> tuple[dict[Any, ScoreSums], int]:
     """Each model's totals on the rows that all can score, and how many rows there are."""
     if not hasattr(newdata, "columns"):
         raise TypeError(f"newdata must be a Dask DataFrame, not a Dask {type(newdata).__name__}.")
@@ -242,8 +242,8 @@ def _narrowed(newdata: Any, models: Mapping[Any, Model], truth: str | None) -> A
 
 
 def _with_exact_areas(
-    totals: list[Totals], judging: _Judge, partitions: Partitions
-) -> list[Totals]:
+    totals: list[ScoreSums], judging: _Judge, partitions: Partitions
+) -> list[ScoreSums]:
     curves = {
         (place, code): total.sketches[code]
         for place, total in enumerate(totals)

@@ -19,9 +19,8 @@ from rstylemodels._svm.loops import smo
 
 WORKING_SET = 1024
 _ALL_AT_ONCE = 1500  # variables
-_ALL_AT_ONCE_IF_HARD = (
-    4500  # after this many steps too, when the whole kernel matrix repays its cost
-)
+# Variables too, once as many steps show that the whole kernel matrix will repay its cost.
+_ALL_AT_ONCE_IF_HARD = 4500
 MOST_STEPS = 10**7  # or 100 for each variable, as in libsvm
 _STEPS_IN_A_ROUND = 200_000
 

@@ -16,12 +16,13 @@ from rstylemodels._base.errors import (
     FormulaError,
     choose,
     counted,
-    did_you_mean,
     flag,
     number,
+    require_known,
     warn,
     whole_number,
 )
+from rstylemodels._base.folds import optional_fold_count
 from rstylemodels._base.progress import count_in
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import serial_blas
@@ -96,9 +97,7 @@ def svm(
         number("tolerance", tolerance, 0, strict=True),
         _class_weights(class_weights, kind, outcome),
     )
-    fold_count = whole_number("cross", cross, 0, len(frame))
-    if fold_count == 1:
-        raise ValueError("cross must be 0, for no cross-validation, or at least 2.")
+    fold_count = optional_fold_count("cross", cross, len(frame))
     if flag("probability", probability) and (kind == "one-classification" or len(frame) < 2):
         raise ValueError("probability=True needs a response, and at least two rows.")
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
@@ -176,9 +175,6 @@ def _class_weights(given: Any, kind: str, outcome: Outcome) -> FloatArray:
     if not isinstance(given, Mapping | pd.Series):
         raise TypeError("class_weights must be a dict by class, or 'inverse'.")
     for key, weight in given.items():
-        if (name := label_of(key)) not in outcome.names:
-            raise ValueError(
-                f"class_weights names {name!r}, which is no class.{did_you_mean(name, outcome.names)}"
-            )
+        require_known("class_weights", [name := label_of(key)], outcome.names, "class")
         weights[outcome.names.index(name)] = number("class_weights", weight, 0, strict=True)
     return weights

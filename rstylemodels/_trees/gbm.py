@@ -9,8 +9,8 @@ import numpy as np
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import model_function
-from rstylemodels._base.errors import did_you_mean, flag, number, whole_number
-from rstylemodels._base.folds import shuffled_folds, stratified_folds
+from rstylemodels._base.errors import flag, number, require_known, whole_number
+from rstylemodels._base.folds import optional_fold_count, shuffled_folds, stratified_folds
 from rstylemodels._base.progress import count_in
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import parallel_map, serial_blas
@@ -101,10 +101,7 @@ def gbm(
 
 def _monotone(given: Any, features: Features) -> IntArray:
     if isinstance(given, Mapping):
-        for name in given.keys() - set(features.names):
-            raise ValueError(
-                f"var_monotone names {name!r}, which is no predictor.{did_you_mean(name, features.names)}"
-            )
+        require_known("var_monotone", given, set(features.names), "predictor")
         given = [given.get(name, 0) for name in features.names]
     signs = np.zeros(len(features)) if given is None else np.atleast_1d(given)
     if signs.shape != (len(features),) or not np.isin(signs, (-1, 0, 1)).all():
@@ -117,9 +114,7 @@ def _monotone(given: Any, features: Features) -> IntArray:
 
 
 def _folds(plan: Plan, rows: IntArray, given: int) -> list[tuple[IntArray, IntArray]]:
-    count = whole_number("cv_folds", given, 0, len(rows))
-    if count == 1:
-        raise ValueError("cv_folds must be 0, for no cross-validation, or at least 2.")
+    count = optional_fold_count("cv_folds", given, len(rows))
     if not count:
         return []
     by_class = isinstance(plan.loss, Bernoulli)

@@ -1,1 +1,1 @@
-"""Judging and tuning any model. Nothing here knows a family."""
+"""Judging and tuning any model. Only `tune_svm` knows a family."""

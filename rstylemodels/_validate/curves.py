@@ -13,8 +13,8 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, listing, warn
+from rstylemodels._base.folds import permutation
 from rstylemodels._base.model import plotting
-from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import Data
 from rstylemodels._formula.revision import revised
 from rstylemodels._validate.judging import on_common_rows
@@ -102,7 +102,7 @@ def _row_counts(sizes: Any, most: int) -> list[int]:
 
 def _arrival_order(resampler: Resampler) -> IntArray:
     """A shuffle of the rows in use, any start of which keeps the shares of the classes."""
-    shuffled = current_stream().distinct_integers(len(resampler.rows), len(resampler.rows))
+    shuffled = permutation(len(resampler.rows))
     classes = pd.Series(resampler.classes()[shuffled])
     by_class = classes.groupby(classes)
     turns = by_class.cumcount() / by_class.transform("size")

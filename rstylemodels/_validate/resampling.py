@@ -15,7 +15,7 @@ from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import Call
 from rstylemodels._base.errors import NewLevelError, counted, whole_number
 from rstylemodels._base.executors import spread
-from rstylemodels._base.folds import given_folds, shuffled_folds, stratified_folds
+from rstylemodels._base.folds import given_folds, permutation, shuffled_folds, stratified_folds
 from rstylemodels._base.model import Model
 from rstylemodels._base.progress import progress
 from rstylemodels._base.refitting import on_rows
@@ -50,7 +50,7 @@ class Resampler:
     @classmethod
     def of(cls, model: Model, data: Data, positive: Any) -> Resampler:
         own, data = model.call.data, as_frame(data) if is_dask(data) else data  # that refuses it
-        if data is not None and not (own is not None and _same(own, table := as_frame(data))):
+        if data is not None and not (own is not None and own.equals(table := as_frame(data))):
             with drawing_from(Stream(0)):  # so that one seed gives every model the same folds
                 model = model.update(data=data if own is None else table)
         sample = training_sample(model)
@@ -164,10 +164,6 @@ class Trial:
         return replace(found, rows=rows[found.rows])
 
 
-def _same(own: pd.DataFrame, table: pd.DataFrame) -> bool:
-    return own.shape == table.shape and own.equals(table)
-
-
 def _without(call: Call, terms: Any, constant: set[str]) -> Call:
     """A factor of one level multiplies its terms by 1."""
     formula = call.arguments["formula"]
@@ -194,7 +190,7 @@ def _grouped_folds(groups: IntArray, fold_count: int) -> IntArray:
     """Each group in turn, in random order, joins the fold that has the fewest rows."""
     sizes = np.bincount(groups)
     loads, homes = [(0, fold) for fold in range(fold_count)], np.empty(len(sizes), dtype=int)
-    for group in current_stream().distinct_integers(len(sizes), len(sizes)).tolist():
+    for group in permutation(len(sizes)).tolist():
         load, homes[group] = loads[0]
         heapq.heapreplace(loads, (load + int(sizes[group]), int(homes[group])))
     return homes[groups]

@@ -15,11 +15,10 @@ from rstylemodels._base.memory import require_memory
 from rstylemodels._base.model import Model
 from rstylemodels._base.tables import Data, as_frame, is_sparse, is_table
 from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.request import OFFSET
 from rstylemodels._formula.syntax import Name
 from rstylemodels._formula.values import Value, to_vector
 from rstylemodels._validate.vectors import read_vector
-
-_OFFSET = "(offset)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ class Sample:
         if frame is None or not frame.blueprint.has_vector_offset:
             raise ValueError("offset= is only for a model that was fitted with a vector offset.")
         old = frame.blueprint
-        offsets, env = (*old.offsets, Name(_OFFSET)), {**old.env, _OFFSET: self.offset}
+        offsets, env = (*old.offsets, Name(OFFSET)), {**old.env, OFFSET: self.offset}
         blueprint = replace(old, offsets=offsets, env=env, has_vector_offset=False)
         return replace(model, model_frame=replace(frame, blueprint=blueprint))
 

@@ -10,6 +10,7 @@ import numpy as np
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, number, whole_number
+from rstylemodels._base.folds import permutation
 from rstylemodels._base.stream import current_stream
 
 
@@ -57,7 +58,7 @@ def tune_control(
 def training_rows(
     count: int, control: Mapping[str, Any], has_validation_set: bool
 ) -> list[IntArray]:
-    shuffled = current_stream().distinct_integers(count, count)
+    shuffled = permutation(count)
     if control["sampling"] == "bootstrap":
         return [
             current_stream().integers(count, int(count * control["boot_size"]))
