@@ -73,8 +73,8 @@ def signif(value: float, digits: int) -> float:
 def zap_small(values: Iterable[float], digits: int) -> list[float]:
     """Round so that what is tiny beside the largest value becomes zero."""
     numbers = [float(value) for value in values]
-    largest = max((abs(value) for value in numbers if not math.isnan(value)), default=0.0)
-    decimals = math.floor(max(0, digits - math.log10(largest) + 0.5)) if largest else digits
+    largest = max((abs(value) for value in numbers if math.isfinite(value)), default=0.0)
+    decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
     return [round(value, decimals) for value in numbers]
 
 

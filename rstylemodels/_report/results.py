@@ -57,13 +57,18 @@ def anova_blocks(columns: Mapping[str, Any], index: Any) -> list[Block]:
     digits = summary_digits(fewer=2)
     statistics = [j for j, name in enumerate(columns) if name in ("F", "F value", "Cp", "Chisq")]
     values = [
-        column if j in statistics or name.startswith("Pr(") else zap_small(column, digits)
+        column if j in statistics or name.startswith("Pr(") else _zapped(column, digits)
         for j, (name, column) in enumerate(columns.items())
     ]
     rows, names = pd.Index(index, dtype=object), pd.Index(list(columns), dtype=object)
     shown = pd.DataFrame(np.transpose(values), rows, names)
     computed = _computed_cells(columns, rows)
     return statistics_table(shown, digits, statistics=statistics, missing="", computed=computed)
+
+
+def _zapped(column: Any, digits: int) -> Any:
+    """Beside an infinity, R keeps no decimals."""
+    return np.round(column) if np.isinf(column).any() else zap_small(column, digits)
 
 
 def _computed_cells(columns: Mapping[str, Any], rows: pd.Index) -> BoolArray:

@@ -55,11 +55,13 @@ def _prunings(tree: Tree, alpha: float, cp: float) -> tuple[FloatArray, dict[str
     )
     is_new = np.append(True, complexities[1:] < complexities[:-1] - 1e-13 * risk[0])
     savings = inner["risk"] - risk[inner["child"]] - risk[inner["child"] + 1]
-    scale = risk[0] or np.nan
+    # Summed up from the leaves, so that a tree of pure leaves has an error of exactly zero.
+    errors = np.cumsum(np.append(savings, risk[~tree.is_split].sum())[::-1])[::-1]
+    errors[0], scale = risk[0], risk[0] or np.nan
     return complexities[is_new], {
         "CP": np.where(complexities == alpha, cp, complexities / scale)[is_new],
         "nsplit": np.flatnonzero(is_new),
-        "rel error": np.maximum(risk[0] - np.append(0, np.cumsum(savings))[is_new], 0) / scale,
+        "rel error": errors[is_new] / scale,
     }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import numpy as np
 from differential_sides import Trial, as_array
@@ -63,6 +64,25 @@ def other_smoothness(t: Trial) -> Trial | None:
 def higher_minimum(t: Trial) -> Trial | None:
     after = _at_their_smoothness(t) if _scores_worse(t) else None
     return after if after and SCORE not in after.problems else None
+
+
+def early_stop(t: Trial) -> Trial | None:
+    """With no smoothness to choose, mgcv reports the weights of its last iteration but one."""
+    if len(t.model.sp):
+        return None
+    return replace(t, theirs=t.ask(arguments=t.case.arguments | {"control": '{"epsilon": 1e-13}'}))
+
+
+def repeated_eigenvalues(t: Trial) -> Trial | None:
+    """A test of fractional rank singles out its last whole direction, which is then arbitrary."""
+    posterior, labels = t.model.posterior, []
+    for smooth, span in t.model.layout.placed:
+        product = posterior.covariance[span, span] @ posterior.information[span, span]
+        values = np.sort(np.linalg.eigvals(product).real)[::-1]
+        whole = int(posterior.test_edf[span].sum())
+        if 2 <= whole < len(values) and np.isclose(*values[whole - 2 : whole], rtol=1e-8, atol=0):
+            labels.append(re.escape(smooth.label))
+    return t.cutting(rf"^((?:{'|'.join(labels)}) +\S+ +\S+) .*", r"\1") if labels else None
 
 
 def no_minimum(t: Trial) -> Trial | None:

@@ -213,6 +213,7 @@ def halfway(t: Trial) -> Trial | None:
         known += [v for a in found.values() if "columns" in a for v in as_array(a).flat]
     known += [rounded for n in known for rounded in _first_roundings(n)]
     if t.case.model == "rpart":
+        known += list(t.model.splits[["improve", "adj"]].to_numpy().flat)
         known += list(100 * t.model.variable_importance / t.model.variable_importance.sum())
 
     def is_halfway(check: str) -> bool:
@@ -221,8 +222,10 @@ def halfway(t: Trial) -> Trial | None:
             return False
         a, b = np.array([mine[1::2], theirs[1::2]], dtype=float)
         middles = ((a + b) / 2)[a != b]
-        return len(middles) > 0 and all(
-            np.isclose(m, known, rtol=1e-9, atol=0).any() for m in middles
-        )
+        if not len(middles):  # 1.44895 may count as five digits or as four, and print as 1.4490
+            return any(
+                np.isclose(_first_roundings(n), a[:, None], rtol=1e-9, atol=0).any() for n in known
+            )
+        return all(np.isclose(m, known, rtol=1e-9, atol=0).any() for m in middles)
 
     return t.excusing(lambda check: check in checks and is_halfway(check))

@@ -17,9 +17,9 @@ from differential_sides import FIT, Trial
 REASONS = [
     ("lm glm gam rpart", general.zero_weights, "rows of zero weight count for nothing"),
     ("lm glm", general.no_coefficient, "a model with no coefficient predicts the new rows"),
-    ("lm glm", general.learned_transforms, "transforms use what training learned"),
     ("gam", gams.offset_argument, "offset= applies at prediction"),
     ("lm glm", general.dropped_contrasts, "C() keeps its contrasts when levels are dropped"),
+    ("lm glm", general.learned_transforms, "transforms use what training learned"),
     ("lm glm", general.missing_but_aliased, "a missing value in an aliased column"),
     ("model_matrix lm glm gam", general.exact_contrasts, "polynomial contrasts hold exact zeros"),
     ("rpart", trees.empty_rows, "a tree drops rows with no predictor, weighted or not"),
@@ -31,6 +31,7 @@ REASONS = [
     ("rpart", trees.tied_splits, "splits that tie"),
     ("rpart", trees.tied_in_folds, "splits that tie in a fold"),
     ("rpart", trees.tied_complexities, "complexities that tie"),
+    ("rpart", trees.tied_levels, "levels whose means tie"),
     ("rpart", trees.missed_pure_splits, "R passes over a split with a pure son"),
     ("rpart", trees.pure_nodes, "a pure node's deviance is rounding"),
     ("lm glm", general.huge_offset, "an offset that dwarfs the response"),
@@ -49,6 +50,8 @@ REASONS = [
     ("gam", gams.wide_gam, "a gam with more coefficients than rows"),
     ("gam", gams.shrunk_away, "the test of a smooth shrunk to nothing"),
     ("gam", gams.far_tail, "a smooth's p-value below 2e-5"),
+    ("gam", gams.early_stop, "mgcv stops iterating sooner"),
+    ("gam", gams.repeated_eigenvalues, "a smooth's test with repeated eigenvalues"),
     ("glm gam", general.unstable, "R's own answer changes with the last bits of the data"),
     ("lm glm gam rpart", general.halfway, "a number halfway between two printed ones"),
 ]  # fmt: skip

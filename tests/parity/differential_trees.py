@@ -173,6 +173,18 @@ def tied_in_folds(t: Trial) -> Trial | None:
     return after if any(causes & found and "score" not in found for found in in_folds) else None
 
 
+def tied_levels(t: Trial) -> Trial | None:
+    """Rounding orders them, which decides the splits that `minbucket` allows."""
+    if t.model.method != "anova" or not t.model.features.level_counts.any():
+        return None
+    y = t.case.data.y
+    if y.is_unique:
+        return None
+    noise = 1e-6 * y.std() * np.random.default_rng(0).normal(size=len(y))
+    after = t.rerun(data=t.case.data.assign(y=y + noise))
+    return None if after.problems else after
+
+
 def missed_pure_splits(t: Trial) -> Trial | None:
     """Under "information" R can pass over a split with a pure son, as the weights' last bits fall."""
     if "weights" in t.case.arguments and "information" in t.case.call:
@@ -182,7 +194,7 @@ def missed_pure_splits(t: Trial) -> Trial | None:
 
 def pure_nodes(t: Trial) -> Trial | None:
     """R can leave a risk of 1e-37, which also turns the whole column to scientific notation."""
-    floor = 1e-20 * t.model.frame["dev"].iloc[0]
+    floor = (1e-12 if t.model.method == "poisson" else 1e-20) * t.model.frame["dev"].iloc[0]
     if not any(
         0 < abs(float(n)) < floor for n in NUMBER.findall(t.theirs["prints(m)"].get("text", ""))
     ):
