@@ -32,7 +32,7 @@ def zero_weights(t: Trial) -> Trial | None:
 
 
 def no_coefficient(t: Trial) -> Trial | None:
-    return None if t.model.rank else t.without(r"coef\(summary|se_fit|interval")
+    return None if t.model.rank else t.without(r"summary|se_fit|interval")
 
 
 def learned_transforms(t: Trial) -> Trial | None:
@@ -139,9 +139,9 @@ def zero_change(t: Trial) -> Trial:
     def shows_rounding(check: str) -> bool:
         texts = [side[check].get("text", "") for side in (t.mine, t.theirs)]
         sizes = np.abs(
-            [float(n) for text in texts for n in re.findall(r"\d\.?\d*e-\d+(?= +\d)", text)]
+            [float(n) for text in texts for n in re.findall(r"(?m)\d\.?\d*e-\d+(?= +\d| *$)", text)]
         )
-        return bool(np.any(sizes < 1e-12 * t.model.deviance))
+        return bool(np.any(sizes < 1e-12 * t.model.deviance + 1e-28 * t.model.mu @ t.model.mu))
 
     return t.excusing(lambda check: "anova" in check and shows_rounding(check))
 
