@@ -76,7 +76,7 @@ def _intervals(knots: FloatArray, x: FloatArray) -> IntArray:
 
     def cells(values: FloatArray) -> IntArray:
         places = (values - knots[0]) * (count / (knots[-1] - knots[0]))
-        return np.fmin(np.fmax(places, 0), count).astype(np.intp)
+        return np.fmin(np.fmax(places, 0), count - 1).astype(np.intp)
 
     inside = np.bincount(cells(knots))
     own = cells(x)
