@@ -37,7 +37,13 @@ def model_frame(
     offset: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """The variables of a formula, or of a fitted model, on the rows that a fit would use."""
+    """The variables of a formula, or of a fitted model, on the rows that a fit would use.
+
+    >>> model_frame("mpg ~ log(hp)", data("mtcars")).head(2).round(2)
+                    mpg  log(hp)
+    Mazda RX4      21.0      4.7
+    Mazda RX4 Wag  21.0      4.7
+    """
     if isinstance(formula, Model):
         if any(argument is not None for argument in (data, subset, weights, offset, env)):
             raise TypeError("model_frame() of a fitted model takes no other argument.")
@@ -80,7 +86,13 @@ def model_matrix(
     *,
     env: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """The design matrix of a formula, or of a fitted model on its own rows or on `data`."""
+    """The design matrix of a formula, or of a fitted model on its own rows or on `data`.
+
+    >>> model_matrix("~ x + g", {"x": [1.5, 2.5], "g": ["a", "b"]})
+       (Intercept)    x   gb
+    0          1.0  1.5  0.0
+    1          1.0  2.5  1.0
+    """
     if isinstance(object, Model):
         if contrasts_arg is not None or env is not None:
             raise TypeError("model_matrix() of a fitted model uses that model's contrasts and env.")
@@ -98,7 +110,11 @@ def model_matrix(
 
 @r_function
 def formula(x: str | Model) -> str:
-    """The formula of a model with its dot written out, or a string checked and tidied."""
+    """The formula of a model with its dot written out, or a string checked and tidied.
+
+    >>> print(formula(lm("Volume ~ .", data("trees"))))
+    Volume ~ Girth + Height
+    """
     if isinstance(x, Model):
         return str(x.model_frame.blueprint.terms.formula.text)
     return parse_formula(x).text
@@ -108,7 +124,11 @@ def formula(x: str | Model) -> str:
 def reformulate(
     termlabels: str | Sequence[str], response: str | None = None, intercept: bool = True
 ) -> str:
-    """Make a formula from terms. A label that isn't R's syntax is taken as a column's name."""
+    """Make a formula from terms. A label that isn't R's syntax is taken as a column's name.
+
+    >>> print(reformulate(["wt", "log(hp)"], response="mpg"))
+    mpg ~ wt + log(hp)
+    """
     labels = [termlabels] if isinstance(termlabels, str) else list(termlabels)
     right = " + ".join(map(_as_term, labels)) or "1"
     left = "" if response is None else _as_term(response)
@@ -124,7 +144,15 @@ def _as_term(label: str) -> str:
 
 
 def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd.DataFrame:
-    """Every combination of the values, the first changing fastest. Text becomes Categorical."""
+    """Every combination of the values, the first changing fastest. Text becomes Categorical.
+
+    >>> expand_grid(x=[1, 2], g=["a", "b"])
+       x  g
+    1  1  a
+    2  2  a
+    3  1  b
+    4  2  b
+    """
     given = {**(columns or {}), **named}
     vectors = {name: pd.Series(v if np.ndim(v) else [v]) for name, v in given.items()}
     count = math.prod(map(len, vectors.values())) if vectors else 0
@@ -140,7 +168,14 @@ def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd
 
 @r_function
 def contrasts(x: Any) -> pd.DataFrame:
-    """The default contrast matrix of a factor: a text, boolean or Categorical vector."""
+    """The default contrast matrix of a factor: a text, boolean or Categorical vector.
+
+    >>> contrasts(data("warpbreaks")["tension"])
+         M    H
+    L  0.0  0.0
+    M  1.0  0.0
+    H  0.0  1.0
+    """
     value = from_python(x, "x")
     if not isinstance(value, Factor | Logical):
         raise ValueError("contrasts apply only to factors: text, booleans or a Categorical.")
@@ -160,43 +195,85 @@ def _contrast_frame(contrast: Contrast, n: int | Sequence[Any]) -> pd.DataFrame:
 
 @r_function
 def contr_treatment(n: int | Sequence[Any], base: int = 1) -> pd.DataFrame:
-    """Each level against the `base` one. `n` is the number of levels, or their names."""
+    """Each level against the `base` one. `n` is the number of levels, or their names.
+
+    >>> contr_treatment(["low", "mid", "high"], base=2)
+          low  high
+    low   1.0   0.0
+    mid   0.0   0.0
+    high  0.0   1.0
+    """
     return _contrast_frame(Contrast("contr.treatment", whole_number("base", base, 1)), n)
 
 
 @r_function
 def contr_sum(n: int | Sequence[Any]) -> pd.DataFrame:
-    """Each level but the last against the mean of all."""
+    """Each level but the last against the mean of all.
+
+    >>> contr_sum(3)
+         1    2
+    1  1.0  0.0
+    2  0.0  1.0
+    3 -1.0 -1.0
+    """
     return _contrast_frame(Contrast("contr.sum"), n)
 
 
 @r_function
 def contr_helmert(n: int | Sequence[Any]) -> pd.DataFrame:
-    """Each level against the mean of those before it."""
+    """Each level against the mean of those before it.
+
+    >>> contr_helmert(3)
+         1    2
+    1 -1.0 -1.0
+    2  1.0 -1.0
+    3  0.0  2.0
+    """
     return _contrast_frame(Contrast("contr.helmert"), n)
 
 
 @r_function
 def contr_poly(n: int | Sequence[Any]) -> pd.DataFrame:
-    """Orthogonal polynomials over equally spaced levels."""
+    """Orthogonal polynomials over equally spaced levels.
+
+    >>> contr_poly(4).round(2)
+         .L   .Q    .C
+    1 -0.67  0.5 -0.22
+    2 -0.22 -0.5  0.67
+    3  0.22 -0.5 -0.67
+    4  0.67  0.5  0.22
+    """
     return _contrast_frame(Contrast("contr.poly"), n)
 
 
 @r_function
 def na_omit(object: Data) -> pd.DataFrame:
-    """The rows with no missing value. As `na_action`, it drops the others."""
+    """The rows with no missing value. As `na_action`, it drops the others.
+
+    >>> len(na_omit(data("airquality")))
+    111
+    """
     return as_frame(object).dropna()
 
 
 @r_function
 def na_exclude(object: Data) -> pd.DataFrame:
-    """As `na_omit`. As `na_action`, residuals and predictions keep a place for each dropped row."""
+    """As `na_omit`. As `na_action`, residuals and predictions keep a place for each dropped row.
+
+    >>> len(residuals(lm("Ozone ~ Temp", data("airquality"), na_action=na_exclude)))
+    153
+    """
     return na_omit(object)
 
 
 @r_function
 def na_fail(object: Data) -> pd.DataFrame:
-    """The data itself, if no value is missing. As `na_action`, it refuses missing values."""
+    """The data itself, if no value is missing. As `na_action`, it refuses missing values.
+
+    >>> lm("Ozone ~ Temp", data("airquality"), na_action=na_fail)
+    Traceback (most recent call last):
+    ValueError: values are missing in 37 rows: Ozone in 37 rows. ...
+    """
     frame = as_frame(object)
     if len(flawed := frame.columns[frame.isna().any()]):
         raise ValueError(f"values are missing in {', '.join(map(str, flawed))}.")

@@ -42,6 +42,9 @@ def plot_boundary(
 
     With more than two inputs, `formula` is ``vertical ~ horizontal`` and `slice` holds the others
     still; by default at their medians or commonest levels.
+
+    >>> iris = data("iris")
+    >>> ax = plot_boundary(rpart("Species ~ Petal.Length + Petal.Width", iris), iris)
     """
     model = require_model(model, "plot_boundary")
     if data is None and truth is None:

@@ -86,6 +86,9 @@ def plot_precision_recall(
     """Precision against recall at every threshold, with the average precision in the legend.
 
     Give a model or a dict of models with new data, or the true classes and their scores.
+
+    >>> cars = data("mtcars")
+    >>> ax = plot_precision_recall(glm("am ~ wt", binomial, cars), cars)
     """
     found = _outcomes(
         model, newdata, truth, positive, lambda: class_outcomes(model, newdata, positive, "ranks")
@@ -122,6 +125,9 @@ def plot_calibration(
     """The observed share against the predicted probability, in `bins` of equal size, with 95% intervals.
 
     Give a model or a dict of models with new data, or the true classes and their probabilities.
+
+    >>> cars = data("mtcars")
+    >>> ax = plot_calibration(glm("am ~ wt", binomial, cars), cars, bins=4)
     """
     found = _outcomes(
         model,
@@ -167,6 +173,9 @@ def plot_predictions(
     """The true numbers against the predicted ones, about the line where they agree.
 
     Give a model or a dict of models (a panel each) with new data, or the true and predicted values.
+
+    >>> cars = data("mtcars")
+    >>> ax = plot_predictions(lm("mpg ~ wt", cars.head(22)), cars.tail(10))
     """
     found = _outcomes(model, newdata, truth, None, lambda: number_outcomes(model, newdata))
     if any(outcomes.levels for outcomes in found.values()):

@@ -45,7 +45,10 @@ def rpart_plot(
     main: str | None = None,
     ax: Any = None,
 ) -> Axes:
-    """Draw a tree, as R's ``rpart.plot`` does. `type` and `extra` take that function's codes."""
+    """Draw a tree, as R's ``rpart.plot`` does. `type` and `extra` take that function's codes.
+
+    >>> ax = rpart_plot(rpart("Species ~ .", data("iris")), type=4, extra=104)
+    """
     model, style = expect(x, Rpart, "rpart_plot", "rpart"), whole_number("type", type, 0, 5)
     shown = abs(whole_number("digits", digits, -17, 17)) or settings.digits
     tree, cuts = model.tree, shown_cuts(model, shown, flag("roundint", roundint), together=False)
@@ -193,7 +196,10 @@ def _class_hues(palette: Any, count: int) -> list[Any]:
 
 @r_function
 def plotcp(x: Any, minline: bool = True, *, upper: str = "size", ax: Any = None) -> Axes:
-    """Cross-validated error against complexity. The dotted line is the least error plus one error."""
+    """Cross-validated error against complexity. The dotted line is the least error plus one error.
+
+    >>> ax = plotcp(rpart("Ozone ~ .", data("airquality")))
+    """
     table = expect(x, Rpart, "plotcp", "rpart").cptable
     if "xerror" not in table:
         raise ValueError("plotcp needs cross-validation, but the tree was grown with xval=0.")

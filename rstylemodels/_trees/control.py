@@ -28,6 +28,10 @@ def rpart_control(
 
     `minsplit` is 20, or three times `minbucket`; `minbucket` is a third of `minsplit`. `xval` is a
     number of folds, or each row's fold.
+
+    >>> stump = rpart("mpg ~ .", data("mtcars"), control=rpart_control(maxdepth=1))
+    >>> stump.frame["var"].tolist()
+    ['cyl', '<leaf>', '<leaf>']
     """
     if minsplit is None:
         minsplit = 20 if minbucket is None else 3 * whole_number("minbucket", minbucket)

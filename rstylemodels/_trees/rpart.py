@@ -53,6 +53,11 @@ def rpart(
     `method` is "anova", "class" or "poisson"; by default the response decides. For classes, `parms`
     may hold "prior", "loss" and "split". `cost` divides each predictor's improvements. The settings
     of `rpart_control` may be given directly, and then override `control`.
+
+    >>> tree = rpart("Species ~ .", data("iris"))
+    >>> predict(tree, data("iris").tail(1)).round(2)
+         setosa  versicolor  virginica
+    150     0.0        0.02       0.98
     """
     settings = merged_control(
         control,

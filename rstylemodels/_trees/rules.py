@@ -85,6 +85,12 @@ def rpart_rules(
     """The tree as rules, in order of their prediction: a value, a class, or the second class's chance.
 
     `cover` adds each rule's share of the rows, and `nn` prints the node numbers.
+
+    >>> rpart_rules(rpart("mpg ~ wt", data("mtcars")))
+     mpg
+      15 when wt >= 3.5
+      20 when wt is 2.4 to 3.5
+      29 when wt <  2.4
     """
     model, shown = expect(x, Rpart, "rpart_rules", "rpart"), whole_number("digits", digits, 1, 17)
     tree, cuts = model.tree, shown_cuts(model, shown, flag("roundint", roundint), together=True)

@@ -43,7 +43,7 @@ class Case:
 
 
 def read_cases(path: Path) -> list[Case]:
-    parts = re.split(r"^## (\S+)( \(random\))?\n", path.read_text(), flags=re.M)[1:]
+    parts = re.split(r"^## (\S+)( \(random\))?\n", path.read_text("utf-8"), flags=re.M)[1:]
     return [
         Case(n, source, bool(r))
         for n, r, source in zip(parts[::3], parts[1::3], parts[2::3], strict=False)
@@ -62,7 +62,7 @@ def read_expected(path: Path) -> dict[str, list[list[Record]]]:
 def record(path: Path) -> None:
     """Run one file of cases in R; store its answers and the data sets that it used."""
     suite, cases = path.parent.parent, read_cases(path)
-    sources = json.loads((suite / "datasets.json").read_text())
+    sources = json.loads((suite / "datasets.json").read_text("utf-8"))
     lines = [f'source("{HERE}/prelude.R")', ".all <- list()"]
     for name in sorted(set(sources) & {n for case in cases for n in case.names}):
         lines += [
@@ -76,7 +76,7 @@ def record(path: Path) -> None:
         )
     lines.append(f'.write(.all, "{expected_path(path)}")')
     with tempfile.TemporaryDirectory() as scratch:
-        (Path(scratch) / "cases.R").write_text("\n".join(lines))
+        (Path(scratch) / "cases.R").write_text("\n".join(lines), "utf-8")
         done = subprocess.run(
             [RSCRIPT, "cases.R"],
             cwd=scratch,
