@@ -44,7 +44,9 @@ def signature(name, function, bound=False):
 def description(item):
     paragraphs = (inspect.getdoc(item) or "").split("\n\n")
     return [
-        fenced(text, "pycon") if text.startswith(">>>") else text for text in paragraphs if text
+        fenced(text.replace("<BLANKLINE>", ""), "pycon") if text.startswith(">>>") else text
+        for text in paragraphs
+        if text
     ]
 
 
@@ -71,7 +73,9 @@ def reference_pages():
     public = {
         name: getattr(rstylemodels, name) for name in sorted(rstylemodels.__all__, key=str.lower)
     }
-    models = [kind for kind in map(class_named, PLACES) if issubclass(kind, Model)]
+    # Models fitted on Dask have the methods of their bases.
+    saved = [name for name, (module, _) in PLACES.items() if "._distributed." not in module]
+    models = [kind for kind in map(class_named, saved) if issubclass(kind, Model)]
     pages, index = {}, ["# Index", "The examples assume `from rstylemodels import *`."]
     for topic, (title, _) in TOPICS.items():
         names = [name for name, item in public.items() if topic_of(item) == topic]
