@@ -38,6 +38,7 @@ def test_fields_change_only_with_a_new_version():
 
 
 def package_classes():
+    pytest.importorskip("distributed")
     modules = pkgutil.walk_packages(r.__path__, "rstylemodels.")
     found = (item for m in modules for item in vars(importlib.import_module(m.name)).values())
     return {k for k in found if isinstance(k, type) and k.__module__.startswith("rstylemodels.")}
