@@ -32,7 +32,7 @@ jobs:
       - if: runner.os == 'macOS'
         run: brew install libomp  # xgboost's wheel links to it
       - run: uv pip install --resolution ${{ matrix.resolution }} --editable ".[${{ matrix.extras }}]"
-      - run: python -m pytest -q --numprocesses auto
+      - run: python -m pytest -q --numprocesses logical --dist loadfile
 
   lint-and-docs:
     runs-on: ubuntu-latest
