@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import re
 import shutil
 from pathlib import Path
 
@@ -43,3 +44,11 @@ def test_examples_print_what_they_show(module, tmp_path, monkeypatch):
     assert not failures, "".join(failures)
     source = Path(importlib.import_module(module).__file__).read_text(encoding="utf-8")
     assert runner.tries == source.count(">>> ")  # none is out of doctest's sight
+
+
+def test_every_public_name_has_an_example_that_uses_it():
+    def is_shown(item):
+        examples = doctest.DocTestParser().get_examples(item.__doc__)
+        return any(re.search(rf"\b{item.__name__}\b", example.source) for example in examples)
+
+    assert [n for n in rstylemodels.__all__ if not is_shown(getattr(rstylemodels, n))] == []

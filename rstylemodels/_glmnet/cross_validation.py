@@ -69,6 +69,11 @@ def cv_glmnet(
 
     `type_measure` is "mse", "deviance", "mae", "class" or "auc". `keep` keeps the out-of-fold linear
     predictors. The result predicts at ``s="lambda.1se"`` unless told otherwise.
+
+    >>> set_seed(1)
+    >>> model = cv_glmnet("mpg ~ .", data("mtcars"), nfolds=5)
+    >>> print(round(model.lambda_min, 2), round(model.lambda_1se, 2))
+    0.42 1.16
     """
     task = read_task(locals())
     folds, family = _folds(task, nfolds, foldid, data.index), task.settings.family

@@ -49,6 +49,10 @@ def glmnet(
 
     Give `x` (dense or sparse) and `y`, or a formula and data. `alpha` is 1 for the lasso and 0 for
     ridge. `family` is "gaussian", "binomial", "poisson" or "multinomial".
+
+    >>> path = glmnet("mpg ~ wt + cyl + drat + gear", data("mtcars"))
+    >>> coef(path, s=2).round(1).to_dict()
+    {'(Intercept)': 32.0, 'wt': -2.0, 'cyl': -0.9, 'drat': 0.0, 'gear': 0.0}
     """
     task = read_task(locals())
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):

@@ -20,6 +20,9 @@ def vif(mod: Any) -> pd.Series | pd.DataFrame:
 
     If some term has several columns, the result is a frame of Fox and Monette's (1992) generalised
     factors.
+
+    >>> vif(lm("mpg ~ wt + hp + disp", data("mtcars"))).round(1).to_dict()
+    {'wt': 4.8, 'hp': 2.7, 'disp': 7.3}
     """
     model = expect(mod, LinearModel, "vif", "lm() or glm")
     solution, spans = model.solution, model.plan.spans

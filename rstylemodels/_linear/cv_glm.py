@@ -43,6 +43,10 @@ def cv_glm(
     """The prediction error of a `glm`, `lm` or `gam` over `K` folds; by default, one for each row.
 
     ``cost(y, fitted)`` takes two arrays and gives a number. By default it is the mean squared error.
+
+    >>> cars = data("mtcars")
+    >>> np.round(cv_glm(cars, glm("mpg ~ wt", data=cars)).delta, 2).tolist()
+    [10.25, 10.22]
     """
     if cost is not None and not callable(cost):
         raise TypeError("cost must be a function of the responses and the predictions.")

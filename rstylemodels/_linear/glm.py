@@ -45,7 +45,11 @@ from rstylemodels._report.results import AnovaTable, LogLikelihood
 
 @r_function
 def glm_control(epsilon: float = 1e-8, maxit: int = 25) -> dict[str, Any]:
-    """Settings for `glm`: the relative change in deviance that ends it, and its most iterations."""
+    """Settings for `glm`: the relative change in deviance that ends it, and its most iterations.
+
+    >>> glm("am ~ wt", binomial, data("mtcars"), control=glm_control(maxit=50)).converged
+    True
+    """
     return asdict(
         Control(number("epsilon", epsilon, 0, strict=True), whole_number("maxit", maxit, 1))
     )
@@ -72,6 +76,10 @@ def glm(
     """Fit a generalized linear model, as R's ``stats::glm`` does.
 
     `epsilon` and `maxit` override `control`. The other arguments are as in `lm`.
+
+    >>> model = glm("am ~ wt", binomial, data("mtcars"))
+    >>> predict(model, {"wt": [2.5, 3.5]}, type="response").round(2).tolist()
+    [0.88, 0.11]
     """
     family, settings = as_family(family), glm_settings(control, epsilon, maxit)
     terms = read_terms(formula, data.columns)

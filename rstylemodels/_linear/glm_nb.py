@@ -57,6 +57,9 @@ def glm_nb(
 
     `link` is "log", "sqrt" or "identity", or NumPy's function of that name. The other arguments are
     as in `glm`.
+
+    >>> print(round(glm_nb("breaks ~ wool + tension", data("warpbreaks")).theta, 1))
+    9.9
     """
     link = choose("link", getattr(link, "__name__", link), ("log", "sqrt", "identity"))
     limits = glm_settings(control, epsilon, maxit)

@@ -53,6 +53,10 @@ def lm(
     `subset`, `weights` and `offset` are vectors, or R expressions over the columns as strings.
     `contrasts` maps a factor to a name such as ``"contr.sum"``, or to a matrix. `env` gives the
     formula further names.
+
+    >>> model = lm("mpg ~ wt + factor(cyl)", data("mtcars"))
+    >>> coef(model).round(1).to_dict()
+    {'(Intercept)': 34.0, 'wt': -3.2, 'factor(cyl)6': -4.3, 'factor(cyl)8': -6.1}
     """
     terms = read_terms(formula, data.columns)
     frame = build_frame(

@@ -51,6 +51,9 @@ def step(
     `scope` is the largest model, or ``{"lower": ..., "upper": ...}``. `direction` is "both",
     "backward" or "forward"; without a scope it is "backward". ``k=log(n)`` gives BIC. The result's
     `anova` is the path, and its `keep` lists what ``keep(model, aic)`` gave at each step.
+
+    >>> print(formula(step(lm("mpg ~ .", data("mtcars")), trace=0)))
+    mpg ~ wt + qsec + am
     """
     criterion = Criterion.of(expect(object, LinearModel, "step", "lm() or glm"), scale, k)
     return _Walk(criterion, scope, direction, trace, keep, test, as_mass=False).run(steps)
@@ -69,7 +72,12 @@ def stepAIC(
     k: float = 2,
     test: str = "none",
 ) -> Any:
-    """`step` as in R's ``MASS::stepAIC``, which estimates theta anew for each `glm_nb` tried."""
+    """`step` as in R's ``MASS::stepAIC``, which estimates theta anew for each `glm_nb` tried.
+
+    >>> model = glm_nb("breaks ~ 1", data("warpbreaks"))
+    >>> print(formula(stepAIC(model, "~ wool + tension", trace=0)))
+    breaks ~ tension + wool
+    """
     criterion = Criterion.of(expect(object, LinearModel, "stepAIC", "lm() or glm"), scale, k)
     return _Walk(criterion, scope, direction, trace, keep, test, as_mass=True).run(steps)
 

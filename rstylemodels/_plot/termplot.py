@@ -71,6 +71,8 @@ def termplot(
 
     `terms` are labels, or numbers from 1. `se` adds two standard errors, and `smooth` a lowess curve
     through the partial residuals. With ``plot=False`` the result is a dict of frames of x, y and se.
+
+    >>> axes = termplot(lm("mpg ~ log(hp) + wt", data("mtcars")), se=True, partial_resid=True)
     """
     fit = expect(model, LinearModel, "termplot", "lm() or glm")
     effects = _effects(fit, terms, flag("transform_x", transform_x))
