@@ -172,10 +172,8 @@ def _search_text(model: GAM) -> str:
     found, is_bam = model.posterior.smoothness, isinstance(model, BAM)
     is_magic = found.likelihood_scale is None and (is_bam or model.family.is_least_squares)
     optimiser = "perf " * is_bam + ("magic" if is_magic else "outer " * (not is_bam) + "newton")
-    title, steps = (
-        f"Method: {found.method}   Optimizer: {optimiser}\n",
-        counted(found.steps, "iteration"),
-    )
+    title = f"Method: {found.method}   Optimizer: {optimiser}\n"
+    steps = counted(found.steps, "iteration")
     if not len(found.gradient):
         return title + "Model required no smoothing parameter selection"
     curvatures = np.linalg.eigvalsh(found.hessian)

@@ -60,10 +60,8 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     >>> gam_vcomp(model).vc["std.dev"].round(1).tolist()
     [7.0, 11.9]
     """
-    model, level = (
-        expect(x, GAM, "gam_vcomp", "gam"),
-        number("conf_lev", conf_lev, 0, 1, strict=True),
-    )
+    model = expect(x, GAM, "gam_vcomp", "gam")
+    level = number("conf_lev", conf_lev, 0, 1, strict=True)
     found = model.posterior.smoothness
     if not (items := found.penalties.items):
         raise ValueError("the model has no penalty, so no variance component.")

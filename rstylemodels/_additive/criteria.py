@@ -137,10 +137,8 @@ class Reml(Point):
             hessian[thetas, thetas] = second[..., 0] / (2 * scale) - second[..., 1]
             hessian[thetas, -1] = -first[:, 0] / (2 * scale) - first[:, 2]
         hessian[:-1, :-1] += self.moves @ self.pulls.T / scale
-        misfit, (_, slope, bend) = (
-            (self.fit.deviance + self._roughness) / (2 * scale),
-            self._saturated,
-        )
+        misfit = (self.fit.deviance + self._roughness) / (2 * scale)
+        _, slope, bend = self._saturated
         gradient[-1], hessian[-1] = -misfit - slope, np.append(hessian[:-1, -1], misfit - bend)
         return gradient, hessian
 

@@ -303,11 +303,9 @@ class GAM(Regression):
         unconditional: bool = False,
     ) -> dict[str, Curve | LevelCurves | Surface | Effects]:
         """What `plot` draws, as data: each term's effect and standard error over its range."""
-        n, n2, n3 = (
-            whole_number("n", n, 2, 10**6),
-            whole_number("n2", n2, 2),
-            whole_number("n3", n3, 2),
-        )
+        n = whole_number("n", n, 2, 10**6)
+        n2 = whole_number("n2", n2, 2)
+        n3 = whole_number("n3", n3, 2)
         view = View(n, n2, n3, xlim, number("too_far", too_far, 0), flag("seWithMean", seWithMean))
         return term_curves(self, view, flag("all_terms", all_terms), self.covariance(unconditional))
 

@@ -69,19 +69,15 @@ def variance_test(
     spread = influence @ posterior.covariance[:, span]
     if variances.any():
         spread += posterior.scale * influence * variances @ influence.T
-        is_fixed, total = (
-            variances == 0,
-            found.penalties.stack(found.parameters, len(variances)).sum(axis=0),
-        )
+        is_fixed = variances == 0
+        total = found.penalties.stack(found.parameters, len(variances)).sum(axis=0)
         total += information * variances @ information + information
         inverse = np.zeros_like(total)
         inverse[np.ix_(is_fixed, is_fixed)] = pseudoinverse(total[np.ix_(is_fixed, is_fixed)])
         own = inverse[span, span] * posterior.scale
     whitening = triangular_inverse(cholesky(own)).T
-    scores, weights = (
-        whitening @ coefficients[span],
-        np.linalg.eigvalsh(whitening @ spread @ whitening.T),
-    )
+    scores = whitening @ coefficients[span]
+    weights = np.linalg.eigvalsh(whitening @ spread @ whitening.T)
     weights = weights[weights > weights[-1] * EPSILON**0.8]
     statistic = float(scores @ scores)
     return statistic, len(weights), _tail(statistic, weights.tolist(), residual_df)

@@ -84,10 +84,8 @@ class GAMSummary(Printable):
             blocks.append(Lines(f"Rank: {self.rank}/{self.np}"))
         r_sq, explained = format_general(self.r_sq, 3, 5), format_general(100 * self.dev_expl, 3, 4)
         method = f"-{self.method}" if self.method in ("REML", "ML") else self.method
-        score, scale = (
-            format_general(self.sp_criterion, 5, 6),
-            format_general(self.scale, 5).ljust(8),
-        )
+        score = format_general(self.sp_criterion, 5, 6)
+        scale = format_general(self.scale, 5).ljust(8)
         return [
             *blocks,
             Lines(f"R-sq.(adj) =  {r_sq}   Deviance explained = {explained}%"),
@@ -159,10 +157,8 @@ def _smooth_table(
             continue
         rows[smooth.label] = [posterior.edf[span].sum(), *test]
     edf, statistics, df_used, p_values = np.reshape(list(rows.values()), (-1, 4)).T
-    labels, (name, shown) = (
-        pd.Index(rows, dtype=object),
-        _statistic(statistics, df_used, residual_df),
-    )
+    labels = pd.Index(rows, dtype=object)
+    name, shown = _statistic(statistics, df_used, residual_df)
     values = np.column_stack([edf, df_used, shown, p_values])
     table = pd.DataFrame(values, labels, ["edf", "Ref.df", name, "p-value"])
     return table, pd.Series(statistics, labels)

@@ -84,10 +84,8 @@ def estimate_in_passes(task: Task, rows: HeldRows) -> Estimate:
         reduced = rows.reduce(family, start.coefficients)
         search = _fit_working_model(task, reduced, coordinates, search.point)
         current = _step(rows, family, search.point, start)
-        step, yardstick = (
-            current.coefficients - start.coefficients,
-            abs(current.deviance) + 0.1 * (task.scale or 0),
-        )
+        step = current.coefficients - start.coefficients
+        yardstick = abs(current.deviance) + 0.1 * (task.scale or 0)
         if (
             converged := abs(current.deviance - previous.deviance)
             <= task.control.epsilon * yardstick

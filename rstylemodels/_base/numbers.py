@@ -6,6 +6,10 @@ import math
 import sys
 from collections.abc import Iterable
 
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+
 
 def format_numbers(
     values: Iterable[float],
@@ -68,6 +72,16 @@ def signif(value: float, digits: int) -> float:
     shift = digits - 1 - math.floor(math.log10(abs(value)))
     power = 10.0 ** abs(shift)
     return round(value * power) / power if shift >= 0 else round(value / power) * power
+
+
+def rounded(values: FloatArray, decimals: float) -> FloatArray:
+    """As ?round describes: the nearer of the two candidates as doubles, and the even on a tie."""
+    power = 10.0**decimals
+    scaled = values * power
+    down, up = np.floor(scaled) / power, np.ceil(scaled) / power
+    below, above = values - down, up - values
+    goes_down = (below < above) | ((below == above) & (np.floor(scaled) % 2 == 0))
+    return np.where(np.abs(scaled) < 2**52, np.where(goes_down, down, up), values)
 
 
 def zap_small(values: Iterable[float], digits: int) -> list[float]:

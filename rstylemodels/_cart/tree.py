@@ -68,10 +68,8 @@ class Tree:
 
     def children(self, at: int) -> tuple[int, int]:
         """Left, then right: the side with the lower mean response goes left."""
-        child, flip = (
-            int(self.nodes["child"][at]),
-            int(self.rules["reversed"][self.nodes["rule"][at]]),
-        )
+        child = int(self.nodes["child"][at])
+        flip = int(self.rules["reversed"][self.nodes["rule"][at]])
         return child + flip, child + 1 - flip
 
     def numbered(self) -> dict[int, int]:

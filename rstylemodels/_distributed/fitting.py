@@ -78,10 +78,8 @@ def _lm(given: Any, call: Call) -> Any:
 
 
 def _glm(given: Any, call: Call) -> Any:
-    family, settings = (
-        as_family(given.family),
-        glm_settings(given.control, given.epsilon, given.maxit),
-    )
+    family = as_family(given.family)
+    settings = glm_settings(given.control, given.epsilon, given.maxit)
     found, made = _survey(given, read_terms(given.formula, given.data.columns)), []
     with on_a_sample():
         response, plan = family.read_response(found.frame), plan_for(found.frame, given.contrasts)

@@ -26,6 +26,7 @@ from rstylemodels._linear.glm import GLM
 from rstylemodels._linear.lm import LM
 from rstylemodels._linear.summaries import GLMSummary, LMSummary
 from rstylemodels._report.blocks import Block, Heading
+from rstylemodels._report.tables import QUARTILES
 from rstylemodels._store.lean import frame_without_rows
 from rstylemodels._store.stand_ins import LeftOut
 from rstylemodels._store.types import state_of
@@ -188,7 +189,7 @@ class PartitionedLM(Partitioned, LM):
 
     @r_function
     def summary(self, correlation: bool = False) -> LMSummary:
-        quartiles = pd.Series(self.totals.quartiles, ["Min", "1Q", "Median", "3Q", "Max"])
+        quartiles = pd.Series(self.totals.quartiles, list(QUARTILES))
         figures = vars(LM.summary(self._on_sample(), correlation))
         return ApproximateSummary(**figures | {"residuals": quartiles})
 

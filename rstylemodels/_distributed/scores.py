@@ -211,10 +211,8 @@ def judge_partitions(
         newdata, truth = _beside(newdata, _TRUTH, truth, "truth must be a column's name or"), _TRUTH
     if offset is not None:
         newdata = _beside(newdata, _OFFSET, offset, "offset must be")
-    partitions, judging = (
-        Partitions(_narrowed(newdata, models, truth)),
-        _Judge(models, truth, positive),
-    )
+    partitions = Partitions(_narrowed(newdata, models, truth))
+    judging = _Judge(models, truth, positive)
     if (report := partitions.fold(judging.report, _merged_reports)) is None:
         raise ValueError("there are no rows to score.")
     for seen in report.seen:

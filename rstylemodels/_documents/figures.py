@@ -39,11 +39,8 @@ def _additive(model: Any) -> Iterator[Figure]:
 
 
 def _residuals(model: Any) -> None:
-    canvas, residuals = plotting("canvas"), model.residual_values("deviance")
-    [panel] = canvas.panels(1)
-    panel.plot(model.mu, residuals, ".", alpha=min(0.8, 30 / len(residuals) ** 0.6), mew=0, ms=8)
-    panel.axhline(0, color="black", linewidth=0.8)
-    canvas.label(panel, "Fitted values", "Deviance residuals")
+    residuals = model.residual_values("deviance")
+    plotting("scatter").plot_residuals(model.mu, residuals, "Deviance residuals")
 
 
 def _path(model: Any) -> Iterator[Figure]:

@@ -22,10 +22,10 @@ from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import RowSource, map_blocks, per_row, times, transposed
 from rstylemodels._fit.draws import draw_responses, gamma_dispersion, like_response
 from rstylemodels._fit.families import Family, GammaFamily
-from rstylemodels._fit.figures import information_criteria, interval_table
 from rstylemodels._fit.irls import null_deviance, working_values
 from rstylemodels._fit.response import Response, two_classes
 from rstylemodels._fit.special import t_quantile
+from rstylemodels._fit.tables import information_criteria, interval_table
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame

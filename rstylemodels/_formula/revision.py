@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Formula, Group, Name, Node, Unary
-from rstylemodels._formula.terms import Term, Terms, expand
+from rstylemodels._formula.terms import Term, Terms, chained, expand
 
 _ONE = Constant(1.0)
 
@@ -33,15 +33,11 @@ def with_terms(
 
 
 def _written(terms: Terms, chosen: Sequence[Term], variables: Mapping[str, Node]) -> Formula:
-    parts = [_joined([_operand(variables[text]) for text in term], ":") for term in chosen]
-    right = _joined([*parts, *terms.offsets] or [_ONE], "+")
+    parts = [chained([_operand(variables[text]) for text in term], ":") for term in chosen]
+    right = chained([*parts, *terms.offsets] or [_ONE], "+")
     return Formula(
         terms.formula.response, right if terms.intercept else Chain((right, _ONE), ("-",))
     )
-
-
-def _joined(nodes: Sequence[Node], operator: str) -> Node:
-    return nodes[0] if len(nodes) == 1 else Chain(tuple(nodes), (operator,) * (len(nodes) - 1))
 
 
 def _operand(node: Node) -> Node:

@@ -11,8 +11,9 @@ from functools import cached_property
 from rstylemodels._base.numbers import format_number
 
 _SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
-_RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
-_RESERVED |= {"TRUE", "FALSE", "NULL", "NA", "NaN", "Inf"}
+RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
+RESERVED |= {"TRUE", "FALSE", "NULL", "NA", "NaN", "Inf"}
+RESERVED |= {"NA_integer_", "NA_real_", "NA_character_", "NA_complex_"}
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
 _BREAK = "\0"  # marks where R may break a long line
 
@@ -150,7 +151,7 @@ class Formula(Node):
 
 
 def quoted(name: str) -> str:
-    if _SYNTACTIC.fullmatch(name) and name not in _RESERVED:
+    if _SYNTACTIC.fullmatch(name) and name not in RESERVED:
         return name
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`").replace("\n", "\\n") + "`"
 

@@ -50,8 +50,12 @@ def read_terms(formula: str, columns: Iterable[object]) -> Terms:
     return expand(parsed)
 
 
+def chained(nodes: Sequence[Node], operator: str) -> Node:
+    return nodes[0] if len(nodes) == 1 else Chain(tuple(nodes), (operator,) * (len(nodes) - 1))
+
+
 def sum_of(nodes: Sequence[Node]) -> Node:
-    return nodes[0] if len(nodes) == 1 else Chain(tuple(nodes), ("+",) * (len(nodes) - 1))
+    return chained(nodes, "+")
 
 
 def _with_dot(node: Node, dot: Sequence[Node], bare: bool) -> Node:

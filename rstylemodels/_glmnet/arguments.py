@@ -10,7 +10,15 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import choose, did_you_mean, flag, listing, number, whole_number
+from rstylemodels._base.errors import (
+    choose,
+    did_you_mean,
+    flag,
+    listing,
+    number,
+    require_known,
+    whole_number,
+)
 from rstylemodels._fit.families import as_family
 from rstylemodels._fit.response import read_classes, read_numbers, read_successes, refuse
 from rstylemodels._formula.frame import ModelFrame
@@ -157,9 +165,7 @@ def _by_column(argument: str, given: Any, names: list[str], default: float) -> F
     if isinstance(given, Mapping) or (
         isinstance(given, pd.Series) and given.index.dtype.kind != "i"
     ):
-        for name in set(given.keys()).difference(names):
-            hint = did_you_mean(str(name), names)
-            raise ValueError(f"{argument} names {name!r}, which is no predictor.{hint}")
+        require_known(argument, given.keys(), set(names), "predictor")
         given = [given.get(name, default) for name in names]
     values = np.asarray(default if given is None else given)
     if (

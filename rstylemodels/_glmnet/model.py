@@ -12,9 +12,10 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import Call, r_function
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.model import Model, plotting
-from rstylemodels._base.numbers import format_numbers, signif
+from rstylemodels._base.numbers import format_numbers, rounded, signif
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
+from rstylemodels._fit.classes import best_codes, both_classes
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import INTERCEPT
 from rstylemodels._formula.frame import ModelFrame
@@ -146,10 +147,8 @@ class Glmnet(Model, Printable):
             return self._by_class(
                 [f[0] if single else dict(zip(labels, f, strict=True)) for f in found]
             )
-        new, shift = (
-            _either(newdata=newdata, newx=newx),
-            _either(offset=offset, newoffset=newoffset),
-        )
+        new = _either(newdata=newdata, newx=newx)
+        shift = _either(offset=offset, newoffset=newoffset)
         results = self._predictions(*self._scores(path, new, shift), kind, labels)
         return results[labels[0]] if single else results
 
@@ -164,10 +163,7 @@ class Glmnet(Model, Printable):
 
     def _predictions(self, rows: Rows, scores: FloatArray, kind: str, labels: list[str]) -> Any:
         if kind == "class":
-            codes = scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > 0
-            columns = [
-                rows.classes(c, self.levels) for c in np.where(np.isnan(scores[:, 0]), -1, codes)
-            ]
+            columns = [rows.classes(codes, self.levels) for codes in best_codes(scores, axis=1)]
             return pd.concat(columns, axis=1, keys=labels)
         values = means(self.family, scores) if kind == "response" else scores
         if values.shape[1] == 1:
@@ -193,7 +189,7 @@ class Glmnet(Model, Printable):
         chances = self.predict(newdata, type="response")
         if self.family == "multinomial":
             return chances
-        return pd.concat([1 - chances, chances], axis=1, keys=self.levels)
+        return both_classes(chances, self.levels)
 
     @property
     def predicts_counts(self) -> bool:
@@ -230,12 +226,7 @@ def _either(**spellings: Any) -> Any:
 
 
 def zapped(values: Any, digits: int) -> list[str]:
-    """Round to `digits` of the largest value, and format. As in R, a seeming tie goes to even."""
+    """Round to `digits` of the largest value, and format."""
     values = np.asarray(values, dtype=float)
-    scale = 10.0 ** max(0, np.floor(digits - np.log10(np.abs(values).max() or 1) + 0.5))
-    floors = np.floor(values * scale)
-    down, up = floors / scale, np.ceil(values * scale) / scale
-    lean = (values - down) - (up - values)
-    return format_numbers(
-        np.where((lean < 0) | ((lean == 0) & (floors % 2 == 0)), down, up), digits
-    )
+    decimals = max(0, np.floor(digits - np.log10(np.abs(values).max() or 1) + 0.5))
+    return format_numbers(rounded(values, decimals), digits)

@@ -70,9 +70,8 @@ class CrossProducts:
                 columns *= roots[rows]
             return columns @ columns.T
 
-        if (
-            origin is None
-        ):  # a real value near the middle, so that a constant column is exactly zero
+        if origin is None:
+            # A real value near the middle, so that a constant column is exactly zero.
             some = np.arange(0, count, max(count // 15, 1))
             sample = np.column_stack([x[some].toarray() if is_sparse(x) else x[some], y[some]])
             origin = np.sort(sample, axis=0)[len(some) // 2]

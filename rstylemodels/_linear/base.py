@@ -58,7 +58,7 @@ class LinearModel(Regression):
 
     @property
     def is_least_squares(self) -> bool:
-        return self.family.family == "gaussian" and self.family.link == "identity"
+        return self.family.is_least_squares
 
     @property
     def fit_weights(self) -> FloatArray:

@@ -84,7 +84,7 @@ def _scored(cost: Cost, y: FloatArray, fitted: FloatArray) -> float:
 
 def _fitted_to(model: Regression, data: pd.DataFrame) -> Regression:
     own = model.call.data
-    if own is not None and own.columns.equals(data.columns) and own.equals(data):
+    if own is not None and own.equals(data):
         return model
     return model.update(data=data)  # type: ignore[no-any-return]
 

@@ -18,7 +18,6 @@ from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import Family, FamilyLike, as_family
-from rstylemodels._fit.figures import interval_table
 from rstylemodels._fit.irls import Control, Passes, iterate
 from rstylemodels._fit.regression import (
     Prediction,
@@ -28,6 +27,7 @@ from rstylemodels._fit.regression import (
 )
 from rstylemodels._fit.response import Response
 from rstylemodels._fit.separation import warn_of_separation
+from rstylemodels._fit.tables import interval_table
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.terms import read_terms

@@ -12,6 +12,7 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing, warn
 from rstylemodels._fit.blocks import transposed
 from rstylemodels._fit.regression import fitting_rows
+from rstylemodels._fit.special import t_quantile
 from rstylemodels._linear.refits import Problems, Refitter
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def profile_limits(model: GLM, columns: IntArray, tails: FloatArray) -> FloatArr
     if not (estimable.any() and model.dispersion > 0):
         return limits
     df, beyond = model.scale()[1], tails[0] / 4
-    reach = -(special.ndtri(beyond) if math.isinf(df) else special.stdtrit(df, beyond))
+    reach = -t_quantile(df, beyond)
     profile, chosen = _Profile(model), np.searchsorted(model.solution.kept, columns[estimable])
     traces = zip(chosen, *profile.traces(chosen, reach), strict=True)
     limits[estimable] = [profile.crossings(*trace, special.ndtri(tails)) for trace in traces]

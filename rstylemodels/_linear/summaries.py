@@ -26,7 +26,12 @@ from rstylemodels._linear.base import LinearModel
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines, NamedValues
 from rstylemodels._report.calls import call_blocks, missingness
 from rstylemodels._report.printable import Printable, summary_digits
-from rstylemodels._report.tables import coefficient_table, correlation_table, named_values
+from rstylemodels._report.tables import (
+    QUARTILES,
+    coefficient_table,
+    correlation_table,
+    named_values,
+)
 
 if TYPE_CHECKING:
     from rstylemodels._linear.glm import GLM
@@ -110,9 +115,9 @@ class LMSummary(_Summary):
     def _residual_block(self) -> Block:
         digits = summary_digits()
         if self.df[1] > 5:
-            quartiles = np.quantile(self.residuals.to_numpy(), [0, 0.25, 0.5, 0.75, 1])
+            quartiles = np.quantile(self.residuals.to_numpy(), list(QUARTILES.values()))
             cells = format_numbers(zap_small(quartiles, digits + 1), digits)
-            return NamedValues(["Min", "1Q", "Median", "3Q", "Max"], cells)
+            return NamedValues(list(QUARTILES), cells)
         if self.df[1] > 0:
             return named_values(self.residuals, digits)
         return Lines(f"ALL {self.df[0]} residuals are 0: no residual degrees of freedom!")

@@ -17,7 +17,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._plot import canvas, surfaces
-from rstylemodels._plot.scatter import draw_points, plotting_positions
+from rstylemodels._plot.scatter import draw_points, jitter, plotting_positions
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ def _draw_levels(ax: Axes, curve: Curve, points: FloatArray | None, style: _Styl
     for edge in _band(curve, style.reach, style) if style.reach else ():
         ax.hlines(edge, at - 0.4, at + 0.4, style.colour, "dashed", linewidth=0.75 * style.width)
     if points is not None:
-        spread = 0.6 * (np.arange(len(points)) * 0.618034 % 1 - 0.5)
+        spread = jitter(len(points), 0.6)
         draw_points(ax, curve.raw.codes + spread, style.shown(points), "0.45")
     canvas.name_ticks(ax, list(curve.x))
 

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, whole_number
 from rstylemodels._base.model import expect
+from rstylemodels._cart.features import Features
 from rstylemodels._fit.regression import chosen_terms
 from rstylemodels._plot import canvas
 from rstylemodels._trees.boosted_model import GBM
@@ -50,19 +52,9 @@ def plot(
     ax: Any = None,
 ) -> Any:
     """Partial dependence on one or two predictors, given by name or counted from 1."""
-    features, given = self.features, list(i_var) if np.ndim(i_var) else [i_var]
-    if not 1 <= len(set(given)) == len(given) <= 2:
-        raise ValueError("i_var takes one predictor, or two different ones.")
-    chosen = [
-        features.names.index(chosen_terms(self.var_names, item, "i_var")[0])
-        if isinstance(item, str)
-        else whole_number("i_var", item, 1, len(features)) - 1
-        for item in given
-    ]
-    x, count = (
-        features.matrix(self.model_frame),
-        whole_number("continuous_resolution", continuous_resolution, 2, 2000),
-    )
+    features, chosen = self.features, _chosen(self.features, i_var)
+    x = features.matrix(self.model_frame)
+    count = whole_number("continuous_resolution", continuous_resolution, 2, 2000)
     spans = [
         np.arange(len(features.levels[j]), dtype=float)
         if features.levels[j]
@@ -76,19 +68,10 @@ def plot(
         if choose("type", type, ("link", "response")) == "response"
         else scores
     )
-    names, series = (
-        [features.names[j] for j in chosen],
-        list(self.levels) if self.width > 1 else ["y"],
-    )
+    names = [features.names[j] for j in chosen]
+    series = list(self.levels) if self.width > 1 else ["y"]
     if flag("return_grid", return_grid):
-        columns = [
-            pd.Categorical.from_codes(v.astype(int), features.levels[j])
-            if features.levels[j]
-            else v
-            for j, v in zip(chosen, grid.T, strict=True)
-        ]
-        table = pd.concat(map(pd.Series, [*columns, *effects]), axis=1, keys=names + series)
-        return table.set_axis(range(1, len(table) + 1))
+        return _grid_frame(features, chosen, grid, effects, names + series)
     axes = canvas.panels(1 if len(chosen) == 1 else len(series), ax)
     for panel, surface, title in zip(axes, effects, series, strict=False):
         if len(chosen) == 1:
@@ -104,3 +87,26 @@ def plot(
             canvas.name_ticks(panel, list(levels))
         canvas.label(panel, names[0], [*names, "y"][1])
     return canvas.returned(axes)
+
+
+def _grid_frame(
+    features: Features, chosen: list[int], grid: FloatArray, effects: FloatArray, titles: list[str]
+) -> pd.DataFrame:
+    columns = [
+        pd.Categorical.from_codes(v.astype(int), features.levels[j]) if features.levels[j] else v
+        for j, v in zip(chosen, grid.T, strict=True)
+    ]
+    table = pd.concat(map(pd.Series, [*columns, *effects]), axis=1, keys=titles)
+    return table.set_axis(range(1, len(table) + 1))
+
+
+def _chosen(features: Features, i_var: Any) -> list[int]:
+    given = list(i_var) if np.ndim(i_var) else [i_var]
+    if not 1 <= len(set(given)) == len(given) <= 2:
+        raise ValueError("i_var takes one predictor, or two different ones.")
+    return [
+        features.names.index(chosen_terms(list(features.names), item, "i_var")[0])
+        if isinstance(item, str)
+        else whole_number("i_var", item, 1, len(features)) - 1
+        for item in given
+    ]

@@ -75,9 +75,8 @@ def _spread(box: Box, level: int, floor: int | None) -> list[tuple[float, float]
             (right + _GAP - left for (_, right), (left, _) in zip(outline, edges, strict=False)),
             default=0,
         )
-        if (
-            child is box.children[-1] and box.below
-        ):  # the bar must show on both sides of its caption
+        if child is box.children[-1] and box.below:
+            # The bar must show on both sides of its caption.
             child.x = max(child.x, _width(box.below, "bold") + 3 * _GAP)
         moved = [(left + child.x, right + child.x) for left, right in edges]
         shared = [(old[0], new[1]) for old, new in zip(outline, moved, strict=False)]

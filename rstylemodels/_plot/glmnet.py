@@ -62,9 +62,8 @@ def _coefficient_lines(
     room = 0.25 * (high - low)
     panel.set_xlim(low - room * (not rightwards), high + room * rightwards)
     gap, taken = 0.03 * np.ptp(panel.get_ylim()), np.empty(0)
-    for at in np.argsort(
-        -np.abs(beta[-1, used])
-    ):  # where names would collide, the larger keeps its own
+    # Where names would collide, the larger coefficient keeps its own.
+    for at in np.argsort(-np.abs(beta[-1, used])):
         if np.all(np.abs(taken - (end := beta[-1, used[at]])) > gap):
             taken = np.append(taken, end)
             side = "left" if rightwards else "right"

@@ -14,6 +14,7 @@ from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.model import Model
 from rstylemodels._fit.ranking import tallies
 from rstylemodels._plot import canvas
+from rstylemodels._plot.scatter import draw_cloud
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.partitions import quantile_bins
 from rstylemodels._validate.performance import judge_alike
@@ -138,16 +139,13 @@ def plot_calibration(
     )
     if any(outcomes.probabilities is None for outcomes in found.values()):
         raise ValueError("calibration needs a classifier that gives probabilities.")
-    count, chances = (
-        whole_number("bins", bins, 1, 1000),
-        [positive_ranks(o) for o in found.values()],
-    )
+    count = whole_number("bins", bins, 1, 1000)
+    chances = [positive_ranks(o) for o in found.values()]
     [panel], lines = canvas.panels(1, ax), []
     for outcomes, chance in zip(found.values(), chances, strict=True):
         has_few = len(np.unique(chance)) <= count
-        homes = np.unique(chance if has_few else quantile_bins(chance, count), return_inverse=True)[
-            1
-        ]
+        groups = chance if has_few else quantile_bins(chance, count)
+        _, homes = np.unique(groups, return_inverse=True)
         sizes, hits = np.bincount(homes), np.bincount(homes, outcomes.truth == outcomes.positive)
         x, y = np.bincount(homes, chance) / sizes, hits / sizes
         low, high = (special.betaincinv(hits + 0.5, sizes - hits + 0.5, q) for q in (0.025, 0.975))
@@ -184,16 +182,7 @@ def plot_predictions(
         )
     axes = canvas.panels(len(found), ax)
     for panel, (name, outcomes) in zip(axes, found.items(), strict=True):
-        alpha = float(np.clip(30 / len(outcomes) ** 0.6, 0.05, 0.8))
-        panel.plot(
-            outcomes.guess,
-            outcomes.truth,
-            ".",
-            alpha=alpha,
-            mew=0,
-            ms=8,
-            rasterized=len(outcomes) > 5000,
-        )
+        draw_cloud(panel, outcomes.guess, outcomes.truth)
         panel.axline((outcomes.truth.mean(),) * 2, slope=1, color="black", linewidth=0.8)
         figures = f"RMSE {outcomes.rmse:.4g}, R² {outcomes.r_squared:.3f}"
         canvas.label(panel, "Predicted", "Actual", _named(name, figures) if main is None else main)

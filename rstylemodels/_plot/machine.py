@@ -42,10 +42,8 @@ def plot(
     """
     if self.is_regression:
         raise ValueError("plot() draws classifiers. For a regression, plot predict() yourself.")
-    blueprint, frame = (
-        self.model_frame.blueprint,
-        as_frame(self.call.data if data is None else data),
-    )
+    blueprint = self.model_frame.blueprint
+    frame = as_frame(self.call.data if data is None else data)
     vertical, horizontal = _axes(self, formula)
     columns = Columns(frame, blueprint.schema)
     x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])

@@ -146,19 +146,15 @@ def _colours(model: Rpart, palette: Any) -> tuple[list[Any], dict[str, Any]]:
     if isinstance(palette, int) and palette == 0:
         return ["white"] * len(values), {}
     if isinstance(target, Classes) and len(target.levels) > 2:
-        hues, chances = (
-            _class_hues(palette, len(target.levels)),
-            target.probabilities(model.tree).max(axis=1),
-        )
+        hues = _class_hues(palette, len(target.levels))
+        chances = target.probabilities(model.tree).max(axis=1)
         tints = [1 - (1 - hues[int(k)]) * chance for k, chance in zip(values, chances, strict=True)]
         return tints, {target.levels[k]: hues[k] for k in np.unique(values).astype(int)}
     if isinstance(target, Classes):
         places, ramp = target.probabilities(model.tree)[:, 1], _ramp(palette, "BuGn")
     else:
-        places, ramp = (
-            np.searchsorted(np.sort(values), values) / max(len(values) - 1, 1),
-            _ramp(palette, "Bu"),
-        )
+        places = np.searchsorted(np.sort(values), values) / max(len(values) - 1, 1)
+        ramp = _ramp(palette, "Bu")
     return [ramp[min(int(place * len(ramp)), len(ramp) - 1)] for place in places], {}
 
 
@@ -210,10 +206,8 @@ def plotcp(x: Any, minline: bool = True, *, upper: str = "size", ax: Any = None)
     if flag("minline", minline):
         best = table.loc[table["xerror"].idxmin()]
         panel.axhline(best["xerror"] + best["xstd"], color="black", linestyle=":", linewidth=1)
-    ticks, typical = (
-        places[:: -(-len(places) // 9)],
-        np.append(np.inf, np.sqrt(np.abs(cp[:-1] * cp[1:]))),
-    )
+    ticks = places[:: -(-len(places) // 9)]
+    typical = np.append(np.inf, np.sqrt(np.abs(cp[:-1] * cp[1:])))
     panel.set_xticks(ticks, [format_number(signif(value, 2), 2) for value in typical[ticks]])
     canvas.label(panel, "cp", "X-val Relative Error")
     if (top := choose("upper", upper, ("size", "splits", "none"))) != "none":

@@ -56,11 +56,9 @@ def heat_map(
     ax: Axes, surface: Surface, z: FloatArray, colours: Any, line: Any, limits: Any = None
 ) -> None:
     """`z` has a slice for each tile. The first is at the bottom left."""
-    (low, high), levels, columns = (
-        limits or _limits(z),
-        contour_levels(z),
-        math.ceil(math.sqrt(len(z))),
-    )
+    low, high = limits or _limits(z)
+    levels = contour_levels(z)
+    columns = math.ceil(math.sqrt(len(z)))
     rows = math.ceil(len(z) / columns)
     for k, values in enumerate(z):
         tile = ax
@@ -149,10 +147,8 @@ def vis_gam(
     scheme, reach = choose("color", color, list(_SCHEMES)), max(number("se", se), 0)
     colours = colormaps[_SCHEMES[scheme]].resampled(whole_number("nCol", nCol, 2, 10_000))
     limits = _limits(surface.fit) if zlim is None else tuple(number("zlim", end) for end in zlim)
-    is_flat, [panel] = (
-        choose("plot_type", plot_type, ("persp", "contour")) == "contour",
-        canvas.panels(1, ax),
-    )
+    is_flat = choose("plot_type", plot_type, ("persp", "contour")) == "contour"
+    [panel] = canvas.panels(1, ax)
     if is_flat and (reach or col is not None or zlab):
         raise ValueError("se, col and zlab apply only to plot_type='persp'.")
     if is_flat:

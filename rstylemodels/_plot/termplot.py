@@ -19,7 +19,7 @@ from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._plot import canvas
-from rstylemodels._plot.scatter import draw_points, lowess
+from rstylemodels._plot.scatter import draw_points, jitter, lowess
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +183,7 @@ def _draw_effect(
 
 
 def _draw_rug(ax: Axes, effect: _Effect) -> None:
-    spread = 0.3 * (np.arange(len(effect.fit)) * 0.618034 % 1 - 0.5)
+    spread = jitter(len(effect.fit), 0.3)
     canvas.rug(ax, effect.places + spread * isinstance(effect.x, Factor))
 
 

@@ -21,10 +21,8 @@ def plot(self: Tuning, *, main: str | None = None, ax: Any = None) -> Axes:
     table = self.performances[self.best_parameters.columns].map(
         lambda v: f"{v:.4g}" if isinstance(v, float) else str(v)
     )
-    varied, errors = (
-        [name for name in table if table[name].nunique() > 1],
-        self.performances["error"],
-    )
+    varied = [name for name in table if table[name].nunique() > 1]
+    errors = self.performances["error"]
     if len(varied) not in (1, 2):
         raise ValueError(f"plot shows one or two parameters, but {len(varied)} were varied.")
     [panel], (across, across_names) = canvas.panels(1, ax), pd.factorize(table[varied[0]])

@@ -111,10 +111,8 @@ def xgb_plot_multi_trees(model: Any, features_keep: int = 5, *, ax: Any = None) 
 
     >>> ax = xgb_plot_multi_trees(xgboost("mpg ~ .", data("mtcars"), nrounds=3, max_depth=2))
     """
-    trees, names = (
-        expect(model, XGBoost, "xgb_plot_multi_trees", "xgboost").trees(),
-        model.encoding.names,
-    )
+    trees = expect(model, XGBoost, "xgb_plot_multi_trees", "xgboost").trees()
+    names = model.encoding.names
     kept = whole_number("features_keep", features_keep, 1)
 
     def box(nodes: list[dict[str, Any]]) -> Box:

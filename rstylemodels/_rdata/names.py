@@ -11,10 +11,9 @@ import pandas as pd
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag
+from rstylemodels._formula.syntax import RESERVED
 from rstylemodels._formula.values import label_of
 
-_RESERVED = """if else repeat while function for in next break TRUE FALSE NULL NA NaN Inf
-NA_integer_ NA_real_ NA_character_ NA_complex_""".split()
 _IN_WORDS = ("L", "M", "Nd")  # letters, the marks that many scripts write vowels with, and digits
 
 
@@ -42,7 +41,7 @@ def _valid(name: str, keeps_underscores: bool) -> str:
         name = f"X{name}"
     name = "".join(c if c == "_" or category(c).startswith(_IN_WORDS) else "." for c in name)
     name = name if keeps_underscores else name.replace("_", ".")
-    return name + "." * (name in _RESERVED)
+    return name + "." * (name in RESERVED)
 
 
 def _distinct(names: list[str], order: Iterable[int]) -> list[str]:

@@ -147,11 +147,9 @@ def _figures(values: FloatArray) -> dict[str, Any]:
     figures = [math.nan] * 6
     if count := len(ordered):
         places = (count - 1) * np.array([0, 0.25, 0.5, 0.75, 1])
-        low, high, share = (
-            ordered[places.astype(int)],
-            ordered[np.ceil(places).astype(int)],
-            places % 1,
-        )
+        low = ordered[places.astype(int)]
+        high = ordered[np.ceil(places).astype(int)]
+        share = places % 1
         with np.errstate(invalid="ignore"):
             figures = np.where(low == high, low, (1 - share) * low + share * high).tolist()
             figures.insert(3, float(ordered.mean()))

@@ -13,6 +13,7 @@ from rstylemodels._base.numbers import format_numbers, format_p_values
 from rstylemodels._report.blocks import Block, Lines, NamedValues, Preformatted, Table
 from rstylemodels._report.text import WIDTH
 
+QUARTILES = {"Min": 0, "1Q": 0.25, "Median": 0.5, "3Q": 0.75, "Max": 1}
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = Lines("---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1")
 

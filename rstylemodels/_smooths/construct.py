@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import did_you_mean
+from rstylemodels._base.errors import require_known
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._formula.blueprint import Rows
@@ -52,10 +52,8 @@ def read_knots(knots: Any, specs: Sequence[SmoothSpec]) -> dict[str, FloatArray]
     margins = (margin for spec in specs for margin in spec.margins if margin.basis != "re")
     known = {node.label for margin in margins for node in margin.covariates}
     found = {name: np.asarray(values, dtype=float) for name, values in knots.items()}
+    require_known("knots", found, known, "variable of a spline")
     for name, values in found.items():
-        if name not in known:
-            hint = did_you_mean(str(name), known)
-            raise ValueError(f"knots names {name!r}, which is no variable of a spline.{hint}")
         if values.ndim != 1 or not np.isfinite(values).all():
             raise ValueError(f"the knots for {name} must be a list of finite numbers.")
     return found

@@ -18,6 +18,7 @@ import pandas as pd
 from rstylemodels._base.call import Call
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_numbers
+from rstylemodels._report.tables import QUARTILES
 from rstylemodels._store.stand_ins import NEEDS_ROWS, Answer, LeftOut
 from rstylemodels._store.types import built, name_of, state_of
 from rstylemodels._tidy import verbs
@@ -150,8 +151,8 @@ def _outline(response: Value) -> Value:
 def _printed_residuals(residuals: pd.Series, df: int) -> pd.Series:
     """The five quartiles have the same quartiles. With few degrees of freedom, R prints them all."""
     if df > 5:
-        quartiles = np.quantile(residuals.to_numpy(), [0, 0.25, 0.5, 0.75, 1])
-        return pd.Series(quartiles, ["Min", "1Q", "Median", "3Q", "Max"])
+        quartiles = np.quantile(residuals.to_numpy(), list(QUARTILES.values()))
+        return pd.Series(quartiles, list(QUARTILES))
     return residuals if df else residuals.iloc[:0]
 
 

@@ -91,10 +91,8 @@ class Kernel:
         weights = weights.astype(at.x.dtype, copy=False)
         cells = _TILE_CELLS * (8 if sparse.issparse(at.x) else 1)
         height = max(min(len(centres), int(cells**0.5)), 1)
-        width, pieces = (
-            cells // height,
-            [centres[i : i + height] for i in range(0, len(centres), height)],
-        )
+        width = cells // height
+        pieces = [centres[i : i + height] for i in range(0, len(centres), height)]
         out = np.zeros((len(at), *weights.shape[1:]))
 
         def fill(stretch: range) -> None:

@@ -115,11 +115,9 @@ def _train_single(
         return dual.beta, dual.intercepts()[0], converged
     rows, signs = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
     if settings.type == "eps-regression":
-        edges, start, gains = (
-            [0, 2 * count],
-            np.zeros(2 * count),
-            y[rows] - settings.epsilon * signs,
-        )
+        edges = [0, 2 * count]
+        start = np.zeros(2 * count)
+        gains = y[rows] - settings.epsilon * signs
     else:
         edges, gains = [0, count, 2 * count], y[rows]
         start = signs * _filled(count, cost * settings.nu * count / 2, cost)[rows]

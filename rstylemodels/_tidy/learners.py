@@ -23,23 +23,9 @@ def tidy_tree(x: Any) -> pd.DataFrame:
 
 @verb
 def tidy_bagging(x: Any) -> pd.DataFrame:
-    """The trees keep no gains. A split is credited with the squared changes that it makes to the
-    predictions for the training rows, which for a tree's own sample is its gain."""
-    from rstylemodels._cart.routing import LEAF, all_rows, end_nodes, feature_numbers  # loads numba
+    from rstylemodels._trees.bagging_measures import importance  # loads numba
 
-    nodes, rows = x.trees.nodes, x.features.matrix(x.model_frame)
-    ends = end_nodes(x.trees, rows, all_rows(rows.shape[1]))
-    counts, levels = np.bincount(ends.ravel(), minlength=len(nodes)), [x.trees.roots]
-    while len(splits := levels[-1][nodes["feature"][levels[-1]] != LEAF]):
-        levels[-1:] = splits, (nodes["child"][splits, None] + np.arange(2)).ravel()
-    gains = np.zeros(len(x.features))
-    for splits in levels[-2::-1]:
-        children = nodes["child"][splits, None] + np.arange(2)
-        counts[splits] += counts[children].sum(axis=1)
-        squares = np.sum((x.values[children] - x.values[splits, None]) ** 2, axis=2)
-        shares = np.sum(counts[children] * squares, axis=1) / len(ends)
-        gains += np.bincount(feature_numbers(nodes["feature"][splits]), shares, len(gains))
-    return _ranked(pd.Series(gains, x.features.names), x.features.names)
+    return _ranked(importance(x), x.features.names)
 
 
 @verb

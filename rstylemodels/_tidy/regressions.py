@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rstylemodels._base.errors import flag, number
 from rstylemodels._fit.inference import f_tail
+from rstylemodels._fit.special import t_quantile
 from rstylemodels._tidy.naming import by_term, verb
 
 _TESTS = ["estimate", "std_error", "statistic", "p_value"]
@@ -23,10 +23,10 @@ def _tests(summary: Any) -> pd.DataFrame:
     return pd.DataFrame(values, summary.aliased.index, _TESTS)
 
 
-def _reach(table: pd.DataFrame, level: float, df: float) -> Any:
+def _wald_limits(table: pd.DataFrame, level: float, df: float) -> Any:
     """Wald limits, by Student's t or, if `df` is infinite, the normal distribution."""
     tail = (1 + number("conf_level", level, 0, 1, strict=True)) / 2
-    quantile = special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail)
+    quantile = t_quantile(df, tail)
     return table[["estimate"]].to_numpy() + np.outer(table["std_error"], [-quantile, quantile])
 
 
@@ -58,7 +58,7 @@ def tidy_summary(
 ) -> pd.DataFrame:
     table = _tests(x)
     df = x.df[1] if "t value" in x.coefficients else math.inf
-    limits = _reach(table, conf_level, df) if flag("conf_int", conf_int) else None
+    limits = _wald_limits(table, conf_level, df) if flag("conf_int", conf_int) else None
     return _finished(table, limits, exponentiate)
 
 
@@ -79,7 +79,9 @@ def tidy_gam(
             raise ValueError("conf_int and exponentiate apply only to the parametric terms.")
         return by_term(summary.s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1))
     table = summary.p_table.set_axis(_TESTS, axis=1)
-    return _finished(table, _reach(table, conf_level, math.inf) if conf_int else None, exponentiate)
+    return _finished(
+        table, _wald_limits(table, conf_level, math.inf) if conf_int else None, exponentiate
+    )
 
 
 @verb

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.tables import Data, as_frame, is_table
+from rstylemodels._fit.classes import both_classes
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.public import model_frame
 from rstylemodels._formula.values import Factor, to_numbers
@@ -137,10 +138,8 @@ def augment_glm(
     *,
     offset: Any = None,
 ) -> pd.DataFrame:
-    rows, kind = (
-        _Rows(x, data, newdata),
-        choose("type_residuals", type_residuals, ("deviance", "pearson")),
-    )
+    rows = _Rows(x, data, newdata)
+    kind = choose("type_residuals", type_residuals, ("deviance", "pearson"))
     columns = _fitted(x, rows, (type_predict, kind), se_fit, offset)
     return rows.beside(columns | (_influence(x, kind) if rows.new is None else {}))
 
@@ -184,7 +183,7 @@ def augment_glmnet(
     if not x.levels:
         return _with_guess(rows, means, None)
     if means.ndim == 1:
-        means = pd.concat([1 - means, means], axis=1, keys=x.levels)
+        means = both_classes(means, x.levels)
     return _with_guess(rows, x.predict(rows.new, s=s, type="class", offset=offset), means)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rstylemodels._base.errors import flag
 from rstylemodels._base.model import Model
-from rstylemodels._tidy import learners, regressions, rows, tests
+from rstylemodels._tidy import assessments, learners, regressions, rows
 
 _Methods = Mapping[str, Callable[..., Any]]
 
@@ -28,10 +28,10 @@ _TIDY: _Methods = {
     "SVM": learners.tidy_svm,
     "TreatmentPlan": learners.tidy_plan,
     "Tuning": learners.tidy_tuning,
-    "TitledFrame": tests.tidy_anova,
-    "TermTests": tests.tidy_terms,
-    "ROC": tests.tidy_roc,
-    "ConfusionMatrix": tests.tidy_confusion,
+    "TitledFrame": assessments.tidy_anova,
+    "TermTests": assessments.tidy_terms,
+    "ROC": assessments.tidy_roc,
+    "ConfusionMatrix": assessments.tidy_confusion,
 }
 _GLANCE: _Methods = {
     "LM": regressions.glance_lm,
@@ -48,7 +48,7 @@ _GLANCE: _Methods = {
     "SVM": learners.glance_svm,
     "TreatmentPlan": learners.glance_plan,
     "Tuning": learners.glance_tuning,
-    "AnovaTable": tests.glance_anova,
+    "AnovaTable": assessments.glance_anova,
 }
 _AUGMENT: _Methods = {
     "LM": rows.augment_lm,

@@ -21,6 +21,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._cart.features import Features, read_features
 from rstylemodels._cart.routing import Trees, all_rows, end_nodes, joined
+from rstylemodels._fit.classes import best_codes
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.calls import call_text
@@ -144,9 +145,7 @@ class Bagging(Model, Printable):
             return rows.labelled(means[:, 0])
         if kind == "prob":
             return rows.labelled(means, list(target.levels))
-        return rows.classes(
-            np.where(np.isnan(means[:, 0]), -1, means.argmax(axis=1)), target.levels
-        )
+        return rows.classes(best_codes(means, axis=1), target.levels)
 
     @cached_property
     def err(self) -> float:

@@ -11,13 +11,14 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.folds import permutation
 from rstylemodels._base.model import Model, plotting
-from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import Data
 from rstylemodels._cart.best_first import marginal_effects
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.routing import LEAF, Trees, feature_numbers
 from rstylemodels._cart.voting import summed_votes
+from rstylemodels._fit.classes import best_codes, both_classes
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import Block, Lines
 from rstylemodels._report.calls import call_text
@@ -115,10 +116,8 @@ class GBM(Model, Printable):
         A list of `n_trees` gives a column for each. By default it is the best size by validation, if
         there was any, and otherwise every tree.
         """
-        kind, frame = (
-            choose("type", type, ("link", "response", "class")[: 2 + bool(self.levels)]),
-            self.model_frame,
-        )
+        kind = choose("type", type, ("link", "response", "class")[: 2 + bool(self.levels)])
+        frame = self.model_frame
         sizes = [self._size(size) for size in (n_trees if np.ndim(n_trees) else [n_trees])]
         if not sizes:
             raise ValueError(f"n_trees needs at least one number, from 1 to {self.n_trees}.")
@@ -126,8 +125,7 @@ class GBM(Model, Printable):
         scores, results = self._scores(self.features.matrix(rows), sizes), []
         for values in (scores[size] + rows.shift for size in sizes):
             if kind == "class":
-                codes = values.argmax(axis=0) if self.width > 1 else values[0] > 0
-                results.append(rows.classes(np.where(np.isnan(values[0]), -1, codes), self.levels))
+                results.append(rows.classes(best_codes(values, axis=0), self.levels))
                 continue
             values = self.loss.response(values) if kind == "response" else values
             results.append(
@@ -146,7 +144,7 @@ class GBM(Model, Printable):
         chances = self.predict(newdata, type="response")
         if self.width > 1:
             return chances
-        return pd.concat([1 - chances, chances], axis=1, keys=self.levels or ("0", "1"))
+        return both_classes(chances, self.levels or ("0", "1"))
 
     @property
     def predicts_counts(self) -> bool:
@@ -167,10 +165,8 @@ class GBM(Model, Printable):
     def permutation_test_gbm(self, n_trees: int | None = None) -> pd.Series:
         """The rise in training loss when each predictor is shuffled."""
         rows, size = self.model_frame.take(self.training), self._size(n_trees)
-        x, shuffled = (
-            self.features.matrix(rows),
-            current_stream().distinct_integers(len(rows), len(rows)),
-        )
+        x = self.features.matrix(rows)
+        shuffled = permutation(len(rows))
 
         def loss() -> float:
             losses = self.loss.losses(
@@ -216,10 +212,8 @@ class GBM(Model, Printable):
 
     def marginal(self, chosen: list[int], grid: FloatArray, n_trees: int | None) -> FloatArray:
         """The scores at each row of `grid`, with the features that aren't `chosen` averaged out."""
-        places, size = (
-            np.full(len(self.features), -1),
-            self._size(self.n_trees if n_trees is None else n_trees),
-        )
+        places = np.full(len(self.features), -1)
+        size = self._size(self.n_trees if n_trees is None else n_trees)
         places[chosen] = range(len(chosen))
         values, weights, _ = self.boosted.by_node
         parts = (self._trees(0, size, k) for k in range(self.width))

@@ -117,10 +117,8 @@ class _Grower:
             ends[bag], len(buds), plan.y[bag], plan.weights[bag], scores[bag], gradients[bag]
         )
         values = (plan.shrinkage * plan.loss.steps(leaves)).tolist()
-        weights, sizes = (
-            np.bincount(leaves.leaf, leaves.weights, len(buds)).tolist(),
-            buds["stop"] - buds["start"],
-        )
+        weights = np.bincount(leaves.leaf, leaves.weights, len(buds)).tolist()
+        sizes = buds["stop"] - buds["start"]
         for child, at in sorted(
             ((c, at) for at, c in enumerate(buds["child"].tolist()) if c >= 0), reverse=True
         ):

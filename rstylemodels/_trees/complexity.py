@@ -74,11 +74,9 @@ def _held_out_errors(
     """
     target, count, parents = grower.target, len(alphas), tree.nodes["parent"]
     split_from = np.searchsorted(-alphas, -tree.nodes["complexity"], side="right")
-    values, changes, until = (
-        target.values(tree),
-        np.zeros((2, count + 1)),
-        np.full(len(rows), count),
-    )
+    values = target.values(tree)
+    changes = np.zeros((2, count + 1))
+    until = np.full(len(rows), count)
     while len(rows):
         errors, above = target.errors(rows, values[nodes]), parents[nodes]
         since = np.where(above < 0, 0, split_from[above])

@@ -9,6 +9,7 @@ import numpy as np
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import number, whole_number
+from rstylemodels._base.folds import optional_fold_count
 from rstylemodels._cart.splitting import Limits
 
 
@@ -36,8 +37,8 @@ def rpart_control(
     if minsplit is None:
         minsplit = 20 if minbucket is None else 3 * whole_number("minbucket", minbucket)
     minsplit = whole_number("minsplit", minsplit, 0, 2**31)
-    if np.ndim(xval) == 0 and whole_number("xval", xval) == 1:
-        raise ValueError("xval must be 0, for no cross-validation, or at least 2.")
+    if np.ndim(xval) == 0:
+        optional_fold_count("xval", xval)
     return {
         "minsplit": minsplit,
         "minbucket": whole_number(

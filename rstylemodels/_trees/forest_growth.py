@@ -118,10 +118,8 @@ def _permuted(
 ) -> FloatArray:
     """Indexed by [power - 1, feature, class], with a last column for all the rows together."""
     width, state = max(data.class_count, 1), rng.integers(2**63, size=1, dtype=np.uint64)
-    losses, counts = (
-        np.zeros((len(samples), len(data.x), width)),
-        np.zeros((len(samples), 1, width)),
-    )
+    losses = np.zeros((len(samples), len(data.x), width))
+    counts = np.zeros((len(samples), 1, width))
     groups = data.y.astype(int) * (width > 1)
     for t, sample in enumerate(samples):
         rows = rng.permutation(np.flatnonzero(sample == 0)).astype(np.int32)

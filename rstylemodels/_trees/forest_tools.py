@@ -69,11 +69,9 @@ def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
     [2, 0, 0]
     """
     forest = expect(rfobj, RandomForest, "getTree", "randomForest")
-    trees, features, index = (
-        forest.trees,
-        forest.features,
-        whole_number("k", k, 1, forest.ntree) - 1,
-    )
+    trees = forest.trees
+    features = forest.features
+    index = whole_number("k", k, 1, forest.ntree) - 1
     root, stop = np.append(trees.roots, len(trees.nodes))[index : index + 2]
     places = level_order(trees._replace(roots=trees.roots[index : index + 1]))
     members = root + np.argsort(places[root:stop])

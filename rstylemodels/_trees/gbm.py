@@ -59,10 +59,8 @@ def gbm(
         read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
         na_action=na_action, na_choices=("na.pass", *NA_ACTIONS),
     )  # fmt: skip
-    features, (loss, y, levels) = (
-        read_features(frame, offset_allowed=True),
-        read_loss(distribution, frame),
-    )
+    features = read_features(frame, offset_allowed=True)
+    loss, y, levels = read_loss(distribution, frame)
     x, rows = features.matrix(frame), np.flatnonzero(frame.prior_weights)
     plan = Plan(
         x, sorted_keys(x, features.level_counts), features.level_counts, _monotone(var_monotone, features),

@@ -186,10 +186,8 @@ _LOSSES |= {
 
 def read_loss(distribution: Any, frame: ModelFrame) -> tuple[Gaussian, FloatArray, tuple[str, ...]]:
     """The loss, the response, and its levels if it has any."""
-    value, options = (
-        frame.response,
-        dict(distribution) if isinstance(distribution, Mapping) else {"name": distribution},
-    )
+    value = frame.response
+    options = dict(distribution) if isinstance(distribution, Mapping) else {"name": distribution}
     if isinstance(value, Matrix) and len(value.names) > 1:
         raise ValueError("gbm needs a response of one column.")
     name = choose("distribution", options.pop("name", None) or _guess(frame), list(_LOSSES))

@@ -101,10 +101,8 @@ def rpart_rules(
         name
         for name, _ in Counter(name for rule in conditions for name in reversed(rule)).most_common()
     ]
-    response, numbers = (
-        model.model_frame.response_node.label,
-        [model.numbers[leaf] for leaf in leaves],
-    )
+    response = model.model_frame.response_node.label
+    numbers = [model.numbers[leaf] for leaf in leaves]
     plain = [
         " & ".join(rule[n].replace("<  ", "< ") for n in names if n in rule) for rule in conditions
     ]

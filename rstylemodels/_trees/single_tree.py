@@ -112,10 +112,8 @@ class Rpart(Model, Printable):
         totals, rules = np.zeros(len(self.features)), self.tree.rules
         for node in self.tree.nodes[self.tree.is_split]:
             first = node["rule"] + 1 + node["competitors"]
-            surrogates, gain = (
-                rules[first : first + node["surrogates"]],
-                rules["gain"][node["rule"]],
-            )
+            surrogates = rules[first : first + node["surrogates"]]
+            gain = rules["gain"][node["rule"]]
             totals[node["feature"]] += gain
             totals[feature_numbers(surrogates["feature"])] += gain * surrogates["adjusted"]
         importance = pd.Series(totals, list(self.features.names))[totals > 0]

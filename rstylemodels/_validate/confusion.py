@@ -114,10 +114,8 @@ def _square(data: Any) -> CrossTable:
 
 def _overall(counts: FloatArray) -> dict[str, float]:
     total, right = counts.sum(), np.trace(counts)
-    by_chance, commonest = (
-        counts.sum(axis=0) @ counts.sum(axis=1) / total**2,
-        counts.sum(axis=0).max() / total,
-    )
+    by_chance = counts.sum(axis=0) @ counts.sum(axis=1) / total**2
+    commonest = counts.sum(axis=0).max() / total
     wrong = total - right
     return {
         "Accuracy": right / total,
@@ -141,12 +139,10 @@ def _mcnemar(counts: FloatArray) -> float:
 
 
 def _by_class(counts: FloatArray, prevalence: FloatArray) -> dict[str, FloatArray]:
-    total, hits, predicted, actual = (
-        counts.sum(),
-        counts.diagonal(),
-        counts.sum(axis=1),
-        counts.sum(axis=0),
-    )
+    total = counts.sum()
+    hits = counts.diagonal()
+    predicted = counts.sum(axis=1)
+    actual = counts.sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         sensitivity, precision = hits / actual, hits / predicted
         specificity = (total - actual - predicted + hits) / (total - actual)

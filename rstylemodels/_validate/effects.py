@@ -205,18 +205,14 @@ def permutation_importance(
     >>> permutation_importance(lm("Volume ~ .", trees), trees).index.tolist()
     ['Girth', 'Height']
     """
-    model, count = (
-        require_model(model, "permutation_importance"),
-        whole_number("repeats", repeats, 1),
-    )
+    model = require_model(model, "permutation_importance")
+    count = whole_number("repeats", repeats, 1)
     sample, inputs = read_sample(newdata, truth, offset).as_columns(model)
     inputs = [name for name in inputs if not (isinstance(truth, str) and name == truth)]
     before = judged(model, sample, positive)
-    name, sample, names = (
-        before.metric(metric),
-        sample.take(before.rows),
-        _chosen(variables, inputs),
-    )
+    name = before.metric(metric)
+    sample = sample.take(before.rows)
+    names = _chosen(variables, inputs)
     sample = _narrowed(replace(sample, truth=sample.response(model)), inputs)
     size, stream = len(sample), Stream(int(current_stream().integers(2**31 - 1, 1)[0]))
     shuffles = np.array([np.argsort(stream.uniform(size)) for _ in range(count)])

@@ -13,6 +13,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing
 from rstylemodels._base.model import Model
+from rstylemodels._fit.classes import best_codes
 from rstylemodels._formula.values import Matrix, Value, to_factor
 from rstylemodels._validate.measures import FROM_CLASSES, Measures, Outcomes
 from rstylemodels._validate.samples import Sample, where_possible
@@ -73,8 +74,7 @@ def is_classes(guess: Any) -> bool:
 
 
 def likeliest(chances: pd.DataFrame) -> pd.Series:
-    values = chances.to_numpy()
-    codes = np.where(np.isnan(values[:, 0]), -1, values.argmax(axis=1))
+    codes = best_codes(chances.to_numpy(), axis=1)
     return pd.Series(pd.Categorical.from_codes(codes, chances.columns), chances.index)
 
 

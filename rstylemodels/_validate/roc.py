@@ -336,11 +336,9 @@ def _points_at(curve: ROC, points: FloatArray, wanted: FloatArray, axis: str) ->
 
 
 def _coordinates(curve: ROC, points: FloatArray, weight: float) -> dict[str, FloatArray]:
-    (threshold, tnr, tpr), cases, controls = (
-        points,
-        curve.case_counts.sum(),
-        curve.control_counts.sum(),
-    )
+    threshold, tnr, tpr = points
+    cases = curve.case_counts.sum()
+    controls = curve.control_counts.sum()
     tp, tn = np.round(tpr * cases, 8), np.round(tnr * controls, 8)
     fn, fp, accuracy = cases - tp, controls - tn, (tp + tn) / (cases + controls)
     with np.errstate(invalid="ignore", divide="ignore"):

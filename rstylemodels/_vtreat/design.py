@@ -87,11 +87,9 @@ def mkCrossFrameCExperiment(
 def _experiment(
     kind: str, dframe: Data, varlist: Any, outcome: str, target: Any, options: dict[str, Any]
 ) -> CrossFrameExperiment:
-    scale, collar, frame = (
-        options.pop("scale", False),
-        options.pop("doCollar", False),
-        as_frame(dframe, "dframe"),
-    )
+    scale = options.pop("scale", False)
+    collar = options.pop("doCollar", False)
+    frame = as_frame(dframe, "dframe")
     plan, crossed = design_treatments(kind, frame, varlist, outcome, target, **options)
     values = np.array(list(derived(plan.treatments, Columns(frame, plan.schema))))
     learned_from = read_weights(options.get("weights"), frame) > 0

@@ -99,14 +99,10 @@ def prepare(
     0  2.0      1.0
     1  5.0      0.0
     """
-    plan, frame = (
-        expect(treatmentplan, TreatmentPlan, "prepare", "designTreatmentsZ"),
-        as_frame(dframe, "dframe"),
-    )
-    chosen, columns = (
-        _chosen(plan, pruneSig, varRestriction, codeRestriction),
-        Columns(frame, plan.schema),
-    )
+    plan = expect(treatmentplan, TreatmentPlan, "prepare", "designTreatmentsZ")
+    frame = as_frame(dframe, "dframe")
+    chosen = _chosen(plan, pruneSig, varRestriction, codeRestriction)
+    columns = Columns(frame, plan.schema)
     treatments = [plan.treatments[k] for k in chosen]
     if (
         len(frame) == plan.row_count

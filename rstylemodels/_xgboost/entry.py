@@ -224,23 +224,19 @@ def xgb_cv(
     core |= dict(zip(free, args, strict=False))
     matrix = _as_matrix(core["data"], label)
     settings, levels = settled(parameters(core["params"], options), matrix)
-    everyone, held = (
-        np.arange(len(matrix.rows)),
-        _folds(matrix, settings["objective"], core["nfold"], stratified, folds),
-    )
+    everyone = np.arange(len(matrix.rows))
+    held = _folds(matrix, settings["objective"], core["nfold"], stratified, folds)
     pairs = [
         [matrix.take(rows).for_library(levels) for rows in (np.setdiff1d(everyone, h), h)]
         for h in held
     ]
     schedule = Schedule(core["nrounds"], verbose, print_every_n, early_stopping_rounds, maximize)
     boosters, log, best = run(settings, [(a, {"train": a, "test": b}) for a, b in pairs], schedule)
-    models, predictions = (
-        [
-            XGBoost(None, matrix.encoding, b, settings, levels, len(everyone), None, best)
-            for b in boosters
-        ],
-        None,
-    )
+    models = [
+        XGBoost(None, matrix.encoding, b, settings, levels, len(everyone), None, best)
+        for b in boosters
+    ]
+    predictions = None
     if flag("prediction", prediction):
         parts = zip(models, map(matrix.take, held), strict=True)
         found = np.concatenate(

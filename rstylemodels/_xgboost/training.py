@@ -123,10 +123,8 @@ def run(
 
 
 def _scores(booster: Any, evals: Mapping[str, Any]) -> dict[tuple[str, str], float]:
-    text, titles = (
-        booster.eval_set([(m, str(k)) for k, m in enumerate(evals.values())]),
-        list(evals),
-    )
+    text = booster.eval_set([(m, str(k)) for k, m in enumerate(evals.values())])
+    titles = list(evals)
     return {
         (titles[int(k)], metric): float(v)
         for k, metric, v in re.findall(r"\t(\d+)-([^:]+):(\S+)", text)

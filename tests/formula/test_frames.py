@@ -95,3 +95,10 @@ def test_wide_data_works_and_limits_are_refused():
     ids = np.arange(5000.0)
     with pytest.raises(ValueError, match=r"from factor\(a\):factor\(b\)\) needs .* GB"):
         r.lm("a ~ factor(a):factor(b)", {"a": ids, "b": ids})
+
+
+@pytest.mark.parametrize("name", ["NA", "NA_real_", "NA_integer_", "if"])
+def test_a_column_named_by_a_reserved_word_survives_update(name):
+    cars = r.data("mtcars")[["mpg", "wt"]].rename(columns={"wt": name})
+    model = r.lm("mpg ~ .", cars)
+    assert_allclose(r.update(model, ". ~ .").coef(), model.coef())

@@ -12,7 +12,7 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, warn
 from rstylemodels._base.memory import require_memory
-from rstylemodels._base.numbers import signif
+from rstylemodels._base.numbers import rounded, signif
 from rstylemodels._formula.functions.registry import Site, integer, register, scalar, switch
 from rstylemodels._formula.operators import elementwise, steps
 from rstylemodels._formula.values import (
@@ -70,17 +70,8 @@ def _atan2(y: Value, x: Value) -> Value:
 
 @register("round")
 def _round(x: Value, digits: Value | int = 0) -> Value:
-    power = 10.0 ** min(max(round(scalar(digits, "digits")), -300), 300)
-
-    def nearest(values: FloatArray) -> FloatArray:
-        # As ?round describes: the nearer of the two candidates as doubles, and the even on a tie.
-        scaled = values * power
-        down, up = np.floor(scaled) / power, np.ceil(scaled) / power
-        below, above = values - down, up - values
-        goes_down = (below < above) | ((below == above) & (np.floor(scaled) % 2 == 0))
-        return np.where(np.abs(scaled) < 2**52, np.where(goes_down, down, up), values)
-
-    return elementwise(nearest, x)
+    decimals = min(max(round(scalar(digits, "digits")), -300), 300)
+    return elementwise(lambda values: rounded(values, decimals), x)
 
 
 @register("signif")

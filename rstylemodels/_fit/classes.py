@@ -1,0 +1,23 @@
+"""From a classifier's scores to its classes, and to a probability for each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+
+
+def best_codes(scores: FloatArray, axis: int) -> IntArray:
+    """The class that scores most along `axis`, or -1 where the scores are missing.
+
+    A lone score is the log odds of the second of two classes.
+    """
+    first = np.moveaxis(scores, axis, 0)[0]
+    codes = scores.argmax(axis=axis) if scores.shape[axis] > 1 else first > 0
+    return np.where(np.isnan(first), -1, codes)
+
+
+def both_classes(chances: pd.Series, levels: Sequence[str]) -> pd.DataFrame:
+    """From the chances of the second of two classes."""
+    return pd.concat([1 - chances, chances], axis=1, keys=levels)
