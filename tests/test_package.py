@@ -46,6 +46,16 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_what_a_saved_file_names_needs_no_extra():
+    script = """
+import sys
+from rstylemodels._store.types import PLACES, class_named
+list(map(class_named, PLACES))
+assert not {"dask", "distributed", "xgboost", "sklearn"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_kernel_runs_where_no_cache_can_be_written():
     """Code without a file has nowhere to cache, like a read-only installation without a home."""
     script = """

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import dask
 import numpy as np
 import pandas as pd
 
@@ -29,6 +28,8 @@ class Sealed:
 
 def shared(value: Any) -> Any:
     """One node of the graph, so that each worker fetches `value` once."""
+    import dask  # here, so that a saved model opens without it
+
     return dask.delayed(Sealed(value), name=f"rstylemodels-{uuid.uuid4().hex}", traverse=False)
 
 
@@ -44,6 +45,8 @@ class Partitions:
 
         The results are combined in a fixed order, so the answer doesn't depend on the workers.
         """
+        import dask
+
         work, merge = shared(function), shared(combine)
         tasks = [dask.delayed(_visit)(work, part, i) for i, part in enumerate(self.parts)]
         while len(tasks) > 1:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from dask.dataframe.dispatch import concat
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._formula.values import Factor, Value, to_numbers
@@ -37,5 +36,7 @@ def telling_rows(value: Value, title: str) -> IntArray:
 
 def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Each row once, in the data's order. Categories are joined as Dask joins them."""
+    from dask.dataframe.dispatch import concat  # here, so that a saved model opens without Dask
+
     whole: pd.DataFrame = concat(list(tables), uniform=True)
     return whole[~whole.index.duplicated()].sort_index()

@@ -139,7 +139,7 @@ class Encoder:
             return {"periods": self._all(values.asi8, values.freqstr)}
         if isinstance(dtype, pd.SparseDtype):
             return self._column(column.sparse.to_dense())
-        codes, distinct = pd.factorize(values)
+        codes, distinct = values.factorize()
         is_text = isinstance(dtype, pd.StringDtype)
         return {"coded": [self.value(codes.astype(np.int32)), self._labels(distinct), is_text]}
 
