@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from specimens import PLANS, SPECIMENS, fitted, predictions, rows, summary_of
+from specimens import EVERYTHING, fitted, predictions, rows, summary_of
 
 import rstylemodels as r
 from rstylemodels._store import types
@@ -42,7 +42,7 @@ def freeze(folder):
     record = {"new": rows(4, seed=2).to_dict("list"), "layout": {}, "models": {}}
     record = read(folder / "answers.json") if (folder / "answers.json").exists() else record
     record["layout"] = layout() | record["layout"]
-    for name in (SPECIMENS | PLANS).keys() - record["models"].keys():
+    for name in EVERYTHING.keys() - record["models"].keys():
         model = fitted(name, rows(41, seed=1))
         r.save_model(model, folder / f"{name}.zip")
         r.save_model(model, folder / f"{name}.lean.zip", keep_data=False)

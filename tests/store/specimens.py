@@ -32,6 +32,20 @@ SPECIMENS = {
     "svm_regression": lambda d: r.svm("y ~ x + z + g", d),
 }
 PLANS = {"vtreat": lambda d: r.designTreatmentsN(d, TREATED, "y", verbose=False)}
+ON_DASK = {
+    "dask_lm": lambda d: on_dask(r.lm, "y ~ x + g", d),
+    "dask_glm": lambda d: on_dask(r.glm, "count ~ x + g", d, family=r.quasipoisson),
+    "dask_bam": lambda d: on_dask(r.bam, "y ~ s(x, k=4, bs='cr') + g", d),
+}
+EVERYTHING = SPECIMENS | PLANS | ON_DASK
+
+
+def on_dask(fit, formula, table, **options):
+    import dask
+    import dask.dataframe as dd
+
+    with dask.config.set(scheduler="synchronous"):
+        return fit(formula, data=dd.from_pandas(table, npartitions=2), **options)
 
 
 def rows(count, seed):
@@ -53,7 +67,7 @@ def rows(count, seed):
 
 def fitted(name, table):
     r.set_seed(1)
-    return (SPECIMENS | PLANS)[name](table)
+    return EVERYTHING[name](table)
 
 
 def predictions(model, table):

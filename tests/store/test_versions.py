@@ -6,10 +6,11 @@ import pkgutil
 
 import pytest
 from freeze import VERSIONS, answers, layout, read
-from specimens import PLANS, SPECIMENS, fitted, rows
+from specimens import EVERYTHING, ON_DASK, SPECIMENS, fitted, rows
 
 import rstylemodels as r
 from rstylemodels._base.model import Model
+from rstylemodels._formula.frame import PartFrame
 from rstylemodels._store import types
 
 FILES = sorted(VERSIONS.glob("*/*.zip"))
@@ -32,7 +33,7 @@ def test_fields_change_only_with_a_new_version():
     changed = [name for name, fields in frozen["layout"].items() if layout().get(name) != fields]
     assert not changed, "raise VERSION in _store/types.py, add a migration, and run freeze.py"
     assert layout().keys() == frozen["layout"].keys(), "run tests/store/freeze.py"
-    assert (SPECIMENS | PLANS).keys() <= frozen["models"].keys(), "run tests/store/freeze.py"
+    assert EVERYTHING.keys() <= frozen["models"].keys(), "run tests/store/freeze.py"
     assert sorted(types.MIGRATIONS) == list(range(1, types.VERSION))
     assert {int(path.parent.name) for path in FILES} == set(range(1, types.VERSION + 1))
 
@@ -55,9 +56,10 @@ def test_every_model_family_link_and_basis_can_be_saved():
         for k in leaves
         if dataclasses.is_dataclass(k) and "_smooths" in k.__module__ and hasattr(k, "evaluate")
     }
+    variants.remove(PartFrame)  # it lives only on a worker
     assert not variants - saved, "list them in _store/types.py"
     assert all(issubclass(k, tuple) or k.__dataclass_params__.frozen for k in saved)
-    specimens = {type(fitted(name, rows(41, seed=1))) for name in SPECIMENS}
+    specimens = {type(fitted(name, rows(41, seed=1))) for name in SPECIMENS | ON_DASK}
     assert {kind for kind in saved if issubclass(kind, Model)} == specimens
     assert set(r.__all__) >= types.FUNCTIONS
 
