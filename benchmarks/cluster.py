@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -35,6 +36,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("millions", nargs="*", type=float, default=[12.5, 25, 50])
     counts = [round(m * 1e6 / PARTITION_ROWS) for m in parser.parse_args().millions]
+    # By default Dask has its workers hand every freed array back to the system, which is slow.
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
