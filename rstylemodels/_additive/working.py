@@ -86,17 +86,14 @@ def estimate_in_passes(task: Task, rows: HeldRows) -> Estimate:
         current = _step(rows, family, search.point, start)
         step = current.coefficients - start.coefficients
         yardstick = abs(current.deviance) + 0.1 * (task.scale or 0)
-        if (
-            converged := abs(current.deviance - previous.deviance)
-            <= task.control.epsilon * yardstick
-        ):
+        converged = abs(current.deviance - previous.deviance) <= task.control.epsilon * yardstick
+        if converged:
             break
     eta, point, score = rows.predictor(current.coefficients), search.point, search.point.score
     search = vetted(task, search._replace(converged=search.converged and converged), eta, step)
     if isinstance(point, Reml) and not (task.is_least_squares or reduced.is_correlated):
-        score = point.score_with(
-            current.deviance, rows.saturated(family, point.scale)
-        )  # the model's own
+        # Report the model's own criterion, not the working model's.
+        score = point.score_with(current.deviance, rows.saturated(family, point.scale))
     return Estimate(
         search, family, current.coefficients, eta, _scale(point), score, is_nested=False
     )

@@ -103,6 +103,7 @@ class Partitioned(Regression):
 
         return by_partition(self._survey.partitions.data, visit, visit(self._survey.witnesses))
 
+    # In these lambdas, super() binds to the first argument: the model on one partition.
     def fitted(self) -> Any:
         return self._lazily(lambda part, _: super().fitted())
 
