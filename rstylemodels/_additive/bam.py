@@ -123,9 +123,12 @@ def read_options(
     method: str, control: Mapping[str, Any] | None, nthreads: int | None, chunk_size: int
 ) -> tuple[str, Control, int]:
     threads = {} if nthreads is None else {"nthreads": nthreads}
+    settings = read_control({**(control or {}), **threads})
+    if settings.scale_estimate == "deviance":
+        raise ValueError("bam() does not support scale_est='deviance'. Its scale is Pearson's.")
     return (
         choose("method", method, ("fREML", "GCV.Cp", "REML", "ML")),
-        read_control({**(control or {}), **threads}),
+        settings,
         whole_number("chunk_size", chunk_size, 100),
     )
 

@@ -66,6 +66,7 @@ def test_separation_is_named(d):
         ({"rho": 1}, "below 1"),
         ({"rho": 0.1, "AR_start": "x"}, "True or False"),
         ({"chunk_size": 3}, "at least"),
+        ({"control": {"scale_est": "deviance"}}, "scale_est"),
     ],
 )
 def test_a_mistake_is_explained(d, options, message):

@@ -83,6 +83,8 @@ def test_vis_gam_draws_predictions_with_the_rest_held_still(d):
     grid = {name: np.linspace(d[name].min(), d[name].max(), 5) for name in "xz"}
     new = r.expand_grid(**grid, g="ant", flag=d["flag"].mode()[0])
     assert_allclose(ax.collections[0].get_array().ravel(), model.predict(new, type="response"))
+    near = r.vis_gam(model, ["x", "z"], too_far=0.05, plot_type="contour").collections[0]
+    assert 0 < np.ma.getmaskarray(near.get_array()).mean() < 1
     assert r.vis_gam(model, ["x", "g"], se=2, n_grid=5).name == "3d"
     with pytest.raises(ValueError, match="Did you mean 'x'"):
         r.vis_gam(model, ["X", "z"])
