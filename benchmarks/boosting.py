@@ -38,7 +38,7 @@ def messy(rows):
 
 def vtreat_task(name, rows):
     setup = "d = d.astype({c: str for c in d if c[0] == 'g'}); plan = designTreatmentsN(d[:20_000], list(d), 'y')"
-    return Task(name, partial(messy, rows), ours("prepare(plan, d)", setup), target=1)
+    return Task(name, partial(messy, rows), ours("prepare(plan, d)", setup))
 
 
 FRAME = "d.drop(columns='y')"
@@ -49,6 +49,5 @@ TASKS = [
         "`xgboost`, array of 500k × 20", "xgboost(X, y, nrounds=50)", FRAME + ".to_numpy()"
     ),
     xgboost_task("`xgboost`, formula on 500k × 20", "xgboost('y ~ .', d, nrounds=50)", FRAME),
-    vtreat_task("vtreat `prepare`, 250k × 20", 250_000),
-    vtreat_task("vtreat `prepare`, 1M × 20", 10**6),
+    vtreat_task("vtreat `prepare`, 100k × 20", 100_000),
 ]

@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -34,6 +35,14 @@ class Task:
     ours: Code
     peers: dict[str, Code] = field(default_factory=dict)
     target: float = 2
+    grows: bool = True  # whether to time it again on ten times the rows
+
+    def tenfold_data(self):
+        """Ten times the rows, if `data` is a generator whose first argument counts them."""
+        if not (self.grows and isinstance(self.data, partial)):
+            return None
+        rows, *others = self.data.args
+        return self.data.func(10 * rows, *others, **self.data.keywords)
 
 
 def ours(timed, setup=""):
@@ -44,9 +53,12 @@ def r(package, timed, setup=""):
     return Code(f"suppressMessages(library({package}))\n{setup}", timed, in_r=True)
 
 
-def store(data, folder):
-    """Once for Python, and once as raw doubles for R."""
+def store_for_python(data, folder):
     (folder / "data.pickle").write_bytes(pickle.dumps(data))
+
+
+def store_for_r(data, folder):
+    """As raw doubles, with the names and levels beside them."""
     levels = {n: list(map(str, c.cat.categories)) for n, c in data.items() if c.dtype == "category"}
     with open(folder / "data.bin", "wb") as out:
         for name, column in data.items():

@@ -57,5 +57,5 @@ TASKS = [
     *tools(20_000, ALL),
     tool(f"tools: {LOO}", partial(linear, 200), f"glm('{TEN}', data=d)", "cv_glm(d, m)"),
     tool(f"tools: logistic {LOO}", partial(linear, 200, True), f"glm('{TEN}', binomial, d)", "cv_glm(d, m)"),
-    *(tool(f"draws: `{draw}`", partial(linear, 10), "0", draw) for draw in DRAWS),
+    *(tool(f"draws: `{draw}`", lambda: linear(10), "0", draw) for draw in DRAWS),
 ]  # fmt: skip

@@ -42,7 +42,7 @@ TASKS = [
     task("`svm`, cost 1,000, 10k × 20", two_classes(10_000), 1, "cost=1000", "SVC(C=1000, gamma='auto')"),
     task("`svm`, cost 1,000, spam", spam, 1, "cost=1000", "SVC(C=1000, gamma='auto')"),
     task("`svm`, ten classes, 10k × 20", partial(friedman, 10_000, 20, 10)),
-    Task("`svm`, 100k × 20", two_classes(100_000), ours("svm('y ~ .', d)", WARM), target=1),
+    Task("`svm`, 100k × 20", two_classes(100_000), ours("svm('y ~ .', d)", WARM), grows=False),
     task("`svm`, 200 × 20", two_classes(200)),
     Task(
         "`svm`, sparse 5k × 20k",

@@ -34,7 +34,7 @@ TASKS = [
     ),
     Task(
         "readRDS, 200k strings",
-        partial(linear, 1),
+        lambda: linear(1),
         ours("readRDS('d.rds')", WRITE_TEXT),
         {"rdata": Code(WRITE_TEXT, "rdata.read_rds('d.rds')"), "R": r("base", "readRDS('d.rds')")},
     ),

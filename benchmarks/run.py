@@ -4,54 +4,60 @@ import argparse
 import importlib
 import re
 import tempfile
-from functools import partial
 from pathlib import Path
 
-from harness import measure, store
+from harness import measure, store_for_python, store_for_r
 
 MODULES = sorted(
     {path.stem for path in Path(__file__).parent.glob("*.py")}
     - {"run", "harness", "cluster", "chart"}
 )
 TASKS = [task for name in MODULES for task in importlib.import_module(name).TASKS]
+HEADING = "| Work | Ours | Peers | Ratio | Target | Ours, ten times the rows |\n" + "|---" * 6 + "|"
 
 
-def row(task, with_peers):
+def contest(task, with_peers):
+    """Our seconds and megabytes, and each peer's, fastest first."""
     with tempfile.TemporaryDirectory() as scratch:
-        store(task.data(), folder := Path(scratch))
-        seconds, memory = measure(task.ours, folder)
+        store_for_python(data := task.data(), folder := Path(scratch))
+        store_for_r(data, folder)
+        own = measure(task.ours, folder)
         peers = {n: measure(code, folder) for n, code in task.peers.items() if with_peers}
-    ranked = sorted(peers.items(), key=lambda item: item[1])
-    others = ", ".join(f"{name} {s:.3g} ({mb:.0f})" for name, (s, mb) in ranked)
-    ratio = f"{ranked[0][1][0] / seconds:.3g}×" if ranked else ""
-    target = f"{task.target:g}×" if task.peers else ""
-    return f"| {task.name} | {seconds:.3g} ({memory:.0f}) | {others} | {ratio} | {target} |"
+    return own, sorted(peers.items(), key=lambda item: item[1])
 
 
-def growth_row(task):
-    """Our time and memory again, at ten times the rows."""
-    rows, *others = task.data.args
+def tenfold(task):
+    """Our seconds and megabytes on ten times the rows."""
+    if (data := task.tenfold_data()) is None:
+        return None
     with tempfile.TemporaryDirectory() as scratch:
-        store(task.data.func(10 * rows, *others, **task.data.keywords), folder := Path(scratch))
-        seconds, memory = measure(task.ours, folder)
-    return f"| {task.name} | {seconds:.3g} ({memory:.0f}) |"
+        store_for_python(data, folder := Path(scratch))
+        del data
+        return measure(task.ours, folder)
+
+
+def cell(measured):
+    return f"{measured[0]:.3g} ({max(measured[1], 0):.0f})" if measured else ""
+
+
+def row(task, own, peers, larger):
+    others = ", ".join(f"{name} {cell(measured)}" for name, measured in peers)
+    ratio = f"{float(f'{peers[0][1][0] / own[0]:.3g}'):g}×" if peers else ""
+    target = f"{task.target:g}×" if peers else ""
+    return f"| {task.name} | {cell(own)} | {others} | {ratio} | {target} | {cell(larger)} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only the tasks that match")
     parser.add_argument("--alone", action="store_true", help="skip the peers")
-    parser.add_argument("--tenfold", action="store_true", help="alone, on ten times the rows")
+    parser.add_argument("--tenfold", action="store_true", help="also on ten times the rows")
     options = parser.parse_args()
-    tasks = [task for task in TASKS if re.search(options.pattern, task.name)]
-    if options.tenfold:
-        print("| Work, ten times the rows | Ours: seconds (MB) |\n|---|---|")
-        rows = (growth_row(task) for task in tasks if isinstance(task.data, partial))
-    else:
-        print("| Work | Ours: seconds (MB) | Peers | Ratio | Target |\n|---|---|---|---|---|")
-        rows = (row(task, not options.alone) for task in tasks)
-    for line in rows:
-        print(line, flush=True)
+    print(HEADING)
+    for task in TASKS:
+        if re.search(options.pattern, task.name):
+            own, peers = contest(task, not options.alone)
+            print(row(task, own, peers, tenfold(task) if options.tenfold else None), flush=True)
 
 
 if __name__ == "__main__":
