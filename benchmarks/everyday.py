@@ -67,8 +67,4 @@ TASKS = [
     task("`predict` of `gbm`, 100k rows", TALL, "gbm", "predict(m, d, n_trees=100)", GBM),
     task("`table`, 100k rows", TALL, "base", 'table(d["region"], d["job"])', r_timed="table(d$region, d$job)"),
     task("`roc`, 100k rows", TALL, "pROC", 'roc(d["buys"], d["y"])', r_timed="roc(d$buys, d$y, quiet=TRUE)"),
-    task(
-        "`createDataPartition`, 100k rows", TALL, "caret", 'createDataPartition(d["buys"])',
-        r_timed="createDataPartition(d$buys)",
-    ),
 ]  # fmt: skip

@@ -64,8 +64,8 @@ def gam_task(name, data, formula, family, method, target):
 
 def use_task(name, data, package, fit, formula, use, r_use=None):
     """Time something done with a fitted model `m`."""
-    setup = "one = d.iloc[:1]\nimport matplotlib.pyplot as plt\nm = " + fit.format(repr(formula))
-    r_setup = "one = d[1, ]; png(tempfile())\nm = " + fit.format(formula)
+    setup = "one = d.iloc[:1]\nm = " + fit.format(repr(formula))
+    r_setup = "one = d[1, ]\nm = " + fit.format(formula)
     return Task(name, data, ours(use, setup), {"R": r(package, r_use or use, r_setup)})
 
 
@@ -92,11 +92,6 @@ TASKS = [
     use_task("`predict` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "predict(m, d)"),
     use_task("`predict` of `gam`, one row", partial(additive, 400), "mgcv", GAM, FOUR, "predict(m, one)"),
     use_task("`summary` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "summary(m)"),
-    use_task(
-        "`plot` of `gam` to PNG, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR,
-        "plot(m, pages=1)[0].figure.savefig('plot.png'); plt.close()",
-        "png('plot.png', 840, 680); plot(m, pages=1); dev.off()",
-    ),
 ]  # fmt: skip
 if "BOOK_DATA" in os.environ:
     TASKS += [

@@ -85,7 +85,10 @@ TASKS = [
     ),
     fit_task("`bam` with `te`, discrete, 1M rows", MANY, TENSOR[1], "discrete=True", "bam"),
     fit_task("`bam` with `rho`, 1M rows", MANY, BASES["cr"], "rho=0.3", "bam"),
-    Task("logistic `bam`, 10M rows, 4 smooths", partial(varied, 10**7), ours(f"bam({LOGISTIC!r}, binomial, d)"), grows=False),
+    Task(
+        "logistic `bam`, 10M rows, 4 smooths", partial(varied, 10**7),
+        ours(f"bam({LOGISTIC!r}, binomial, d)"), grows=False,
+    ),
     use_task("`concurvity`, 5k rows", SOME, "mgcv", *TENSOR, "concurvity(m)"),
     use_task("`k_check`, 5k rows", SOME, "mgcv", *TENSOR, "k_check(m)", "k.check(m)"),
 ]  # fmt: skip
