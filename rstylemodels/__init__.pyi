@@ -169,7 +169,7 @@ from ._vtreat.design import designTreatmentsZ as designTreatmentsZ
 from ._vtreat.design import mkCrossFrameCExperiment as mkCrossFrameCExperiment
 from ._vtreat.design import mkCrossFrameNExperiment as mkCrossFrameNExperiment
 from ._vtreat.plan import prepare as prepare
-from ._xgboost.entry import xgb_cv as xgb_cv
+from ._xgboost.cross_validation import xgb_cv as xgb_cv
 from ._xgboost.entry import xgb_train as xgb_train
 from ._xgboost.entry import xgboost as xgboost
 from ._xgboost.matrix import xgb_DMatrix as xgb_DMatrix

@@ -176,3 +176,11 @@ def xgb_DMatrix(
         to_vector(values[n]) if n in values else None for n in ("weight", "base_margin")
     )
     return replace(matrix, rows=Rows(index, {}, offset), label=values.get("label"), weight=weights)
+
+
+def as_matrix(data: Any, label: Any, weights: Any = None) -> DMatrix:
+    if not isinstance(data, DMatrix):
+        return xgb_DMatrix(data, label, weights)
+    if label is not None or weights is not None:
+        raise TypeError("an xgb_DMatrix holds its own label and weights.")
+    return data
