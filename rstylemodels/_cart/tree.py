@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
+from rstylemodels._cart.features import Features
 from rstylemodels._cart.growth import GROWN, Loss, grow
 from rstylemodels._cart.presorted import RULE, Sample
 from rstylemodels._cart.routing import LEAF, NODE, Trees
@@ -57,6 +58,16 @@ class Tree:
             [first, first + inner["surrogates"] * (usesurrogate > 0), default]
         )
         return Trees(nodes, self.subsets.copy(), np.zeros(1, np.int32), fallbacks, surrogates)
+
+    def for_new_rows(self, usesurrogate: int, features: Features) -> Trees:
+        """An ordered level that lies on a cut, since its node never saw it, goes below, as in R."""
+        routing = self.routing(usesurrogate)
+        if ordered := [
+            j for j, v in enumerate(features.levels) if v and not features.level_counts[j]
+        ]:
+            for rules in (routing.nodes, routing.surrogates):
+                rules["cut"] += 0.25 * np.isin(rules["feature"], ordered)
+        return routing
 
     def pruned(self, keeps_split: BoolArray) -> Tree:
         """Only the splits that `keeps_split` marks, which must include their ancestors'."""

@@ -77,7 +77,8 @@ def bagging(
             if isinstance(target, Classes)
             else target.values(tree)[:, None]
         )
-        return tree.routing(settings["usesurrogate"]), values, np.packbits(repeats == 0)
+        routing = tree.for_new_rows(settings["usesurrogate"], features)
+        return routing, values, np.packbits(repeats == 0)
 
     trees, values, unused = zip(*spread(grow, seeds(tree_count), "trees", executor), strict=True)
     return Bagging(

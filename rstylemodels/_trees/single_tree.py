@@ -122,12 +122,7 @@ class Rpart(Model, Printable):
 
     @cached_property
     def _routing(self) -> Trees:
-        """An ordered level that lies on a cut, since its node never saw it, goes below, as in R."""
-        routing = self.tree.routing(self.control["usesurrogate"])
-        leveled = [j for j, levels in enumerate(self.features.levels) if levels]
-        for rules in (routing.nodes, routing.surrogates):
-            rules["cut"] += 0.25 * np.isin(rules["feature"], leveled)
-        return routing
+        return self.tree.for_new_rows(self.control["usesurrogate"], self.features)
 
     def _ends(self, rows: Rows) -> IntArray:
         in_training = rows is self.model_frame

@@ -152,7 +152,17 @@ class Classes(Target):
 
     def probabilities(self, tree: Tree) -> FloatArray:
         joint = self.joint_probabilities(tree)
-        return joint / joint.sum(axis=1, keepdims=True, dtype=np.longdouble).astype(float)
+        return joint / _row_sums(joint)[:, None]
+
+
+def _row_sums(table: FloatArray) -> FloatArray:
+    """Rounded once, as R's wider sums are, but alike on every platform (Knuth's two-sum)."""
+    total, lost = table[:, 0], 0.0
+    for column in table.T[1:]:
+        before, total = total, total + column
+        added = total - before
+        lost += (before - (total - added)) + (column - added)
+    return total + lost
 
 
 def read_target(frame: ModelFrame, method: str | None, parms: Any) -> Target:

@@ -67,6 +67,18 @@ def test_tied_votes_go_to_the_first_level(d):
     assert (forest.predict(d)[tied] == "FALSE").all()
 
 
+@pytest.mark.parametrize("levels", [["ant", "bee", "cow"], ["cow", "ant", "bee"]])
+def test_ties_are_broken_alike_out_of_bag_and_in_the_error_rate(d, levels):
+    d["g"] = pd.Categorical(d["g"], levels)
+    forest = r.randomForest("g ~ x + z", d, ntree=6, xtest=d, ytest=d["g"])
+    for results in (forest.oob, forest.test):
+        votes = results.votes.dropna()
+        assert (votes.eq(votes.max(axis=1), axis=0).sum(axis=1) > 1).any()
+        assert results.predicted.dropna().tolist() == votes.idxmax(axis=1).tolist()
+        wrong = votes.idxmax(axis=1) != d["g"][votes.index]
+        assert results.err_rate.iloc[-1, 0] == pytest.approx(wrong.mean())
+
+
 def test_missing_values(d):
     holes = d.assign(x=d["x"].mask(d["w"] == 1), g=d["g"].mask(d["z"] > 1))
     with pytest.raises(ValueError, match=r"x in \d+ rows, g in.*na\.omit.*na\.roughfix"):

@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import numpy as np
 import pandas as pd
@@ -63,6 +64,23 @@ def test_a_declared_level_without_rows_follows_the_surrogates(d):
             model.predict(d.assign(g="eel"))
 
 
+def test_an_ordered_level_on_a_cut_goes_below_it():
+    sizes = pd.Categorical(list("abcde"), ordered=True)
+    for sign in (1, -1):
+        data = {"size": sizes[[0, 4] * 40], "y": sign * np.tile([0.0, 1], 40)}
+        for fit in (r.rpart, r.bagging):
+            assert_allclose(sign * fit("y ~ size", data).predict({"size": sizes}), [0, 0, 0, 1, 1])
+
+
+def test_probabilities_divide_by_an_exact_sum():
+    rng = np.random.default_rng(2)
+    data = {"x": rng.normal(size=900), "y": pd.Categorical(rng.integers(9, size=900))}
+    model = r.rpart("y ~ x", data, cp=0, xval=0)
+    joint = model.target.joint_probabilities(model.tree)
+    assert (joint.sum(axis=1) != list(map(math.fsum, joint))).any()
+    assert_array_equal(model.target.probabilities(model.tree), [j / math.fsum(j) for j in joint])
+
+
 def test_an_explicit_setting_joins_control(d):
     control = r.rpart(
         "y ~ x", d, control=r.rpart_control(maxdepth=2, cp=0.5), cp=0, minsplit=9
@@ -124,6 +142,19 @@ def test_bagging_averages_probabilities_unless_told_to_vote(d):
     wrong = (model.predict() == "TRUE") != d["won"]
     assert model.err == wrong[model.predict().notna()].mean()
     assert f"misclassification error:  {round(model.err, 4)}" in str(model)
+
+
+def test_bagging_is_the_mean_of_rpart_on_its_samples(d):
+    control = r.rpart_control(xval=0)
+    for formula in ("y ~ x + z", "g ~ x + z"):
+        model = r.bagging(formula, d, nbagg=5, ns=100, control=control)
+        unused = np.unpackbits(model.out_of_bag, axis=1, count=len(d)).astype(bool)
+        kind = "prob" if formula[0] == "g" else None
+        each = np.array([r.rpart(formula, d[~u], control=control).predict(d) for u in unused])
+        assert_allclose(model.predict(d, kind), each.mean(axis=0))
+        each[~unused] = np.nan
+        scored = unused.any(axis=0)
+        assert_allclose(model.predict(type=kind)[scored], np.nanmean(each[:, scored], axis=0))
 
 
 @pytest.mark.parametrize(
