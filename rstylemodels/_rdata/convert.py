@@ -14,10 +14,10 @@ import pandas as pd
 
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.numbers import format_number
+from rstylemodels._rdata.strings import Strings, encoding_of
 
 _CODE = {"CLO", "ENV", "PROM", "LANG", "SPECIAL", "BUILTIN", "EXPR", "BCODE", "EXTPTR", "SYM"}
 _CODE |= {"BASEENV", "EMPTYENV", "GLOBALENV", "NAMESPACE", "MISSINGARG", "DOT", "REF"}
-_LATIN1, _UTF8 = 1 << 2, 1 << 3  # the marks that a string may carry
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
@@ -59,7 +59,10 @@ class Converter:
             return None
         if kind_of(item) == "LIST":
             return {name: self.value(part) for name, part in self.pairs(item).items()}
-        found, traits = self.content(item), _Traits(self, item)
+        traits = _Traits(self, item)
+        if isinstance(item.value, Strings):
+            return self._shaped(item.value.column(self.encoding), traits)
+        found = self.content(item)
         if kind_of(item) == "S4":
             return self._slots(traits)
         if "data.frame" in traits.classes:
@@ -79,13 +82,12 @@ class Converter:
     def _text(self, string: Any) -> Any:
         if string.value is None:
             return None
-        marks = string.info.gp
-        # As R does, read Latin-1 as Windows extends it.
-        name = "utf-8" if marks & _UTF8 else "cp1252" if marks & _LATIN1 else self.encoding
-        return string.value.decode(name)
+        return string.value.decode(encoding_of(string.info.gp, self.encoding))
 
     def content(self, item: Any) -> Any:
         """An array, masked where integers or logicals are missing, or a list of R objects."""
+        if isinstance(item.value, Strings):
+            return item.value.objects(self.encoding)
         if kind_of(item) == "STR":
             return np.array([self._text(string) for string in item.value], dtype=object)
         if kind_of(item) != "ALTREP":

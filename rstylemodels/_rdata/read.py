@@ -52,9 +52,10 @@ def readRDS(file: str | os.PathLike[str], *, encoding: str | None = None) -> Any
 def _parsed(file: str | os.PathLike[str], encoding: str | None) -> tuple[Any, Converter]:
     from rstylemodels._rdata.parser import parse  # rdata is slow to import
 
-    content = Path(file).expanduser().read_bytes()
+    opened = Path(file).expanduser().open("rb")
     try:
-        parsed = parse(content)
+        with opened:
+            parsed = parse(opened)
     except MemoryError:
         raise
     except Exception as error:  # the parser fails in as many ways as a file can be wrong

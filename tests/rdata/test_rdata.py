@@ -1,7 +1,10 @@
 """R's files, names and summaries, against what record.R saved."""
 
+import gzip
 import json
 import pickle
+import struct
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -132,3 +135,46 @@ def test_make_names():
     assert r.make_names(names["given"], unique=True) == names["unique"]
     assert r.make_names(names["given"], allow_=False) == names["dotted"]
     assert r.make_names("a b") == "a.b"
+
+
+def character_vector(texts, marks=()):
+    """A plain .rds file of format 2, laid out as R Internals describes."""
+    parts = [b"X\n", struct.pack(">5i", 2, 0x40000, 0x20300, 16, len(texts))]
+    for text, mark in zip(texts, cycle(marks or [0])):
+        length = -1 if text is None else len(text)
+        parts += [struct.pack(">ii", mark << 12 | 9, length), text or b""]
+    return b"".join(parts)
+
+
+@pytest.mark.filterwarnings("ignore:The 'future.infer_string' option")
+@pytest.mark.parametrize("infers_strings", [True, False])
+@pytest.mark.parametrize("marks", [[0], [8], [4], [0, 4, 8], [8 | 32]])
+def test_long_text_that_resembles_the_bytes_between_strings(tmp_path, marks, infers_strings):
+    pool = ["", "\t", " \t", "\4 \t", "nine long", "é\t\t\t", "ÿ" * 9, "x" * 2313, "NA", None]
+    texts = [pool[k] for k in np.random.default_rng(1).integers(len(pool), size=3000)]
+    texts[1000] = "y" * 0x90009
+    stored = [
+        text if text is None else text.encode("cp1252" if mark == 4 else "utf-8")
+        for text, mark in zip(texts, cycle(marks))
+    ]
+    (tmp_path / "text.rds").write_bytes(character_vector(stored, marks))
+    with pd.option_context("future.infer_string", infers_strings):
+        expected = pd.Series(np.array(texts, dtype=object), range(1, 3001))
+        pd.testing.assert_series_equal(r.readRDS(tmp_path / "text.rds"), expected)
+
+
+def test_a_string_from_old_r_may_hold_a_nul(tmp_path):
+    (tmp_path / "old.rds").write_bytes(character_vector([b"a\0b", b"c"]))
+    assert r.readRDS(tmp_path / "old.rds").tolist() == ["a\0b", "c"]
+
+
+def test_a_plain_file_that_is_cut_anywhere_or_miscounts_is_refused(tmp_path):
+    text = character_vector([b"one", None, b"", b"nine long"])
+    frame = gzip.decompress((FILES / "visits.rds").read_bytes())
+    damaged = [whole[:size] for whole in (text, frame) for size in range(len(whole))]
+    for number in (2**31 - 1, 5, -2):
+        damaged += [text[:at] + struct.pack(">i", number) + text[at + 4 :] for at in (18, 26)]
+    for content in damaged:
+        (tmp_path / "bad.rds").write_bytes(content)
+        with pytest.raises(ValueError, match="not a complete file"):
+            r.readRDS(tmp_path / "bad.rds")
