@@ -29,7 +29,7 @@ def survey(rows, questions=6):
     return d.assign(income=d["income"].mask(rng.random(rows) < 0.02))
 
 
-def task(name, data, package, timed, setup="0", r_timed=None):
+def task(name, data, package, timed, setup="0", r_timed=None, r_setup=None):
     """In the code, single quotes mark formulas, which R takes bare."""
 
     def in_r(code):
@@ -43,17 +43,29 @@ def task(name, data, package, timed, setup="0", r_timed=None):
             code = code.replace(python, own)
         return code
 
-    peer = r(package, r_timed or in_r(timed), "library(splines); one = d[1, ]; " + in_r(setup))
+    peer = r(
+        package, r_timed or in_r(timed), "library(splines); one = d[1, ]; " + in_r(r_setup or setup)
+    )
     return Task(name, data, ours(timed, f"one = d[:1]; {setup}"), {"R": peer})
 
 
 TALL, WIDE, FEW = partial(survey, 100_000), partial(survey, 3000, 600), partial(survey, 3000)
 RICH = "y ~ ns(age, 4) * region + poly(q0, 2) + log(income) + job"
 LM, TREE = f"m = lm('{RICH}', d)", "m = rpart('buys ~ . - y', d)"
+TEXT = "d = d.astype({'region': str, 'job': str})"
+R_TEXT = "d$region = as.character(d$region); d$job = as.character(d$job)"
+GUESS = "guess = d['buys'].where(d['y'] < 2, 'yes')"
+R_GUESS = 'guess = d$buys; guess[d$y >= 2] = "yes"'
+CURVE = {
+    "setup": "curve = roc(d['buys'], d['y'])",
+    "r_setup": "curve = roc(d$buys, d$y, quiet=TRUE)",
+}
 GBM = """m = gbm('y ~ . - buys', "gaussian", d, n_trees=100)"""
 GAM = "m = gam('y ~ s(age) + s(log(income)) + region', data=d)"
 TASKS = [
     task("`model_matrix` with splines and factors, 100k rows", TALL, "stats", f"model_matrix('{RICH}', d)"),
+    task("`model_frame`, 100k rows", TALL, "stats", "model_frame('y ~ .', d)"),
+    task("`lm` with text columns, 100k rows", TALL, "stats", "lm('y ~ . - buys', d)", TEXT, r_setup=R_TEXT),
     task("`lm` with splines and factors, 100k rows", TALL, "stats", LM),
     task("`lm` and summary, 3k × 600", WIDE, "stats", "summary(lm('y ~ . - buys', d))"),
     task("logistic `glm` with factors, 100k rows", TALL, "stats", "glm('buys ~ . - y', binomial, d)"),
@@ -67,4 +79,10 @@ TASKS = [
     task("`predict` of `gbm`, 100k rows", TALL, "gbm", "predict(m, d, n_trees=100)", GBM),
     task("`table`, 100k rows", TALL, "base", 'table(d["region"], d["job"])', r_timed="table(d$region, d$job)"),
     task("`roc`, 100k rows", TALL, "pROC", 'roc(d["buys"], d["y"])', r_timed="roc(d$buys, d$y, quiet=TRUE)"),
+    task("`ci_auc`, 100k rows", TALL, "pROC", "ci_auc(curve)", r_timed="ci.auc(curve)", **CURVE),
+    task("`coords`, 100k rows", TALL, "pROC", 'coords(curve, "best")', **CURVE),
+    task(
+        "`confusionMatrix`, 100k rows", TALL, "caret", 'confusionMatrix(guess, d["buys"])', GUESS,
+        "confusionMatrix(guess, d$buys)", R_GUESS,
+    ),
 ]  # fmt: skip

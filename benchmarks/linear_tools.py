@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import Task, ours, r
+from harness import Code, Task, ours, r
 from regression import ALL, linear
 
 TEN = "y ~ " + " + ".join([*(f"x{j}" for j in range(9)), "g"])
@@ -31,6 +31,10 @@ def tools(rows, formula):
         "`cooks_distance`": (
             plain, lm, "vars(m).pop('influence', 0); cooks_distance(m)", "cooks.distance(m)"
         ),
+        "`rstudent`": (plain, lm, "vars(m).pop('influence', 0); rstudent(m)", "rstudent(m)"),
+        "`anova` of `lm`": (plain, lm, "anova(m)"),
+        "`confint` of `lm`": (plain, lm, "confint(m)"),
+        "printed `summary` of `glm`": (binary, glm, "str(summary(m))", "capture.output(summary(m))"),
         "`drop1` of `lm`": (plain, lm, "drop1(m)"),
         "`drop1` of `glm`": (binary, glm, "drop1(m)"),
         "`add1` of `lm`": (plain, "lm('y ~ x0', d)", f"add1(m, '{formula}')"),
@@ -45,10 +49,19 @@ def tools(rows, formula):
     return [tool(f"{name}, {rows:,} rows", *use) for name, use in uses.items()]
 
 
+VIF = Code(
+    "from statsmodels.stats.outliers_influence import variance_inflation_factor as vif\n"
+    "x = d.drop(columns=['y', 'g']).assign(one=1.0).to_numpy()",
+    "[vif(x, j) for j in range(26)]",
+)
 LOO = "leave-one-out `cv_glm`, 200 rows"
 TASKS = [
     *tools(200, TEN),
     *tools(20_000, ALL),
+    Task(
+        "`vif`, 20,000 rows", partial(linear, 20_000), ours("vif(m)", f"m = lm('{ALL}', d)"),
+        {"statsmodels": VIF},
+    ),
     tool(LOO, partial(linear, 200), f"glm('{TEN}', data=d)", "cv_glm(d, m)"),
     tool(f"logistic {LOO}", partial(linear, 200, True), f"glm('{TEN}', binomial, d)", "cv_glm(d, m)"),
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import Code, Task, ours
+from harness import Code, Task, ours, r
 from trees import friedman, spam
 
 PREPARE = """
@@ -33,6 +33,7 @@ def two_classes(rows):
     return partial(friedman, rows, 20, 2)
 
 
+PLATT = "SVC(gamma='auto', probability=True)"
 GRID = "[0.1, 1, 10], 'gamma': [0.01, 0.1]}"
 TASKS = [
     task("radial `svm`, spam", spam, 4),
@@ -57,6 +58,13 @@ TASKS = [
         ours("predict(m, d)", "m = svm('y ~ .', d)"),
         {"scikit-learn": Code(PREPARE + "m = SVC(gamma='auto').fit(X, y)", "m.predict(X)")},
     ),
+    Task(
+        "`predict` of `svm`, one row",
+        two_classes(200),
+        ours("predict(m, one)", "m = svm('y ~ .', d); one = d[:1]"),
+        {"e1071": r("e1071", "predict(m, one)", "m = svm(y ~ ., d); one = d[1, ]")},
+    ),
+    task("`svm` with probabilities, 2k × 20", two_classes(2000), 1, "probability=True", PLATT),
     Task(
         "`tune` of `svm`, 2k rows, 60 fits",
         two_classes(2000),

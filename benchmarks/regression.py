@@ -84,6 +84,12 @@ TASKS = [
         ours(f"glm({ALL!r}, binomial, d)"),
         {"R": r("stats", f"glm({ALL}, binomial, d)"), "glum": GLUM},
     ),
+    Task(
+        "logistic `glm` and summary, 200 rows",
+        partial(linear, 200, binary=True),
+        ours(f"summary(glm({FEW!r}, binomial, d))"),
+        {"R": r("stats", f"summary(glm({FEW}, binomial, d))")},
+    ),
     gam_task("`gam`, 4 smooths, 400 rows, REML", partial(additive, 400), FOUR, "gaussian", "REML", 3),
     gam_task("`gam`, 4 smooths, 100k rows, REML", partial(additive, 10**5), FOUR, "gaussian", "REML", 20),
     gam_task("Poisson `gam`, 5k rows, REML", partial(additive, 5000, True), FOUR, "poisson", "REML", 2),

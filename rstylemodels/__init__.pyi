@@ -135,6 +135,7 @@ from ._trees.tree_tools import prune as prune
 from ._validate.confusion import confusionMatrix as confusionMatrix
 from ._validate.contingency import prop_table as prop_table
 from ._validate.contingency import table as table
+from ._validate.coords import coords as coords
 from ._validate.cross_validate import cross_validate as cross_validate
 from ._validate.curves import learning_curve as learning_curve
 from ._validate.curves import validation_curve as validation_curve
@@ -149,7 +150,6 @@ from ._validate.performance import compare_models as compare_models
 from ._validate.performance import model_performance as model_performance
 from ._validate.roc import auc as auc
 from ._validate.roc import ci_auc as ci_auc
-from ._validate.roc import coords as coords
 from ._validate.roc import roc as roc
 from ._validate.scores import accuracy as accuracy
 from ._validate.scores import dev_norm as dev_norm

@@ -77,8 +77,11 @@ class _Signature:
             raise TypeError(f"{self.title} got too many unnamed arguments.{advice}")
         matched = dict(zip(free, args, strict=False))
         for name in ("family", "distribution"):  # a table in their place is the data
-            given = matched.get(name)
-            if "data" not in kwargs and _is_meant_as_data(given):
+            if (
+                name in matched
+                and "data" not in kwargs
+                and _is_meant_as_data(given := matched[name])
+            ):
                 at = free.index(name)
                 return self.match(args[:at] + args[at + 1 :], {**kwargs, "data": given})
         return matched | kwargs

@@ -35,6 +35,10 @@ class NewLevelError(ValueError):
     rows: Any  # a mask of the rows that have it
 
 
+class AbsentColumnError(ValueError):
+    """The data lacks a column that a formula names."""
+
+
 class ModelWarning(UserWarning):
     """A result came back, but something about it deserves a look.
 
@@ -149,3 +153,11 @@ def flag(argument: str, value: Any) -> bool:
     if isinstance(value, bool | np.bool_ | numbers.Real) and value in (0, 1):
         return bool(value)
     raise TypeError(f"{argument} must be True or False, not {value!r}.")
+
+
+def either(**spellings: Any) -> Any:
+    """The one that was given, if any, of several names for one argument."""
+    given = {name: value for name, value in spellings.items() if value is not None}
+    if len(given) > 1:
+        raise TypeError(f"give only one of {' and '.join(given)}.")
+    return next(iter(given.values()), None)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from rstylemodels._base.call import Call, above
+from rstylemodels._base.errors import AbsentColumnError
 from rstylemodels._base.refitting import on_rows
 from rstylemodels._base.tables import Data, as_frame, is_dask
 
@@ -84,8 +85,8 @@ class Model(Plottable):
             changes = self._without_lost_contrasts(old, new) | changes | {"formula": new.text}
         try:
             return self.call.changed(changes).run()
-        except ValueError as error:
-            if "data" in changes or not str(error).startswith("data has no column"):
+        except AbsentColumnError as error:
+            if "data" in changes:
                 raise
             advice = "If the model was saved, it kept only the columns that it used: give data=."
             raise ValueError(f"{error} {advice}") from None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 Data: TypeAlias = Any  # a pandas, Polars or PyArrow table, or a dict of columns
+_OBJECT = np.dtype(object)
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
@@ -47,6 +48,16 @@ def as_frame(data: Data, argument: str = "data") -> pd.DataFrame:
         f"{argument} must be a pandas, Polars or PyArrow table or a dict of columns, "
         f"not {'None' if data is None else type(data).__name__}."
     )
+
+
+def items_of(index: pd.Index) -> list[Any]:
+    """As its `tolist`, which is slow for the text that pandas keeps in Arrow."""
+    return (index.to_numpy() if index.dtype.kind == "O" else index).tolist()  # type: ignore[no-any-return]
+
+
+def name_index(names: Sequence[str], title: Any = None) -> pd.Index:
+    """The labels of a result. Left to infer their type, pandas takes five times as long."""
+    return pd.Index(np.array(names, _OBJECT), _OBJECT, copy=False, name=title)
 
 
 def snapshot(data: Data) -> pd.DataFrame:
@@ -117,7 +128,7 @@ def with_response(x: Any, y: Any) -> tuple[str, pd.DataFrame]:
         frame = as_frame(x, "x")
     elif np.ndim(x) in (1, 2):
         frame = pd.DataFrame(x, copy=True)
-        frame.columns = [str(j + 1) for j in range(frame.shape[1])]
+        frame.columns = name_index([str(j + 1) for j in range(frame.shape[1])])
     else:
         raise TypeError(f"x must be a table or a matrix, not {type(x).__name__}.")
     if y is None:
@@ -133,5 +144,9 @@ def with_response(x: Any, y: Any) -> tuple[str, pd.DataFrame]:
     name = "y"
     while name in frame.columns:
         name = f".{name}"
-    response = pd.DataFrame({name: one_per_row(y, frame.index, "y").array}, frame.index)
-    return f"{name} ~ {right}", pd.concat([frame, response], axis=1)
+    response = one_per_row(y, frame.index, "y").array
+    if is_table(x):  # not ours to change
+        frame = pd.concat([frame, pd.DataFrame({name: response}, frame.index)], axis=1)
+    else:
+        frame.insert(frame.shape[1], name, response)
+    return f"{name} ~ {right}", frame

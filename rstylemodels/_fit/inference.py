@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.tables import name_index
 from rstylemodels._fit.regression import Regression
 from rstylemodels._formula.syntax import wrapped
 
@@ -24,8 +25,8 @@ def wald_table(
     letter = "z" if math.isinf(df) else "t"
     tail = special.ndtr(-np.abs(ratios)) if letter == "z" else special.stdtr(df, -np.abs(ratios))
     headers = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-    values = np.column_stack([estimates, errors, ratios, 2 * tail])
-    return pd.DataFrame(values, pd.Index(names, dtype=object), pd.Index(headers, dtype=object))
+    values = np.array([estimates, errors, ratios, 2 * tail]).T
+    return pd.DataFrame(values, name_index(names), name_index(headers), copy=False)
 
 
 def f_tail(statistic: Any, df: Any, residual_df: float) -> Any:

@@ -118,7 +118,9 @@ class Solution:
 
     @cached_property
     def aliased(self) -> IntArray:
-        return np.setdiff1d(np.arange(len(self.coefficients)), self.kept, assume_unique=True)
+        is_aliased = np.ones(len(self.coefficients), dtype=bool)
+        is_aliased[self.kept] = False
+        return np.flatnonzero(is_aliased)
 
     @cached_property
     def covariance_root(self) -> FloatArray:
@@ -136,7 +138,7 @@ def solve(augmented: FloatArray, tolerance: float | FloatArray) -> Solution:
     triangle, effects = reduced[:rank, :rank], reduced[:rank, -1]
     coefficients, aliases = np.zeros(width), np.zeros((rank, width - rank))
     if rank:
-        coefficients[kept] = solve_triangular(triangle, effects, check_finite=False)
+        coefficients[kept] = lapack.dtrtrs(triangle, effects)[0]
     if 0 < rank < width:
         rotation = np.linalg.qr(augmented[:, kept])
         others = rotation.Q.T @ np.delete(augmented[:, :width], kept, axis=1)

@@ -29,7 +29,8 @@ from rstylemodels._fit.tables import information_criteria, interval_table
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._formula.values import Factor, Logical, to_factor
+from rstylemodels._formula.public import as_pandas
+from rstylemodels._formula.values import LOGICAL_LEVELS, Factor, Logical, to_factor
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.results import LogLikelihood
 
@@ -78,6 +79,11 @@ class Regression(Model, Printable):
     def counting(self) -> Any:
         return counting_rows(self.response.weights)
 
+    @property
+    def counting_index(self) -> pd.Index:
+        index, rows = self.model_frame.index, self.counting
+        return index.view() if isinstance(rows, slice) else index[rows]
+
     @cached_property
     def deviance(self) -> float:
         rows = self.counting
@@ -116,6 +122,27 @@ class Regression(Model, Printable):
     @property
     def prior_weights(self) -> pd.Series:
         return self.model_frame.unpadded(self.response.weights)
+
+    @property
+    def model(self) -> pd.DataFrame:
+        """R's component: the model frame."""
+        return as_pandas(self.model_frame)
+
+    @property
+    def xlevels(self) -> dict[str, list[str]]:
+        """The levels of each predictor that is a factor or text."""
+        variables = self.model_frame.blueprint.variables.values()
+        return {
+            v.node.label: list(v.empty.levels)
+            for v in variables
+            if isinstance(v.empty, Factor) and v.empty.levels != LOGICAL_LEVELS
+        }
+
+    @property
+    def assign(self) -> IntArray:
+        """For each parametric coefficient, the number of its term; the intercept's is 0."""
+        widths = [span.stop - span.start for span in self.plan.spans.values()]
+        return np.repeat(np.arange(len(widths) + 1), [self.plan.intercept, *widths])
 
     def coef(self) -> pd.Series:
         return self.coefficients
@@ -160,8 +187,11 @@ class Regression(Model, Printable):
         """Wald intervals, for all the coefficients or for those that `parm` names."""
         return self.wald_intervals(parm, level, math.inf)
 
+    def standard_errors(self) -> FloatArray:
+        return np.sqrt(np.diag(self.vcov()))
+
     def wald_intervals(self, parm: Any, level: float, df: float) -> pd.DataFrame:
-        errors = np.sqrt(np.diag(self.vcov()))
+        errors = self.standard_errors()
 
         def limits(columns: IntArray, tails: FloatArray) -> FloatArray:
             quantiles = t_quantile(df, tails)

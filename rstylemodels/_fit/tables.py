@@ -11,6 +11,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import did_you_mean, listing, number, warn
 from rstylemodels._base.numbers import format_numbers
+from rstylemodels._base.tables import name_index
 
 
 def information_criteria(title: str, models: Sequence[Any], penalty: Callable[[int], float]) -> Any:
@@ -41,4 +42,4 @@ def interval_table(
     columns = np.array(range(len(names)) if parm is None else [places[n] for n in chosen], int)
     tails = np.array([tail, 1 - tail])
     headers = [f"{cell.strip()} %" for cell in format_numbers(100 * tails, 3, fixed=True)]
-    return pd.DataFrame(limits(columns, tails), chosen, headers)
+    return pd.DataFrame(limits(columns, tails), name_index(chosen), name_index(headers), copy=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ class Variable:
             return value
         factor = to_factor(value)
         require_levels(factor, self.seen, self.node.text)
-        return replace(self.empty, codes=factor.recoded(self.empty.levels).codes)
+        return self.empty.with_codes(factor.recoded(self.empty.levels).codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +94,7 @@ class Blueprint:
         """One row for each row of `newdata`, missing values and all."""
         evaluator = self.evaluator(newdata)
         index = evaluator.columns.data.index
+        evaluator.columns.expect([variable.node for variable in self.variables.values()])
         values = {text: v.conform(evaluator.per_row(v.node)) for text, v in self.variables.items()}
         if self.has_vector_offset and offset is None:
             raise ValueError("the model was fitted with a vector offset, so give offset= here too.")

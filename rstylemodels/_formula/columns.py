@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from numbers import Number
 from typing import Any
@@ -13,7 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.errors import NewLevelError, did_you_mean, listing, warn
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import AbsentColumnError, NewLevelError, did_you_mean, listing, warn
+from rstylemodels._base.tables import items_of
+from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.values import (
     LOGICAL_LEVELS,
     Factor,
@@ -34,6 +37,7 @@ _TYPED_DATE = re.compile(r"\s*\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?:[ T].*)?")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,\d+\s*")
 _NO_VALUE = re.compile(r"\s*(?:[-.?\u2013\u2014]+|n\.?/?a\.?|#\S+[!?])\s*", re.IGNORECASE)
 _MANY_LEVELS = 20
+_FEW_COLUMNS, _SHORT_COLUMN, _MOST_FETCHED = 8, 8192, 1 << 21
 
 
 class Columns:
@@ -44,13 +48,14 @@ class Columns:
 
     def __init__(self, data: pd.DataFrame, schema: Mapping[str, Value] | None = None) -> None:
         self.data, self.schema = data, schema
-        keys = data.columns.tolist()
+        keys = items_of(data.columns)
         self.keys = {str(key): key for key in keys}
         repeats = len(self.keys) < len(keys)
         self.repeated = (
             {n for n, c in Counter(map(str, keys)).items() if c > 1} if repeats else set()
         )
         self.read: dict[str, Value] = {}
+        self.fetched: dict[str, FloatArray] = {}
         self.title = "data" if schema is None else "newdata"
 
     def __contains__(self, name: str) -> bool:
@@ -62,26 +67,52 @@ class Columns:
                 raise self.absent(name)
             if name in self.repeated:
                 raise ValueError(f"{self.title} has more than one column named {name!r}.")
-            value = read_series(self.data[self.keys[name]], name)
+            value: Value | None = self.fetched.get(name)
+            if value is None:
+                value = read_series(self.data[self.keys[name]], name)
             self.read[name] = (
                 value if self.schema is None else _like(self.schema[name], value, name)
             )
         return self.read[name]
+
+    def expect(self, nodes: Collection[Node]) -> None:
+        """Fetch the numeric columns among `nodes` together, where that is quicker.
+
+        pandas takes as long to hand over one column as to copy many thousands of numbers.
+        """
+        rows = len(self.data)
+        if len(nodes) < _FEW_COLUMNS or rows > _SHORT_COLUMN or self.repeated:
+            return
+        wanted = {node.name for node in nodes if isinstance(node, Name)}
+        places = {
+            name: place
+            for place, (name, dtype) in enumerate(
+                zip(self.keys, self.data.dtypes.tolist(), strict=True)
+            )
+            if name in wanted and _is_plain_number(dtype)
+        }
+        if places and rows * len(places) <= _MOST_FETCHED:
+            block = self.data.take(list(places.values()), axis=1).to_numpy(dtype=float)
+            self.fetched = dict(zip(places, np.ascontiguousarray(block.T), strict=True))
 
     def absent(self, name: str, also: Iterable[str] = ()) -> ValueError:
         hint = did_you_mean(name, [*self.keys, *also])
         if name in self.data.index.names:
             hint = " It is in the index: use reset_index()."
         hint = hint or f" Its columns are {listing(self.keys) or 'none'}."
-        return ValueError(f"{self.title} has no column {name!r}.{hint}")
+        return AbsentColumnError(f"{self.title} has no column {name!r}.{hint}")
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def read_series(series: pd.Series, name: str) -> Value:
     dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+    if _is_plain_number(dtype):
         return np.asarray(series.to_numpy(), dtype=float)
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = [label_of(level) for level in dtype.categories.tolist()]
+        levels = [label_of(level) for level in items_of(dtype.categories)]
         codes = np.asarray(series.array.codes, dtype=np.int32)  # type: ignore[attr-defined]
         return Factor(codes, (), bool(dtype.ordered)).relabelled(levels)
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):

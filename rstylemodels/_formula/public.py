@@ -17,9 +17,10 @@ from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._formula.columns import from_python
 from rstylemodels._formula.contrasts import Contrast, default_scheme
 from rstylemodels._formula.design import plan_columns, require_room
-from rstylemodels._formula.frame import ModelFrame, build_frame
+from rstylemodels._formula.frame import ModelFrame, learn_frame, new_evaluator
 from rstylemodels._formula.parser import parse_formula
-from rstylemodels._formula.request import OFFSET, WEIGHTS
+from rstylemodels._formula.request import OFFSET, WEIGHTS, Request
+from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, na_action_named
 from rstylemodels._formula.syntax import quoted
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Logical, Matrix, label_of, to_factor, to_pandas
@@ -39,6 +40,8 @@ def model_frame(
 ) -> pd.DataFrame:
     """The variables of a formula, or of a fitted model, on the rows that a fit would use.
 
+    With ``na_action="na.pass"``, the rows with a missing value stay.
+
     >>> model_frame("mpg ~ log(hp)", data("mtcars")).head(2).round(2)
                     mpg  log(hp)
     Mazda RX4      21.0      4.7
@@ -47,24 +50,21 @@ def model_frame(
     if isinstance(formula, Model):
         if any(argument is not None for argument in (data, subset, weights, offset, env)):
             raise TypeError("model_frame() of a fitted model takes no other argument.")
-        return _as_pandas(formula.model_frame)
+        return as_pandas(formula.model_frame)
     table = as_frame(data)
     terms = read_terms(formula, table.columns)
-    frame = build_frame(
-        terms,
-        table,
-        extra=list(terms.variables.values()),
-        subset=subset,
-        weights=weights,
-        offset=offset,
-        na_action=na_action,
-        env=env,
-        unused_levels="drop" if flag("drop_unused_levels", drop_unused_levels) else "keep",
-    )
-    return _as_pandas(frame)
+    extra = list(terms.variables.values())
+    request = Request.of(terms, subset, weights, offset, _action(na_action), extra)
+    unused = "drop" if flag("drop_unused_levels", drop_unused_levels) else "keep"
+    return as_pandas(learn_frame(request, new_evaluator(table, env), unused_levels=unused))
 
 
-def _as_pandas(frame: ModelFrame) -> pd.DataFrame:
+def _action(given: Any) -> str:
+    action = na_action_named(given, (*NA_ACTIONS, "na.pass"))
+    return KEEP_ALL if action == "na.pass" else action
+
+
+def as_pandas(frame: ModelFrame) -> pd.DataFrame:
     nodes = {node.text: node for node in frame.blueprint.terms.formula.walk()}
     columns: dict[str, Any] = {}
     for text, value in frame.values.items():
@@ -84,9 +84,12 @@ def model_matrix(
     data: Data = None,
     contrasts_arg: Mapping[str, Any] | None = None,
     *,
+    na_action: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """The design matrix of a formula, or of a fitted model on its own rows or on `data`.
+
+    A formula's leaves out the rows with a missing value, unless `na_action` is "na.pass".
 
     >>> model_matrix("~ x + g", {"x": [1.5, 2.5], "g": ["a", "b"]})
        (Intercept)    x   gb
@@ -94,13 +97,18 @@ def model_matrix(
     1          1.0  2.5  1.0
     """
     if isinstance(object, Model):
-        if contrasts_arg is not None or env is not None:
-            raise TypeError("model_matrix() of a fitted model uses that model's contrasts and env.")
+        if contrasts_arg is not None or env is not None or na_action is not None:
+            raise TypeError(
+                "model_matrix() of a fitted model uses that model's contrasts and env, and takes no "
+                "na_action."
+            )
         if not hasattr(object, "model_matrix"):
             raise TypeError(f"a model from {object.call.function}() has no model matrix.")
         return object.model_matrix(data)
     table = as_frame(data)
-    frame = build_frame(read_terms(object, table.columns), table, env=env, unused_levels="keep")
+    action = _action("na.omit" if na_action is None else na_action)
+    request = Request.of(read_terms(object, table.columns), None, None, None, action, ())
+    frame = learn_frame(request, new_evaluator(table, env), unused_levels="keep")
     plan = plan_columns(frame.blueprint, contrasts_arg)
     require_room(plan, plan.width * len(frame))
     transposed = np.empty((plan.width, len(frame)))

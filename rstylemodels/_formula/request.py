@@ -21,7 +21,7 @@ from rstylemodels._formula.blueprint import (
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.selection import NA_ACTIONS, chosen_rows, describe_missing
+from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, chosen_rows, describe_missing
 from rstylemodels._formula.syntax import Node
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Value, is_missing
@@ -94,7 +94,9 @@ class Request:
             values, chosen = {text: v[positions] for text, v in values.items()}, chosen[positions]
         flawed = [text for text, value in values.items() if not all_finite(value)]
         missing |= {text: is_missing(values[text]) for text in flawed}
-        if self.action not in NA_ACTIONS:
+        if self.action == KEEP_ALL:
+            missing = {text: mask for text, mask in missing.items() if text not in flawed}
+        elif self.action not in NA_ACTIONS:
             missing = _without_predictors(missing, self.terms, self.action == "na.rpart")
         complete = _complete_rows(missing, len(chosen), self.action, na_choices)
         kept: dict[str, Any] = {
@@ -113,6 +115,7 @@ class Request:
         return Selection(kept, weights, offset, chosen, positions, complete, missing)
 
     def _evaluate(self, evaluator: Evaluator) -> dict[str, Value]:
+        evaluator.columns.expect(self.nodes.values())
         values = {text: evaluator.per_row(node) for text, node in self.nodes.items()}
         # A removed variable only costs its incomplete rows their place. It may be private, so it is
         # read apart, and nothing of it is kept.

@@ -17,6 +17,7 @@ from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Logical
 
 NA_ACTIONS = ("na.omit", "na.exclude", "na.fail")
+KEEP_ALL = "na.pass, and the response too"  # a model that passes predictors still needs a response
 _RECIPE = (
     "subset takes a mask, an expression such as 'cyl > 4', or a pd.Index of row labels. Bare "
     "integers could count from 0 or from 1: for positions from 0, pass df.index[positions]."

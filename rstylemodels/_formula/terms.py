@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NoReturn, TypeAlias
 
+import pandas as pd
+
 from rstylemodels._base.errors import FormulaError, warn
+from rstylemodels._base.tables import items_of
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Chain, Constant, Formula, Group, Name, Node, Unary
 
@@ -38,12 +41,12 @@ class Terms:
         return {text: node for text, node in self.variables.items() if text in used}
 
 
-def read_terms(formula: str, columns: Iterable[object]) -> Terms:
+def read_terms(formula: str, columns: pd.Index) -> Terms:
     """The terms of `formula`, where a dot stands for the `columns` that aren't in the response."""
     parsed = parse_formula(formula)
     if "." in parsed.predictors.names():
         taken = set(parsed.response.names() if parsed.response else ())
-        dot = [Name(str(column)) for column in columns if str(column) not in taken]
+        dot = [Name(name) for name in map(str, items_of(columns)) if name not in taken]
         if not dot:
             raise FormulaError("the formula has a '.', but the data has no other column.")
         parsed = replace(parsed, predictors=_with_dot(parsed.predictors, dot, bare=True))

@@ -52,7 +52,10 @@ class Factor:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Factor:
-        return Factor(self.codes[rows], self.levels, self.ordered, self.is_text, self.contrast)
+        return self.with_codes(self.codes[rows])
+
+    def with_codes(self, codes: IntArray) -> Factor:
+        return Factor(codes, self.levels, self.ordered, self.is_text, self.contrast)
 
     def by_level(self, values: Any, missing: Any) -> Any:
         """Give each row the item of `values` for its level."""

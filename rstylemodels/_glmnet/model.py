@@ -10,7 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import Call, r_function
-from rstylemodels._base.errors import choose, flag
+from rstylemodels._base.errors import choose, either, flag
 from rstylemodels._base.model import Model, plotting
 from rstylemodels._base.numbers import format_numbers, rounded, signif
 from rstylemodels._base.settings import settings
@@ -147,8 +147,8 @@ class Glmnet(Model, Printable):
             return self._by_class(
                 [f[0] if single else dict(zip(labels, f, strict=True)) for f in found]
             )
-        new = _either(newdata=newdata, newx=newx)
-        shift = _either(offset=offset, newoffset=newoffset)
+        new = either(newdata=newdata, newx=newx)
+        shift = either(offset=offset, newoffset=newoffset)
         results = self._predictions(*self._scores(path, new, shift), kind, labels)
         return results[labels[0]] if single else results
 
@@ -216,13 +216,6 @@ class Glmnet(Model, Printable):
     @r_function
     def summary(self) -> Report:
         return Report(self.blocks())
-
-
-def _either(**spellings: Any) -> Any:
-    given = [value for value in spellings.values() if value is not None]
-    if len(given) > 1:
-        raise TypeError(f"give only one of {' and '.join(spellings)}.")
-    return given[0] if given else None
 
 
 def zapped(values: Any, digits: int) -> list[str]:

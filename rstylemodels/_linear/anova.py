@@ -85,9 +85,9 @@ def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> Ano
     deviances = np.array([stage.deviance for stage in stages])
     df, change = decrease(residual_df), decrease(deviances)
     residual = {"Resid. Df": residual_df, "Resid. Dev": deviances}
-    index: list[Any]
+    index: list[str] | range
     if len(models) > 1:
-        columns, index = residual | {"Df": df, "Deviance": change}, list(range(1, len(models) + 1))
+        columns, index = residual | {"Df": df, "Deviance": change}, range(1, len(models) + 1)
         heading = model_list(models)
     else:
         change = np.maximum(change, 0)

@@ -12,6 +12,7 @@ import pandas as pd
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, counted, flag, listing, warn
+from rstylemodels._base.tables import name_index
 from rstylemodels._fit.blocks import per_row
 from rstylemodels._fit.inference import wald_table
 from rstylemodels._fit.irls import Control
@@ -94,17 +95,26 @@ class LinearModel(Regression):
         return covariance
 
     def unscaled_covariance(self) -> pd.DataFrame:
-        root, names = self.solution.covariance_root[self.solution.kept], self._kept_names()
-        return pd.DataFrame(root @ root.T, names, names)
+        root, names = (
+            self.solution.covariance_root[self.solution.kept],
+            name_index(self._kept_names),
+        )
+        return pd.DataFrame(root @ root.T, names, names.view(), copy=False)
 
     def coefficient_tests(self, dispersion: float, df: float) -> pd.DataFrame:
         kept = self.solution.kept
         errors = np.hypot.reduce(self.solution.covariance_root[kept], axis=1) * np.sqrt(dispersion)
-        return wald_table(self._kept_names(), self.estimates[kept], errors, df)
+        return wald_table(self._kept_names, self.estimates[kept], errors, df)
 
-    def _kept_names(self) -> pd.Index:
+    @property
+    def _kept_names(self) -> list[str]:
         names = self.coefficient_names
-        return pd.Index([names[j] for j in self.solution.kept], dtype=object)
+        return [names[j] for j in self.solution.kept.tolist()]
+
+    def standard_errors(self) -> FloatArray:
+        errors = np.hypot.reduce(self.solution.covariance_root, axis=1) * np.sqrt(self.dispersion)
+        errors[self.solution.aliased] = np.nan
+        return errors
 
     @cached_property
     def influence(self) -> Influence:

@@ -75,7 +75,7 @@ def on_counting_rows(model: LinearModel, values: FloatArray, excluded: float = n
     """As in R, rows of zero weight are left out, and na.exclude keeps a place for its rows."""
     frame = model.model_frame
     if not (frame.pads and frame.complete is not None):
-        return pd.Series(values, frame.index[model.counting], copy=True)
+        return pd.Series(values, model.counting_index, copy=True)
     padded, shown = np.full(len(frame.chosen), excluded), ~frame.complete
     places = np.flatnonzero(frame.complete)[model.counting]
     padded[places], shown[places] = values, True

@@ -20,6 +20,7 @@ from rstylemodels._base.numbers import (
     zap_small,
 )
 from rstylemodels._base.settings import settings
+from rstylemodels._base.tables import name_index
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.inference import f_tail
 from rstylemodels._linear.base import LinearModel
@@ -68,18 +69,22 @@ class _Summary(Printable):
         return [BLANK, Heading("Correlation of Coefficients:"), correlation_table(self.correlation)]
 
 
+def _correlations(covariance: pd.DataFrame) -> pd.DataFrame:
+    spreads = np.sqrt(np.diag(covariance.to_numpy()))
+    return covariance / np.outer(spreads, spreads)
+
+
 def _common(model: LinearModel, dispersion: float, df: float, correlation: bool) -> _Summary:
     aliased = np.ones(model.plan.width, dtype=bool)
     aliased[model.solution.kept] = False
     covariance = model.unscaled_covariance()
-    spreads = np.sqrt(np.diag(covariance.to_numpy()))
     return _Summary(
         Call(model.call.function, model.call.arguments),
         model.coefficient_tests(dispersion, df),
-        pd.Series(aliased, pd.Index(model.coefficient_names, dtype=object)),
+        pd.Series(aliased, name_index(model.coefficient_names), copy=False),
         (model.rank, model.df_residual, model.plan.width),
         covariance,
-        covariance / np.outer(spreads, spreads) if correlation else None,
+        _correlations(covariance) if correlation else None,
         model.model_frame.dropped_count,
     )
 
@@ -141,23 +146,24 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
     frame, weights, intercept = model.model_frame, model.response.weights, model.plan.intercept
     df, residual_df = model.rank - intercept, model.df_residual
     explained = float(np.sum(model.solution.effects[int(intercept) :] ** 2))
-    if model.dispersion < 1e-30 * (weights @ model.mu**2) / model.nobs():
+    dispersion = model.dispersion
+    if dispersion < 1e-30 * (weights @ model.mu**2) / model.nobs():
         warn("the fit is essentially perfect, so the summary may be unreliable.")
     r_squared, adjusted, fstatistic = 0.0, 0.0, None
     if df > 0:
         with np.errstate(all="ignore"):
             r_squared = float(np.divide(explained, explained + model.deviance))
-            statistic = np.divide(explained / df, model.dispersion)
+            statistic = np.divide(explained / df, dispersion)
         shrink = (model.nobs() - intercept) / residual_df if residual_df else math.nan
         adjusted = 1 - (1 - r_squared) * shrink
-        labels = pd.Index(["value", "numdf", "dendf"], dtype=object)
-        fstatistic = pd.Series(np.array([statistic, df, residual_df]), labels)
+        labels = name_index(["value", "numdf", "dendf"])
+        fstatistic = pd.Series(np.array([statistic, df, residual_df]), labels, copy=False)
     residuals = model.response.y - model.mu
     if frame.weights is not None:
         residuals *= np.sqrt(weights)
     return LMSummary(
-        **vars(_common(model, model.dispersion, residual_df, correlation)),
-        residuals=pd.Series(residuals[model.counting], frame.index[model.counting], copy=False),
+        **vars(_common(model, dispersion, residual_df, correlation)),
+        residuals=pd.Series(residuals[model.counting], model.counting_index, copy=False),
         weighted=frame.weights is not None and bool(np.ptp(weights)),
         sigma=model.sigma(),
         r_squared=r_squared,

@@ -11,6 +11,7 @@ import pandas as pd
 from rstylemodels._base.arrays import BoolArray
 from rstylemodels._base.numbers import format_number, format_numbers, zap_small
 from rstylemodels._base.settings import settings
+from rstylemodels._base.tables import name_index
 from rstylemodels._report.blocks import Block, Heading, Lines, Table
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import labels, statistics_table
@@ -37,11 +38,12 @@ class AnovaTable(TitledFrame):
     """A table of tests."""
 
     @classmethod
-    def titled(cls, heading: str, columns: dict[str, Any], index: Any) -> AnovaTable:
+    def titled(cls, heading: str, columns: dict[str, Any], index: list[str] | range) -> AnovaTable:
         table = cls(
             np.array(list(columns.values()), dtype=float).T,
-            index,
-            pd.Index(list(columns), dtype=object),
+            index if isinstance(index, range) else name_index(index),
+            name_index(list(columns)),
+            copy=False,
         )
         table.heading = heading
         return table
@@ -60,7 +62,7 @@ def anova_blocks(columns: Mapping[str, Any], index: Any) -> list[Block]:
         column if j in statistics or name.startswith("Pr(") else _zapped(column, digits)
         for j, (name, column) in enumerate(columns.items())
     ]
-    rows, names = pd.Index(index, dtype=object), pd.Index(list(columns), dtype=object)
+    rows, names = pd.Index(index, dtype=object), name_index(list(columns))
     shown = pd.DataFrame(np.transpose(values), rows, names)
     computed = _computed_cells(columns, rows)
     return statistics_table(shown, digits, statistics=statistics, missing="", computed=computed)

@@ -14,7 +14,7 @@ from rstylemodels._base.errors import choose, whole_number
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.numbers import format_numbers
 from rstylemodels._base.settings import settings
-from rstylemodels._base.tables import as_frame, is_table
+from rstylemodels._base.tables import as_frame, is_table, name_index
 from rstylemodels._formula.values import Factor, Matrix, to_factor
 from rstylemodels._report.blocks import BLANK, Block, Lines, NamedValues, Preformatted, Table
 from rstylemodels._report.printable import Printable
@@ -120,8 +120,10 @@ def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> An
 
 
 def _with_missing(factor: Factor, policy: str) -> Factor:
+    if policy == "no":
+        return factor
     missing = factor.codes < 0
-    if policy == "no" or (policy == "ifany" and not missing.any()):
+    if policy == "ifany" and not missing.any():
         return factor
     return Factor(np.where(missing, len(factor.levels), factor.codes), (*factor.levels, "<NA>"))
 
@@ -129,11 +131,13 @@ def _with_missing(factor: Factor, policy: str) -> Factor:
 def tabulate(factors: list[Factor], titles: list[Any]) -> Any:
     shape = [len(factor.levels) for factor in factors]
     require_memory(4.0 * math.prod(shape), f"a table of {' x '.join(map(str, shape))} levels")
-    codes = np.array([factor.codes for factor in factors], dtype=np.int64)
-    codes = codes[:, (codes >= 0).all(axis=0)]
-    cells = np.ravel_multi_index(tuple(codes), shape) if codes.size else codes[0]
-    counts = np.bincount(cells, minlength=math.prod(shape))
-    axes = [pd.Index(f.levels, name=title) for f, title in zip(factors, titles, strict=True)]
+    cells, is_known = factors[0].codes.astype(np.intp), factors[0].codes >= 0
+    for factor in factors[1:]:
+        cells *= len(factor.levels)
+        cells += factor.codes
+        is_known &= factor.codes >= 0
+    counts = np.bincount(cells if is_known.all() else cells[is_known], minlength=math.prod(shape))
+    axes = [name_index(f.levels, title) for f, title in zip(factors, titles, strict=True)]
     if len(axes) == 2:
         return CrossTable(counts.reshape(shape), *axes)
     return Counts(counts, axes[0] if len(axes) == 1 else pd.MultiIndex.from_product(axes))

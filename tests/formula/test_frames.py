@@ -102,3 +102,24 @@ def test_a_column_named_by_a_reserved_word_survives_update(name):
     cars = r.data("mtcars")[["mpg", "wt"]].rename(columns={"wt": name})
     model = r.lm("mpg ~ .", cars)
     assert_allclose(r.update(model, ". ~ .").coef(), model.coef())
+
+
+def test_na_pass_keeps_every_row_of_a_matrix():
+    frame = {"y": [np.nan, 1, 2, 3], "x": [1, np.nan, 3, 4], "g": ["a", "b", None, "b"]}
+    matrix = r.model_matrix("y ~ x + g", frame, na_action="na.pass")
+    assert_allclose(matrix, [[1, 1, 0], [1, np.nan, 1], [1, 3, np.nan], [1, 4, 1]])
+    assert r.model_matrix("y ~ x", frame).index.tolist() == [2, 3]
+    with pytest.raises(ValueError, match="na_action"):
+        r.lm("y ~ x", frame, na_action="na.pass")
+
+
+@pytest.mark.parametrize("rows", [1, 50, 9000])
+def test_many_columns_read_as_each_does_alone(rows):
+    rng = np.random.default_rng(rows)
+    kinds = ["float64", "int8", "uint64", "float32", "Int64", "Float64", object] * 2
+    columns = {j: pd.Series(rng.integers(100, size=rows)).astype(k) for j, k in enumerate(kinds)}
+    frame = pd.DataFrame({"unused": "text", **columns, 99: 2**60 + 1})
+    together = r.model_matrix("~ . - unused - 1", frame)
+    for name in together:
+        assert together[name].equals(r.model_matrix(f"~ {name} - 1", frame)[name])
+    assert together.shape == (rows, len(kinds) + 1)

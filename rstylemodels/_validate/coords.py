@@ -1,0 +1,109 @@
+"""Points of a ROC curve, as pROC's `coords` gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import choose, number
+from rstylemodels._validate.roc import ROC
+
+_USUAL = ("threshold", "specificity", "sensitivity")
+
+
+@r_function
+def coords(
+    roc: ROC,
+    x: Any = "all",
+    input: str = "threshold",
+    ret: Any = _USUAL,
+    *,
+    best_method: str = "youden",
+    best_weights: Any = (1, 0.5),
+) -> pd.DataFrame:
+    """Points of a `roc` curve: "all", the "best", the "local maximas", or those where `input` is `x`.
+
+    `ret` names the columns, or is "all". `best_weights` holds the relative cost of missing a case, and
+    the prevalence.
+
+    >>> coords(roc("am ~ drat", data("mtcars")), "best").round(2)
+       threshold  specificity  sensitivity
+    1       3.75         0.84         0.85
+    """
+    if not isinstance(roc, ROC):
+        raise TypeError(f"coords() needs a curve from roc(), not a {type(roc).__name__}.")
+    if np.shape(best_weights) != (2,):
+        raise ValueError("best_weights needs two numbers: a cost and a prevalence.")
+    cost = number("the cost", best_weights[0], 0, strict=True)
+    prevalence = number("the prevalence", best_weights[1], 0, 1, strict=True)
+    weight = (1 - prevalence) / (cost * prevalence)
+    points = np.array([roc.thresholds, roc.specificities, roc.sensitivities])
+    if isinstance(x, str):
+        points = points[:, _chosen_points(x, points, weight, best_method)]
+    else:
+        points = _points_at(roc, points, np.ravel(x).astype(float), choose("input", input, _USUAL))
+    columns = _coordinates(roc, points, weight)
+    asked = np.ravel(ret).tolist()
+    names = (
+        list(columns)
+        if asked == ["all"]
+        else [choose("ret", name, list(columns)) for name in asked]
+    )
+    return pd.DataFrame({name: columns[name] for name in names}, range(1, points.shape[1] + 1))
+
+
+def _chosen_points(x: str, points: FloatArray, weight: float, method: str) -> Any:
+    kind, (_, tnr, tpr) = choose("x", x, ("all", "best", "local maximas")), points
+    if kind == "best":
+        criterion = choose("best_method", method, ("youden", "closest.topleft"))
+        merit = _criteria(tnr, tpr, weight)[criterion] * (1 if criterion == "youden" else -1)
+        return merit >= merit.max() - 1e-14
+    gains_specificity, loses_sensitivity = np.diff(tnr) > 0, np.diff(tpr) < 0
+    corners = np.append(True, gains_specificity) & np.append(loses_sensitivity, True)
+    return slice(None) if kind == "all" else corners
+
+
+def _points_at(curve: ROC, points: FloatArray, wanted: FloatArray, axis: str) -> FloatArray:
+    if axis == "threshold" and not np.isnan(wanted).any():
+        return np.vstack([wanted, points[1:, np.searchsorted(curve.scores, curve.sign * wanted)]])
+    if not np.all((wanted >= 0) & (wanted <= 1)):
+        raise ValueError(f"x must not be missing, and as a {axis} lies from 0 to 1.")
+    row = _USUAL.index(axis)
+    rising = points if axis == "specificity" else points[:, ::-1]
+    after = np.searchsorted(
+        rising[row], wanted - 1e-14
+    )  # of equal points, the best on the other axis
+    found, between = rising[:, after], rising[row, after] > wanted + 1e-14
+    before = rising[1:, after[between] - 1]
+    share = (wanted[between] - before[row - 1]) / (found[row, between] - before[row - 1])
+    found[0, between], found[1:, between] = np.nan, before + share * (found[1:, between] - before)
+    return found
+
+
+def _coordinates(curve: ROC, points: FloatArray, weight: float) -> dict[str, FloatArray]:
+    threshold, tnr, tpr = points
+    cases = curve.case_counts.sum()
+    controls = curve.control_counts.sum()
+    tp, tn = np.round(tpr * cases, 8), np.round(tnr * controls, 8)
+    fn, fp, accuracy = cases - tp, controls - tn, (tp + tn) / (cases + controls)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        npv, ppv = tn / (tn + fn), tp / (tp + fp)
+        return {
+            "threshold": threshold, "specificity": tnr, "sensitivity": tpr, "accuracy": accuracy,
+            "tn": tn, "tp": tp, "fn": fn, "fp": fp, "npv": npv, "ppv": ppv, "fdr": 1 - ppv,
+            "fpr": 1 - tnr, "tpr": tpr, "tnr": tnr, "fnr": 1 - tpr,
+            "1-specificity": 1 - tnr, "1-sensitivity": 1 - tpr, "1-accuracy": 1 - accuracy,
+            "1-npv": 1 - npv, "1-ppv": 1 - ppv, "precision": ppv, "recall": tpr,
+            "lr_pos": tpr / (1 - tnr), "lr_neg": (1 - tpr) / tnr, **_criteria(tnr, tpr, weight),
+        }  # fmt: skip
+
+
+def _criteria(tnr: FloatArray, tpr: FloatArray, weight: float) -> dict[str, FloatArray]:
+    return {
+        "youden": tpr + weight * tnr,
+        "closest.topleft": (1 - tpr) ** 2 + weight * (1 - tnr) ** 2,
+    }
