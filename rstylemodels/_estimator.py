@@ -165,7 +165,7 @@ class Estimator:
         if np.shape(X)[1:] != (self.n_features_in_,):
             width = counted(self.n_features_in_, "column")
             raise ValueError(f"X has shape {np.shape(X)}, but the fit had {width}.")
-        return _table(X).set_axis(self.feature_names_in_, axis=1)
+        return pd.DataFrame(X, copy=False).set_axis(self.feature_names_in_, axis=1)
 
     def _by_class(self, table: pd.DataFrame) -> Any:
         return table[list(map(label_of, self.classes_))].to_numpy(dtype=float)

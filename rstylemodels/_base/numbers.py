@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import sys
 from collections.abc import Iterable
 
@@ -42,11 +43,12 @@ def _shape(value: float, digits: int) -> tuple[bool, int, int]:
 
 def _common_pattern(shapes: list[tuple[bool, int, int]], fixed: bool, least_decimals: int) -> str:
     """Fixed notation, unless scientific is narrower."""
-    decimals = max(max(needed - power - 1, 0) for _, power, needed in shapes)
-    whole = max(negative + max(power + 1, 1) for negative, power, _ in shapes)
-    mantissa_decimals = max(needed for _, _, needed in shapes) - 1
-    exponent_width = 4 + any(abs(power) >= 100 for _, power, _ in shapes)
-    scientific_width = any(s[0] for s in shapes) + 1 + _with_point(mantissa_decimals)
+    signs, powers, needs = zip(*shapes, strict=True)
+    decimals = max(max(map(operator.sub, needs, powers)) - 1, 0)
+    whole = max(max(map(operator.add, signs, powers)) + 1, any(signs) + 1)
+    mantissa_decimals = max(needs) - 1
+    exponent_width = 4 + (max(map(abs, powers)) >= 100)
+    scientific_width = any(signs) + 1 + _with_point(mantissa_decimals)
     if fixed or whole + _with_point(decimals) <= scientific_width + exponent_width:
         return f".{max(decimals, least_decimals)}f"
     return f".{mantissa_decimals}e"

@@ -32,7 +32,7 @@ def _refuse_dask(value: Any, argument: str) -> None:
 
 
 def is_sparse(value: Any) -> bool:
-    return hasattr(value, "tocsr")
+    return hasattr(type(value), "tocsr")  # a frame would look among its columns
 
 
 def as_frame(data: Data, argument: str = "data") -> pd.DataFrame:

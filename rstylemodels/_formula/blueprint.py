@@ -148,12 +148,13 @@ def all_finite(value: Value) -> bool:
     """Whether nothing is missing or infinite, in one quick pass."""
     if isinstance(value, Factor):
         return not len(value) or value.codes.min() >= 0
-    return bool(np.isfinite(to_numbers(value)).all())
+    finite = np.isfinite(to_numbers(value))
+    return np.count_nonzero(finite) == finite.size  # on few rows, far quicker than all()
 
 
 def require_finite(value: Value, title: str) -> None:
     infinite: BoolArray = np.isinf(to_numbers(value))
-    if infinite.any():
+    if np.count_nonzero(infinite):
         count = np.count_nonzero(infinite.any(axis=1) if isinstance(value, Matrix) else infinite)
         raise ValueError(
             f"{title} is infinite in {counted(count, 'row')}. Drop those rows, or change the "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -65,7 +66,7 @@ class Factor:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
     def used_levels(self) -> tuple[str, ...]:
-        return tuple(level for level, n in zip(self.levels, self.counts(), strict=True) if n)
+        return tuple(itertools.compress(self.levels, self.counts().tolist()))
 
     def recoded(self, levels: Sequence[str]) -> Factor:
         """The same labels under other levels. A label that isn't among them becomes missing."""
@@ -81,7 +82,8 @@ class Factor:
 
     def relabelled(self, labels: Sequence[str]) -> Factor:
         """Rename the levels. Those that get one name are merged."""
-        return replace(self, levels=tuple(labels)).recoded(tuple(dict.fromkeys(labels)))
+        renamed = Factor(self.codes, tuple(labels), self.ordered, self.is_text, self.contrast)
+        return renamed.recoded(tuple(dict.fromkeys(labels)))
 
     def labels(self) -> list[str | None]:
         return [self.levels[code] if code >= 0 else None for code in self.codes.tolist()]

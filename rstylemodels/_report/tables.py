@@ -10,6 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.numbers import format_numbers, format_p_values
+from rstylemodels._base.tables import items_of
 from rstylemodels._report.blocks import Block, Lines, NamedValues, Preformatted, Table
 from rstylemodels._report.text import WIDTH
 
@@ -51,7 +52,7 @@ def word_lines(words: Sequence[str]) -> Preformatted:
 
 
 def labels(index: pd.Index) -> list[str]:
-    return [str(label) for label in index]
+    return list(map(str, items_of(index)))
 
 
 def statistics_table(
@@ -107,7 +108,7 @@ def _estimates(values: FloatArray, digits: int) -> list[list[str]]:
 
 
 def _stars(p_values: FloatArray) -> list[str]:
-    marks = [next((mark for limit, mark in _STARS if p <= limit), "") for p in p_values]
+    marks = [next((mark for limit, mark in _STARS if p <= limit), "") for p in p_values.tolist()]
     width = max(map(len, marks))
     return [mark.ljust(width) for mark in marks]
 

@@ -47,9 +47,9 @@ def _named_lines(values: NamedValues) -> Iterator[str]:
 
 
 def padded(cells: list[str], left: bool = False) -> list[str]:
-    width = max(map(width_of, cells))
-    spaces = (" " * (width - width_of(cell)) for cell in cells)
-    return [c + s if left else s + c for c, s in zip(cells, spaces, strict=True)]
+    widths = list(map(len if "".join(cells).isascii() else width_of, cells))
+    widest, pairs = max(widths), zip(cells, widths, strict=True)
+    return [c + " " * (widest - w) if left else " " * (widest - w) + c for c, w in pairs]
 
 
 def width_of(text: str) -> int:

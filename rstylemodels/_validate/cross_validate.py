@@ -72,12 +72,16 @@ def cross_validate(
 
 
 def _by_fold(parts: list[Fold], judged: list[Outcomes]) -> pd.DataFrame:
-    index = pd.MultiIndex.from_tuples([(f.repeat, f.name) for f in parts], names=["repeat", "fold"])
+    index = pd.Index([fold.name for fold in parts], name="fold")
+    if parts[-1].repeat > 1:
+        index = pd.MultiIndex.from_arrays(
+            [[f.repeat for f in parts], index], names=["repeat", "fold"]
+        )
     rows = [
         found.scores() | {"n": len(found), "unscored": len(fold.held_out) - len(found)}
         for fold, found in zip(parts, judged, strict=True)
     ]
-    return pd.DataFrame(rows, index if parts[-1].repeat > 1 else index.droplevel(0))
+    return pd.DataFrame(rows, index)
 
 
 def _predictions(
@@ -87,22 +91,23 @@ def _predictions(
     size, sizes = len(resampler.sample), [len(fold.held_out) for fold in parts]
     repeats = np.repeat([fold.repeat for fold in parts], sizes)
     places = np.concatenate([fold.held_out for fold in parts]) + size * repeats
-    table = pd.DataFrame(
-        {"repeat": repeats, "fold": np.repeat([f.name for f in parts], sizes)}, places
-    )
-    columns = {"truth": pooled.truth, "predicted": pooled.guess}
-    if pooled.levels:
-        columns = {
-            name: pd.Categorical.from_codes(codes, pooled.levels) for name, codes in columns.items()
-        }
-    if pooled.probabilities is not None:
-        columns |= {
-            f"prob.{name}": p for name, p in zip(pooled.levels, pooled.probabilities.T, strict=True)
-        }
+    order = np.argsort(places)
     scored = np.concatenate([o.rows + size * f.repeat for f, o in zip(parts, judged, strict=True)])
-    table = table.join(pd.DataFrame(columns, scored)).sort_index()
-    table.index = resampler.sample.table.index[table.index % size]
-    return table if parts[-1].repeat > 1 else table.drop(columns="repeat")
+    found = pd.Index(scored).get_indexer(pd.Index(places[order]))  # -1 where unscored
+
+    def placed(values: Any) -> Any:
+        return pd.api.extensions.take(values, found, allow_fill=True)
+
+    columns = {"repeat": repeats[order]} if parts[-1].repeat > 1 else {}
+    columns["fold"] = np.repeat([fold.name for fold in parts], sizes)[order]
+    for name, values in {"truth": pooled.truth, "predicted": pooled.guess}.items():
+        columns[name] = placed(
+            pd.Categorical.from_codes(values, pooled.levels) if pooled.levels else values
+        )
+    if pooled.probabilities is not None:
+        chances = zip(pooled.levels, pooled.probabilities.T, strict=True)
+        columns |= {f"prob.{name}": placed(values) for name, values in chances}
+    return pd.DataFrame(columns, resampler.sample.table.index[places[order] % size])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

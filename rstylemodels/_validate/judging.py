@@ -108,7 +108,8 @@ def _numbers(model: Model, truth: Value, guess: FloatArray, rows: IntArray) -> O
             truth = first / np.where(first + second > 0, first + second, np.nan)
     actual = as_numbers(truth, "the truth")
     outcomes = Outcomes(actual, guess, counts=model.predicts_counts, rows=rows)
-    return outcomes.take(~(np.isnan(actual) | np.isnan(guess)))
+    missing = np.isnan(actual) | np.isnan(guess)
+    return outcomes.take(~missing) if missing.any() else outcomes
 
 
 def on_common_rows(judged: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:

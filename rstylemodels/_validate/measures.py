@@ -154,15 +154,16 @@ class Outcomes(Measures):
 
     @cached_property
     def squared_error(self) -> float:
-        return np.sum(np.square(self.truth - self.guess))
+        return _sum_of_squares(self.truth - self.guess)
 
     @cached_property
     def absolute_error(self) -> float:
-        return np.sum(np.abs(self.truth - self.guess))
+        errors = self.truth - self.guess
+        return np.abs(errors, out=errors).sum()
 
     @cached_property
     def variation(self) -> float:
-        return len(self) * np.var(self.truth) if np.ptp(self.truth) else 0.0
+        return _sum_of_squares(self.truth - self.truth.mean()) if np.ptp(self.truth) else 0.0
 
     @cached_property
     def margins(self) -> IntArray:
@@ -186,6 +187,11 @@ class Outcomes(Measures):
     @cached_property
     def null_count_deviance(self) -> float:
         return _poisson_deviance(self.truth, np.mean(self.truth))
+
+
+def _sum_of_squares(spare: FloatArray) -> float:
+    """It overwrites its argument, since fresh memory costs more than the arithmetic."""
+    return np.square(spare, out=spare).sum()
 
 
 def _poisson_deviance(counts: FloatArray, means: Any) -> float:

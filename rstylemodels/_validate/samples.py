@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.errors import NewLevelError
+from rstylemodels._base.errors import AbsentColumnError, NewLevelError
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.model import Model
 from rstylemodels._base.tables import Data, as_frame, is_sparse, is_table
@@ -45,13 +45,12 @@ class Sample:
         if self.truth is not None:
             return self.truth
         frame, advice = model.model_frame, "Give the true values as truth=."
-        if frame is None or (node := frame.blueprint.terms.formula.response) is None:
+        if frame is None or frame.blueprint.terms.formula.response is None:
             raise ValueError(f"this model has no response to read from newdata. {advice}")
-        columns = Columns(self.table, frame.blueprint.schema)
-        for name in node.names():
-            if name in columns and name not in columns.keys:
-                raise ValueError(f"{columns.absent(name)} Or give the true values as truth=.")
-        return frame.blueprint.response(self.table)
+        try:
+            return frame.blueprint.response(self.table)
+        except AbsentColumnError as error:
+            raise ValueError(f"{error} Or give the true values as truth=.") from None
 
     def ready(self, model: Model) -> Model:
         """`model`, able to predict these rows from their inputs alone."""

@@ -65,7 +65,8 @@ def complete_pairs(**given: Any) -> list[Any]:
         raise ValueError(
             f"{next(iter(given))} must be one column, but has {first.values.shape[1]}."
         )
-    missing = is_missing(first) | is_missing(second)
+    missing = is_missing(first)
+    missing |= is_missing(second)
     if missing.all():
         raise ValueError(f"no row has both {' and '.join(given)}.")
     if missing.any():
