@@ -19,7 +19,8 @@ docs: .venv/installed-docs
 	$(BIN)/mkdocs build
 
 benchmark: .venv/installed-benchmarks
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py --tenfold
+	$(BIN)/python benchmarks/startup.py
 
 clean:
 	find rstylemodels -name "*.nb[ic]" -delete

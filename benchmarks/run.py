@@ -10,7 +10,7 @@ from harness import measure, store_for_python, store_for_r
 
 MODULES = sorted(
     {path.stem for path in Path(__file__).parent.glob("*.py")}
-    - {"run", "harness", "cluster", "chart"}
+    - {"run", "harness", "cluster", "chart", "startup"}
 )
 TASKS = [task for name in MODULES for task in importlib.import_module(name).TASKS]
 HEADING = "| Work | Ours | Peers | Ratio | Target | Ours, ten times the rows |\n" + "|---" * 6 + "|"
