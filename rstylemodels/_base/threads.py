@@ -80,7 +80,7 @@ def parallel_map(
     most_threads: int | None = None,
 ) -> Iterator[R]:
     """`map` on threads. Few results are in flight at once, which bounds memory and Ctrl-C."""
-    workers = min(thread_count(), len(items), most_threads or len(items))
+    workers = min(thread_count(), len(items), most_threads or len(items)) if len(items) > 1 else 1
     count_in(unit, len(items))
     # Work in a unit of its own can be long, and the main thread must stay free to hear Ctrl-C.
     inline = workers < 2 and (unit == "blocks" or not items or getattr(_local, "is_worker", False))

@@ -66,3 +66,9 @@ def transposed(source: RowSource) -> FloatArray:
     matrix = np.empty((width, count))
     list(parallel_map(lambda rows: source.fill(rows, matrix[:, rows]), row_blocks(count, width)))
     return matrix
+
+
+def held_if_small(source: RowSource) -> RowSource:
+    """For a source that is read many times: copying one block is quicker than making it again."""
+    is_small = len(row_blocks(*source.shape)) == 1 and not isinstance(source, Held)
+    return Held(transposed(source)) if is_small else source

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._fit.blocks import RowSource
+from rstylemodels._fit.blocks import RowSource, held_if_small
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.least_squares import Reducer, Solution, solve
 from rstylemodels._fit.response import Response
@@ -69,7 +69,7 @@ class Passes:
     def __init__(
         self, source: RowSource, family: Family, response: Response, offset: FloatArray | None
     ) -> None:
-        self.reducer = Reducer(source)
+        self.reducer = Reducer(held_if_small(source))
         self.family, self.response, self.offset = family, response, offset
 
     def at(self, coefficients: FloatArray | None) -> Iterate:

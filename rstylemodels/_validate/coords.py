@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from rstylemodels._base.errors import choose, number
 from rstylemodels._validate.roc import ROC
 
 _USUAL = ("threshold", "specificity", "sensitivity")
+_CRITERIA: dict[str, Callable[[FloatArray, FloatArray, float], FloatArray]] = {
+    "youden": lambda tnr, tpr, weight: tpr + weight * tnr,
+    "closest.topleft": lambda tnr, tpr, weight: (1 - tpr) ** 2 + weight * (1 - tnr) ** 2,
+}
 
 
 @r_function
@@ -59,9 +64,9 @@ def coords(
 def _chosen_points(x: str, points: FloatArray, weight: float, method: str) -> Any:
     kind, (_, tnr, tpr) = choose("x", x, ("all", "best", "local maximas")), points
     if kind == "best":
-        criterion = choose("best_method", method, ("youden", "closest.topleft"))
-        merit = _criteria(tnr, tpr, weight)[criterion] * (1 if criterion == "youden" else -1)
-        return merit >= merit.max() - 1e-14
+        criterion = choose("best_method", method, list(_CRITERIA))
+        merit = _CRITERIA[criterion](tnr, tpr, weight) * (1 if criterion == "youden" else -1)
+        return np.flatnonzero(merit >= merit.max() - 1e-14)
     gains_specificity, loses_sensitivity = np.diff(tnr) > 0, np.diff(tpr) < 0
     corners = np.append(True, gains_specificity) & np.append(loses_sensitivity, True)
     return slice(None) if kind == "all" else corners
@@ -98,12 +103,6 @@ def _coordinates(curve: ROC, points: FloatArray, weight: float) -> dict[str, Flo
             "fpr": 1 - tnr, "tpr": tpr, "tnr": tnr, "fnr": 1 - tpr,
             "1-specificity": 1 - tnr, "1-sensitivity": 1 - tpr, "1-accuracy": 1 - accuracy,
             "1-npv": 1 - npv, "1-ppv": 1 - ppv, "precision": ppv, "recall": tpr,
-            "lr_pos": tpr / (1 - tnr), "lr_neg": (1 - tpr) / tnr, **_criteria(tnr, tpr, weight),
+            "lr_pos": tpr / (1 - tnr), "lr_neg": (1 - tpr) / tnr,
+            **{name: criterion(tnr, tpr, weight) for name, criterion in _CRITERIA.items()},
         }  # fmt: skip
-
-
-def _criteria(tnr: FloatArray, tpr: FloatArray, weight: float) -> dict[str, FloatArray]:
-    return {
-        "youden": tpr + weight * tnr,
-        "closest.topleft": (1 - tpr) ** 2 + weight * (1 - tnr) ** 2,
-    }

@@ -32,6 +32,17 @@ def test_influence_keeps_its_rows_under_zero_weights_and_na_exclude(d):
     assert r.hatvalues(model)["r4"] == 0
 
 
+def test_vif_is_that_of_car():
+    cars = r.data("mtcars")  # the expected values are car 3.1-5's
+    weighted = r.lm("mpg ~ wt + hp + disp", cars, weights="qsec")
+    assert_allclose(r.vif(weighted), [4.926813598, 2.887929345, 7.544820855])
+    counts = r.glm("carb ~ poly(wt, 2) + factor(cyl) + hp", r.poisson, cars)
+    assert_allclose(r.vif(counts)["GVIF"], [3.675097441, 7.140304064, 3.007908344])
+    with pytest.warns(r.ModelWarning, match="no intercept"):
+        uncentred = r.vif(r.lm("mpg ~ wt + hp + disp - 1", cars))
+    assert_allclose(uncentred, [16.70082505, 13.48756969, 19.91497048])
+
+
 def test_vif(d):
     model = r.lm("y ~ x + z + flag", d)
     x = r.model_matrix(model).to_numpy()
