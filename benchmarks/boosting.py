@@ -5,13 +5,35 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from harness import Code, Task, ours, r
-from trees import friedman
+from trees import beside_r, friedman
 
 
 def gbm_task(name, data, trees, target):
     options = f"data=d, distribution='gaussian', n_trees={trees}, interaction_depth=4"
     peer = r("gbm", f"gbm(y ~ ., {options.replace('_', '.')})")
     return Task(name, data, ours(f"gbm('y ~ .', {options})"), {"gbm": peer}, target)
+
+
+def clicks(rows):
+    """A response of 0 or 1, eight numbers, and two factors of 30 levels."""
+    d = friedman(rows, 8, 2, 30)
+    return d.assign(y=d["y"].cat.codes * 1.0)
+
+
+def xgb_cv_task(name, rows):
+    setup = "import xgboost as xgb\nX, y = d.drop(columns='y').to_numpy(), d['y']"
+    own = ours("xgb_cv({}, xgb_DMatrix(X, y), 30, 5, verbose=False)", setup + "\nxgb_cv")
+    in_r = "xgb.cv(list(), xgb.DMatrix(X, label = d$y), 30, 5, verbose = FALSE)"
+    peers = {
+        "library": Code(setup, "xgb.cv({}, xgb.DMatrix(X, y), 30, 5)"),
+        "R": r("xgboost", in_r, "X = as.matrix(d[names(d) != 'y'])"),
+    }
+    return Task(name, partial(friedman, rows), own, peers, 0.95)
+
+
+def fitted_xgboost_task(name, timed, r_timed):
+    fits = "m = xgboost(X, y, nrounds=100)"
+    return beside_r(name, FEW, "xgboost", timed, fits, r_timed)
 
 
 def xgboost_task(name, call, inputs):
@@ -41,13 +63,40 @@ def vtreat_task(name, rows):
     return Task(name, partial(messy, rows), ours("prepare(plan, d)", setup))
 
 
+def cross_frame_task(name, rows):
+    """Ours also scores each code, which the peer doesn't."""
+    setup = "d['y'] = d['y'] > 0; names = [c for c in d if c[0] == 'g']\n"
+    encoder = "from sklearn.preprocessing import TargetEncoder"
+    peer = Code(setup + encoder, "TargetEncoder(cv=3).fit_transform(d[names], d['y'])")
+    own = ours("mkCrossFrameCExperiment(d, names, 'y', codeRestriction='catB')", setup)
+    return Task(name, partial(messy, rows), own, {"scikit-learn": peer})
+
+
+FEW, MANY = partial(friedman, 2000), partial(friedman, 10_000)
+BOOSTED = """m = gbm('y ~ .', data=d, distribution="gaussian", n_trees=200, interaction_depth=4)"""
 FRAME = "d.drop(columns='y')"
 TASKS = [
     gbm_task("`gbm`, 30k × 20, 200 trees of 4 splits", partial(friedman, 30_000), 200, 5),
     gbm_task("`gbm`, 500 × 12, 2,000 trees of 4 splits", partial(friedman, 500, 12), 2000, 2),
+    beside_r(
+        "Bernoulli `gbm` with factors, 5-fold CV, 5k rows", partial(clicks, 5000), "gbm",
+        """gbm('y ~ .', "bernoulli", d, n_trees=200, interaction_depth=3, cv_folds=5)""",
+    ),
+    beside_r("`predict` of `gbm`, one row", FEW, "gbm", "predict(m, one, n_trees=200)", BOOSTED),
+    beside_r("`relative_influence`, 200 trees", FEW, "gbm", "relative_influence(m, 200)", BOOSTED),
+    beside_r("`permutation_test_gbm`, 10k × 20", MANY, "gbm", "permutation_test_gbm(m, 200)", BOOSTED),
     xgboost_task(
         "`xgboost`, array of 500k × 20", "xgboost(X, y, nrounds=50)", FRAME + ".to_numpy()"
     ),
     xgboost_task("`xgboost`, formula on 500k × 20", "xgboost('y ~ .', d, nrounds=50)", FRAME),
+    xgb_cv_task("`xgb_cv`, 5 folds, 500 × 20", 500),
+    xgb_cv_task("`xgb_cv`, 5 folds, 20k × 20", 20_000),
+    fitted_xgboost_task("`xgb_importance`, 100 trees", "xgb_importance(m)", "xgb.importance(m)"),
+    fitted_xgboost_task("`predict` of `xgboost`, one row", "predict(m, one)", "predict(m, one)"),
     vtreat_task("vtreat `prepare`, 100k × 20", 100_000),
-]
+    Task(
+        "`designTreatmentsC`, 100k × 20", partial(messy, 100_000),
+        ours("designTreatmentsC(d, list(d), 'y')", "d['y'] = d['y'] > 0"),
+    ),
+    cross_frame_task("`mkCrossFrameCExperiment`, impact codes, 100k × 10", 100_000),
+]  # fmt: skip

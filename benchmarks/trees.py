@@ -1,5 +1,7 @@
 """Tasks for rpart, bagging and forests."""
 
+import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +26,26 @@ def friedman(rows, columns=20, classes=0, levels=0):
         y = y + rng.normal(0, 2, levels)[d[name].cat.codes]
     y = y + rng.normal(size=rows)
     return d.assign(y=pd.Categorical(pd.qcut(y, classes, labels=False)) if classes else y)
+
+
+def with_holes(rows):
+    d = friedman(rows, 20, 0, 12)
+    return d.mask(
+        (np.random.default_rng(4).random(d.shape) < 0.05) & (d.dtypes != "category").to_numpy()
+    )
+
+
+def beside_r(name, data, package, timed, setup="", r_timed=None, r_setup=None):
+    """One call in both languages. Single quotes mark formulas, which R takes bare."""
+
+    def in_r(code):
+        code = re.sub(r"(?<=[a-z])_(?=[a-z])", ".", code.replace("'", ""))
+        return code.replace("True", "TRUE").replace("False", "FALSE")
+
+    split = "one = d[1, ]; X = d[names(d) != 'y']; y = d$y\n"
+    peer = r(package, r_timed or in_r(timed), split + (r_setup or in_r(setup)))
+    own = ours(timed, f"one, X, y = d[:1], d.drop(columns='y'), d['y']\n{setup}")
+    return Task(name, data, own, {package: peer})
 
 
 def rpart_task(name, data):
@@ -52,10 +74,25 @@ def forest_task(name, data, trees, target=2, regression=False, permute=False, ra
 
 WARM = "randomForest('y ~ .', d.iloc[::len(d) // 100, -3:], ntree=2, importance=True)"
 ORDERED = ", respect.unordered.factors = 'order'"
+SMALL, MIDDLING = partial(friedman, 200, 8, 2), partial(friedman, 20_000, 8, 2)
+TREE, DEEP = "m = rpart('y ~ .', d)", "m = rpart('y ~ .', d, cp=0.0002)"
+BAGGED, FOREST = "m = bagging('y ~ .', d)", "m = randomForest('y ~ .', d, ntree=20)"
+TUNE = "tuneRF(X, y, improve=1, plot=False)"  # so that both stop after three forests
 TASKS = [
+    beside_r("`rpart` and `printcp`, 200 rows", SMALL, "rpart", "printcp(rpart('y ~ .', d))"),
+    beside_r(
+        "`rpart` and its printed summary, 200 rows", SMALL, "rpart",
+        "print(summary(rpart('y ~ .', d)))", r_timed="summary(rpart(y ~ ., d))",
+    ),
+    beside_r("`prune`, 200 rows", SMALL, "rpart", "prune(m, cp=0.05)", TREE),
+    beside_r("`prune`, 20k rows", MIDDLING, "rpart", "prune(m, cp=0.001)", DEEP),
+    beside_r("`rpart_rules`, 200 rows", SMALL, "rpart.plot", "print(rpart_rules(m))", TREE),
+    beside_r("`rpart_rules`, 20k rows", MIDDLING, "rpart.plot", "print(rpart_rules(m))", DEEP),
     rpart_task("`rpart` with 10-fold CV, spam", spam),
     rpart_task("`rpart` with 10-fold CV, 100k × 20", partial(friedman, 10**5)),
     Task("`bagging`, spam", spam, ours("bagging('y ~ .', d)"), {"ipred": r("ipred", "bagging(y ~ ., d)")}),
+    beside_r("`predict` of `bagging`, 20k rows", MIDDLING, "ipred", "predict(m, d)", BAGGED),
+    beside_r("`predict` of `bagging`, one row", SMALL, "ipred", "predict(m, one)", BAGGED),
     forest_task("forest, spam, 500 trees", spam, 500, 2.5),
     forest_task("forest, regression, 50k × 20, 30 trees", partial(friedman, 50_000), 30, 3, True),
     forest_task("forest, 1,500 × 3,000, 200 trees", partial(friedman, 1500, 3000, 2), 200, 3),
@@ -81,4 +118,26 @@ TASKS = [
         ours("predict(m, one)", "m = randomForest('y ~ .', d); one = d[:1]"),
         {"randomForest": r("randomForest", "predict(m, one)", "m = randomForest(y ~ ., d); one = d[1, ]")},
     ),
+    Task(
+        "forest from a matrix, 2k × 50, 200 trees",
+        partial(friedman, 2000, 50, 2),
+        ours("randomForest(X, y, ntree=200)", f"{WARM}\nX, y = d.drop(columns='y').to_numpy(), d['y']"),
+        {
+            "ranger": r("ranger", "ranger(x = X, y = d$y, num.trees = 200)", "X = as.matrix(d[names(d) != 'y'])"),
+            "scikit-learn": scikit_forest(200, False),
+        },
+    ),
+    replace(
+        beside_r(
+            "forest with proximity, 2k rows, 200 trees", partial(friedman, 2000, 8, 2), "randomForest",
+            "randomForest('y ~ .', d, ntree=200, proximity=True)",
+        ),
+        grows=False,
+    ),
+    beside_r("`tuneRF`, 200 rows", SMALL, "randomForest", TUNE),
+    beside_r("`tuneRF`, 5k rows", partial(friedman, 5000, 20, 2), "randomForest", TUNE),
+    beside_r("`na_roughfix`, 200 rows", partial(with_holes, 200), "randomForest", "na_roughfix(d)"),
+    beside_r("`na_roughfix`, 200k rows", partial(with_holes, 200_000), "randomForest", "na_roughfix(d)"),
+    beside_r("`getTree`, 200 rows", SMALL, "randomForest", "getTree(m, 9, labelVar=True)", FOREST),
+    beside_r("`getTree`, 20k rows", MIDDLING, "randomForest", "getTree(m, 9, labelVar=True)", FOREST),
 ]  # fmt: skip

@@ -21,7 +21,7 @@ from rstylemodels._cart.presorted import (
     tally_levels,
     write_subset,
 )
-from rstylemodels._cart.routing import FACTOR, LEAF, UNKNOWN, Trees, feature_of, side_of
+from rstylemodels._cart.routing import FACTOR, LEAF, Trees, feature_of, side_of
 from rstylemodels._cart.splitting import Work
 from rstylemodels._cart.subsets import SQUARES, TIE, best_subset
 
@@ -139,35 +139,36 @@ def grow_best_first(
 
 
 @kernel
-def marginal_effects(
-    trees: Trees, values: FloatArray, weights: FloatArray, places: IntArray, grid: FloatArray
-) -> FloatArray:
-    """The sum of the trees at each row of `grid`, averaged over the other features (Friedman 2001).
+def append_tree(buds: Any, subsets: IntArray, trees: Trees, root: int, free: int) -> int:
+    """Write a grown tree at `root` in `trees`, and its subsets at `free`. Gives where they end."""
+    for k in range(len(buds)):
+        bud, node = buds[k], trees.nodes[root + k]
+        node.cut, node.feature, node.child = bud.cut, bud.feature, root + bud.child
+        trees.fallbacks[root + k, 2] = node.child + 2
+        if bud.feature <= FACTOR:
+            node.cut, start = free, int(bud.cut)
+            for i in range(start, start + 2 + subsets[start]):
+                trees.subsets[free], free = subsets[i], free + 1
+    return free
 
-    `places` gives each feature's column in `grid`, or -1. Splits on others go both ways, by weight.
-    """
-    effects, pending, shares = np.zeros(len(grid)), np.empty(256, np.int64), np.empty(256)
-    for point in range(len(grid)):
-        for root in trees.roots:
-            pending[0], shares[0], depth = root, 1.0, 1
-            while depth:
-                depth -= 1
-                node, share = trees.nodes[pending[depth]], shares[depth]
-                if node.feature == LEAF:
-                    effects[point] += share * values[pending[depth]]
-                elif places[feature_of(node.feature)] >= 0:
-                    side = side_of(
-                        node.feature,
-                        node.cut,
-                        trees.subsets,
-                        grid[point, places[feature_of(node.feature)]],
-                    )
-                    pending[depth], depth = node.child + (2 if side == UNKNOWN else side), depth + 1
-                else:
-                    for child in range(node.child, node.child + 2):
-                        pending[depth] = child
-                        shares[depth] = (
-                            share * weights[child] / (weights[node.child] + weights[node.child + 1])
-                        )
-                        depth += 1
-    return effects
+
+@kernel
+def describe_nodes(
+    buds: Any, least: int, steps: FloatArray, leaf: IntArray, weights: FloatArray, out: FloatArray
+) -> None:
+    """Fill `out` with each node's value, weight and gain, from the leaves' `steps` and rows."""
+    for at in range(len(buds)):
+        out[at, 0], out[at, 1], out[at, 2] = steps[at], 0.0, buds[at].gain
+    for i in range(len(leaf)):
+        out[leaf[i], 1] += weights[i]
+    for at in range(len(buds) - 1, -1, -1):
+        low = buds[at].child
+        if low < 0:
+            continue
+        high, missing = low + 1, low + 2
+        total = out[low, 1] * out[low, 0] + out[high, 1] * out[high, 0]
+        weight = out[low, 1] + out[high, 1]
+        if buds[missing].stop - buds[missing].start < least:  # too few for a value of their own
+            out[missing, 0] = total / weight
+        out[at, 1] = weight + out[missing, 1]
+        out[at, 0] = (total + out[missing, 1] * out[missing, 0]) / out[at, 1]

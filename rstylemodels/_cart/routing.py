@@ -34,27 +34,31 @@ def plain_trees(nodes: Any, subsets: IntArray, roots: IntArray) -> Trees:
     return Trees(nodes, subsets, roots, np.empty((0, 3), np.int32), np.empty(0, NODE))
 
 
+def concatenated(arrays: Sequence[Any]) -> Any:
+    """By way of bytes, since NumPy compares and copies records field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
+
+
+def copied(array: Any) -> Any:
+    return concatenated([array])
+
+
+def offsets(counts: IntArray, repeats: Any) -> IntArray:
+    """Where each part starts, if the parts hold `counts` items; each given `repeats` times."""
+    return np.repeat((np.cumsum(counts) - counts).astype(np.int32), repeats)
+
+
 def joined(parts: Sequence[Trees]) -> Trees:
     """Many sets of trees as one."""
     fields = list(zip(*parts, strict=True))
-    # Joined as bytes, since NumPy compares record types field by field for each part.
-    whole = Trees(
-        *(
-            np.concatenate([a.view(np.uint8) for a in arrays]).view(arrays[0].dtype)
-            for arrays in fields
-        )
-    )
+    whole = Trees(*map(concatenated, fields))
     sizes = Trees(*(np.array([len(array) for array in arrays]) for arrays in fields))
-
-    def before(counts: IntArray, spread_over: IntArray) -> IntArray:
-        return np.repeat((np.cumsum(counts) - counts).astype(np.int32), spread_over)
-
-    whole.nodes["child"] += before(sizes.nodes, sizes.nodes)
-    whole.roots[:] += before(sizes.nodes, sizes.roots)
+    whole.nodes["child"] += offsets(sizes.nodes, sizes.nodes)
+    whole.roots[:] += offsets(sizes.nodes, sizes.roots)
     for rules, counts in ((whole.nodes, sizes.nodes), (whole.surrogates, sizes.surrogates)):
-        rules["cut"] += before(sizes.subsets, counts) * (rules["feature"] <= FACTOR)
-    whole.fallbacks[:, :2] += before(sizes.surrogates, sizes.fallbacks)[:, None]
-    whole.fallbacks[:, 2] += before(sizes.nodes, sizes.fallbacks) * (whole.fallbacks[:, 2] >= 0)
+        rules["cut"] += offsets(sizes.subsets, counts) * (rules["feature"] <= FACTOR)
+    whole.fallbacks[:, :2] += offsets(sizes.surrogates, sizes.fallbacks)[:, None]
+    whole.fallbacks[:, 2] += offsets(sizes.nodes, sizes.fallbacks) * (whole.fallbacks[:, 2] >= 0)
     return whole
 
 

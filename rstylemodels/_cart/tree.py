@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.growth import GROWN, Loss, grow
 from rstylemodels._cart.presorted import RULE, Sample
-from rstylemodels._cart.routing import LEAF, NODE, Trees
+from rstylemodels._cart.routing import FACTOR, LEAF, NODE, Trees, concatenated, copied, offsets
 from rstylemodels._cart.splitting import Limits, Work
 from rstylemodels._cart.subsets import GINI, new_tallies
 
@@ -95,6 +96,20 @@ class Tree:
         return numbers
 
 
+def end_to_end(trees: Sequence[Tree]) -> tuple[Tree, IntArray]:
+    """The trees in one set of arrays, so that NumPy is called once for them all; and their roots."""
+    if len(trees) == 1:
+        return trees[0], np.zeros(1, np.int32)
+    parts = list(zip(*((t.nodes, t.totals, t.rules, t.subsets) for t in trees), strict=True))
+    whole = Tree(*map(concatenated, parts))
+    node_counts, _, rule_counts, subset_counts = (np.array(list(map(len, p))) for p in parts)
+    for link in ("parent", "child"):
+        whole.nodes[link] += offsets(node_counts, node_counts) * (whole.nodes[link] >= 0)
+    whole.nodes["rule"] += offsets(rule_counts, node_counts)
+    whole.rules["cut"] += offsets(subset_counts, rule_counts) * (whole.rules["feature"] <= FACTOR)
+    return whole, offsets(node_counts, 1)
+
+
 def new_work(sample: Sample, keys: IntArray, tally_width: int) -> Work:
     return Work(
         keys,
@@ -114,15 +129,11 @@ def grow_tree(
     """Grow on `keys`, which it reorders. A split must lower the risk by more than `alpha`."""
     work = new_work(sample, keys, len(loss.by_class) if sample.kind >= GINI else 2)
     most_splits = min(keys.shape[1] // limits.minbucket, 2**limits.maxdepth) + 1
-    nodes = np.empty(2 * most_splits, GROWN)
+    nodes = np.zeros(2 * most_splits, GROWN)
     totals = np.empty((len(nodes), max(len(loss.by_class), 1)))
-    rules = np.empty(most_splits * (1 + limits.maxcompete + limits.maxsurrogate), RULE)
+    rules = np.zeros(most_splits * (1 + limits.maxcompete + limits.maxsurrogate), RULE)
     node_count, rule_count, subsets = grow(
         sample, loss, work, limits, costs, alpha, (nodes, totals, rules)
     )
-    return Tree(
-        nodes[:node_count].copy(),
-        totals[:node_count].copy(),
-        rules[:rule_count].copy(),
-        subsets.copy(),
-    )
+    used = nodes[:node_count], totals[:node_count], rules[:rule_count], subsets
+    return Tree(*map(copied, used))

@@ -14,10 +14,9 @@ from rstylemodels._base.errors import choose, flag, whole_number
 from rstylemodels._base.folds import permutation
 from rstylemodels._base.model import Model, plotting
 from rstylemodels._base.tables import Data
-from rstylemodels._cart.best_first import marginal_effects
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.routing import LEAF, Trees, feature_numbers
-from rstylemodels._cart.voting import summed_votes
+from rstylemodels._cart.small_trees import marginal_effects, summed_values
 from rstylemodels._fit.classes import best_codes, both_classes
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import Block, Lines
@@ -101,11 +100,10 @@ class GBM(Model, Printable):
 
     def _scores(self, x: FloatArray, sizes: list[int]) -> dict[int, FloatArray]:
         found, total, done = {}, np.full((self.width, x.shape[1]), self.initF), 0
+        values, level_counts = self.boosted.by_node[0], self.features.level_counts
         for size in sorted(set(sizes)):
             parts = (self._trees(done, size, k) for k in range(self.width))
-            total = total + [
-                summed_votes(part, self.boosted.by_node[0], x, 1)[:, 0] for part in parts
-            ]
+            total = total + [summed_values(part, values, x, level_counts) for part in parts]
             found[size], done = total, size
         return found
 

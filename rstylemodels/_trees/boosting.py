@@ -9,9 +9,10 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.progress import advance
-from rstylemodels._cart.best_first import BUD, grow_best_first
+from rstylemodels._cart.best_first import BUD, append_tree, describe_nodes, grow_best_first
 from rstylemodels._cart.presorted import Sample, repeated_keys
-from rstylemodels._cart.routing import FACTOR, NODE, Trees, all_rows, end_nodes, joined
+from rstylemodels._cart.routing import NODE, Trees, plain_trees
+from rstylemodels._cart.small_trees import sweep
 from rstylemodels._cart.subsets import SQUARES
 from rstylemodels._cart.tree import new_work
 from rstylemodels._trees.losses import Gaussian, Leaves
@@ -52,31 +53,27 @@ def boost(
     start = loss.start(y[training], weights[training], plan.offset[training])
     scores = np.tile(start + plan.offset, (plan.width, 1))
     grower, size = _Grower(plan), int(plan.bag_fraction * len(training))
-    grown, errors, before = [], np.empty((plan.rounds, 3)), loss.losses(y, scores)
-    shares = np.zeros((3, len(y)))
+    before, shares = loss.losses(y, scores), np.zeros((2, len(y)))
     shares[0, training], shares[1, held] = weights[training], weights[held]
-    for done in range(1, plan.rounds + 1):
+    masses, errors = shares.sum(axis=1), np.empty((plan.rounds, 3))
+    masses[masses == 0] = np.nan
+    for done, figures in enumerate(errors, 1):
         bag = (
             training
             if size == len(training)
             else rng.choice(training, size, replace=False, shuffle=False)
         )
-        grown += [
-            grower.add_tree(bag, *pair)
-            for pair in zip(loss.gradients(y, scores), scores, strict=True)
-        ]
-        after, shares[2] = loss.losses(y, scores), shares[0]
-        shares[2, bag] = 0
-        with np.errstate(invalid="ignore"):
-            errors[done - 1] = np.append(
-                shares[:2] @ after, shares[2] @ (before - after)
-            ) / shares.sum(axis=1)
+        for gradients, own_scores in zip(loss.gradients(y, scores), scores, strict=True):
+            grower.add_tree(bag, gradients, own_scores)
+        after, unused = loss.losses(y, scores), shares[0].copy()
+        unused[bag] = 0
+        figures[:2] = shares @ after / masses
+        figures[2] = unused @ (before - after) / (unused.sum() or np.nan)
         before = after
         if verbose and (done <= 10 or done % 20 == 0 or done == plan.rounds):
-            _report(done, errors[done - 1], plan.shrinkage)
+            _report(done, figures, plan.shrinkage)
         advance("rounds")
-    trees, by_node = zip(*grown, strict=True)
-    return Boosted(start, joined(trees), np.hstack(by_node), errors)
+    return Boosted(start, *grower.grown.trimmed(), errors)
 
 
 def _report(done: int, errors: FloatArray, shrinkage: float) -> None:
@@ -85,10 +82,51 @@ def _report(done: int, errors: FloatArray, shrinkage: float) -> None:
     print(f"{done:6d} {errors[0]:13.4f} {errors[1]:15.4f} {shrinkage:10.4f} {errors[2]:9.4f}")
 
 
+class _Grown:
+    """The trees so far, in arrays with room for more."""
+
+    def __init__(self) -> None:
+        self.trees = plain_trees(np.empty(0, NODE), np.empty(0, np.int32), np.empty(0, np.int32))
+        self.by_node = np.empty((0, 3))
+        self.roots: list[int] = []
+        self.node_count = self.free = 0
+
+    def append(self, buds: Any, subsets: IntArray) -> tuple[int, FloatArray]:
+        """Gives the new tree's root, and its rows of `by_node` to fill."""
+        trees, root = self.trees, self.node_count
+        self.node_count += len(buds)
+        if self.node_count > len(trees.nodes):
+            nodes, fallbacks, self.by_node = (
+                _resized(array, 2 * self.node_count)
+                for array in (trees.nodes, trees.fallbacks, self.by_node)
+            )
+            self.trees = trees._replace(nodes=nodes, fallbacks=fallbacks)
+        if (needed := self.free + len(subsets)) > len(trees.subsets):
+            self.trees = self.trees._replace(subsets=_resized(trees.subsets, 2 * needed))
+        self.free = append_tree(buds, subsets, self.trees, root, self.free)
+        self.roots.append(root)
+        return root, self.by_node[root : self.node_count]
+
+    def trimmed(self) -> tuple[Trees, FloatArray]:
+        trees, count = self.trees, self.node_count
+        return trees._replace(
+            nodes=_resized(trees.nodes, count),
+            subsets=_resized(trees.subsets, self.free),
+            roots=np.array(self.roots, np.int32),
+            fallbacks=_resized(trees.fallbacks, count),
+        ), self.by_node[:count].T.copy()
+
+
+def _resized(array: Any, length: int) -> Any:
+    resized = np.zeros((length, *array.shape[1:]), array.dtype)
+    resized[: len(array)] = array[:length]
+    return resized
+
+
 class _Grower:
     def __init__(self, plan: Plan) -> None:
         count = len(plan.y)
-        self.plan, self.rows = plan, all_rows(count)
+        self.plan, self.grown, self.ends = plan, _Grown(), np.empty(count, np.int32)
         terms = np.column_stack([plan.weights, plan.weights])
         self.sample = Sample(
             plan.x, plan.level_counts, SQUARES, terms, np.zeros(count, np.int32), plan.weights
@@ -99,46 +137,24 @@ class _Grower:
         )
         self.subsets = np.zeros(len(self.buds) * (plan.level_counts.max() + 2), np.int32)
 
-    def add_tree(
-        self, bag: IntArray, gradients: FloatArray, scores: FloatArray
-    ) -> tuple[Trees, FloatArray]:
+    def add_tree(self, bag: IntArray, gradients: FloatArray, scores: FloatArray) -> None:
         """Fit a tree to the gradients in `bag`, and add its shrunken steps to `scores`."""
-        plan, repeats = self.plan, np.zeros(len(scores), np.int32)
-        repeats[bag], self.sample.terms[:, 1] = 1, plan.weights * gradients
-        work = self.work._replace(keys=repeated_keys(plan.keys, repeats, len(bag)))
-        buds = self.buds[
-            : grow_best_first(
-                self.sample, work, plan.least_rows, plan.monotone, self.buds, self.subsets
-            )
-        ]
-        tree = self._routing(buds)
-        ends = end_nodes(tree, plan.x, self.rows)[0]
+        plan, ends, buds = self.plan, self.ends, self._grow(bag, gradients)
+        root, by_node = self.grown.append(buds, self.subsets)
+        sweep(self.grown.trees, root, plan.x, plan.level_counts, 0, ends)
+        ends -= root
         leaves = Leaves(
             ends[bag], len(buds), plan.y[bag], plan.weights[bag], scores[bag], gradients[bag]
         )
-        values = (plan.shrinkage * plan.loss.steps(leaves)).tolist()
-        weights = np.bincount(leaves.leaf, leaves.weights, len(buds)).tolist()
-        sizes = buds["stop"] - buds["start"]
-        for child, at in sorted(
-            ((c, at) for at, c in enumerate(buds["child"].tolist()) if c >= 0), reverse=True
-        ):
-            low, high, missing = child, child + 1, child + 2
-            if sizes[missing] < plan.least_rows:  # too few to have a value of their own
-                total = weights[low] * values[low] + weights[high] * values[high]
-                values[missing] = total / (weights[low] + weights[high])
-            weights[at] = sum(weights[low : missing + 1])
-            values[at] = sum(weights[k] * values[k] for k in (low, high, missing)) / weights[at]
-        by_node = np.array([values, weights, buds["gain"]])
-        scores += by_node[0][ends]
-        return tree, by_node
+        steps = plan.shrinkage * plan.loss.steps(leaves)
+        describe_nodes(buds, plan.least_rows, steps, leaves.leaf, leaves.weights, by_node)
+        scores += by_node[:, 0].take(ends)
 
-    def _routing(self, buds: Any) -> Trees:
-        nodes, fallbacks = np.empty(len(buds), NODE), np.zeros((len(buds), 3), np.int32)
-        nodes["cut"], nodes["feature"], nodes["child"] = buds["cut"], buds["feature"], buds["child"]
-        fallbacks[:, 2], pieces = buds["child"] + 2, [self.subsets[:0]]
-        for at in np.flatnonzero(buds["feature"] <= FACTOR):
-            first, nodes["cut"][at] = int(buds["cut"][at]), sum(map(len, pieces))
-            pieces.append(self.subsets[first : first + 2 + self.subsets[first]])
-        return Trees(
-            nodes, np.concatenate(pieces), np.zeros(1, np.int32), fallbacks, np.empty(0, NODE)
+    def _grow(self, bag: IntArray, gradients: FloatArray) -> Any:
+        plan, repeats = self.plan, np.zeros(len(gradients), np.int32)
+        repeats[bag], self.sample.terms[:, 1] = 1, plan.weights * gradients
+        work = self.work._replace(keys=repeated_keys(plan.keys, repeats, len(bag)))
+        count = grow_best_first(
+            self.sample, work, plan.least_rows, plan.monotone, self.buds, self.subsets
         )
+        return self.buds[:count]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,12 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.threads import parallel_map
 from rstylemodels._cart.routing import end_nodes
-from rstylemodels._cart.tree import Tree
+from rstylemodels._cart.tree import Tree, end_to_end
 from rstylemodels._trees.grower import Grower
+from rstylemodels._trees.targets import Target
+
+_LITTLE = 20_000  # cells of the matrix: on fewer, a tree costs less than handing it to a thread
+_TOGETHER = 200_000  # cells that a batch of folds may grow on
 
 
 def grow_and_validate(
@@ -19,32 +23,58 @@ def grow_and_validate(
 ) -> tuple[Tree, pd.DataFrame]:
     """The tree on every row, and R's cptable. `folds` counts from 0."""
     weights, alpha = grower.target.weights, cp * grower.target.root_risk()
-    # A held-out row can lack a value, or have a level that its node never saw.
-    needs_surrogates = bool(grower.sample.level_counts.any() or np.isnan(grower.x).any())
+    count, size = 0 if folds is None else folds.max() + 1, max(_TOGETHER // grower.x.size, 1)
+    batches = [range(first, min(first + size, count)) for first in range(0, count, size)]
 
-    def grow(fold: int) -> tuple[Tree, float, Any]:
-        if folds is None or fold < 0:
-            return grower.grow(np.ones(len(weights), np.int32), alpha, True, True), 1.0, None
-        share = float(weights[folds != fold].sum() / weights.sum())
-        tree = grower.grow(folds != fold, alpha * share, False, needs_surrogates)
-        held = np.flatnonzero(folds == fold).astype(np.int32)
-        by_weight = grower.limits.maxsurrogate > 0  # else growth records no majority
-        routing = tree.routing(grower.limits.usesurrogate, by_weight, breaks_ties=True)
-        return tree, share, (held, end_nodes(routing, grower.x, held)[0])
+    def grow(batch: range | None) -> Any:
+        if folds is None or batch is None:
+            return grower.grow(np.ones(len(weights), np.int32), alpha, True, True)
+        return _grow_folds(grower, alpha, folds, batch)
 
-    trees = parallel_map(grow, range(-1, 0 if folds is None else folds.max() + 1), "trees")
-    tree = next(trees)[0]
+    jobs = [None, *batches]
+    is_little = grower.x.size < _LITTLE and len(batches) < 2
+    grown = map(grow, jobs) if is_little else parallel_map(grow, jobs, "batches of trees")
+    tree = next(grown)
     alphas, table = _prunings(tree, alpha, cp)
     if folds is not None:
         # Each pruning is judged in the middle of the range of complexities that give it.
         # The first range has no upper end, and R takes ten times its lower one.
         typical = np.append(10 * alphas[0], np.sqrt(np.maximum(alphas[:-1] * alphas[1:], 0)))
-        errors = [_held_out_errors(grower, t, typical * share, *ends) for t, share, ends in trees]
-        total, squares = np.sum(errors, axis=0)
+        total, squares = np.sum(
+            [_held_out_errors(grower.target, b, typical) for b in grown], axis=0
+        )
         scale = tree.nodes["risk"][0] or np.nan
         table["xerror"] = total / scale
         table["xstd"] = np.sqrt(np.maximum(squares - total**2 / weights.sum(), 0)) / scale
     return tree, pd.DataFrame(table, range(1, len(alphas) + 1))
+
+
+class _Folds(NamedTuple):
+    trees: list[Tree]
+    shares: list[float]  # of the weight, that each tree was grown on
+    whole: Tree  # the trees end to end
+    rows: IntArray  # that were held out
+    ends: IntArray  # for each of those, its node in `whole`
+
+
+def _grow_folds(grower: Grower, alpha: float, folds: IntArray, batch: range) -> _Folds:
+    weights, limits = grower.target.weights, grower.limits
+    # A held-out row can lack a value, or have a level that its node never saw.
+    needs_surrogates = bool(grower.sample.level_counts.any() or np.isnan(grower.x).any())
+    trees, shares, held = [], [], []
+    for fold in batch:
+        kept = folds != fold
+        shares.append(float(weights[kept].sum() / weights.sum()))
+        trees.append(grower.grow(kept, alpha * shares[-1], False, needs_surrogates))
+        held.append((~kept).nonzero()[0].astype(np.int32))
+    whole, roots = end_to_end(trees)
+    by_weight = limits.maxsurrogate > 0  # else growth records no majority
+    routing = whole.routing(limits.usesurrogate, by_weight, breaks_ties=True)
+    ends = [
+        end_nodes(routing._replace(roots=root), grower.x, rows)[0]
+        for root, rows in zip(roots[:, None], held, strict=True)
+    ]
+    return _Folds(trees, shares, whole, np.concatenate(held), np.concatenate(ends))
 
 
 def _prunings(tree: Tree, alpha: float, cp: float) -> tuple[FloatArray, dict[str, Any]]:
@@ -65,26 +95,28 @@ def _prunings(tree: Tree, alpha: float, cp: float) -> tuple[FloatArray, dict[str
     }
 
 
-def _held_out_errors(
-    grower: Grower, tree: Tree, alphas: FloatArray, rows: IntArray, nodes: IntArray
-) -> FloatArray:
+def _held_out_errors(target: Target, folds: _Folds, alphas: FloatArray) -> FloatArray:
     """The weighted sums of the errors and of their squares, under each of the falling `alphas`.
 
     A node predicts from the pruning that keeps its parent's split until the one that keeps its own.
     """
-    target, count, parents = grower.target, len(alphas), tree.nodes["parent"]
-    split_from = np.searchsorted(-alphas, -tree.nodes["complexity"], side="right")
-    values = target.values(tree)
-    changes = np.zeros((2, count + 1))
-    until = np.full(len(rows), count)
+    count, parents, values = len(alphas), folds.whole.nodes["parent"], target.values(folds.whole)
+    split_from = np.concatenate(
+        [
+            (-alphas * share).searchsorted(-tree.nodes["complexity"], side="right")
+            for tree, share in zip(folds.trees, folds.shares, strict=True)
+        ]
+    )
+    starts, changes = np.where(parents < 0, 0, split_from[parents]), np.zeros((2, count + 1))
+    rows, nodes, until = folds.rows, folds.ends, np.full(len(folds.rows), count)
     while len(rows):
-        errors, above = target.errors(rows, values[nodes]), parents[nodes]
-        since = np.where(above < 0, 0, split_from[above])
+        errors, since, above = target.errors(rows, values[nodes]), starts[nodes], parents[nodes]
         for change, amounts in zip(
             changes, target.weights[rows] * [errors, errors**2], strict=True
         ):
             change += np.bincount(since, amounts, count + 1) - np.bincount(
                 until, amounts, count + 1
             )
-        rows, nodes, until = rows[above >= 0], above[above >= 0], since[above >= 0]
+        climbs = above >= 0
+        rows, nodes, until = rows[climbs], above[climbs], since[climbs]
     return np.cumsum(changes, axis=1)[:, :count]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
@@ -20,22 +20,20 @@ from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Logical, Matrix, to_factor
 
 
-@dataclass(frozen=True, eq=False)
-class Leaves:
+class Leaves(NamedTuple):
     """The rows of a tree's sample, by the leaf that each is in."""
 
     leaf: IntArray
-    count: int
+    node_count: int
     y: FloatArray
     weights: FloatArray
     scores: FloatArray
     gradients: FloatArray
 
     def ratio(self, above: Any, below: Any) -> FloatArray:
-        top, bottom = (
-            np.bincount(self.leaf, self.weights * part, self.count) for part in (above, below)
-        )
-        return np.divide(top, bottom, out=np.zeros(self.count), where=bottom > 0)
+        top = np.bincount(self.leaf, self.weights * above, self.node_count)
+        bottom = np.bincount(self.leaf, self.weights * below, self.node_count)
+        return np.divide(top, bottom, out=np.zeros(self.node_count), where=bottom > 0)
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class Quantile(Gaussian):
         return np.where(y > scores, self.alpha, self.alpha - 1) * (1 + (self.name == "laplace"))
 
     def steps(self, rows: Leaves) -> FloatArray:
-        members = (rows.leaf == k for k in range(rows.count))
+        members = (rows.leaf == k for k in range(rows.node_count))
         return np.array(
             [
                 self._of(rows.y[m] - rows.scores[m], rows.weights[m]) if m.any() else 0
@@ -160,7 +158,10 @@ class Poisson(Gaussian):
 
     def steps(self, rows: Leaves) -> FloatArray:
         """A leaf without events would step to minus infinity. As in R, scores stop at -19."""
-        ratios, lowest = rows.ratio(rows.y, rows.y - rows.gradients), np.full(rows.count, np.inf)
+        ratios, lowest = (
+            rows.ratio(rows.y, rows.y - rows.gradients),
+            np.full(rows.node_count, np.inf),
+        )
         np.minimum.at(lowest, rows.leaf, rows.scores)
         return np.maximum(np.log(np.where(ratios > 0, ratios, math.exp(-19))), -19 - lowest)
 

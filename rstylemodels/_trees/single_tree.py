@@ -15,9 +15,9 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.collation import collation_key
 from rstylemodels._base.errors import choose, number
 from rstylemodels._base.model import Model
-from rstylemodels._base.tables import Data
+from rstylemodels._base.tables import Data, name_index
 from rstylemodels._cart.features import Features
-from rstylemodels._cart.routing import Trees, all_rows, end_nodes, feature_numbers
+from rstylemodels._cart.routing import Trees, all_rows, end_nodes, feature_of
 from rstylemodels._cart.tree import Tree
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
@@ -109,16 +109,20 @@ class Rpart(Model, Printable):
     @property
     def variable_importance(self) -> pd.Series:
         """Each split credits its variable with its gain, and each surrogate with a share of that."""
-        totals, rules = np.zeros(len(self.features)), self.tree.rules
-        for node in self.tree.nodes[self.tree.is_split]:
-            first = node["rule"] + 1 + node["competitors"]
-            surrogates = rules[first : first + node["surrogates"]]
-            gain = rules["gain"][node["rule"]]
-            totals[node["feature"]] += gain
-            totals[feature_numbers(surrogates["feature"])] += gain * surrogates["adjusted"]
-        importance = pd.Series(totals, list(self.features.names))[totals > 0]
-        by_name = importance[sorted(importance.index, key=collation_key)]
-        return by_name.sort_values(ascending=False, kind="stable")
+        totals, names = [0.0] * len(self.features), self.features.names
+        rules = self.tree.rules[["feature", "gain", "adjusted"]].tolist()
+        inner = self.tree.nodes[["feature", "rule", "competitors", "surrogates"]][
+            self.tree.is_split
+        ]
+        for feature, rule, competitors, surrogates in inner.tolist():
+            gain, first = rules[rule][1], rule + 1 + competitors
+            totals[feature] += gain
+            for stored, _, adjusted in rules[first : first + surrogates]:
+                totals[feature_of(stored)] += gain * adjusted
+        # Those that are equal but for rounding, as with a perfect surrogate, go by name.
+        top, used = max(totals), [j for j, total in enumerate(totals) if total > 0]
+        used.sort(key=lambda j: (-round(totals[j] / top, 12), collation_key(names[j])))
+        return pd.Series(np.array(totals)[used], name_index([names[j] for j in used]))
 
     @cached_property
     def _routing(self) -> Trees:
@@ -186,8 +190,9 @@ class Rpart(Model, Printable):
             call = call.changed({"cp": threshold})  # so that a refit is pruned alike
         if np.array_equal(keeps_split, self.tree.is_split):
             return self if call is self.call else replace(self, call=call)
-        table = self.cptable[self.cptable["nsplit"] <= keeps_split.sum()].copy()
-        table.loc[len(table), "CP"] = threshold
+        size = np.count_nonzero(self.cptable["nsplit"].to_numpy() <= np.count_nonzero(keeps_split))
+        table = self.cptable.iloc[:size].copy()
+        table.iat[size - 1, 0] = threshold
         return replace(self, tree=self.tree.pruned(keeps_split), cptable=table, call=call)
 
     def best_guess(self, newdata: Data) -> Any:

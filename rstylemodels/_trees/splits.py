@@ -10,10 +10,11 @@ import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._cart.features import Features
-from rstylemodels._cart.routing import FACTOR, UNKNOWN, level_sides
+from rstylemodels._cart.routing import FACTOR, UNKNOWN, feature_of, level_sides
 from rstylemodels._cart.tree import Tree
 
 LEFT, RIGHT = 0, 1
+_NO_SIDES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +44,17 @@ def node_splits(
         if is_split[at]:
             node = tree.nodes[at]
             first, stop = node["rule"], node["rule"] + 1 + node["competitors"]
-            unit, flip = node["risk"] if relative else 1.0, int(tree.rules["reversed"][first])
+            unit, flip = (
+                float(node["risk"]) if relative else 1.0,
+                int(tree.rules["reversed"][first]),
+            )
             found[at] = [
-                _split(tree, features, rule, unit, 0, False) for rule in tree.rules[first:stop]
+                _split(tree, features, rule, unit, 0, False)
+                for rule in tree.rules[first:stop].tolist()
             ]
             found[at] += [
                 _split(tree, features, rule, 1.0, flip, True)
-                for rule in tree.rules[stop : stop + node["surrogates"]]
+                for rule in tree.rules[stop : stop + node["surrogates"]].tolist()
             ]
     return found
 
@@ -57,14 +62,14 @@ def node_splits(
 def _split(
     tree: Tree, features: Features, rule: Any, unit: float, flip: int, is_surrogate: bool
 ) -> Split:
-    cut, gain, adjusted, stored, reverse, count = rule.item()
-    feature, below = FACTOR - stored if stored <= FACTOR else stored, reverse ^ flip
+    cut, gain, adjusted, stored, reverse, count = rule
+    feature, below = feature_of(stored), reverse ^ flip
     levels = features.levels[feature]
     if stored <= FACTOR:
         sides = level_sides(tree.subsets, cut, len(levels))
         sides = np.where(sides == UNKNOWN, UNKNOWN, sides ^ flip)
     else:
-        sides = (np.arange(len(levels)) > cut) ^ np.int64(below)
+        sides = (np.arange(len(levels)) > cut) ^ np.int64(below) if levels else _NO_SIDES
     name = features.names[feature]
     return Split(
         feature,

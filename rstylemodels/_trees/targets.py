@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -120,7 +121,7 @@ class Classes(Target):
     def classes(self) -> IntArray:
         return self.y.astype(np.int32)
 
-    @property
+    @cached_property
     def shares(self) -> FloatArray:
         return np.bincount(self.classes, self.weights, len(self.levels)) / self.weights.sum()
 
@@ -129,19 +130,23 @@ class Classes(Target):
         shares = self.shares
         return np.divide(prior, shares, out=np.zeros(len(shares)), where=shares > 0)
 
+    @cached_property
+    def _weighted_losses(self) -> FloatArray:
+        return self._reweighting(self.prior)[:, None] * self.losses
+
     def terms(self) -> FloatArray:
         altered = self.prior * self.losses.sum(axis=1)  # losses reach the split search as priors
         weights = self.weights * self._reweighting(altered / altered.sum())[self.classes]
         return np.column_stack([weights, weights * self.y])
 
     def loss(self, repeats: IntArray) -> Loss:
-        return Loss(self._reweighting(self.prior)[:, None] * self.losses, 0.0, 0.0)
+        return Loss(self._weighted_losses, 0.0, 0.0)
 
     def root_risk(self) -> float:
         return float(np.min(self.prior * (self.shares > 0) @ self.losses) * self.weights.sum())
 
     def errors(self, rows: IntArray, predicted: FloatArray) -> FloatArray:
-        return self.loss(rows).by_class[self.y[rows].astype(int), predicted.astype(int)]
+        return self._weighted_losses[self.y[rows].astype(int), predicted.astype(int)]
 
     def joint_probabilities(self, tree: Tree) -> FloatArray:
         """Of reaching each node and being in each class."""

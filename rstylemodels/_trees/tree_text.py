@@ -83,7 +83,8 @@ def cp_blocks(model: Rpart, digits: int) -> list[Block]:
     title = {"anova": "Regression", "class": "Classification", "poisson": "Rates regression"}[
         model.method
     ]
-    used = sorted({splits[0].name for splits in model.node_splits.values()}, key=collation_key)
+    features = model.tree.nodes["feature"][model.tree.is_split]
+    used = sorted({model.features.names[j] for j in features}, key=collation_key)
     risk, count = model.tree.nodes["risk"][0], model.nobs()
     return [
         BLANK,
@@ -117,9 +118,11 @@ class TreeSummary(Printable):
             BLANK,
             number_table(self.cptable, settings.digits),
         ]
-        shares = (100 * self.variable_importance / self.variable_importance.sum()).round()
-        if len(shares := shares[shares > 0]):
-            values = NamedValues(list(shares.index), [f"{share:.0f}" for share in shares])
+        importance = self.variable_importance.to_numpy()
+        shares = np.round(100 * importance / importance.sum())
+        if count := np.count_nonzero(shares):
+            names = self.variable_importance.index.tolist()[:count]
+            values = NamedValues(names, [f"{share:.0f}" for share in shares[:count]])
             blocks += [BLANK, Heading("Variable importance"), values]
         return [
             *blocks,
@@ -131,7 +134,9 @@ class TreeSummary(Printable):
 def summarise_tree(model: Rpart, cp: float) -> TreeSummary:
     tree, complexities, descriptions = model.tree, model.complexities, _descriptions(model)
     every = [split for splits in model.node_splits.values() for split in splits]
-    cut_width = max((len(_cut_text(split)) for split in every if not split.levels), default=0)
+    cuts = {cut: f"< {_significant([cut])[0]}" for cut in {s.cut for s in every if not s.levels}}
+    width = max(map(len, cuts.values()), default=0)
+    cuts = {cut: text.ljust(width) for cut, text in cuts.items()}
     nodes = []
     for at, number in sorted(model.numbers.items(), key=lambda item: item[1]):
         if at and not complexities[tree.nodes["parent"][at]] > cp:
@@ -139,7 +144,7 @@ def summarise_tree(model: Rpart, cp: float) -> TreeSummary:
         lines = [f"Node number {number}: {tree.sizes[at]} observations", descriptions[at]]
         if at in model.node_splits and complexities[at] >= cp:
             lines[0] += f",    complexity param={_significant([complexities[at]])[0]}"
-            lines += _split_lines(model, at, number, cut_width)
+            lines += _split_lines(model, at, number, cuts)
         nodes.append("\n".join(lines))
     heading = f"{call_text(model.call)}\n  {_row_count(model)}"
     return TreeSummary(heading, model.cptable, model.variable_importance, tuple(nodes))
@@ -178,12 +183,8 @@ def _class_descriptions(model: Rpart, target: Classes) -> list[str]:
     ]
 
 
-def _cut_text(split: Split) -> str:
-    return f"< {_significant([split.cut])[0]}"
-
-
-def _split_lines(model: Rpart, at: int, number: int, cut_width: int) -> list[str]:
-    size, (left, right) = model.tree.sizes[at], model.tree.sizes[list(model.tree.children(at))]
+def _split_lines(model: Rpart, at: int, number: int, cuts: dict[float, str]) -> list[str]:
+    size, left, right = model.tree.sizes[[at, *model.tree.children(at)]].tolist()
     lines = [f"  left son={2 * number} ({left} obs) right son={2 * number + 1} ({right} obs)"]
     if stopped := size - left - right:
         lines[0] += f", {stopped} observation{' remains' if stopped == 1 else 's remain'}"
@@ -191,24 +192,24 @@ def _split_lines(model: Rpart, at: int, number: int, cut_width: int) -> list[str
     surrogates = model.node_splits[at][len(primary) :]
     gains = _significant(split.improvement for split in primary)
     lines.append("  Primary splits:")
-    for split, rule, gain in zip(primary, _rules(primary, cut_width), gains, strict=True):
+    for split, rule, gain in zip(primary, _rules(primary, cuts), gains, strict=True):
         lines.append(f"{rule} improve={gain}, ({size - split.count} missing)")
     if surrogates:
         lines.append("  Surrogate splits:")
         agreements = format_numbers(round(split.improvement, 3) for split in surrogates)
         adjusted = format_numbers(round(split.adjusted, 3) for split in surrogates)
         for split, *cells in zip(
-            surrogates, _rules(surrogates, cut_width), agreements, adjusted, strict=True
+            surrogates, _rules(surrogates, cuts), agreements, adjusted, strict=True
         ):
             lines.append("{} agree={}, adj={}, ({} split)".format(*cells, split.count))
     return lines
 
 
-def _rules(splits: list[Split], cut_width: int) -> list[str]:
+def _rules(splits: list[Split], cuts: dict[float, str]) -> list[str]:
     rules = [
         f"splits as  {''.join('LR-'[side] for side in split.sides)},"
         if split.levels
-        else _cut_text(split).ljust(cut_width) + (" to the left, ", " to the right,")[split.below]
+        else cuts[split.cut] + (" to the left, ", " to the right,")[split.below]
         for split in splits
     ]
     name_width, width = max(len(split.name) for split in splits), max(map(len, rules))
