@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, flag, listing, number, whole_number
 from rstylemodels._base.folds import stratified_folds
 from rstylemodels._base.tables import Data, as_frame, one_per_row
+from rstylemodels._base.threads import parallel_map
+from rstylemodels._fit.regression import counting_rows
 from rstylemodels._formula.columns import Columns, vet_numbers_as_text
 from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to_factor, to_vector
 from rstylemodels._vtreat.plan import (
@@ -26,6 +28,7 @@ from rstylemodels._vtreat.scoring import linear_score, logistic_score
 from rstylemodels._vtreat.treatments import IMPACT_CODES, Rules, Treatment, learn
 
 LEARNED_BY_LEVEL = ("catP", *IMPACT_CODES)
+_FEW_ROWS = 20_000  # on fewer, threads would only wait for each other
 
 
 @r_function
@@ -47,45 +50,32 @@ def design_treatments(
     verbose: bool = False,
 ) -> tuple[TreatmentPlan, dict[str, FloatArray]]:
     """A plan, and its per-level columns as they come out when each row is held out."""
-    frame, collar = as_frame(dframe, "dframe"), number("collarProb", collarProb, 0, 0.5)
+    frame = as_frame(dframe, "dframe")
     fractions = number("minFraction", minFraction, 0, 1), number("smFactor", smFactor, 0)
     rules = Rules(
         kind, read_codes(codeRestriction), *fractions, whole_number("rareCount", rareCount)
     )
     source, mass = Columns(frame), read_weights(weights, frame)
-    rows = np.flatnonzero(mass)
+    rows = counting_rows(mass)
     columns = {name: source[name][rows] for name in as_names(varlist) if name != outcomename}
-    y, mass = _outcome(kind, source, outcomename, outcometarget)[rows], mass[rows]
-    folds = None if kind == "Z" else stratified_folds(y, whole_number("ncross", ncross, 2, len(y)))
-    found = []
-    crossed: dict[str, FloatArray] = {}
-    for name, column in columns.items():
-        if isinstance(column, Factor) and column.is_text:
-            vet_numbers_as_text(column, name)
-        treatments = learn(name, column, y, mass, rules)
-        held_out = _held_out(name, column, y, mass, rules, folds, treatments)
-        for treatment, values in zip(treatments, derived(treatments, columns), strict=True):
-            if np.ptp(values):
-                scored = held_out.get(treatment.code, values)
-                logistic = flag("catScaling", catScaling)
-                figures = _measures(kind, values, scored, y, mass, collar, logistic)
-                found.append((treatment, figures))
-        crossed |= {f"{name} {code}": values for code, values in held_out.items()}
-        if flag("verbose", verbose):
-            print(f"designed treatments for {name}")
-    if not found:
-        raise ValueError(
-            "no usable variable: every column in varlist is constant, or restricted away."
-        )
-    treatments_found, measures = zip(
-        *sorted(found, key=lambda item: item[0].code == "lev"), strict=True
-    )
-    named, table = _uniquely_named(treatments_found, outcomename), np.array(measures)
-    schema = {name: column[rows[:0]] for name, column in columns.items()}
+    y = _outcome(kind, source, outcomename, outcometarget)[rows]
+    designer = _Designer(
+        rules, y, mass[rows], [] if kind == "Z" else _folds(y, ncross),
+        number("collarProb", collarProb, 0, 0.5), flag("catScaling", catScaling),
+    )  # fmt: skip
+    named, table, crossed = designer.design_all(columns, outcomename, flag("verbose", verbose))
+    schema = {name: column[np.arange(0)] for name, column in columns.items()}
     mark = 0 if kind == "Z" else fingerprint(source, list(columns))
     return TreatmentPlan(
         named, schema, outcomename, _score_frame(named, table), table[:, 2:], len(frame), mark
     ), crossed
+
+
+def _folds(y: FloatArray, ncross: int) -> list[tuple[IntArray, IntArray]]:
+    """For each fold, the rows to learn from and those held out."""
+    count = whole_number("ncross", ncross, 2, len(y))
+    folds = stratified_folds(y, count)
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(count)]
 
 
 def read_weights(given: Any, frame: pd.DataFrame) -> FloatArray:
@@ -127,50 +117,85 @@ def _outcome(kind: str, source: Columns, name: str | None, target: Any) -> Float
     return y
 
 
-def _held_out(
-    name: str,
-    column: Value,
-    y: FloatArray,
-    weights: FloatArray,
-    rules: Rules,
-    folds: IntArray | None,
-    treatments: list[Treatment],
-) -> dict[str, FloatArray]:
-    found = {
-        t.code: np.empty(len(y))
-        for t in treatments
-        if t.code in LEARNED_BY_LEVEL and folds is not None
-    }
-    for fold in range(folds.max() + 1 if found and folds is not None else 0):
-        held = folds == fold
-        learned = learn(
-            name, column[~held], y[~held], weights[~held], replace(rules, codes=tuple(found))
+@dataclass(frozen=True, eq=False)
+class _Designer:
+    """What every column's design has in common."""
+
+    rules: Rules
+    y: FloatArray
+    weights: FloatArray
+    folds: list[tuple[IntArray, IntArray]]
+    collar: float
+    logistic: bool
+
+    def design_all(
+        self, columns: dict[str, Value], outcome: str | None, verbose: bool
+    ) -> tuple[tuple[Treatment, ...], FloatArray, dict[str, FloatArray]]:
+        """The treatments, indicators last; a row of measures for each; and the held-out columns."""
+        found = []
+        crossed: dict[str, FloatArray] = {}
+        threads = 1 if len(self.y) < _FEW_ROWS else None
+        designs = parallel_map(self.design, list(columns.items()), most_threads=threads)
+        for name, (measured, held_out) in zip(columns, designs, strict=True):
+            found += measured
+            crossed |= {f"{name} {code}": values for code, values in held_out.items()}
+            if verbose:
+                print(f"designed treatments for {name}")
+        if not found:
+            raise ValueError(
+                "no usable variable: every column in varlist is constant, or restricted away."
+            )
+        found.sort(key=lambda item: item[0].code == "lev")
+        treatments, measures = zip(*found, strict=True)
+        return _uniquely_named(treatments, outcome), np.array(measures), crossed
+
+    def design(
+        self, item: tuple[str, Value]
+    ) -> tuple[list[tuple[Treatment, list[float]]], dict[str, FloatArray]]:
+        name, column = item
+        if isinstance(column, Factor) and column.is_text:
+            vet_numbers_as_text(column, name)
+        treatments = learn(name, column, self.y, self.weights, self.rules)
+        held_out = self._held_out(name, column, treatments)
+        return [
+            (treatment, self._measures(values, held_out.get(treatment.code, values)))
+            for treatment, values in zip(
+                treatments, derived(treatments, {name: column}), strict=True
+            )
+            if np.ptp(values)
+        ], held_out
+
+    def _held_out(
+        self, name: str, column: Value, treatments: list[Treatment]
+    ) -> dict[str, FloatArray]:
+        codes = tuple(t.code for t in treatments if t.code in LEARNED_BY_LEVEL and self.folds)
+        found, rules = (
+            {code: np.empty(len(self.y)) for code in codes},
+            replace(self.rules, codes=codes),
         )
-        for treatment, values in zip(learned, derived(learned, {name: column[held]}), strict=True):
-            found[treatment.code][held] = values
-    return found
+        for kept, held in self.folds if codes else ():
+            learned = learn(name, column[kept], self.y[kept], self.weights[kept], rules)
+            for treatment, values in zip(
+                learned, derived(learned, {name: column[held]}), strict=True
+            ):
+                found[treatment.code][held] = values
+        return found
 
-
-def _measures(
-    kind: str,
-    values: FloatArray,
-    scored: FloatArray,
-    y: FloatArray,
-    weights: FloatArray,
-    collar: float,
-    logistic: bool,
-) -> list[float]:
-    """R-squared and significance from the held-out values; then the mean, slope and collar."""
-    score = logistic_score if kind == "C" else linear_score
-    slope, r_squared, significance = (0.0, 0.0, 1.0) if kind == "Z" else score(scored, y, weights)
-    if kind == "C" and not logistic:
-        slope = linear_score(scored, y, weights)[0]
-    ends = (
-        np.quantile(values, [collar, 1 - collar])
-        if collar and len(np.unique(values)) > 2
-        else [values.min(), values.max()]
-    )
-    return [r_squared, significance, np.average(values, weights=weights), slope, *ends]
+    def _measures(self, values: FloatArray, scored: FloatArray) -> list[float]:
+        """R-squared and significance from the held-out values; then the mean, slope and collar."""
+        kind, y, weights, collar = self.rules.kind, self.y, self.weights, self.collar
+        score = logistic_score if kind == "C" else linear_score
+        slope, r_squared, significance = (
+            (0.0, 0.0, 1.0) if kind == "Z" else score(scored, y, weights)
+        )
+        if kind == "C" and not self.logistic:
+            slope = linear_score(scored, y, weights)[0]
+        ends = (
+            np.quantile(values, [collar, 1 - collar])
+            if collar and len(np.unique(values)) > 2
+            else [values.min(), values.max()]
+        )
+        return [r_squared, significance, np.average(values, weights=weights), slope, *ends]
 
 
 def _uniquely_named(

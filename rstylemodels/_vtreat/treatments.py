@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -31,8 +32,8 @@ class Coding:
     levels: tuple[str, ...]
 
     def slots(self, column: Factor) -> IntArray:
-        known = column.recoded(self.levels).codes
-        return np.where(column.codes < 0, 0, np.where(known < 0, len(self.levels), known) + 1)
+        slot_of = dict(zip(self.levels, range(1, len(self.levels) + 1), strict=True))
+        return column.by_level([slot_of.get(v, len(slot_of) + 1) for v in column.levels], 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +73,7 @@ def learn(
 def _for_levels(
     source: str, column: Factor, y: FloatArray, weights: FloatArray, rules: Rules
 ) -> list[Treatment]:
-    coding = Coding(
-        tuple(
-            v for v, n in zip(column.levels, column.counts(), strict=True) if n > rules.rare_count
-        )
-    )
+    coding = Coding(tuple(compress(column.levels, (column.counts() > rules.rare_count).tolist())))
     slots, size = coding.slots(column), len(coding.levels) + 2
     mass = np.bincount(slots, weights, size)
     tables = {"catP": mass / mass.sum()} | _impacts(slots, mass, y, weights, rules)
@@ -107,7 +104,6 @@ def _impacts(
     if rules.kind == "Z":
         return {}
     mean, size = np.average(y, weights=weights), len(mass)
-    excess = np.bincount(slots, weights * (y - mean), size)
     if rules.kind == "C":
         extra, hits = max(rules.smoothing, _LEAST_SMOOTHING), np.bincount(slots, weights * y, size)
         odds = (hits + extra * mean + 1e-300) / (
@@ -118,6 +114,7 @@ def _impacts(
             if 0 < mean < 1
             else np.zeros(size)
         }
+    excess = np.bincount(slots, weights * (y - mean), size)
     counts, divisor = np.bincount(slots, minlength=size), np.where(mass > 0, mass, 1)
     squares = np.bincount(slots, weights * (y - mean - (excess / divisor)[slots]) ** 2, size)
     spreads = np.sqrt(squares / divisor * counts / np.maximum(counts - 1, 1))

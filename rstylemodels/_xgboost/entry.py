@@ -11,7 +11,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import Call, above
-from rstylemodels._base.errors import flag, number
+from rstylemodels._base.errors import either, flag, number
 from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import is_dask
 from rstylemodels._formula.frame import ModelFrame
@@ -58,8 +58,8 @@ def xgboost(
     ['setosa', 'setosa']
     """
     settings = parameters(params, {"objective": objective, **options})
-    formula, x = (_either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
-    weights = _either(weights=weights, weight=weight)
+    formula, x = (either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
+    weights = either(weights=weights, weight=weight)
     if eval_set is None and early_stopping_rounds is not None:
         raise ValueError("early_stopping_rounds needs rows to validate on: give eval_set=0.2, say.")
     monitored = (
@@ -70,7 +70,7 @@ def xgboost(
     schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
     frame: ModelFrame | None = None
     if formula is not None and label is None:
-        table = _either(x=x, y=y, data=data)
+        table = either(x=x, y=y, data=data)
         selection = {"weights": weights, "subset": subset, "na_action": na_action, "env": env}
         if is_dask(table):
             return above("_distributed.boosting").train(
@@ -80,7 +80,7 @@ def xgboost(
     elif any(given is not None for given in (formula, subset, na_action, env)):
         raise TypeError("a formula takes no label; and subset, na_action and env need a formula.")
     else:
-        matrix = as_matrix(_either(x=x, data=data), _either(y=y, label=label), weights)
+        matrix = as_matrix(either(x=x, data=data), either(y=y, label=label), weights)
     call = Call("xgboost", data=None if frame is None else matrix.source)
     (settings, levels), evals = settled(settings, matrix), {}
     if eval_set is not None:
@@ -91,14 +91,6 @@ def xgboost(
         settings, levels, matrix, ({"train": matrix} if monitored else {}) | evals, schedule
     )
     return replace(model, model_frame=frame, call=call)
-
-
-def _either(**spellings: Any) -> Any:
-    """The one that was given, of several names for one thing."""
-    given = {name: value for name, value in spellings.items() if value is not None}
-    if len(given) > 1:
-        raise TypeError(f"xgboost() got {' and '.join(given)}. Give only one of them.")
-    return next(iter(given.values()), None)
 
 
 def _held_out(eval_set: float | pd.Index, index: pd.Index) -> IntArray:

@@ -101,21 +101,36 @@ class XGBoost(Model, Printable):
         return self.model_frame, self.encoding.features.matrix(self.model_frame).T
 
     def outputs(self, rows: Rows, x: Any, kind: str, rounds: int) -> Any:
-        options = {"output_margin": kind in ("raw", "class"), "pred_contribs": kind == "contrib"}
         found, done = [], 0
         with library():
             for piece in self.encoding.pieces(x):
-                size = piece.shape[0]
-                margin = None if rows.offset is None else rows.offset[done : done + size]
-                matrix, done = self.encoding.for_library(piece, base_margin=margin), done + size
-                found += (
-                    [self.booster.predict(matrix, iteration_range=(0, rounds), **options)]
-                    if size
-                    else []
-                )
+                first, done = done, done + piece.shape[0]
+                margin = None if rows.offset is None else rows.offset[first:done]
+                if done > first:
+                    found.append(self._predicted(piece, margin, kind, (0, rounds)))
         classes = self.params.get("num_class", 1)
         shape = (classes,) * (classes > 1) + (len(self.encoding.names) + 1,) * (kind == "contrib")
         return np.concatenate(found, dtype=float) if found else np.empty((0, *shape))
+
+    def _predicted(self, x: Any, margin: Any, kind: str, span: tuple[int, int]) -> Any:
+        is_raw = kind in ("raw", "class")
+        if (
+            self.encoding.blueprint
+            and kind != "contrib"
+            and self.params.get("booster") != "gblinear"
+        ):
+            # No copy into the library's matrix, whose only other use is to refuse infinities.
+            return self.booster.inplace_predict(
+                x,
+                iteration_range=span,
+                predict_type="margin" if is_raw else "value",
+                validate_features=False,
+                base_margin=margin,
+            )
+        matrix = self.encoding.for_library(x, base_margin=margin)
+        return self.booster.predict(
+            matrix, output_margin=is_raw, pred_contribs=kind == "contrib", iteration_range=span
+        )
 
     def labelled(self, rows: Rows, values: Any, kind: str) -> Any:
         classes = list(self.levels or range(self.params.get("num_class", 1)))
@@ -213,9 +228,9 @@ def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
         raise ValueError(f"feature_names needs {len(model.encoding.names)} names.")
     kinds = {"Gain": "total_gain", "Cover": "total_cover", "Frequency": "weight"}
     with library():
-        table = pd.DataFrame(
-            {title: booster.get_score(importance_type=kind) for title, kind in kinds.items()}
-        )
-    table = (table / table.sum()).sort_values("Gain", ascending=False, kind="stable")
-    table.insert(0, "Feature", [names[int(key[1:])] for key in table.index])
-    return table.set_axis(range(1, len(table) + 1))
+        scores = [booster.get_score(importance_type=kind) for kind in kinds.values()]
+    keys = sorted(scores[0], key=scores[0].get, reverse=True)
+    columns: dict[str, Any] = {"Feature": [names[int(key[1:])] for key in keys]}
+    for title, score in zip(kinds, scores, strict=True):
+        columns[title] = np.array([score[key] for key in keys]) / sum(score.values())
+    return pd.DataFrame(columns, range(1, len(keys) + 1), copy=False)

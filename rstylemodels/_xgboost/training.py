@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, flag, listing, whole_number
 from rstylemodels._base.progress import advance, progress
-from rstylemodels._base.threads import thread_count
+from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._formula.values import Factor, to_factor, to_vector
 from rstylemodels._xgboost.library import library, threads_for
 from rstylemodels._xgboost.matrix import DMatrix
 
 _HIGHER_IS_BETTER = ("auc", "map", "ndcg", "pre")
+_TINY = 2000  # cells: on fewer, a round takes less time than starting a thread
 
 
 @dataclass(frozen=True)
@@ -106,15 +108,22 @@ def run(
     trains, named = zip(*folds, strict=True)
     monitor = Monitor(schedule, bool(named[0]))
     with library() as xgb, progress("xgboost", monitor.rounds, "rounds"):
-        threads = {"nthread": threads_for(trains[0].num_nonmissing(), params["nthread"])}
+        cells = trains[0].num_nonmissing()
+        threads = threads_for(cells, params["nthread"])
         boosters = [
-            xgb.Booster({**params, **threads}, [train, *evals.values()]) for train, evals in folds
+            xgb.Booster({**params, "nthread": threads}, [train, *evals.values()])
+            for train, evals in folds
         ]
+        # The library's random state can belong to a thread, so folds that draw stay on this one.
+        draws = "seed" in params or params.get("booster", "gbtree") != "gbtree"
+        abreast = 1 if draws or cells < _TINY else params["nthread"] // threads
         for done in range(monitor.rounds):
-            for booster, train in zip(boosters, trains, strict=True):
-                booster.update(train, done)
+            step = partial(_boost, done)
+            scores = list(
+                parallel_map(step, list(zip(boosters, folds, strict=True)), "blocks", abreast)
+            )
             advance("rounds")
-            if named[0] and monitor.stops_after(list(map(_scores, boosters, named))):
+            if named[0] and monitor.stops_after(scores):
                 break
         for booster in boosters:
             booster.reset()  # lets go of the data
@@ -122,7 +131,14 @@ def run(
     return boosters, monitor.log, monitor.best
 
 
-def _scores(booster: Any, evals: Mapping[str, Any]) -> dict[tuple[str, str], float]:
+def _boost(
+    done: int, job: tuple[Any, tuple[Any, Mapping[str, Any]]]
+) -> dict[tuple[str, str], float]:
+    """Add a round to one fold's booster, and give its scores."""
+    booster, (train, evals) = job
+    booster.update(train, done)
+    if not evals:
+        return {}
     text = booster.eval_set([(m, str(k)) for k, m in enumerate(evals.values())])
     titles = list(evals)
     return {
