@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from harness import Code, Task, ours, r
-from regression import FOUR, HEA, additive, gam_task, use_task
+from regression import FOUR, GAM, HEA, additive, gam_task, use_task
 from scipy.special import expit
 
 
@@ -66,7 +66,15 @@ DISCRETE.peers["hea"] = Code(
     f"bam({LOGISTIC!r}, family=binomial(), data=d, discrete=True)",
 )
 TENSOR = "gam({}, data=d)", "y ~ te(a, c) + s(b) + s(e)"
+MIXED = "gam({}, data=d, method='REML')", "y ~ s(a) + s(b) + c + s(g, bs='re')"
+LARGE = partial(additive, 50_000)
+GRATIA = {
+    "`smooth_estimates`, 4 smooths": "smooth_estimates(m)",
+    "`derivatives` with simultaneous bands, 4 smooths": "derivatives(m, interval='simultaneous')",
+    "`fitted_samples`, 200 draws of 5k rows": "fitted_samples(m, 200)",
+}
 TASKS = [
+    fit_task("`gam`, 1 smooth, 100 rows, GCV", partial(additive, 100), "y ~ s(c)", "method='GCV.Cp'"),
     gam_task(
         "logistic `gam` with `te`, 20k rows, REML", partial(varied, 20_000), "won" + TENSOR[1][1:],
         "binomial", "REML", 4,
@@ -91,4 +99,14 @@ TASKS = [
     ),
     use_task("`concurvity`, 5k rows", SOME, "mgcv", *TENSOR, "concurvity(m)"),
     use_task("`k_check`, 5k rows", SOME, "mgcv", *TENSOR, "k_check(m)", "k.check(m)"),
+    use_task("`gam_vcomp`, 5k rows", SOME, "mgcv", *MIXED, "gam_vcomp(m)", "gam.vcomp(m)"),
+    use_task("`anova` of `gam`, 5k rows", SOME, "mgcv", *MIXED, "anova(m)"),
+    *(
+        use_task(
+            f'`predict(type="{kind}")` of `gam`, 50k rows', LARGE, "mgcv", GAM, FOUR,
+            f"predict(m, d, type='{kind}')",
+        )
+        for kind in ("terms", "lpmatrix")
+    ),
+    *(Task(name, SOME, ours(use, f"m = gam({FOUR!r}, data=d)")) for name, use in GRATIA.items()),
 ]  # fmt: skip

@@ -29,6 +29,8 @@ from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._report.results import LogLikelihood
 
+_CHUNK_SIZE = 10_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BAM(GAM):
@@ -76,7 +78,7 @@ def bam(
     knots: Mapping[str, Sequence[float]] | None = None,
     sp: float | Sequence[float] | None = None,
     *,
-    chunk_size: int = 10_000,
+    chunk_size: int = _CHUNK_SIZE,
     rho: float = 0,
     AR_start: Any = None,
     discrete: bool | int = False,
@@ -85,10 +87,10 @@ def bam(
 ) -> BAM:
     """Fit an additive model to many rows, as R's ``mgcv::bam`` does. It holds no model matrix.
 
-    The bases are learned from `chunk_size` rows. `discrete` rounds each smooth's variables to a
-    grid of 1,000 values, or of that many, which is quicker still. `rho` is the correlation of
-    neighbouring rows' errors, and `AR_start` marks the first row of each independent run. The
-    rest is as in `gam`.
+    The bases are learned from `chunk_size` rows. In its place, `discrete` rounds each smooth's
+    variables to a grid of 1,000 values, or of that many, which is quicker still. `rho` is the
+    correlation of neighbouring rows' errors, and `AR_start` marks the first row of each
+    independent run. The rest is as in `gam`.
 
     >>> model = bam("Ozone ~ s(Temp) + s(Wind)", data("airquality"), rho=0.1)
     >>> model.method
@@ -102,6 +104,11 @@ def bam(
     recipe = inputs.recipe(knots, select, settings)
     errors = _errors(inputs, data, env, number("rho", rho, -1, 1, strict=True), AR_start)
     bins = whole_number("discrete", discrete)
+    if bins and size != _CHUNK_SIZE:
+        raise ValueError(
+            "chunk_size= has no effect with discrete=, which learns the bases from all the rows. "
+            "Leave it out."
+        )
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
         if bins:
             recipe = replace(recipe, discrete=True, bins=bins if bins > 1 else None)

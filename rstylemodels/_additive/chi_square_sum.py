@@ -18,6 +18,8 @@ _MOST_TERMS = 100_000
 def upper_tail(weights: Sequence[float], df: Sequence[float], value: float) -> float:
     """The probability that the sum exceeds `value`."""
     form = _Form(list(zip(weights, df, strict=True)), value)
+    if form.is_far_out:
+        return 0.0
     return min(max(1 - form.distribution(), 0.0), 1.0)
 
 
@@ -29,6 +31,12 @@ class _Form:
     def __init__(self, terms: list[tuple[float, float]], value: float) -> None:
         self.terms, self.value = terms, value
         self.normal_variance = 0.0  # of the normal terms added to speed convergence
+
+    @property
+    def is_far_out(self) -> bool:
+        """Whether Chernoff's bound puts the tail so far below the accuracy that it would be zero."""
+        u = 0.4 / max(weight for weight, _ in self.terms)
+        return sum(-df * math.log1p(-2 * u * w) for w, df in self.terms) / 2 - u * self.value < -25
 
     def distribution(self) -> float:
         accuracy, spread = _ACCURACY, math.sqrt(sum(2 * n * w * w for w, n in self.terms))

@@ -15,6 +15,7 @@ from rstylemodels._base.errors import flag, number
 from rstylemodels._base.model import expect
 from rstylemodels._base.numbers import format_numbers
 from rstylemodels._base.settings import settings
+from rstylemodels._base.tables import name_index
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.tables import named_values, number_table, word_lines
@@ -65,24 +66,23 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     found = model.posterior.smoothness
     if not (items := found.penalties.items):
         raise ValueError("the model has no penalty, so no variance component.")
-    scales = np.array([p.scale if flag("rescale", rescale) else 1.0 for p in items])
-    scale, free = found.likelihood_scale or model.sig2, found.penalties.free
+    scales = np.array([p.scale for p in items]) if flag("rescale", rescale) else 1.0
+    scale, owners = found.likelihood_scale or model.sig2, found.penalties.owners
     with np.errstate(divide="ignore"):
-        every = pd.Series(np.sqrt(scale / (model.full_sp.to_numpy() * scales)), model.full_sp.index)
-    estimated = every.iloc[[found.penalties.owners.index(k) for k in free]]
+        deviations = np.sqrt(scale / (found.parameters[owners] * scales))
+    every = pd.Series(deviations, name_index([p.label for p in items]), copy=False)
+    firsts = [owners.index(k) for k in found.penalties.free]
     if found.likelihood_scale is None or not len(found.hessian):
-        return VarianceComponents(estimated, every, None, None, level)
-    by_position = -np.eye(len(free), len(found.hessian)) / 2  # of each log standard deviation
-    if model.scale_estimated:
-        by_position = np.vstack([by_position, np.zeros(len(found.hessian))])
-        by_position[:, -1] = 0.5
-        estimated = pd.concat([estimated, pd.Series({"scale": np.sqrt(scale)})])
+        return VarianceComponents(every.iloc[firsts], every, None, None, level)
+    labels, estimates = [items[k].label for k in firsts], deviations[firsts]
+    by_position = -np.eye(len(firsts) + model.scale_estimated, len(found.hessian)) / 2
+    if model.scale_estimated:  # each row is the gradient of a log standard deviation
+        by_position[-1], by_position[:, -1] = 0, 0.5
+        labels, estimates = [*labels, "scale"], np.append(estimates, np.sqrt(scale))
     values, vectors = np.linalg.eigh(found.hessian)
     kept = values > values[-1] * EPSILON**0.75
     errors = np.sqrt((by_position @ vectors[:, kept]) ** 2 @ (1 / values[kept]))
     with np.errstate(over="ignore"):
-        factors = np.exp(np.outer(errors, [0, -1, 1]) * ndtri((1 + level) / 2))
-    table = pd.DataFrame(
-        estimated.to_numpy()[:, None] * factors, estimated.index, ["std.dev", "lower", "upper"]
-    )
+        limits = estimates[:, None] * np.exp(np.outer(errors, [0, -1, 1]) * ndtri((1 + level) / 2))
+    table = pd.DataFrame(limits, name_index(labels), name_index(["std.dev", "lower", "upper"]))
     return VarianceComponents(table, every, int(kept.sum()), len(kept), level)

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from rstylemodels._additive.layout import Layout
-from rstylemodels._additive.matrices import invert
+from rstylemodels._additive.matrices import block_diagonal, invert
 from rstylemodels._additive.penalties import Penalties
 from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._fit.least_squares import independent_columns, triangular_inverse
@@ -40,9 +40,9 @@ class Coordinates:
         placed = sorted(layout.placed, key=lambda pair: pair[0].is_sparse)
         axes = [_axes(smooth, span, penalties) for smooth, span in placed]
         dense, parametric = axes[: len(layout.dense.smooths)], np.eye(layout.plan.width)
-        free = block_diag(parametric, *(a.free for a in dense))
-        penalised = block_diag(parametric[:, :0], *(a.penalised for a in dense))
-        self._duals = block_diag(parametric[:, :0], *(a.duals for a in dense))
+        free = block_diagonal(parametric, *(a.free for a in dense))
+        penalised = block_diagonal(parametric[:, :0], *(a.penalised for a in dense))
+        self._duals = block_diagonal(parametric[:, :0], *(a.duals for a in dense))
         self._penalised, self._is_sparse = penalised, layout.is_sparse
         self.null_dimension = free.shape[1]  # counting any that are aliased
         self._whiten(free, penalised, triangle)
@@ -52,7 +52,7 @@ class Coordinates:
         on_axes = [a.diagonals[:, :count] for a, count in zip(axes, counts, strict=True)]
         on_extras = [a.diagonals[:, count:] for a, count in zip(axes, counts, strict=True)]
         self.diagonals = np.hstack([unpenalised, *on_axes, *on_extras])
-        self.extras = block_diag(unpenalised[:0], *(a.extras for a in axes))
+        self.extras = block_diagonal(unpenalised[:0], *(a.extras for a in axes))
 
     def _whiten(self, free: FloatArray, penalised: FloatArray, triangle: FloatArray) -> None:
         rotated = qr_triangle(triangle @ np.hstack([free, penalised]))
@@ -173,7 +173,7 @@ def _diagonalised(matrices: list[FloatArray], null_dimension: int | None) -> _Ax
         pairs = [
             (v[-r:], u[:, -r:].T) for v, u, r in zip(*np.linalg.eigh(stack), ranks, strict=True)
         ]
-        diagonals = np.hstack([0 * diagonals, block_diag(*(v for v, _ in pairs))])
+        diagonals = np.hstack([0 * diagonals, block_diagonal(*(v[None] for v, _ in pairs))])
         extras = np.vstack([u for _, u in pairs])
     penalised, duals = vectors / roots @ rotation, vectors * roots @ rotation
     return _Axes(free, penalised, duals, sizes[:, None] * np.maximum(diagonals, 0), extras)

@@ -80,21 +80,23 @@ def estimate(task: Task) -> Estimate:
     layout, family, free = task.layout, task.family, task.penalties.free
     reduced = RowReducer(layout, task.rows).reduce(*working_model(task, family, None))
     coordinates = task.coordinates(reduced)
-    parameters = task.penalties.starting_parameters(reduced.diagonal(layout))
-    theta: Any = (
+    starts = [task.penalties.starting_parameters(d) for d in _starting_diagonals(task, reduced)]
+    others: Any = (
         family.position if isinstance(family, Parametric) and family.estimates_theta else []
     )
     engine = _engine(task, reduced, coordinates.dense_to_model)
     problem = Problem(
-        engine, coordinates, parameters, free, task.scale, task.gamma, task.control, len(theta)
+        engine, coordinates, starts[0], free, task.scale, task.gamma, task.control, len(others)
     )
-    position = np.append(np.log(parameters[free]), theta)
     if task.method != "GCV.Cp" and task.scale is None:
         constant = np.full(len(task.response), task.response.y.mean())
-        position = np.append(
-            position, math.log(family.deviances(task.response, constant).mean() / 10)
-        )
-    search = search_from(task, problem, position)
+        others = np.append(others, math.log(family.deviances(task.response, constant).mean() / 10))
+    search, *rivals = (
+        search_from(task, problem, np.append(np.log(s[free]), others)) for s in starts
+    )
+    for rival in rivals:
+        if rival.point.score < search.point.score - 1e-5 * search.point.magnitude:
+            search = rival
     point = search.point
     coefficients = coordinates.coefficients(point.fit.coefficients)
     if (eta := point.fit.eta) is None:
@@ -107,6 +109,16 @@ def estimate(task: Task) -> Estimate:
     )
     scale = task.scale or _estimated_scale(task, family, point, eta)
     return Estimate(search, family, coefficients, eta, scale, point.score)
+
+
+def _starting_diagonals(task: Task, reduced: Reduced) -> list[FloatArray]:
+    """For GCV with normal errors, mgcv picks its start as if there were no weights. Where they are
+    far from 1, that can lie on a flat part of the score, so the weighted start is tried too."""
+    weighted, weights = reduced.diagonal(task.layout), task.response.weights
+    if not (task.is_least_squares and task.method == "GCV.Cp") or np.all(weights == 1):
+        return [weighted]
+    plain = RowReducer(task.layout, task.rows).reduce(task.response.y, np.ones(len(weights)))
+    return [plain.diagonal(task.layout)] + [weighted] * (not 0.01 < weights.mean() < 100)
 
 
 def working_model(

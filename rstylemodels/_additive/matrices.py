@@ -20,6 +20,15 @@ def invert(matrix: FloatArray) -> tuple[FloatArray, float]:
     return root @ root.T, float(log_determinant)
 
 
+def block_diagonal(*blocks: FloatArray) -> FloatArray:
+    """As SciPy's `block_diag`, whose overhead is a tenth of a small fit."""
+    whole = np.zeros((sum(len(b) for b in blocks), sum(b.shape[1] for b in blocks)))
+    row = column = 0
+    for block in blocks:
+        whole[row : (row := row + len(block)), column : (column := column + block.shape[1])] = block
+    return whole
+
+
 def product_traces(left: FloatArray, right: FloatArray) -> FloatArray:
     """The trace of ``left[j] @ right[k]``, for every j and k."""
     size = left.shape[1] ** 2

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag, qr
+from scipy.linalg import qr
 
 from rstylemodels._additive.layout import Layout
-from rstylemodels._additive.matrices import square_root
+from rstylemodels._additive.matrices import block_diagonal, square_root
 from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._fit.least_squares import reduce_rows
 from rstylemodels._formula.blueprint import Rows
@@ -47,7 +47,7 @@ def _apart_from(layout: Layout, source: Rows) -> Smooth:
     smooth, start = layout.smooths[-1], layout.smooth_spans[-1].start
     triangle = reduce_rows(Design(layout, source), np.arange(len(source)) % 2.0, None)[:, :-1]
     roots = [_penalty_root(s, triangle[:, span]) for s, span in layout.placed]
-    penalised = np.vstack([triangle, block_diag(np.zeros((0, layout.plan.width)), *roots)])
+    penalised = np.vstack([triangle, block_diagonal(np.zeros((0, layout.plan.width)), *roots)])
     remainder, order = qr(qr_triangle(penalised)[start:, start:], mode="r", pivoting=True)
     floor = np.sqrt(EPSILON) * np.linalg.norm(penalised[:, start:], axis=0).max()
     rank = np.count_nonzero(np.abs(np.diag(remainder)) > floor)

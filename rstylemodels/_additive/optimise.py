@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from rstylemodels._additive.point import Point
 from rstylemodels._base.arrays import EPSILON, FloatArray
@@ -33,7 +34,7 @@ def _moved(point: Point, step: FloatArray) -> Point | None:
 
 
 def _capped(step: FloatArray, length: float) -> FloatArray:
-    return step * min(1.0, length / np.max(np.abs(step)))
+    return step * min(1.0, length / np.abs(step).max())
 
 
 def _halvings(step: FloatArray, count: int) -> Iterator[FloatArray]:
@@ -47,11 +48,7 @@ def minimise_least_squares(point: Point) -> Search:
         gradient, hessian = point.derivatives
         if not gradient.any():
             return Search(point, steps, True)
-        descent = -gradient / np.max(np.abs(gradient))
-        trials = list(_halvings(descent, control.gcv_halvings))
-        if np.linalg.eigvalsh(hessian)[0] > 0:
-            newton = _capped(-np.linalg.solve(hessian, gradient), 5.0)
-            trials = [*_halvings(newton, 3), *trials[:-3]]
+        trials = _trial_steps(gradient, hessian, control.gcv_halvings)
         better = next(filter(None, (_moved(point, step) for step in trials)), None)
         if better is None:
             return Search(_towards_the_limits(point, gradient), steps, True)
@@ -61,6 +58,14 @@ def minimise_least_squares(point: Point) -> Search:
         if steps >= 3 and gain <= control.gcv_tolerance * yardstick:
             return Search(_towards_the_limits(point, gradient), steps, True)
     return Search(point, _MOST_STEPS, False)
+
+
+def _trial_steps(gradient: FloatArray, hessian: FloatArray, count: int) -> Iterator[FloatArray]:
+    """Newton's step if the Hessian is positive definite, and then steepest descent, each halved."""
+    _, newton, failed = lapack.dposv(hessian, -gradient)
+    if not failed:
+        yield from _halvings(_capped(newton, 5.0), 3)
+    yield from _halvings(-gradient / np.abs(gradient).max(), count if failed else count - 3)
 
 
 def _towards_the_limits(point: Point, gradient: FloatArray) -> Point:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cholesky
+from scipy.linalg import cholesky, lapack
 
 from rstylemodels._additive.chi_square_sum import upper_tail
 from rstylemodels._additive.matrices import pseudoinverse, square_root
@@ -29,7 +29,9 @@ def wald_test(
     rank `df`, of the covariance of the smooth's fitted values. `residual_df` is infinite if the
     scale is known.
     """
-    triangle = qr_triangle(square_root(information).T)
+    triangle, is_singular = lapack.dpotrf(information)
+    if is_singular:
+        triangle = qr_triangle(square_root(information).T)
     variances, vectors = np.linalg.eigh(triangle @ covariance @ triangle.T)
     variances, vectors = variances[::-1], (vectors * np.where(vectors[0] < 0, -1, 1))[:, ::-1]
     usable = int(np.sum(variances > variances[0] * EPSILON**0.9))
@@ -78,7 +80,7 @@ def variance_test(
     whitening = triangular_inverse(cholesky(own)).T
     scores = whitening @ coefficients[span]
     weights = np.linalg.eigvalsh(whitening @ spread @ whitening.T)
-    weights = weights[weights > weights[-1] * EPSILON**0.8]
+    weights = weights[weights > weights[-1] * 1e-10]  # rounding can reach 1e-11
     statistic = float(scores @ scores)
     return statistic, len(weights), _tail(statistic, weights.tolist(), residual_df)
 
@@ -87,12 +89,15 @@ def _fractional_statistics(
     scores: FloatArray, variances: FloatArray, fraction: float
 ) -> list[float]:
     """The last two directions share one degree of freedom and a fraction, with either sign."""
-    tie, spreads = math.sqrt(fraction * (1 - fraction) / 2), np.sqrt(variances)
-    blend = np.array([[1, tie], [tie, fraction]]) / np.outer(spreads, spreads)
-    values, vectors = np.linalg.eigh(blend)
-    root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
-    last, rest = scores[-2:] * spreads, float(scores[:-2] @ scores[:-2])
-    return [rest + float(np.sum((root @ (last * [sign, 1])) ** 2)) for sign in (1, -1)]
+    (x, y), (u, v) = scores[-2:].tolist(), np.sqrt(variances).tolist()
+    a, b, c = 1 / u**2, math.sqrt(fraction * (1 - fraction) / 2) / (u * v), fraction / v**2
+    # The root of [[a, b], [b, c]] is that matrix plus `shift` on its diagonal, rescaled.
+    shift, rest = math.sqrt(a * c - b * b), float(scores[:-2] @ scores[:-2])
+    lengths = (
+        math.hypot((a + shift) * first + b * y * v, b * first + (c + shift) * y * v)
+        for first in (x * u, -x * u)
+    )
+    return [rest + length**2 / (a + c + 2 * shift) for length in lengths]
 
 
 def _tail(statistic: float, weights: list[float], residual_df: float) -> float:

@@ -12,6 +12,7 @@ import pandas as pd
 from rstylemodels._additive.smooth_tests import variance_test, wald_test
 from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.numbers import format_general
+from rstylemodels._base.tables import name_index
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.inference import f_tail, wald_table
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
@@ -94,7 +95,8 @@ class GAMSummary(Printable):
 
 
 def summarise_gam(model: GAM, is_frequentist: bool, tests_variances: bool) -> GAMSummary:
-    df, posterior = model.df_residual if model.scale_estimated else math.inf, model.posterior
+    residual_df, posterior = model.df_residual, model.posterior
+    df = residual_df if model.scale_estimated else math.inf
     width, names = model.plan.width, model.coefficient_names
     covariance = posterior.covariance[:width, :width]
     if is_frequentist:
@@ -108,13 +110,13 @@ def summarise_gam(model: GAM, is_frequentist: bool, tests_variances: bool) -> GA
         pTerms_table=_term_table(model, covariance, df),
         s_table=s_table,
         chi_sq=chi_sq,
-        r_sq=_adjusted_r_squared(model),
+        r_sq=_adjusted_r_squared(model, residual_df),
         dev_expl=1 - model.deviance / model.null_deviance,
         method=model.method,
         sp_criterion=model.gcv_ubre,
         scale=model.sig2,
         n=model.nobs(),
-        residual_df=model.df_residual,
+        residual_df=residual_df,
         rank=model.rank,
         np=len(names),
     )
@@ -133,7 +135,9 @@ def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.Da
     df, statistics = np.reshape(rows, (-1, 2)).T
     name, shown = _statistic(statistics, df, residual_df)
     values = np.column_stack([df, shown, f_tail(statistics / df, df, residual_df)])
-    return pd.DataFrame(values, pd.Index(model.plan.spans, dtype=object), ["df", name, "p-value"])
+    return pd.DataFrame(
+        values, name_index(list(model.plan.spans)), name_index(["df", name, "p-value"])
+    )
 
 
 def _statistic(chi_sq: FloatArray, df: FloatArray, residual_df: float) -> tuple[str, FloatArray]:
@@ -146,7 +150,10 @@ def _smooth_table(
 ) -> tuple[pd.DataFrame, pd.Series]:
     posterior, rows = model.posterior, {}
     for smooth, span in model.layout.placed:
-        if smooth.null_dimension:
+        edf = float(posterior.edf[span].sum())
+        if smooth.null_dimension and edf < 1e-13:  # as for a level with one row: nothing to test
+            edf, test = 0.0, (0.0, 0.0, 1.0)
+        elif smooth.null_dimension:
             df = round(float(posterior.test_edf[span].sum()), 13 if smooth.penalties else 6)
             own = posterior.covariance[span, span], posterior.information[span, span]
             test = wald_test(model.estimates[span], *own, df, residual_df)
@@ -155,18 +162,22 @@ def _smooth_table(
             test = variance_test(model.estimates, posterior, span, others, residual_df)
         else:
             continue
-        rows[smooth.label] = [posterior.edf[span].sum(), *test]
-    edf, statistics, df_used, p_values = np.reshape(list(rows.values()), (-1, 4)).T
-    labels = pd.Index(rows, dtype=object)
-    name, shown = _statistic(statistics, df_used, residual_df)
-    values = np.column_stack([edf, df_used, shown, p_values])
-    table = pd.DataFrame(values, labels, ["edf", "Ref.df", name, "p-value"])
+        rows[smooth.label] = [edf, *test]
+    edfs, statistics, df_used, p_values = np.reshape(list(rows.values()), (-1, 4)).T
+    labels = name_index(list(rows))
+    name, shown = _statistic(statistics, np.where(edfs == 0, 1, df_used), residual_df)
+    values = np.column_stack([edfs, df_used, shown, p_values])
+    table = pd.DataFrame(values, labels, name_index(["edf", "Ref.df", name, "p-value"]))
     return table, pd.Series(statistics, labels)
 
 
-def _adjusted_r_squared(model: GAM) -> float:
+def _adjusted_r_squared(model: GAM, residual_df: float) -> float:
     response, mu = model.response[model.counting], model.mu[model.counting]
-    left, total = (
-        np.var(np.sqrt(response.weights) * (response.y - m)) for m in (mu, response.mean)
-    )
-    return float(1 - left * (len(response) - 1) / (total * model.df_residual))
+    roots, errors = np.sqrt(response.weights), np.empty(len(response))
+
+    def squares(fitted: FloatArray | float) -> float:
+        np.multiply(np.subtract(response.y, fitted, out=errors), roots, out=errors)
+        np.subtract(errors, errors.mean(), out=errors)
+        return np.einsum("i,i", errors, errors)
+
+    return float(1 - squares(mu) * (len(response) - 1) / (squares(response.mean) * residual_df))
