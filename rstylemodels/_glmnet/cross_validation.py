@@ -13,7 +13,6 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import Call, model_function, r_function
 from rstylemodels._base.errors import choose, flag, warn, whole_number
 from rstylemodels._base.folds import given_folds, shuffled_folds
-from rstylemodels._base.model import plotting
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import parallel_map, serial_blas
 from rstylemodels._fit.ranking import area_under_curve
@@ -233,10 +232,6 @@ class CVGlmnet(Glmnet):
         names = ("lambda.min", "lambda.1se")
         name = names[1] if s is None else choose("s", s.replace("_", "."), names)
         return self.path.lambdas[[self._choices[names.index(name)]]], [name]
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw the cross-validated measure against the penalty."""
-        return plotting("glmnet").plot_errors(self, *args, **kwargs)
 
     def blocks(self) -> list[Block]:
         columns = {

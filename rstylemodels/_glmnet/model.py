@@ -11,7 +11,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import Call, r_function
 from rstylemodels._base.errors import choose, either, flag
-from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.model import Model
 from rstylemodels._base.numbers import format_numbers, rounded, signif
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
@@ -194,10 +194,6 @@ class Glmnet(Model, Printable):
     @property
     def predicts_counts(self) -> bool:
         return self.family == "poisson"
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw each coefficient along the path."""
-        return plotting("glmnet").plot_path(self, *args, **kwargs)
 
     def call_blocks(self) -> list[Block]:
         return [BLANK, Lines(f"Call:  {call_text(self.call)} "), BLANK]

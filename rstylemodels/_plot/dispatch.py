@@ -19,6 +19,15 @@ _PLOTS = {
     "XGBoostCV": ("xgboost", "plot"),
     "Rpart": ("single_tree", "rpart_plot"),
     "RandomForest": ("forest", "plot"),
+    "Glmnet": ("glmnet", "plot_path"),
+    "CVGlmnet": ("glmnet", "plot_errors"),
+    "ROC": ("held_out", "plot_roc"),
+    "PartialDependence": ("effects", "plot_dependence"),
+    "Importance": ("effects", "plot_importance"),
+    "Comparison": ("validation", "plot_comparison"),
+    "ConfusionMatrix": ("validation", "plot_confusion"),
+    "CrossValidation": ("validation", "plot_folds"),
+    "Curve": ("validation", "plot_curve"),
 }
 
 

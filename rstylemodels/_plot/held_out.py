@@ -36,7 +36,10 @@ def plot_roc(
     main: str | None = None,
     ax: Any = None,
 ) -> Axes:
-    """Sensitivity against specificity, or with `legacy_axes` against 1 - specificity."""
+    """Sensitivity against specificity, or with `legacy_axes` against 1 - specificity.
+
+    Pass the same `ax` to several, each with a `label`, to compare them.
+    """
     [panel], is_legacy = canvas.panels(1, ax), flag("legacy_axes", legacy_axes)
     curves = [line for line in panel.lines if line.get_gid() == "roc"]
     if not curves:

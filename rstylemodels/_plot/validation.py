@@ -100,6 +100,7 @@ def plot_curve(self: Curve, *, main: str | None = None, ax: Any = None) -> Axes:
 
 @r_function
 def plot_confusion(self: ConfusionMatrix, *, main: str | None = None, ax: Any = None) -> Axes:
+    """The counts, shaded by their share of each true class."""
     [panel], counts = canvas.panels(1, ax), self.table.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)

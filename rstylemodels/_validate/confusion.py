@@ -13,7 +13,7 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, listing, number
-from rstylemodels._base.model import plotting
+from rstylemodels._base.model import Plottable
 from rstylemodels._base.numbers import format_number, format_numbers, format_p_values
 from rstylemodels._fit.response import by_class
 from rstylemodels._formula.values import label_of
@@ -163,16 +163,12 @@ def _by_class(counts: FloatArray, prevalence: FloatArray) -> dict[str, FloatArra
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConfusionMatrix(Printable):
+class ConfusionMatrix(Plottable, Printable):
     table: CrossTable
     positive: str | None
     overall: pd.Series
     byClass: Any  # for two classes a Series, else a row for each class
     mode: str
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw the counts, shaded by their share of each true class."""
-        return plotting("validation").plot_confusion(self, *args, **kwargs)
 
     def blocks(self) -> list[Block]:
         head = [Heading("Confusion Matrix and Statistics"), BLANK, *self.table.blocks()]

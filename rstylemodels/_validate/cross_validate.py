@@ -11,7 +11,7 @@ import pandas as pd
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted
-from rstylemodels._base.model import plotting
+from rstylemodels._base.model import Plottable
 from rstylemodels._base.tables import Data
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.printable import Printable, Report, summary_digits
@@ -111,7 +111,7 @@ def _predictions(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation(Printable):
+class CrossValidation(Plottable, Printable):
     method: str
     scores: pd.DataFrame  # a row for each fold
     pooled: pd.Series  # the scores of all the held-out predictions together
@@ -131,10 +131,6 @@ class CrossValidation(Printable):
     @property
     def unscored(self) -> int:
         return int(self.scores["unscored"].sum())
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw each fold's scores, with their mean and its standard error."""
-        return plotting("validation").plot_folds(self, *args, **kwargs)
 
     def blocks(self) -> list[Block]:
         title = f"{len(self.scores) // self.repeats}-fold cross-validation of {self.method}"

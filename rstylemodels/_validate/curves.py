@@ -14,7 +14,7 @@ from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, listing, warn
 from rstylemodels._base.folds import permutation
-from rstylemodels._base.model import plotting
+from rstylemodels._base.model import Plottable
 from rstylemodels._base.tables import Data
 from rstylemodels._formula.revision import revised
 from rstylemodels._validate.judging import on_common_rows
@@ -23,7 +23,7 @@ from rstylemodels._validate.resampling import Fold, Resampler, run_fits, standar
 from rstylemodels._validate.samples import require_model
 
 
-class Curve(pd.DataFrame):
+class Curve(Plottable, pd.DataFrame):
     """A score on the training rows and the held-out rows. Whatever is derived from it is a plain frame."""
 
     _metadata: ClassVar[list[str]] = ["metric"]
@@ -33,10 +33,6 @@ class Curve(pd.DataFrame):
     def best(self) -> Any:
         """The label of the row that validates best."""
         return (self["validation"] * (1 if self.metric in LOSSES else -1)).idxmin()
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw both curves, each in a band of one standard error."""
-        return plotting("validation").plot_curve(self, *args, **kwargs)
 
 
 @r_function

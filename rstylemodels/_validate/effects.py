@@ -14,7 +14,7 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import did_you_mean, listing, whole_number
-from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.model import Model, Plottable
 from rstylemodels._base.progress import progress
 from rstylemodels._base.stream import Stream, current_stream
 from rstylemodels._base.tables import Data
@@ -36,26 +36,18 @@ from rstylemodels._validate.samples import (
 _BATCH_CELLS = 1 << 20  # copies of small data are stacked, and predicted in one call
 
 
-class PartialDependence(pd.DataFrame):
+class PartialDependence(Plottable, pd.DataFrame):
     """The values of one or two inputs, then the mean predictions there."""
 
     _metadata: ClassVar[list[str]] = ["variable_count"]
     variable_count: int = 1
 
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw curves for one input, or a surface for two."""
-        return plotting("effects").plot_dependence(self, *args, **kwargs)
 
-
-class Importance(pd.DataFrame):
+class Importance(Plottable, pd.DataFrame):
     """By how much shuffling each input worsens a score."""
 
     _metadata: ClassVar[list[str]] = ["metric"]
     metric: str = ""
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw a bar for each of the most important inputs."""
-        return plotting("effects").plot_importance(self, *args, **kwargs)
 
 
 @r_function

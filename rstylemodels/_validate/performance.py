@@ -9,7 +9,7 @@ import pandas as pd
 
 from rstylemodels._base.call import above, r_function
 from rstylemodels._base.errors import listing
-from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.model import Model, Plottable
 from rstylemodels._base.tables import Data, is_dask
 from rstylemodels._report.blocks import Block
 from rstylemodels._report.printable import Printable, summary_digits
@@ -26,12 +26,8 @@ class Scores(Printable, pd.DataFrame):
         return [frame_table(self.fillna({"positive": "NA"}), summary_digits(2))]
 
 
-class Comparison(Scores):
+class Comparison(Plottable, Scores):
     """A row of scores for each model."""
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw a panel for each score."""
-        return plotting("validation").plot_comparison(self, *args, **kwargs)
 
 
 @r_function

@@ -12,7 +12,7 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, listing, number
-from rstylemodels._base.model import Model, plotting
+from rstylemodels._base.model import Model, Plottable
 from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._fit.ranking import tallies
@@ -49,7 +49,7 @@ class Interval(tuple[float, float, float]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ROC(Printable):
+class ROC(Plottable, Printable):
     scores: FloatArray  # the distinct ones, rising, after any change of sign
     case_counts: FloatArray  # at each score
     control_counts: FloatArray
@@ -78,10 +78,6 @@ class ROC(Printable):
     @property
     def auc(self) -> Area:
         return Area(np.trapezoid(self.sensitivities, self.specificities))
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        """Draw the curve. Pass the same `ax` to several, each with a `label`, to compare them."""
-        return plotting("held_out").plot_roc(self, *args, **kwargs)
 
     def blocks(self) -> list[Block]:
         (response, predictor), (control, case) = self.titles, self.levels
