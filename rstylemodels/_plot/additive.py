@@ -25,7 +25,7 @@ class _Style:
     reach: float  # of the band, in standard errors
     shade: Any
     colour: Any
-    width: float
+    width: float  # as a multiple of the usual
     rug: bool
     level: float | None  # of the band, if the user gave one
     angles: tuple[float, float]
@@ -79,7 +79,7 @@ def plot(
         _reach(se),
         canvas.colour("shade_col", shade_col),
         canvas.colour("col", col),
-        1.3 * number("lwd", lwd, 0),
+        number("lwd", lwd, 0),
         self.nobs() <= 10_000 if rug is None else flag("rug", rug),
         float(se) if 0 < se < 1 else None,
         (theta, phi),
@@ -160,10 +160,12 @@ def _band(curve: Curve | LevelCurves | Surface, reach: float, style: _Style) -> 
 def _draw_curve(
     ax: Axes, curve: Curve, points: FloatArray | None, style: _Style, scheme: int
 ) -> None:
-    ax.plot(curve.x, style.shown(curve.fit), color=style.colour, linewidth=style.width, zorder=3)
+    ax.plot(
+        curve.x, style.shown(curve.fit), color=style.colour, linewidth=1.3 * style.width, zorder=3
+    )
     if style.reach and scheme == 0:
         for edge in _band(curve, style.reach, style):
-            ax.plot(curve.x, edge, "--", color=style.colour, linewidth=0.75 * style.width, zorder=3)
+            ax.plot(curve.x, edge, "--", color=style.colour, linewidth=style.width, zorder=3)
     elif style.reach:
         bands = [(style.reach, 1.0)] if scheme == 1 else [(style.reach, 0.5), (_reach(0.68), 1.0)]
         for reach, alpha in bands:
@@ -179,17 +181,19 @@ def _draw_curve(
 
 def _draw_levels(ax: Axes, curve: Curve, points: FloatArray | None, style: _Style) -> None:
     at = np.arange(len(curve.x))
-    ax.hlines(style.shown(curve.fit), at - 0.4, at + 0.4, style.colour, linewidth=style.width)
+    ax.hlines(style.shown(curve.fit), at - 0.4, at + 0.4, style.colour, linewidth=1.3 * style.width)
     for edge in _band(curve, style.reach, style) if style.reach else ():
-        ax.hlines(edge, at - 0.4, at + 0.4, style.colour, "dashed", linewidth=0.75 * style.width)
+        ax.hlines(edge, at - 0.4, at + 0.4, style.colour, "dashed", linewidth=style.width)
     if points is not None:
         spread = jitter(len(points), 0.6)
         draw_points(ax, curve.raw.codes + spread, style.shown(points), "0.45")
+    if style.rug:
+        canvas.rug(ax, curve.raw.codes + jitter(len(curve.raw), 0.3))
     canvas.name_ticks(ax, list(curve.x))
 
 
 def _draw_each_level(ax: Axes, curves: LevelCurves, style: _Style, in_colour: bool) -> None:
-    lines = ax.plot(curves.x, style.shown(curves.fit).T, linewidth=0.8 * style.width)
+    lines = ax.plot(curves.x, style.shown(curves.fit).T, linewidth=style.width)
     for k, line in enumerate(lines):
         line.set_color(canvas.colour("col", k + 1) if in_colour else style.colour)
         line.set_linestyle(("-", "--", ":", "-.")[(k // 8 if in_colour else k) % 4])
@@ -209,7 +213,7 @@ def _draw_effects(ax: Axes, effects: Effects, style: _Style) -> None:
         markersize=4,
     )
     lower, upper = zip(ndtri(quartiles), np.quantile(values, quartiles), strict=True)
-    ax.axline(lower, upper, color=style.colour, linewidth=0.75 * style.width)
+    ax.axline(lower, upper, color=style.colour, linewidth=style.width)
     canvas.label(ax, "Gaussian quantiles", "effects", effects.main)
 
 
@@ -217,18 +221,22 @@ def _draw_surface(ax: Axes, surface: Surface, style: _Style, scheme: int) -> Axe
     """Scheme 0 is contours, 1 a perspective view, and 2 and 3 heat maps."""
     z = style.shown(surface.fit)
     if scheme > 1 or len(z) > 1:
-        surfaces.heat_map(ax, surface, z, "gray" if scheme == 3 else "YlOrRd_r", "#1f5fa8")
+        line = "#1f5fa8" if style.colour == "black" else style.colour  # black is lost in the dark
+        surfaces.heat_map(
+            ax, surface, z, "gray" if scheme == 3 else "YlOrRd_r", line, width=style.width
+        )
     elif scheme == 1:
         ax = surfaces.in_three_dimensions(ax)
         surfaces.perspective(
-            ax, surface, z[0], *style.angles, color="white", edgecolor=style.colour
+            ax, surface, z[0], *style.angles, style.width, color="white", edgecolor=style.colour
         )
     else:
         levels = surfaces.contour_levels(z, 6 if style.reach else 10)
-        surfaces.contours(ax, surface, z[0], levels, style.colour)
+        surfaces.contours(ax, surface, z[0], levels, style.colour, width=style.width)
         edges = _band(surface, _reach(style.level or 0.68), style) if style.reach else []
         for edge, colour, dashes in zip(edges, (2, 3), ("dashed", "dotted"), strict=False):
-            surfaces.contours(ax, surface, edge[0], levels, canvas.colour("col", colour), dashes)
+            hue = canvas.colour("col", colour)
+            surfaces.contours(ax, surface, edge[0], levels, hue, dashes, style.width)
     if style.rug and len(z) == 1 and scheme != 1:
         ax.plot(*surface.raw, ".", color="black", markersize=1.5, scalex=False, scaley=False)
     canvas.label(ax, surface.xlab, surface.ylab, surface.main)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtri
 
 from rstylemodels._additive.checks import check_blocks
 from rstylemodels._additive.model import GAM
@@ -70,8 +70,13 @@ def _draw_quantiles(
         expected = ordered.std() * ndtri(plotting_positions(len(ordered)))
     else:
         expected = simulated.mean(axis=0)
-        if level:
-            band = np.quantile(simulated, [(1 - level) / 2, (1 + level) / 2], axis=0)
-            ax.fill_between(expected, *band, color="0.8", linewidth=0)
+    if level:
+        tails, ranks = np.array([1 - level, 1 + level]) / 2, np.arange(len(ordered)) + 1
+        band = (
+            ordered.std() * ndtri(betaincinv(ranks, ranks[::-1], tails[:, None]))
+            if simulated is None
+            else np.quantile(simulated, tails, axis=0)
+        )
+        ax.fill_between(expected, *band, color="0.8", linewidth=0)
     draw_points(ax, expected, ordered, "black")
     ax.axline((0, 0), slope=1, color=canvas.colour("col", 2), linewidth=1)

@@ -79,7 +79,7 @@ def plot(
             if len(series) > 1:
                 canvas.legend(panel, lines, series)
         else:
-            mesh = panel.pcolormesh(*spans, surface.reshape(len(spans[1]), -1), rasterized=True)
+            mesh = canvas.cells(panel, spans[0], spans[1], surface.reshape(len(spans[1]), -1))
             panel.figure.colorbar(mesh, ax=panel).set_label(title, parse_math=False)
             if levels := features.levels[chosen[1]]:
                 panel.set_yticks(range(len(levels)), levels, parse_math=False)

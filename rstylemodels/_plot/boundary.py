@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
@@ -20,7 +21,13 @@ from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._plot import canvas
 from rstylemodels._validate.judging import predicted_classes
-from rstylemodels._validate.samples import fitted_rows, read_sample, require_model, training_sample
+from rstylemodels._validate.samples import (
+    Sample,
+    fitted_rows,
+    read_sample,
+    require_model,
+    training_sample,
+)
 from rstylemodels._validate.vectors import as_classes, as_levels
 
 
@@ -47,16 +54,7 @@ def plot_boundary(
     >>> ax = plot_boundary(rpart("Species ~ Petal.Length + Petal.Width", iris), iris)
     """
     model = require_model(model, "plot_boundary")
-    if data is None and truth is None:
-        sample = training_sample(model)
-        sample = sample.take(fitted_rows(model, len(sample)))
-    else:
-        sample = read_sample(data, truth)
-    sample, inputs = sample.as_columns(model)
-    frame = sample.inputs[
-        [name for name in inputs if not (isinstance(truth, str) and name == truth)]
-    ]
-    frame = frame.rename(columns=str)
+    sample, frame = _rows(model, data, truth)
     if (some := predicted_classes(model, frame.iloc[:0])) is None:
         raise ValueError(
             "plot_boundary() draws classifiers. For numbers, see partial_dependence()."
@@ -64,12 +62,8 @@ def plot_boundary(
     names, columns = tuple(some.cat.categories), Columns(frame)
     written = list(frame.columns[::-1])
     vertical, horizontal = plane_axes({name: columns[name] for name in frame}, written, formula)
-    others = {
-        name: _typical(frame[name], columns[name])
-        for name in frame
-        if name not in (vertical, horizontal)
-    }
-    held = held_still(others, slice)
+    others = [name for name in frame if name not in (vertical, horizontal)]
+    held = held_still({name: _typical(frame[name], columns[name]) for name in others}, slice)
     x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
 
     def classify(xs: FloatArray, ys: FloatArray) -> IntArray:
@@ -79,21 +73,35 @@ def plot_boundary(
     [panel], colours = canvas.panels(1, ax), class_colours(len(names))
     shade_regions(panel, classify, span(x, xlim, grid), span(y, ylim, grid), colours)
     classes = as_levels(as_classes(sample.response(model), "truth"), names).recoded(names).codes
-    known = classes >= 0
-    size = 16 if len(x) < 1500 else 4
-    panel.scatter(
-        x[known],
-        y[known],
-        size,
-        np.array(colours)[classes[known]],
-        linewidths=0,
-        rasterized=len(x) > 5000,
-    )
-    canvas.legend(
-        panel, [Patch(color=c) for c in colours], names, loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    _draw_rows(panel, x, y, classes, colours)
+    class_legend(panel, colours, names)
     canvas.label(panel, horizontal, vertical, main)
     return panel
+
+
+def _rows(model: Any, data: Data, truth: Any) -> tuple[Sample, pd.DataFrame]:
+    """The rows to draw, by default those of the fit, and the model's inputs among their columns."""
+    if data is None and truth is None:
+        sample = training_sample(model)
+        sample = sample.take(fitted_rows(model, len(sample)))
+    else:
+        sample = read_sample(data, truth)
+    sample, names = sample.as_columns(model)
+    inputs = [name for name in names if not (isinstance(truth, str) and name == truth)]
+    return sample, sample.inputs[inputs].rename(columns=str)
+
+
+def _draw_rows(
+    panel: Axes, x: FloatArray, y: FloatArray, classes: IntArray, colours: list[Any]
+) -> None:
+    known, size = classes >= 0, 16 if len(x) < 1500 else 4
+    hues = np.array(colours)[classes[known]]
+    panel.scatter(x[known], y[known], size, hues, linewidths=0, rasterized=len(x) > 5000)
+
+
+def class_legend(panel: Axes, colours: list[Any], names: Sequence[str], *more: Artist) -> None:
+    handles = [*(Patch(color=colour) for colour in colours), *more]
+    canvas.legend(panel, handles, names, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _typical(column: pd.Series, value: Any) -> Any:
@@ -148,13 +156,6 @@ def shade_regions(
 ) -> None:
     regions = classify(np.tile(xs, len(ys)), np.repeat(ys, len(xs))).reshape(len(ys), len(xs))
     tints = ListedColormap([1 - 0.25 * (1 - np.array(c)) for c in colours])
-    panel.pcolormesh(
-        xs,
-        ys,
-        np.ma.masked_less(regions, 0),
-        cmap=tints,
-        vmin=-0.5,
-        vmax=len(colours) - 0.5,
-        rasterized=True,
-    )
+    shown = np.ma.masked_less(regions, 0)
+    canvas.cells(panel, xs, ys, shown, cmap=tints, vmin=-0.5, vmax=len(colours) - 0.5)
     panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like
+from matplotlib.text import Text
+
+from rstylemodels._plot.page import new_page
 
 # R's default palette, which colours given as numbers refer to.
 PALETTE = ("black", "#DF536B", "#61D04F", "#2297E6", "#28E2E5", "#CD0BBC", "#F5C710", "#9E9E9E")
 
 
-def panels(count: int, ax: Any = None, pages: int = 1) -> list[Axes]:
+def panels(count: int, ax: Any = None, pages: int = 1, projection: str | None = None) -> list[Axes]:
     """The user's Axes, or new ones on `pages` figures."""
     if ax is not None:
         given = list(np.ravel(np.asarray(ax, dtype=object)))
@@ -29,8 +32,7 @@ def panels(count: int, ax: Any = None, pages: int = 1) -> list[Axes]:
     size = (6.4, 4.8) if per_page == 1 else (4.2 * columns, 3.4 * rows)
     made: list[Axes] = []
     while remaining := min(count - len(made), per_page):
-        figure = plt.figure(figsize=size, layout="constrained")
-        made += [figure.add_subplot(rows, columns, i + 1) for i in range(remaining)]
+        made += new_page(size, rows, columns, remaining, projection)
     return made
 
 
@@ -40,12 +42,34 @@ def returned(axes: list[Axes]) -> Any:
 
 def label(ax: Axes, xlab: str | None, ylab: str | None, main: str | None = None) -> None:
     """Users' text stays text: dollar signs don't start mathematics."""
-    for setter, text in ((ax.set_xlabel, xlab), (ax.set_ylabel, ylab), (ax.set_title, main)):
+    across, up = np.array(ax.bbox.size) * 72 / ax.figure.dpi
+    for setter, text, room in (
+        (ax.set_xlabel, xlab, across),
+        (ax.set_ylabel, ylab, up),
+        (ax.set_title, main, across),
+    ):
         if text is not None:
-            setter(text, parse_math=False)
+            _fit(setter(text, parse_math=False), room)
+
+
+def _fit(text: Text, room: float) -> None:
+    """Wrap a label that is well past its panel's `room`, in points, and shrink one that still is."""
+    size = text.get_fontproperties().get_size_in_points()
+    letters, lines = max(int(1.8 * room / size), 26), text.get_text().split("\n")
+    if max(map(len, lines)) > letters:
+        wrapper = textwrap.TextWrapper(letters, break_long_words=False, break_on_hyphens=False)
+        text.set_text("\n".join(map(wrapper.fill, lines)))
+        text.set_fontsize(
+            size * np.clip(letters / max(map(len, text.get_text().split("\n"))), 0.6, 1)
+        )
 
 
 def name_ticks(ax: Axes, names: list[str]) -> None:
+    if len(names) <= 6:  # so there is room for a second line
+        names = [
+            textwrap.fill(name, 20, break_long_words=False) if len(name) > 20 else name
+            for name in names
+        ]
     slanted: dict[str, Any] = (
         {"rotation": 30, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
     )
@@ -80,6 +104,20 @@ def rug(ax: Axes, x: Any) -> None:
     )
 
 
+def cells(ax: Axes, x: Any, y: Any, values: Any, **look: Any) -> Any:
+    """Colour a cell about each point of an even grid. An image is far quicker than a mesh."""
+    edges = []
+    for centres in (x, y):
+        half = (centres[-1] - centres[0]) / max(len(centres) - 1, 1) / 2 or 0.5
+        edges += [centres[0] - half, centres[-1] + half]
+    style: dict[str, Any] = {
+        "origin": "lower",
+        "aspect": ax.get_aspect(),
+        "interpolation": "nearest",
+    }
+    return ax.imshow(values, extent=tuple(edges), **style, **look)
+
+
 def legend(ax: Axes, handles: list[Any], names: Sequence[str], **options: Any) -> None:
     for text in ax.legend(handles, names, frameon=False, **options).get_texts():
         text.set_parse_math(False)
@@ -90,9 +128,7 @@ def ranked_axes(count: int, panel_count: int, ax: Any) -> list[Axes]:
     if ax is not None:
         return panels(panel_count, ax)
     size = (2 + 4 * panel_count, max(1.4 + 0.21 * count, 2.5))
-    return list(
-        plt.subplots(1, panel_count, figsize=size, layout="constrained", squeeze=False)[1][0]
-    )
+    return new_page(size, 1, panel_count, panel_count)
 
 
 def bars(values: Any, xlab: str, ax: Any) -> Axes:

@@ -18,7 +18,8 @@ from rstylemodels._base.errors import flag, listing, number, warn, whole_number
 from rstylemodels._formula.values import Factor
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._plot import canvas
-from rstylemodels._plot.scatter import draw_points, lowess, plotting_positions
+from rstylemodels._plot.lowess import lowess
+from rstylemodels._plot.scatter import draw_points, plotting_positions
 
 _CAPTIONS = (
     "Residuals vs Fitted",
@@ -237,13 +238,18 @@ class _Panels:
         count = min(self.label_count, int(np.count_nonzero(~np.isnan(size))))
         rows = np.argsort(-size, kind="stable")[:count]
         middle, line = (np.nanmin(x) + np.nanmax(x)) / 2, 0.05 * np.ptp(ax.get_ylim())
-        floors = {"left": np.inf, "right": np.inf}
+        near, heights = 0.3 * (np.nanmax(x) - np.nanmin(x)), dict[int, float]()
         for row in rows[np.argsort(-y[rows])]:
             side = "right" if x[row] > middle else "left"
-            floors[side] = min(y[row], floors[side] - line) if count <= 5 else y[row]
-            _note(ax, str(self.labels[row]), x[row], floors[side], side)
-            if floors[side] != y[row]:
-                ax.plot([x[row]] * 2, [y[row], floors[side]], color="0.6", linewidth=0.5)
+            rivals = [
+                height - line
+                for other, height in (heights.items() if count <= 5 else ())
+                if (x[other] > middle) == (x[row] > middle) or abs(x[other] - x[row]) < near
+            ]
+            heights[row] = min([y[row], *rivals])
+            _note(ax, str(self.labels[row]), x[row], heights[row], side)
+            if heights[row] != y[row]:
+                ax.plot([x[row]] * 2, [y[row], heights[row]], color="0.6", linewidth=0.5)
 
 
 def _round_numbers(largest: float) -> FloatArray:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag
@@ -17,7 +16,14 @@ from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._plot import canvas
-from rstylemodels._plot.boundary import class_colours, held_still, plane_axes, shade_regions, span
+from rstylemodels._plot.boundary import (
+    class_colours,
+    class_legend,
+    held_still,
+    plane_axes,
+    shade_regions,
+    span,
+)
 from rstylemodels._svm.model import SVM
 
 
@@ -72,13 +78,8 @@ def plot(
             rows = chosen & (classes == k)
             panel.plot(x[rows], y[rows], marker, color=colour, markerfacecolor="none", markersize=5)
     panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
-    handles = [
-        *(Patch(color=c) for c in colours),
-        Line2D([], [], marker="x", color="black", linestyle=""),
-    ]
-    canvas.legend(
-        panel, handles, [*names, "support vector"], loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    cross = Line2D([], [], marker="x", color="black", linestyle="")
+    class_legend(panel, colours, [*names, "support vector"], cross)
     canvas.label(panel, horizontal, vertical, main)
     return panel
 

@@ -49,12 +49,3 @@ def plot_residuals(fitted: FloatArray, residuals: FloatArray, ylab: str) -> None
     draw_cloud(panel, fitted, residuals)
     panel.axhline(0, color="black", linewidth=0.8)
     canvas.label(panel, "Fitted values", ylab)
-
-
-def lowess(x: FloatArray, y: FloatArray, span: float, iterations: int) -> FloatArray:
-    """The two coordinates of R's ``lowess``, which interpolates within 1% of the range."""
-    from statsmodels.nonparametric.smoothers_lowess import lowess as smoothed  # slow to load
-
-    with np.errstate(all="ignore"):
-        curve = smoothed(y, x, span, iterations, delta=0.01 * np.ptp(x))
-    return np.asarray(curve.T)

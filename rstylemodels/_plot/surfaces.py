@@ -16,7 +16,7 @@ from rstylemodels._additive.model import GAM
 from rstylemodels._additive.views import prediction_surface
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, number, whole_number
+from rstylemodels._base.errors import choose, listing, number, whole_number
 from rstylemodels._base.model import expect
 from rstylemodels._plot import canvas
 
@@ -32,11 +32,23 @@ _SCHEMES = {
 
 
 def contours(
-    ax: Axes, surface: Surface, z: FloatArray, levels: Any, colour: Any, style: str = "solid"
+    ax: Axes,
+    surface: Surface,
+    z: FloatArray,
+    levels: Any,
+    colour: Any,
+    style: str = "solid",
+    width: float = 1,
 ) -> None:
     if np.isfinite(z).any() and np.nanmax(z) > np.nanmin(z):
         lines = ax.contour(
-            surface.x, surface.y, z, levels, colors=[colour], linestyles=style, linewidths=0.9
+            surface.x,
+            surface.y,
+            z,
+            levels,
+            colors=[colour],
+            linestyles=style,
+            linewidths=0.9 * width,
         )
         if style == "solid" and ax.get_xticks().size:
             ax.clabel(lines, fontsize=7, fmt="%g")
@@ -53,7 +65,13 @@ def _limits(z: FloatArray) -> tuple[float, float]:
 
 
 def heat_map(
-    ax: Axes, surface: Surface, z: FloatArray, colours: Any, line: Any, limits: Any = None
+    ax: Axes,
+    surface: Surface,
+    z: FloatArray,
+    colours: Any,
+    line: Any,
+    limits: Any = None,
+    width: float = 1,
 ) -> None:
     """`z` has a slice for each tile. The first is at the bottom left."""
     low, high = limits or _limits(z)
@@ -82,7 +100,7 @@ def heat_map(
         tile.pcolormesh(
             surface.x, surface.y, values, cmap=colours, vmin=low, vmax=high, rasterized=True
         )
-        contours(tile, surface, values, levels, line)
+        contours(tile, surface, values, levels, line, width=width)
 
 
 def in_three_dimensions(ax: Axes) -> Any:
@@ -98,11 +116,18 @@ def in_three_dimensions(ax: Axes) -> Any:
 
 
 def perspective(
-    ax: Any, surface: Surface, z: FloatArray, theta: float, phi: float, **look: Any
+    ax: Any,
+    surface: Surface,
+    z: FloatArray,
+    theta: float,
+    phi: float,
+    width: float = 1,
+    **look: Any,
 ) -> None:
     x, y = np.meshgrid(surface.x, surface.y)
-    ax.plot_surface(x, y, z, rstride=1, cstride=1, linewidth=0.3, shade=False, **look)
+    ax.plot_surface(x, y, z, rstride=1, cstride=1, linewidth=0.3 * width, shade=False, **look)
     ax.view_init(number("phi", phi), number("theta", theta) - 90)
+    ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
     ax.set_box_aspect((1, 1, 0.9), zoom=0.85)
 
 
@@ -146,31 +171,32 @@ def vis_gam(
     )  # fmt: skip
     scheme, reach = choose("color", color, list(_SCHEMES)), max(number("se", se), 0)
     colours = colormaps[_SCHEMES[scheme]].resampled(whole_number("nCol", nCol, 2, 10_000))
-    limits = _limits(surface.fit) if zlim is None else tuple(number("zlim", end) for end in zlim)
-    is_flat = choose("plot_type", plot_type, ("persp", "contour")) == "contour"
-    [panel] = canvas.panels(1, ax)
-    if is_flat and (reach or col is not None or zlab):
-        raise ValueError("se, col and zlab apply only to plot_type='persp'.")
-    if is_flat:
-        line = canvas.colour("contour_col", contour_col or "black")
-        if scheme == "bw":
-            contours(panel, surface, surface.fit[0], contour_levels(surface.fit), line)
-        else:
-            heat_map(panel, surface, surface.fit, colours, line, limits)
+    limits = None if zlim is None else tuple(number("zlim", end) for end in zlim)
+    if is_flat := choose("plot_type", plot_type, ("persp", "contour")) == "contour":
+        angles = {"theta": theta != 0, "phi": phi != 15, "ticktype": ticktype != "simple"}
+        _refuse("plot_type='contour'", se=reach, col=col is not None, zlab=zlab, **angles)
     else:
+        _refuse("plot_type='persp'", contour_col=contour_col is not None)
+    if is_plain := scheme == "bw" or col is not None or reach > 0:
+        hues = {"color": scheme not in ("heat", "gray", "bw"), "nCol": nCol != 50}
+        _refuse("a surface of one colour", zlim=is_flat and limits, **hues)
+    has_ticks = choose("ticktype", ticktype, ("simple", "detailed")) == "detailed"
+    line, (low, high) = (
+        canvas.colour("contour_col", contour_col or 1),
+        limits or _limits(surface.fit),
+    )
+    facets = {"cmap": colours, "vmin": low, "vmax": high}
+    if is_plain:
+        facets = {"color": canvas.colour("col", col or ((1, 1, 1, 0) if reach else "white"))}
+    [panel] = canvas.panels(1, ax, projection=None if is_flat else "3d")
+    if not is_flat:
         panel = in_three_dimensions(panel)
-        facets = {"cmap": colours, "vmin": limits[0], "vmax": limits[1]}
-        if col is not None or reach or scheme == "bw":
-            facets = {"color": canvas.colour("col", col or ((1, 1, 1, 0) if reach else "white"))}
-        for side, edge in ((-1, 3), (0, 1), (1, 2)) if reach else ((0, 1),):
-            z = surface.fit[0] + side * reach * surface.se[0]
-            perspective(
-                panel, surface, z, theta, phi, edgecolor=canvas.colour("col", edge), **facets
-            )
-        panel.set(zlim=zlim or panel.get_zlim())
-        panel.set_zlabel(zlab or surface.main, parse_math=False)
-        if choose("ticktype", ticktype, ("simple", "detailed")) == "simple":
-            panel.set(xticks=[], yticks=[], zticks=[])
+        _meshes(panel, surface, reach, scheme in ("gray", "bw"), theta=theta, phi=phi, **facets)
+        _finish_box(panel, limits, zlab or surface.main, has_ticks)
+    elif is_plain:
+        contours(panel, surface, surface.fit[0], contour_levels(surface.fit), line)
+    else:
+        heat_map(panel, surface, surface.fit, colours, line, limits)
     for axis, names in zip((panel.xaxis, panel.yaxis), levels, strict=True):
         if names:
             axis.set_ticks(range(len(names)), names, parse_math=False)
@@ -181,3 +207,23 @@ def vis_gam(
         main or (surface.main if is_flat else None),
     )
     return panel
+
+
+def _refuse(view: str, **is_given: Any) -> None:
+    if unused := [name for name, given in is_given.items() if given]:
+        raise ValueError(f"vis_gam() can't use {listing(unused)} with {view}.")
+
+
+def _meshes(ax: Axes, surface: Surface, reach: float, is_grey: bool, **look: Any) -> None:
+    """The fit, and any surfaces `reach` standard errors below and above it."""
+    for side, number_in_palette in ((-1, 3), (0, 1), (1, 2)) if reach else ((0, 1),):
+        edge = "0.6" if side and is_grey else canvas.colour("col", number_in_palette)
+        z = surface.fit[0] + side * reach * surface.se[0]
+        perspective(ax, surface, z, edgecolor=edge, **look)
+
+
+def _finish_box(ax: Any, limits: Any, zlab: str, has_ticks: bool) -> None:
+    ax.set(zlim=limits or ax.get_zlim())
+    ax.set_zlabel(zlab, parse_math=False)
+    if not has_ticks:
+        ax.set(xticks=[], yticks=[], zticks=[])

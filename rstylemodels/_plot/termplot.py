@@ -19,7 +19,8 @@ from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._plot import canvas
-from rstylemodels._plot.scatter import draw_points, jitter, lowess
+from rstylemodels._plot.lowess import lowess
+from rstylemodels._plot.scatter import draw_points, jitter
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,3 +99,35 @@ def test_gam_check_prints_and_draws(d, capsys, family):
     expected, observed = axes[0, 0].lines[0].get_data()
     assert_allclose(observed, np.sort(r.residuals(model)))
     assert np.corrcoef(expected, observed)[0, 1] > 0.97
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("contour_col", {"contour_col": "red"}),
+        ("theta", {"theta": 30, "plot_type": "contour"}),
+        ("se", {"se": 2, "plot_type": "contour"}),
+        ("zlim", {"zlim": (0, 1), "color": "bw", "plot_type": "contour"}),
+        ("color", {"color": "topo", "se": 2}),
+        ("nCol", {"nCol": 5, "col": "tan"}),
+    ],
+)
+def test_vis_gam_refuses_what_the_view_cannot_use(model, name, options):
+    with pytest.raises(ValueError, match=f"can't use '{name}'"):
+        r.vis_gam(model, n_grid=3, **options)
+    assert not plt.get_fignums()
+
+
+def test_lines_of_a_surface_and_the_rug_of_a_factor_follow_the_arguments(d):
+    model = r.gam("y ~ te(x, z) + g", d)
+    surface, levels = r.plot(model, n2=8, scheme=2, lwd=2, col="red", all_terms=True, rug=True)
+    assert_allclose(surface.collections[1].get_edgecolor()[0], [1, 0, 0, 1])
+    assert_allclose(surface.collections[1].get_linewidth(), 1.8)
+    assert set(np.rint(levels.lines[0].get_xdata())) == {0, 1, 2}
+
+
+def test_a_quasi_familys_band_holds_the_normal_quantiles(d):
+    axes = plt.subplots(2, 2)[1]
+    r.gam_check(r.gam("count ~ s(x)", r.quasipoisson, d), rep=20, ax=axes)
+    inner = axes[0, 0].lines[0].get_xdata()[1:-1]
+    assert axes[0, 0].collections[0].get_paths()[0].contains_points(np.c_[inner, inner]).all()

@@ -11,7 +11,7 @@ def test_regions_are_the_predictions_and_crosses_the_support_vectors():
         model, iris, "Petal.Width ~ Petal.Length", slice=held, grid=3, xlim=(1, 7), ylim=(0, 2)
     )
     grid = r.expand_grid({"Petal.Length": [1, 4, 7], "Petal.Width": [0, 1, 2], **held})
-    assert_array_equal(ax.collections[0].get_array().ravel(), model.predict(grid).cat.codes)
+    assert_array_equal(ax.images[0].get_array().ravel(), model.predict(grid).cat.codes)
     assert (
         sum(len(line.get_xdata()) for line in ax.lines if line.get_marker() == "x") == model.tot_nSV
     )

@@ -75,4 +75,4 @@ def test_a_boundary_of_many_inputs_needs_two_named(d):
     with pytest.raises(ValueError, match="formula='a ~ b'"):
         r.plot_boundary(model)
     ant, bee = (r.plot_boundary(model, d, "z ~ x", {"g": g}, grid=20) for g in ("ant", "bee"))
-    assert ant.collections[0].get_array().sum() < bee.collections[0].get_array().sum()
+    assert ant.images[0].get_array().sum() < bee.images[0].get_array().sum()
