@@ -84,6 +84,8 @@ def estimate(task: Task) -> Estimate:
     others: Any = (
         family.position if isinstance(family, Parametric) and family.estimates_theta else []
     )
+    if len(others) and task.method == "REML":
+        _require_enough_weight(task, coordinates.free_count)
     engine = _engine(task, reduced, coordinates.dense_to_model)
     problem = Problem(
         engine, coordinates, starts[0], free, task.scale, task.gamma, task.control, len(others)
@@ -109,6 +111,15 @@ def estimate(task: Task) -> Estimate:
     )
     scale = task.scale or _estimated_scale(task, family, point, eta)
     return Estimate(search, family, coefficients, eta, scale, point.score)
+
+
+def _require_enough_weight(task: Task, count: int) -> None:
+    """With less, the restricted likelihood has no maximum in the family's parameters."""
+    if (total := task.response.weights.sum()) <= count:
+        raise ValueError(
+            f"this family takes weights as numbers of observations. They add up to {total:.3g}, "
+            f"too few for {counted(count, 'unpenalised coefficient')}. Scale them to average 1."
+        )
 
 
 def _starting_diagonals(task: Task, reduced: Reduced) -> list[FloatArray]:

@@ -74,7 +74,7 @@ def estimate_in_passes(task: Task, rows: HeldRows) -> Estimate:
     reduced = rows.reduce(family, None)
     coordinates = task.coordinates(reduced)
     search = _fit_working_model(task, reduced, coordinates, None)
-    current = _step(rows, family, search.point, None)
+    current = _first_step(rows, family, search.point)
     converged, step, scale = task.is_least_squares, None, _scale(search.point)
     for _ in range(0 if converged else task.control.most_iterations):
         previous = start = current
@@ -124,6 +124,16 @@ def _fit_working_model(
 def _scale(point: Point) -> float:
     residual_df = point.engine.count - point.edf
     return point.problem.scale or float(point.fit.deviance / residual_df)
+
+
+def _first_step(rows: HeldRows, family: Family, point: Point) -> _Iterate:
+    """Large weights start 0s and 1s so far out that zero coefficients can be the better start."""
+    first = _step(rows, family, point, None)
+    if not family.is_binomial or rows.task.response.weights.max() <= 1:
+        return first
+    zeros = 0 * first.coefficients
+    zero = _Iterate(0 * first.working, zeros, rows.deviance(family, zeros))
+    return zero if zero.deviance < first.deviance else first
 
 
 def _step(rows: HeldRows, family: Family, point: Point, start: _Iterate | None) -> _Iterate:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -106,30 +107,67 @@ def irls(
 
 
 def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsFit:
-    tolerance: float | FloatArray = min(1e-7, control.epsilon / 1000)
-    current = passes.at(start)
-    if math.isinf(current.deviance):
+    """R's steps can overshoot and never come back, as large binomial weights make them do. The fit
+    then starts again, with steps that must lower the deviance."""
+    first, is_binomial = passes.at(start), passes.family.is_binomial
+    if math.isinf(first.deviance):
         raise ValueError("start gives means outside the family's range.")
+    fit, lowest, best = _steps(passes, control, first, descends=False)
+    slack = 1e-3 * (lowest + deviance_floor(passes.family, lowest))
+    has_run_off = is_binomial and np.max(np.abs(fit.eta)) > 1e8
+    if fit.deviance <= lowest + slack and not has_run_off:
+        return fit
+    again = passes.at(np.zeros(len(fit.coefficients))) if is_binomial else None
+    if again is None or math.isinf(again.deviance):
+        again = passes.at(best)
+    return _steps(passes, control, again, descends=True)[0]
+
+
+def deviance_floor(family: Family, deviance: Any, size: float = 0.0) -> Any:
+    """What a change is measured against, beside the deviance. R's 0.1 would end a fit at once in
+    tiny units. `size` is the working response's sum of squares, for a fit that is perfect."""
+    if family.is_least_squares or family.variance_function.name not in ("constant", "mu^3"):
+        return 0.1
+    return np.minimum(0.1, 1e4 * abs(deviance) + 1e-6 * size)
+
+
+def _yardstick(family: Family, at: Iterate) -> float:
+    response = at.triangle[:, -1]
+    return abs(at.deviance) + deviance_floor(family, at.deviance, float(response @ response))
+
+
+def _steps(
+    passes: Passes, control: Control, current: Iterate, descends: bool
+) -> tuple[IrlsFit, float, FloatArray | None]:
+    """The fit, and the lowest deviance on the way with its coefficients."""
+    tolerance: float | FloatArray = min(1e-7, control.epsilon / 1000)
     at_boundary, converged, iterations = False, False, 0
+    lowest, best, yardstick = math.inf, None, _yardstick(passes.family, current)
     while iterations < control.maxit and not converged:
         previous, solution = current, _step(current, tolerance)
-        if previous.coefficients is None and len(solution.aliased):
+        if not iterations and len(solution.aliased):
             # Aliased for good: once weights vanish, rounding could let such a column back in.
             tolerance = np.full(len(solution.coefficients), tolerance)
             tolerance[solution.aliased] = 2.0
         current = passes.at(solution.coefficients)
-        if math.isinf(current.deviance):
-            current, at_boundary = _retreat(passes, solution.coefficients, previous), True
+        limit = previous.deviance + control.epsilon * yardstick if descends else math.inf
+        if not current.deviance < limit:
+            at_boundary |= not descends
+            current = _retreat(passes, solution.coefficients, previous, limit)
+        if current.deviance < lowest:
+            lowest, best = current.deviance, current.coefficients
         change = abs(current.deviance - previous.deviance)
-        converged = change < control.epsilon * (abs(current.deviance) + 0.1)
+        yardstick = _yardstick(passes.family, current)
+        converged = bool(change <= control.epsilon * yardstick)
         iterations += 1
     assert current.coefficients is not None
     still_moving = np.max(np.abs(current.eta - previous.eta)) > 0.01
     step = _step(current, tolerance).coefficients - current.coefficients if still_moving else None
-    return IrlsFit(
+    fit = IrlsFit(
         current.coefficients, current.eta, current.deviance, solution, previous.weights,
         iterations, converged, at_boundary, step,
     )  # fmt: skip
+    return fit, lowest, best
 
 
 def _step(current: Iterate, tolerance: float | FloatArray) -> Solution:
@@ -140,11 +178,11 @@ def _step(current: Iterate, tolerance: float | FloatArray) -> Solution:
     return solve(current.triangle, tolerance)
 
 
-def _retreat(passes: Passes, target: FloatArray, last: Iterate) -> Iterate:
-    """Halve a step that left the family's range."""
+def _retreat(passes: Passes, target: FloatArray, last: Iterate, limit: float) -> Iterate:
+    """Halve a step until its deviance is below `limit`. Outside the family's range it is infinite."""
     for _ in range(60 if last.coefficients is not None else 0):
         target = (target + last.coefficients) / 2  # type: ignore[operator]
-        if math.isfinite((trial := passes.at(target)).deviance):
+        if (trial := passes.at(target)).deviance < limit:
             return trial
     raise ValueError(
         f"the {passes.family.link} link gave means outside the range of the "

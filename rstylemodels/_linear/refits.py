@@ -11,7 +11,7 @@ from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._fit.blocks import Held
 from rstylemodels._fit.families import Family
-from rstylemodels._fit.irls import Control, irls, working_values
+from rstylemodels._fit.irls import Control, deviance_floor, irls, working_values
 from rstylemodels._fit.response import Response
 
 _BATCH_CELLS = 1 << 19
@@ -59,7 +59,8 @@ class Refitter:
             deviance, step, gain = self._scoring_step(problems.take(active))
             problems.start[active] += step
             improving = (deviance < last[active]) & (gain >= 0)
-            settled = improving & (gain < self.control.epsilon * (deviance + 0.1))
+            yardstick = deviance + deviance_floor(self.family, deviance)
+            settled = improving & (gain < self.control.epsilon * yardstick)
             deviances[active[settled]], last[active] = (deviance - gain)[settled], deviance
             if not len(active := active[improving & ~settled]):
                 break

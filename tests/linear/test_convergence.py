@@ -1,0 +1,63 @@
+"""A fit does not depend on the size of the weights or on the unit of the response."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import rstylemodels as r
+
+FORMULA = "won ~ a + b + g"
+
+
+@pytest.fixture(scope="module")
+def survey():
+    rng = np.random.default_rng(4)
+    a, b = rng.normal(size=(2, 300))
+    return pd.DataFrame({
+        "a": a, "b": b, "g": rng.choice(list("uvw"), 300), "won": rng.binomial(1, expit(a - 1)),
+        "w": rng.integers(1, 100, 300) * 1000, "size": np.exp(a / 2) * rng.gamma(5, 0.2, 300),
+    })  # fmt: skip
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("function", [r.glm, r.gam, r.bam])
+def test_large_weights_on_zeros_and_ones(survey, function, link):
+    small = r.glm(FORMULA, r.quasibinomial(link), survey, weights="w / 1e5", epsilon=1e-12)
+    for family in (r.binomial, r.quasibinomial):
+        model = function(FORMULA, family(link), survey, weights="w")
+        assert model.converged
+        assert_allclose(model.coef(), small.coef(), atol=1e-3)
+
+
+def test_large_weights_in_refits(survey):
+    large, small = (r.glm(FORMULA, r.quasibinomial, survey, weights=w) for w in ("w", "w / 1e5"))
+    assert_allclose(large.anova()["Resid. Dev"], 1e5 * small.anova()["Resid. Dev"], rtol=1e-6)
+    assert_allclose(r.drop1(large)["Deviance"], 1e5 * r.drop1(small)["Deviance"], rtol=1e-6)
+    assert_allclose(large.confint(), small.confint(), atol=1e-4)
+    assert_allclose(r.cv_glm(survey, large).delta, r.cv_glm(survey, small).delta, rtol=1e-5)
+
+
+def test_large_weights_on_a_dask_frame(survey):
+    parts = pytest.importorskip("dask.dataframe").from_pandas(survey, 3)
+    spread, held = (r.glm(FORMULA, r.quasibinomial, d, weights="w") for d in (parts, survey))
+    assert_allclose(spread.summary().coef(), held.summary().coef(), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("family", "unit"), [(r.gaussian, 1e-8), (r.inverse_gaussian, 1e12)])
+def test_a_deviance_in_tiny_units(survey, family, unit):
+    plain, scaled = (
+        r.glm("size ~ a + b", family("log"), survey.assign(size=survey["size"] * u))
+        for u in (1, unit)
+    )
+    assert_allclose(scaled.coef()[1:], plain.coef()[1:], atol=1e-3)
+    assert_allclose(scaled.confint()[1:], plain.confint()[1:], atol=1e-3)
+    ratios = [r.drop1(m)["Deviance"] / m.deviance for m in (plain, scaled)]
+    assert_allclose(*ratios, rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", [r.scat, r.nb, r.tw])
+def test_weights_that_add_up_to_one_are_too_few_observations(survey, family):
+    with pytest.raises(ValueError, match="They add up to 1, too few for 3 unpenalised"):
+        r.gam("round(5 * size) ~ a + s(b)", family, survey, weights="w / sum(w)")
