@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from typing import Any
 
@@ -41,9 +42,9 @@ def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> FloatArray:
     """
     count = draw_count("n", n)
     low, high = recycled("min", min, count), recycled("max", max, count)
-    if np.any(high < low):
+    if _any(high < low):
         raise ValueError("max must not be below min.")
-    return _scaled(current_stream().uniform, low, high - low)
+    return _scaled(current_stream().uniform, count, low, high - low)
 
 
 @r_function
@@ -56,9 +57,9 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> FloatArray:
     """
     count = draw_count("n", n)
     spread = recycled("sd", sd, count)
-    if np.any(spread < 0):
+    if _any(spread < 0):
         raise ValueError("sd must not be negative.")
-    return _scaled(current_stream().normal, recycled("mean", mean, count), spread)
+    return _scaled(current_stream().normal, count, recycled("mean", mean, count), spread)
 
 
 @r_function
@@ -120,21 +121,35 @@ def _weights(prob: ArrayLike, bound: int) -> FloatArray:
 
 def draw_count(argument: str, value: Any) -> int:
     """As in R, a fraction is truncated and a vector stands for its length."""
-    count = len(value) if np.ndim(value) == 1 else int(number(argument, value, 0))
+    is_vector = not isinstance(value, int | float) and np.ndim(value) == 1
+    count = len(value) if is_vector else int(number(argument, value, 0))
     require_memory(count, f"{argument}={count}")
     return count
 
 
-def recycled(argument: str, value: ArrayLike, count: int) -> FloatArray:
+def recycled(argument: str, value: ArrayLike, count: int) -> Any:
+    """One float for every draw, or an array with one for each."""
+    if isinstance(value, int | float) and math.isfinite(value):
+        return float(value)
     values = np.asarray(value, dtype=float).ravel()
     if not np.isfinite(values).all() or (count and not len(values)):
         raise ValueError(f"{argument} must hold finite numbers.")
-    return np.broadcast_to(values, count) if len(values) == 1 else np.resize(values, count)
+    return float(values[0]) if len(values) == 1 else np.resize(values, count)
 
 
-def _scaled(draw: Any, location: FloatArray, scale: FloatArray) -> FloatArray:
+def _any(truth: Any) -> bool:
+    """For one bool, ``np.any`` would take as long as a small draw does."""
+    return truth if isinstance(truth, bool) else bool(truth.any())
+
+
+def _scaled(draw: Any, count: int, location: Any, scale: Any) -> FloatArray:
     """R makes no draw where the scale is zero."""
-    varies = scale > 0
-    draws = np.zeros(len(scale))
-    draws[varies] = draw(int(varies.sum()))
-    return location + scale * draws
+    draws: FloatArray
+    if not _any(scale == 0):
+        draws = draw(count)
+    else:
+        draws, varies = np.zeros(count), np.broadcast_to(scale > 0, count)
+        draws[varies] = draw(np.count_nonzero(varies))
+    draws *= scale
+    draws += location
+    return draws

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -12,77 +11,87 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from rstylemodels._base import urns
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.threads import parallel_map, row_blocks
 
-_COMPILED_FROM = 50_000
+_BATCH = 1 << 15  # draws at a time, so that their words stay in cache
+# A congruential generator fills the state, after a warm-up: word i is _POWERS[i] * seed + _SUMS[i].
+_POWERS = np.cumprod(np.full(51 + 624, 69069), dtype=np.uint32)
+_SUMS = np.cumsum(_POWERS, dtype=np.uint32) - _POWERS + 1
 
 
 class Stream:
     """Draws come in batches, but never consume more of the stream than R would."""
 
     def __init__(self, seed: int | None = None) -> None:
-        self._twister = np.random.MT19937()
-        if seed is not None:
-            self.seed(seed)
+        self._first_seed = seed
+
+    @functools.cached_property
+    def _twister(self) -> np.random.MT19937:
+        """Made at the first draw, since many a fold's stream is never drawn from."""
+        twister = np.random.MT19937()
+        if self._first_seed is not None:
+            twister.state = _seeded(self._first_seed)
+        return twister
 
     def seed(self, seed: int) -> None:
-        words = []
-        for _ in range(51 + 624):  # a congruential generator fills the state, after a warm-up
-            seed = (69069 * seed + 1) & 0xFFFFFFFF
-            words.append(seed)
-        self._set(words[51:], 624)
-
-    def _set(self, words: Any, position: int) -> None:
-        self._twister.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": position}}
+        self._twister.state = _seeded(seed)
 
     @contextmanager
-    def lent(self) -> Iterator[IntArray]:
-        """The twister's words and then its position, for compiled code to draw from."""
+    def lent(self, state: Any) -> Iterator[None]:
+        """Let compiled code draw from the record `state`, through its words and position."""
         with self._twister.lock:
             inner: Any = self._twister.state["state"]
-            state = np.append(inner["key"], inner["pos"]).astype(np.int64)
-            yield state
-            self._set(state[:624].tolist(), int(state[624]))
+            state["words"], state["position"] = inner["key"], inner["pos"]
+            yield
+            self._twister.state = _state(state["words"], int(state["position"]))
+
+    def _words(self, count: int) -> IntArray:
+        return self._twister.random_raw(count).view(np.int64)
 
     def uniform(self, count: int) -> FloatArray:
-        return _as_uniform(self._twister.random_raw(count).view(np.int64))
+        out = np.empty(count)
+        for start in range(0, count, _BATCH):
+            _as_uniform(self._words(min(_BATCH, count - start)), out[start : start + _BATCH])
+        return out
 
     def normal(self, count: int) -> FloatArray:
-        pairs, out = (
-            self._twister.random_raw(2 * count).view(np.int64).reshape(count, 2),
-            np.empty(count),
-        )
-
-        def invert(rows: slice) -> None:
-            coarse, fine = pairs[rows].T
-            ndtri(((coarse >> 5) + _as_uniform(fine)) / 2**27, out=out[rows])
-
-        list(parallel_map(invert, row_blocks(count, 2)))
+        out = np.empty(count)
+        for start in range(0, count, _BATCH):
+            words = self._words(2 * min(_BATCH, count - start))
+            chances = _as_uniform(words[1::2], out[start : start + _BATCH])
+            chances += words[::2] >> 5
+            chances *= 2.0**-27
+        if count <= 2 * _BATCH:
+            return ndtri(out, out)  # type: ignore[no-any-return]
+        list(parallel_map(lambda rows: ndtri(out[rows], out[rows]), row_blocks(count, 2)))
         return out
 
     def integers(self, bound: int, count: int) -> IntArray:
         """`count` independent draws from 0 to `bound` - 1."""
-        batches: list[IntArray] = [np.empty(0, dtype=np.int64)]
-        while count:
-            candidates = self._candidates(bound, count)
-            batches.append(candidates[candidates < bound])
-            count -= len(batches[-1])
-        return np.concatenate(batches)
+        drawn, done = np.empty(count, dtype=np.int64), 0
+        while done < count:
+            candidates = self._candidates(bound, min(count - done, _BATCH))
+            accepted = candidates.compress(candidates < bound)
+            drawn[done : done + len(accepted)] = accepted
+            done += len(accepted)
+        return drawn
 
     def distinct_integers(self, bound: int, count: int) -> IntArray:
         """`count` different draws from 0 to `bound` - 1."""
         if bound > 10**7 and count <= bound / 2:
             return self._without_repeats(bound, count)
-        is_long = count >= _COMPILED_FROM
-        take = _compiled_take() if is_long else _take
-        shifts: Any = np.zeros(bound, dtype=np.int64) if is_long else defaultdict(int)
-        drawn, last = np.empty(count, dtype=np.int64), bound - count
-        while missing := bound - last:
-            with_as_many_bits = bound - (1 << (bound - 1).bit_length() >> 1)
-            places = self._candidates(bound, min(missing, with_as_many_bits))
-            bound = take(places if is_long else places.tolist(), bound, shifts, drawn[-missing:])
-        return drawn
+        is_sparse = count < min(bound / 200, urns.COMPILED_FROM)
+        urn: Any = urns.SparseUrn() if is_sparse else np.arange(bound)
+        size, last = bound, bound - count
+        while size > last:
+            with_as_many_bits = size - (1 << (size - 1).bit_length() >> 1)
+            places = self._candidates(size, min(size - last, with_as_many_bits, _BATCH))
+            size = urns.run(urns.take, count, places, urn, size)
+        if is_sparse:
+            return np.array([urn[place] for place in reversed(range(last, bound))], np.int64)
+        return np.array(urn[last:][::-1])
 
     def _without_repeats(self, bound: int, count: int) -> IntArray:
         drawn: dict[int, None] = {}
@@ -91,89 +100,49 @@ class Stream:
         return np.array(list(drawn), dtype=np.int64)
 
     def _candidates(self, bound: int, count: int) -> IntArray:
-        """Numbers below the power of two that covers `bound`, 16 bits from each draw."""
+        """Numbers below the power of two that covers `bound`, 16 bits from each word."""
         bits = (bound - 1).bit_length()
-        pieces = self._twister.random_raw(count * (bits // 16 + 1)).astype(np.int64) >> 16
-        value = np.zeros(count, dtype=np.int64)
-        for piece in pieces.reshape(count, -1).T:
-            value = value << 16 | piece
-        return value & ((1 << bits) - 1)
+        width = bits // 16 + 1
+        pieces = self._words(count * width) >> 16
+        values = pieces[::width]
+        for j in range(1, width):
+            values = values << 16 | pieces[j::width]
+        return values & ((1 << bits) - 1)
 
     def weighted_integers(self, weights: FloatArray, count: int, replace: bool) -> IntArray:
         chances = weights / np.cumsum(weights)[-1]
         if replace and np.count_nonzero(len(chances) * chances > 0.1) > 200:
-            share, alias = _alias_table(chances)
-            slots = (self.integers(len(chances), 1)[0] for _ in range(count))
-            return np.array([k if self.uniform(1)[0] < share[k] else alias[k] for k in slots], int)
-        draws = self.uniform(count)
-        order = _descending_heap_order(chances.tolist())
-        chances = chances[order]
+            return self._by_alias(chances, count)
+        order = urns.descending_order(chances, len(chances))
         if replace:
-            return order[np.searchsorted(np.cumsum(chances)[:-1], draws)]
-        picked, remaining = np.empty(count, dtype=np.int64), 1.0
-        for i, draw in enumerate(draws):
-            at = np.searchsorted(np.cumsum(chances)[:-1], remaining * draw)
-            picked[i], remaining = order[at], remaining - chances[at]
-            order, chances = np.delete(order, at), np.delete(chances, at)
-        return picked
+            return order.take(urns.running_places(chances[order], self.uniform(count)))
+        return order[urns.weighted_places(chances[order], self.uniform(count), count)]
+
+    def _by_alias(self, chances: FloatArray, count: int) -> IntArray:
+        steps, bits = max(count, len(chances)), (len(chances) - 1).bit_length()
+        share, alias = urns.alias_table(chances, steps)
+        drawn, done, words = np.empty(count, dtype=np.int64), 0, self._words(0)
+        while done < count:
+            fewest = min(count - done, _BATCH) * (bits // 16 + 2)
+            words = np.concatenate([words, self._words(fewest - len(words))])
+            made, used = urns.run(
+                urns.take_by_alias, steps, words, bits, share, alias, drawn[done:]
+            )
+            done, words = done + made, words[used:]
+        return drawn
 
 
-def _as_uniform(words: IntArray) -> FloatArray:
-    return np.maximum(words * 2.0**-32, 0.5 / (2.0**32 - 1))
+def _state(words: Any, position: int) -> Any:
+    return {"bit_generator": "MT19937", "state": {"key": words.tolist(), "pos": position}}
 
 
-def _take(places: Any, bound: int, shifts: Any, drawn: IntArray) -> int:
-    """Draw from an urn that holds ``i + shifts[i]`` at each place below `bound`. Gives its new size."""
-    size = bound
-    for place in places:
-        if place < size:
-            drawn[bound - size] = place + shifts[place]
-            size -= 1
-            shifts[place] = size + shifts[size] - place
-    return size
+def _seeded(seed: int) -> Any:
+    return _state((_POWERS * np.uint32(int(seed) & 0xFFFFFFFF) + _SUMS)[51:], 624)
 
 
-@functools.cache
-def _compiled_take() -> Callable[..., int]:
-    from rstylemodels._base.jit import kernel  # numba is slow to load, so only long draws do
-
-    return kernel(_take)
-
-
-def _descending_heap_order(keys: list[float]) -> IntArray:
-    """Heapsort isn't stable, and R's draws depend on where it leaves equal probabilities."""
-    heap = list(range(len(keys)))
-
-    def sink(item: int, at: int, size: int) -> None:
-        while (child := 2 * at + 1) < size:
-            child += child + 1 < size and keys[heap[child]] > keys[heap[child + 1]]
-            if keys[item] <= keys[heap[child]]:
-                break
-            heap[at], at = heap[child], child
-        heap[at] = item
-
-    for at in reversed(range(len(heap) // 2)):
-        sink(heap[at], at, len(heap))
-    for size in reversed(range(1, len(heap))):
-        last, heap[size] = heap[size], heap[0]
-        sink(last, 0, size)
-    return np.array(heap, dtype=np.int64)
-
-
-def _alias_table(chances: FloatArray) -> tuple[FloatArray, IntArray]:
-    """Walker's alias method (Ripley 1987, Stochastic Simulation, algorithm 3.13)."""
-    size = len(chances)
-    share = chances * size
-    poor, rich = np.flatnonzero(share < 1), np.flatnonzero(share >= 1)
-    queue, donor = np.concatenate([poor, rich[::-1]]), len(poor)
-    alias = np.arange(size)
-    for taker in queue[:-1] if len(poor) else ():
-        if donor == size:
-            break
-        alias[taker] = queue[donor]
-        share[queue[donor]] += share[taker] - 1
-        donor += int(share[queue[donor]] < 1)
-    return share, alias
+def _as_uniform(words: IntArray, out: FloatArray) -> FloatArray:
+    np.multiply(words, 2.0**-32, out)
+    return np.maximum(out, urns.LEAST_UNIFORM, out=out)
 
 
 _current = ContextVar("stream", default=Stream())  # noqa: B039  (sharing the default is the point)

@@ -83,11 +83,11 @@ def rgamma(
 
 def _parameter(argument: str, value: ArrayLike, count: int, high: float = math.inf) -> FloatArray:
     """One value for every draw, or one for each."""
-    values = recycled(argument, value, 1 if np.size(value) == 1 else count)
+    values = np.atleast_1d(recycled(argument, value, count))
     if len(values) and not 0 <= values.min() <= values.max() <= high:
         limits = f"be from 0 to {high:.10g}" if math.isfinite(high) else "not be negative"
         raise ValueError(f"{argument} must {limits}.")
-    return np.require(values, requirements=["C", "W"])
+    return values
 
 
 def _positive(argument: str, value: ArrayLike, count: int) -> FloatArray:
@@ -97,10 +97,10 @@ def _positive(argument: str, value: ArrayLike, count: int) -> FloatArray:
 
 
 def _drawn(sampler: str, count: int, dtype: Any, *parameters: FloatArray) -> FloatArray:
-    from rstylemodels._base import samplers  # numba loads only when it is needed
+    from rstylemodels._base import samplers, twister  # numba loads only when it is needed
 
-    out = np.empty(count, dtype)
-    with current_stream().lent() as state:
+    out, state = np.empty(count, dtype), np.zeros(1, twister.STATE)[0]
+    with current_stream().lent(state):
         for start in range(0, count, _BATCH):
             rows = slice(start, start + _BATCH)
             given = (values if len(values) == 1 else values[rows] for values in parameters)

@@ -34,12 +34,20 @@ def _outcome(given: Any, name: str) -> Value:
 
 def _members(codes: IntArray) -> list[IntArray]:
     """The positions of each code that occurs, in order."""
-    order = np.argsort(codes, kind="stable")
+    short = codes.astype(np.int16) if codes.max(initial=0) < 2**15 else codes  # sorts by radix
+    order = np.argsort(short, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
 
 def _draw(rows: IntArray, count: int) -> IntArray:
     return rows[current_stream().distinct_integers(len(rows), count)]
+
+
+def _least(values: FloatArray, count: int) -> IntArray:
+    """The positions of the `count` least values. Of equal ones, the first count as less."""
+    limit = np.partition(values, count - 1)[count - 1]
+    below = np.flatnonzero(values < limit)
+    return np.concatenate([below, np.flatnonzero(values == limit)[: count - len(below)]])
 
 
 def quantile_bins(values: FloatArray, count: int) -> IntArray:
@@ -104,7 +112,7 @@ def sample_split(Y: Any, SplitRatio: float = 2 / 3, group: Any = None) -> BoolAr
         draws = current_stream().uniform(len(rows))
         if groups is not None:
             draws = pd.Series(draws).groupby(groups[rows]).transform("mean").to_numpy()
-        chosen[rows[np.argsort(draws, kind="stable")[: max(count, 1)]]] = True
+        chosen[rows[_least(draws, max(count, 1))]] = True
 
     if not 1 < classes.max() + 1 <= size / 2:
         choose(np.arange(size), int(ratio if ratio >= 1 else ratio * size))
@@ -154,17 +162,17 @@ def initial_split(
 
 
 def _strata(value: Value, breaks: int, pool: float) -> IntArray:
-    factor, size = to_factor(value), len(value)
-    if isinstance(value, np.ndarray) and len(factor.levels) > 5:
+    size = len(value)
+    if isinstance(value, np.ndarray) and len(np.unique(value[~np.isnan(value)])) > 5:
         bins = min(breaks, size // 20)
         codes = quantile_bins(value, bins) if bins > 1 else np.zeros(size, dtype=int)
     else:
-        factor = to_text(factor)  # rsample goes through the classes in the order of their names
+        factor = to_text(value)  # rsample goes through the classes in the order of their names
         sizes = factor.counts()
         codes = factor.by_level(
             np.where((sizes > 0) & (sizes >= pool * size), np.arange(len(sizes)), -1), -1
         )
-    kept, strays = np.unique(codes[codes >= 0]), codes < 0
+    kept, strays = np.flatnonzero(np.bincount(codes[codes >= 0])), codes < 0
     if len(kept) and strays.any():
         codes[strays] = kept[current_stream().integers(len(kept), int(strays.sum()))]
     return codes
@@ -195,7 +203,7 @@ def testing(x: Split) -> pd.DataFrame:
     >>> len(testing(initial_split(data("mtcars"), prop=0.75)))
     8
     """
-    return _split(x, "testing").data.take(np.setdiff1d(np.arange(len(x.data)), x.positions))
+    return _split(x, "testing").data.take(np.delete(np.arange(len(x.data)), x.positions))
 
 
 testing.__test__ = False  # type: ignore[attr-defined]  # pytest collects names that start with "test"
