@@ -2,13 +2,17 @@
 
 from functools import partial
 
+from everyday import survey
 from harness import Code, Task, ours, r
-from regression import ALL, FEW, STATSMODELS, linear
+from regression import ALL, FEW, FOUR, STATSMODELS, additive, linear
 
 SMALL, LARGE = partial(linear, 200), partial(linear, 200_000)
 WRITE_RDS = "import rdata\nrdata.write_rds('d.rds', d)"
 WRITE_TEXT = """import os, numpy, rdata
 os.path.exists('d.rds') or rdata.write_rds('d.rds', numpy.array([f'id{i}' for i in range(200_000)]))"""
+WRITE_RDATA = """import rdata
+rdata.write_rda('d.RData', {'survey': d.astype({'job': object})})"""
+THREE_MODELS = f"models = [lm(f, d) for f in ('y ~ x0', {FEW!r}, {ALL!r})]"
 FOREST = "randomForest(y ~ ., d, ntree = 100)"
 OUR_FOREST = "m = randomForest('y ~ .', d, ntree=100)"
 SKLEARN_FOREST = """import joblib
@@ -25,6 +29,18 @@ def lm_task(name, data, formula, timed, peers):
     return Task(name, data, ours(timed, f"{AFRESH}\nm = lm({formula!r}, d)"), peers)
 
 
+def broom_tasks(kind, data, fit, many):
+    def task(name, rows, timed, r_timed):
+        peer = r("broom", r_timed, "library(mgcv); m <- " + fit.replace("'", ""))
+        own = ours(f"m = replace(m); {timed}", f"{AFRESH}\nm = {fit}")
+        return Task(f"{name} of a {kind}, {rows:,} rows", partial(data, rows), own, {"broom": peer})
+
+    return [
+        task("tidy and glance", 400, "tidy(m), glance(m)", "{tidy(m); glance(m)}"),
+        task("augment", many, "augment(m)", "augment(m)"),
+    ]
+
+
 TASKS = [
     Task(
         "readRDS, 200k × 28",
@@ -37,6 +53,32 @@ TASKS = [
         lambda: linear(1),
         ours("readRDS('d.rds')", WRITE_TEXT),
         {"rdata": Code(WRITE_TEXT, "rdata.read_rds('d.rds')"), "R": r("base", "readRDS('d.rds')")},
+    ),
+    Task(
+        "`load` of an .RData file, 100k rows of mixed types",
+        partial(survey, 100_000),
+        ours("load('d.RData')", WRITE_RDATA),
+        {"R": r("base", "load('d.RData')")},
+    ),
+    Task(
+        "`make_names`, 10k headers",
+        lambda: linear(1),
+        ours(
+            "make_names(x, unique=True)", "x = [f'Q{i % 9000}: price ($)' for i in range(10_000)]"
+        ),
+        {
+            "R": r(
+                "base",
+                "make.names(x, unique = TRUE)",
+                "x <- sprintf('Q%d: price ($)', 0:9999 %% 9000)",
+            )
+        },
+    ),
+    Task(
+        "`expand_grid`, 1M rows",
+        lambda: linear(1),
+        ours("expand_grid(a=range(1000), b=x, g=list('abcdefghij'))", "x = runif(100)"),
+        {"R": r("base", "expand.grid(a = 0:999, b = x, g = letters[1:10])", "x <- runif(100)")},
     ),
     Task(
         "summary of a frame, 200k × 28",
@@ -52,6 +94,13 @@ TASKS = [
         {"broom": "{tidy(m, conf.int = TRUE); glance(m)}"},
     ),
     lm_task("augment, 200k rows", LARGE, ALL, "augment(replace(m))", {"broom": "augment(m)"}),
+    *broom_tasks("glm", partial(linear, binary=True), f"glm({FEW!r}, binomial, d)", 200_000),
+    *broom_tasks("gam", additive, f"gam({FOUR!r}, data=d)", 20_000),
+    Task(
+        "`modelsummary` of three models, 200 rows",
+        SMALL,
+        ours("str(modelsummary([replace(m) for m in models]))", f"{AFRESH}\n{THREE_MODELS}"),
+    ),
     lm_task(
         "a summary as LaTeX",
         SMALL,

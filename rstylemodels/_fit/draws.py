@@ -9,6 +9,7 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import warn
 from rstylemodels._base.stream import current_stream
+from rstylemodels._base.tables import name_index
 from rstylemodels._base.variates import rbinom, rgamma, rpois
 from rstylemodels._fit.extended import Beta, NegativeBinomial, ScaledT, TweedieFamily
 from rstylemodels._fit.families import (
@@ -69,7 +70,10 @@ def _weighted_draws(
     if not np.isfinite(scale):
         raise ValueError("the model has no residual degrees of freedom, so no spread to draw with.")
     if isinstance(family, Gaussian):
-        return mu + np.sqrt(scale / weights) * current_stream().normal(count)
+        draws = current_stream().normal(count)
+        draws *= np.sqrt(scale if np.all(weights == 1) else scale / weights)
+        draws += mu
+        return draws
     if isinstance(family, GammaFamily):
         return rgamma(count, weights / scale, scale=mu * scale / weights)
     if isinstance(family, InverseGaussian):
@@ -111,4 +115,4 @@ def like_response(frame: ModelFrame, draws: FloatArray, weights: FloatArray) -> 
         codes = np.nan_to_num(draws.T, nan=-1).astype(int)
         classes = (frame.classes(column, value.levels) for column in codes)
         return pd.DataFrame(dict(zip(names, classes, strict=True)))
-    return frame.labelled(draws, names)  # type: ignore[no-any-return]
+    return frame.labelled(draws, name_index(names))  # type: ignore[no-any-return]

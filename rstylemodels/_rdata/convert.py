@@ -124,7 +124,8 @@ class Converter:
     def _frame(self, items: list[Any], traits: _Traits) -> pd.DataFrame:
         rows = traits.get("row.names", np.empty(0, dtype=int))
         is_automatic = np.ma.is_masked(rows)  # R stores 1, 2, ..., n as NA and -n
-        index = _labels(None, abs(rows[1])) if is_automatic else pd.Index(rows.tolist())
+        rows = rows.astype(np.int64) if rows.dtype.kind == "i" else rows
+        index = _labels(None, abs(rows[1])) if is_automatic else pd.Index(rows)
         named = zip(traits.get("names", range(1, len(items) + 1)), items, strict=True)
         columns = [pair for name, item in named for pair in self._columns(name, item, len(index))]
         frame = pd.DataFrame(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import Any
 from unicodedata import category
 
@@ -14,6 +15,7 @@ from rstylemodels._base.errors import flag
 from rstylemodels._formula.syntax import RESERVED
 from rstylemodels._formula.values import label_of
 
+_DOTTED = re.compile(r"\.(?!\d)")
 _IN_WORDS = ("L", "M", "Nd")  # letters, the marks that many scripts write vowels with, and digits
 
 
@@ -29,19 +31,26 @@ def make_names(names: Any, unique: bool = False, allow_: bool = True) -> Any:
     if not pd.api.types.is_list_like(names):
         return make_names([names], unique, allow_)[0]
     keeps_underscores = flag("allow_", allow_)
-    given = ["NA" if pd.isna(name) is True else label_of(name) for name in names]
-    valid = [_valid(name, keeps_underscores) for name in given]
-    if not flag("unique", unique):
+    given = [name if type(name) is str else _as_text(name) for name in names]
+    valid = _valid(given, keeps_underscores)
+    if not flag("unique", unique) or len(set(valid)) == len(valid):
         return valid
     return _distinct(valid, sorted(range(len(valid)), key=lambda i: valid[i] != given[i]))
 
 
-def _valid(name: str, keeps_underscores: bool) -> str:
-    if not (name[:1].isalpha() or re.match(r"\.(?!\d)", name)):
-        name = f"X{name}"
-    name = "".join(c if c == "_" or category(c).startswith(_IN_WORDS) else "." for c in name)
-    name = name if keeps_underscores else name.replace("_", ".")
-    return name + "." * (name in RESERVED)
+def _as_text(name: Any) -> str:
+    return "NA" if pd.isna(name) is True else label_of(name)
+
+
+def _valid(names: list[str], keeps_underscores: bool) -> list[str]:
+    """The names are rewritten as one text, which is much quicker than each on its own."""
+    names = [name if name[:1].isalpha() or _DOTTED.match(name) else f"X{name}" for name in names]
+    text, kept = "".join(names), "_" * keeps_underscores
+    text = text.translate(
+        {ord(c): c if c in kept or category(c).startswith(_IN_WORDS) else "." for c in set(text)}
+    )
+    names = [text[a:b] for a, b in pairwise(accumulate(map(len, names), initial=0))]
+    return [f"{name}." if name in RESERVED else name for name in names]
 
 
 def _distinct(names: list[str], order: Iterable[int]) -> list[str]:

@@ -8,31 +8,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._fit.inference import f_tail
 from rstylemodels._fit.special import t_quantile
-from rstylemodels._tidy.naming import by_term, verb
+from rstylemodels._tidy.naming import verb
 
 _TESTS = ["estimate", "std_error", "statistic", "p_value"]
 
 
-def _tests(summary: Any) -> pd.DataFrame:
-    """The table of coefficients, with an empty row for each aliased one."""
-    values = np.full((len(summary.aliased), 4), np.nan)
-    values[~summary.aliased.to_numpy()] = summary.coefficients
-    return pd.DataFrame(values, summary.aliased.index, _TESTS)
+def _tests(summary: Any) -> tuple[pd.Index, FloatArray]:
+    """The terms and the table of coefficients, with an empty row for each aliased one."""
+    table = np.full((len(summary.aliased), 4), np.nan)
+    table[~summary.aliased.to_numpy()] = summary.coefficients.to_numpy()
+    return summary.aliased.index, table
 
 
-def _wald_limits(table: pd.DataFrame, level: float, df: float) -> Any:
+def _wald_limits(table: FloatArray, level: float, df: float) -> Any:
     """Wald limits, by Student's t or, if `df` is infinite, the normal distribution."""
     tail = (1 + number("conf_level", level, 0, 1, strict=True)) / 2
     quantile = t_quantile(df, tail)
-    return table[["estimate"]].to_numpy() + np.outer(table["std_error"], [-quantile, quantile])
+    return table[:, :1] + np.outer(table[:, 1], [-quantile, quantile])
 
 
-def _finished(table: pd.DataFrame, limits: Any, exponentiate: bool) -> pd.DataFrame:
+def _finished(terms: pd.Index, table: FloatArray, limits: Any, exponentiate: bool) -> pd.DataFrame:
     """As in broom, the standard errors stay on the scale of the link."""
-    columns = dict(zip(_TESTS, table.to_numpy().T, strict=True))
+    columns = dict(zip(_TESTS, table.T, strict=True))
     if limits is not None:
         columns["conf_low"], columns["conf_high"] = np.reshape(
             np.asarray(limits), (len(table), 2)
@@ -40,7 +41,7 @@ def _finished(table: pd.DataFrame, limits: Any, exponentiate: bool) -> pd.DataFr
     if flag("exponentiate", exponentiate):
         with np.errstate(over="ignore"):
             columns |= {k: np.exp(v) for k, v in columns.items() if k.startswith(("est", "conf"))}
-    return pd.DataFrame({"term": table.index.tolist(), **columns})
+    return pd.DataFrame({"term": terms.tolist(), **columns})
 
 
 @verb
@@ -49,17 +50,17 @@ def tidy_linear(
 ) -> pd.DataFrame:
     level = number("conf_level", conf_level, 0, 1, strict=True)
     limits = x.confint(level=level) if flag("conf_int", conf_int) else None
-    return _finished(_tests(x.summary()), limits, exponentiate)
+    return _finished(*_tests(x.summary()), limits, exponentiate)
 
 
 @verb
 def tidy_summary(
     x: Any, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:
-    table = _tests(x)
+    terms, table = _tests(x)
     df = x.df[1] if "t value" in x.coefficients else math.inf
     limits = _wald_limits(table, conf_level, df) if flag("conf_int", conf_int) else None
-    return _finished(table, limits, exponentiate)
+    return _finished(terms, table, limits, exponentiate)
 
 
 @verb
@@ -77,11 +78,12 @@ def tidy_gam(
     if not flag("parametric", parametric):
         if has_estimates:
             raise ValueError("conf_int and exponentiate apply only to the parametric terms.")
-        return by_term(summary.s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1))
-    table = summary.p_table.set_axis(_TESTS, axis=1)
-    return _finished(
-        table, _wald_limits(table, conf_level, math.inf) if conf_int else None, exponentiate
-    )
+        names, smooths = ("edf", "ref_df", "statistic", "p_value"), summary.s_table
+        columns = dict(zip(names, smooths.to_numpy().T, strict=True))
+        return pd.DataFrame({"term": smooths.index.tolist(), **columns})
+    table = summary.p_table.to_numpy()
+    limits = _wald_limits(table, conf_level, math.inf) if conf_int else None
+    return _finished(summary.p_table.index, table, limits, exponentiate)
 
 
 @verb
