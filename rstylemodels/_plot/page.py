@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotParams
 from matplotlib.layout_engine import ConstrainedLayoutEngine, LayoutEngine
 from matplotlib.ticker import MaxNLocator
 
@@ -16,18 +17,17 @@ from rstylemodels._base.arrays import FloatArray
 
 _NO_LAYOUT: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
 _MARGIN, _GUTTER = 0.06, 0.14  # inches, around the page and between panels
-_USUAL_REACH = (0.7, 0.5, 0.05, 0.45)  # of labels past a panel: left, below, right and above
 
 
 def new_page(
     size: tuple[float, float], rows: int, columns: int, count: int, projection: str | None = None
 ) -> list[Axes]:
     """The first `count` panels of a grid, on a figure of `size` inches."""
-    figure = plt.figure(figsize=size, FigureClass=Page)
+    margins = _first_guess(size, rows, columns)
+    figure = plt.figure(figsize=size, subplotpars=margins, FigureClass=Page)
     grid = figure.add_gridspec(rows, columns)
     axes = [figure.add_subplot(grid[k], projection=projection) for k in range(count)]
-    figure.set_layout_engine(layout := _GridLayout(axes, rows, columns))
-    layout.place(figure, np.full((rows, columns, 4), _USUAL_REACH))
+    figure.set_layout_engine(_GridLayout(axes, rows, columns))
     for panel in axes:
         for spine in panel.spines.values():
             spine.set_in_layout(False)  # the labels reach further, and are measured anyway
@@ -35,6 +35,15 @@ def new_page(
             axis.set_major_locator(_RoundTicks())
             axis.isDefault_majloc = True  # so that dates still bring their own
     return axes
+
+
+def _first_guess(size: tuple[float, float], rows: int, columns: int) -> SubplotParams:
+    """Margins a little wider than most labels need, so that one measurement settles the layout."""
+    (width, height), across, up = size, 0.9, 1.1  # inches that labels take from each panel
+    sides = {"left": 0.75 / width, "right": 1 - 0.15 / width}
+    ends = {"bottom": 0.55 / height, "top": 1 - 0.55 / height}
+    gaps = {"wspace": across / (width / columns - across), "hspace": up / (height / rows - up)}
+    return SubplotParams(**sides, **ends, **gaps)
 
 
 class Page(Figure):
@@ -65,15 +74,18 @@ class _GridLayout(ConstrainedLayoutEngine):
     def __init__(self, panels: list[Axes], rows: int, columns: int) -> None:
         super().__init__()
         self._panels, self._shape = panels, (rows, columns)
+        self._settings = self.get()
 
     def execute(self, fig: Figure) -> Any:
+        # A second try is for long labels, which shrink the panels.
         if not (self._is_plain(fig) and (self._settles(fig) or self._settles(fig))):
             super().execute(fig)
 
     def _is_plain(self, figure: Figure) -> bool:
-        """Nothing has been added but a title, and the panels are flat and were not moved."""
+        """The panels are flat, and since they were made only a title was put outside them."""
         return (
-            figure.axes == self._panels
+            self.get() == self._settings
+            and figure.axes == self._panels
             and not figure.legends
             and [text.get_text() for text in figure.texts] in ([], [figure.get_suptitle()])
             and all(panel.get_in_layout() and panel.name != "3d" for panel in self._panels)
@@ -87,7 +99,7 @@ class _GridLayout(ConstrainedLayoutEngine):
             reach[cell] = np.abs(np.subtract(outer.extents, panel.bbox.extents)) / figure.dpi
         least = self._sizes() - _MARGIN / figure.get_size_inches()
         return (
-            self.place(figure, reach)
+            self._place(figure, reach)
             and bool(np.all(self._sizes() > least))
             and self._ticks() == ticks
         )
@@ -98,7 +110,7 @@ class _GridLayout(ConstrainedLayoutEngine):
     def _ticks(self) -> list[list[float]]:
         return [[*panel.get_xticks(), *panel.get_yticks()] for panel in self._panels]
 
-    def place(self, figure: Figure, reach: FloatArray) -> bool:
+    def _place(self, figure: Figure, reach: FloatArray) -> bool:
         """Give the panels the room that their labels leave, if there is any."""
         left, below, right, above = np.moveaxis(reach, 2, 0)
         page = figure.get_size_inches()

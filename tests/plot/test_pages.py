@@ -35,12 +35,14 @@ CHANGES = {
     "label": lambda ax: ax.set_ylabel("One\ntwo", size=20),
     "limits": lambda ax: ax.set_ylim(-900_000, 900_000),
     "size": lambda ax: ax.figure.set_size_inches(6, 5.5),
+    "tight layout": lambda ax: ax.figure.tight_layout(),
     "twin": lambda ax: ax.secondary_yaxis("right").set_ylabel("Other"),
     "colour bar": lambda ax: ax.figure.colorbar(ax.scatter([2], [0], c=[1])),
     "legend": lambda ax: ax.figure.legend(ax.lines[:1], ["fit"], loc="outside lower center"),
 }
 
 
+@pytest.mark.filterwarnings("ignore:The figure layout has changed")
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_layout_makes_room_for_later_changes(d, change):
     ax = r.termplot(r.lm("y ~ x + z + g", d))[0]
