@@ -83,7 +83,8 @@ class Stream:
         if bound > 10**7 and count <= bound / 2:
             return self._without_repeats(bound, count)
         is_sparse = count < min(bound / 200, urns.COMPILED_FROM)
-        urn: Any = urns.SparseUrn() if is_sparse else np.arange(bound)
+        narrowest = np.int32 if bound < 2**31 else np.int64  # more of the urn stays in cache
+        urn: Any = urns.SparseUrn() if is_sparse else np.arange(bound, dtype=narrowest)
         size, last = bound, bound - count
         while size > last:
             with_as_many_bits = size - (1 << (size - 1).bit_length() >> 1)
@@ -91,7 +92,7 @@ class Stream:
             size = urns.run(urns.take, count, places, urn, size)
         if is_sparse:
             return np.array([urn[place] for place in reversed(range(last, bound))], np.int64)
-        return np.array(urn[last:][::-1])
+        return np.array(urn[last:][::-1], np.int64)
 
     def _without_repeats(self, bound: int, count: int) -> IntArray:
         drawn: dict[int, None] = {}
@@ -114,9 +115,13 @@ class Stream:
         if replace and np.count_nonzero(len(chances) * chances > 0.1) > 200:
             return self._by_alias(chances, count)
         order = urns.descending_order(chances, len(chances))
-        if replace:
-            return order.take(urns.running_places(chances[order], self.uniform(count)))
-        return order[urns.weighted_places(chances[order], self.uniform(count), count)]
+        if not replace:
+            return order[urns.weighted_places(chances[order], self.uniform(count), count)]
+        drawn, edges = np.empty(count, dtype=np.int64), np.cumsum(chances[order])[:-1]
+        for start in range(0, count, _BATCH):
+            uniforms = self.uniform(min(_BATCH, count - start))
+            drawn[start : start + _BATCH] = order.take(urns.running_places(edges, uniforms))
+        return drawn
 
     def _by_alias(self, chances: FloatArray, count: int) -> IntArray:
         steps, bits = max(count, len(chances)), (len(chances) - 1).bit_length()

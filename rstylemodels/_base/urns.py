@@ -110,9 +110,8 @@ def _heapsort(keys: FloatArray, heap: IntArray) -> None:
         keys[at], heap[at] = key, item
 
 
-def running_places(chances: FloatArray, uniforms: FloatArray) -> IntArray:
-    """With replacement: where the running sum of the chances reaches each draw."""
-    edges = np.cumsum(chances)[:-1]
+def running_places(edges: FloatArray, uniforms: FloatArray) -> IntArray:
+    """With replacement: how many of the running sums of the chances are below each draw."""
     if len(edges) > 50 or len(uniforms) < 1000:
         return np.searchsorted(edges, uniforms)
     places = np.zeros(len(uniforms), np.uint8)

@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import rstylemodels as r
+from rstylemodels._base.urns import weighted_places
 
 
 def test_sampling_an_index_picks_the_rows_that_r_would(d):
@@ -52,3 +56,17 @@ def test_draws_do_not_depend_on_how_they_are_batched():
 def test_impossible_draws_are_refused(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+def test_modest_draws_do_not_load_numba():
+    code = """import sys; from rstylemodels import rnorm, runif, sample
+rnorm(200_000), sample(20_000), sample(5000, 20_000, True, runif(5000)), sample(99, prob=[1] * 99)
+assert "numba" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_weighted_draw_on_an_edge_goes_where_a_running_sum_puts_it():
+    chances = np.full(10, 0.1)
+    for place, edge in enumerate(np.cumsum(chances)[:-1]):
+        assert weighted_places(chances, np.array([edge]), 1) == [place]
+        assert weighted_places(chances, np.array([np.nextafter(edge, 1)]), 1) == [place + 1]
