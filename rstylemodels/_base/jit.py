@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,6 +15,7 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 _COMPILING = threading.RLock()
+_LIGHT: set[Any] = set()
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # An unsigned index spares numba its check for a negative one, which matters in the tightest loops.
@@ -33,16 +36,38 @@ def kernel(function: F) -> F:
 
     def compile_in_turn(signature: Any) -> Any:
         # Threads that all make a first call wait here, outside numba's process-wide bookkeeping.
-        with _COMPILING:
+        with _COMPILING, _collector_paused():
             return compile_signature(signature)
 
     dispatcher.compile = compile_in_turn
     return cast(F, dispatcher)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and would spend a tenth of its time sweeping them."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def subroutine(function: F) -> F:
     """A loop that only kernels call, and that allocates nothing: no reference is counted."""
     return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def light_subroutine(function: F) -> F:
+    """A subroutine of a large kernel, which is optimised in full only as a part of that.
+
+    numba otherwise does so again within each caller. Some loops then fail to vectorise.
+    """
+    _LIGHT.add(function)
+    options = {"forceinline": True, "no_rewrites": True, **_OPTIONS}
+    return cast(F, register_jitable(_nrt=False, **options)(function))
 
 
 def vectorised(function: F) -> F:
@@ -72,4 +97,22 @@ class _Announcer(event.Listener):
         pass
 
 
+class _LightSubroutines(event.Listener):
+    """numba holds its lock around these events, so no other code meets the lower settings."""
+
+    def __init__(self) -> None:
+        self.outer: list[tuple[Any, Any]] = []
+
+    def on_start(self, started: Any) -> None:
+        config, is_light = numba.config, started.data["dispatcher"].py_func in _LIGHT
+        if is_light or self.outer:  # what a light one calls gets the usual settings back
+            self.outer.append((config.OPT, config.LOOP_VECTORIZE))
+            config.OPT, config.LOOP_VECTORIZE = (1, 0) if is_light else self.outer[0]
+
+    def on_end(self, ended: Any) -> None:
+        if self.outer:
+            numba.config.OPT, numba.config.LOOP_VECTORIZE = self.outer.pop()
+
+
 event.register("numba:compile", _Announcer())
+event.register("numba:compile", _LightSubroutines())

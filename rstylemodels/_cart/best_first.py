@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, subroutine, unsigned
+from rstylemodels._base.jit import kernel, light_subroutine, unsigned
 from rstylemodels._cart.presorted import (
     ROW,
     Sample,
@@ -31,7 +31,7 @@ BUD = np.dtype(
 )
 
 
-@subroutine
+@light_subroutine
 def _sums(terms: FloatArray, keys: IntArray) -> tuple[float, float]:
     weight = total = 0.0
     for key in keys:
@@ -42,7 +42,7 @@ def _sums(terms: FloatArray, keys: IntArray) -> tuple[float, float]:
     return weight, total
 
 
-@subroutine
+@light_subroutine
 def _search(
     sample: Sample,
     work: Work,
@@ -92,7 +92,7 @@ def _search(
                 node.cut = midpoint(sample.x[feature], keys, found)
 
 
-@subroutine
+@light_subroutine
 def _bud(node: Any, start: int, stop: int) -> None:
     node.start, node.stop, node.child, node.feature, node.gain, node.cut = (
         start,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, subroutine
+from rstylemodels._base.jit import kernel, light_subroutine
 from rstylemodels._cart.presorted import ROW, Sample, add_row
 from rstylemodels._cart.routing import UNKNOWN, feature_of, with_room
 from rstylemodels._cart.splitting import (
@@ -41,7 +41,7 @@ class Loss(NamedTuple):
     prior_time: float
 
 
-@subroutine
+@light_subroutine
 def _describe(sample: Sample, loss: Loss, work: Work, node: Any, totals: FloatArray) -> None:
     """Set the node's weight, value and risk. `totals` gets each class's weight, or the events."""
     keys, mass, total = work.keys[0, node.start : node.stop], 0.0, 0.0
@@ -78,7 +78,7 @@ def _describe(sample: Sample, loss: Loss, work: Work, node: Any, totals: FloatAr
     node.negligible = 1e-10 * node.risk
 
 
-@subroutine
+@light_subroutine
 def _choose_class(losses: FloatArray, totals: FloatArray, node: Any) -> None:
     for predicted in range(len(losses)):
         risk = 0.0
@@ -88,44 +88,25 @@ def _choose_class(losses: FloatArray, totals: FloatArray, node: Any) -> None:
             node.value, node.risk = predicted, risk
 
 
-@subroutine
-def _split(
-    sample: Sample,
-    work: Work,
-    limits: Limits,
-    way: float,
-    costs: FloatArray,
-    node: Any,
-    rules: Any,
-    subsets: IntArray,
-) -> tuple[int, int]:
-    """Write the node's rules at the start of `rules`, and give the rows on each side."""
-    found = rank_splits(
-        sample, work, node, limits.minbucket, way, costs, rules[: 1 + limits.maxcompete], subsets
-    )
-    if not found:
-        return 0, 0
-    node.feature, node.competitors = feature_of(rules[0].feature), found - 1
-    unknown = assign_sides(sample, work, node, rules[0], subsets)
-    low, high, _ = side_weights(work.keys[0, node.start : node.stop], work.pulls)
-    node.default = UNKNOWN if low == high or limits.usesurrogate < 2 else int(high > low)
-    if limits.maxsurrogate:
-        room = rules[found : found + limits.maxsurrogate]
-        node.surrogates = rank_surrogates(
-            sample, work, node, rules[0], limits.surrogatestyle == 1, room, subsets
-        )
-    usable = node.surrogates if limits.usesurrogate else 0
-    send_the_rest(sample, work, node, unknown, rules[found : found + usable], subsets)
-    return part_rows(work, node, limits.minsplit if node.depth + 1 < limits.maxdepth else 2**62)
+@light_subroutine
+def _may_split(node: Any, limits: Limits, alpha: float) -> bool:
+    is_large = node.stop - node.start >= limits.minsplit
+    return is_large and node.complexity > alpha and node.depth < limits.maxdepth
 
 
-@subroutine
+@light_subroutine
+def _majority(keys: IntArray, pulls: FloatArray, limits: Limits) -> int:
+    low, high, _ = side_weights(keys, pulls)
+    return UNKNOWN if low == high or limits.usesurrogate < 2 else int(high > low)
+
+
+@light_subroutine
 def _begin(node: Any, parent: int, depth: int, start: int, stop: int) -> None:
     node.parent, node.depth, node.start, node.stop = parent, depth, start, stop
     node.child, node.competitors, node.surrogates, node.branch_splits = -1, 0, 0, 0
 
 
-@subroutine
+@light_subroutine
 def _merge(node: Any, first: Any, second: Any) -> None:
     """Set the complexity from the children's. One that would be pruned sooner counts as a leaf."""
     node.branch_risk = first.branch_risk + second.branch_risk
@@ -136,6 +117,22 @@ def _merge(node: Any, first: Any, second: Any) -> None:
         node.branch_risk += child.risk - child.branch_risk
         node.branch_splits -= child.branch_splits
     node.complexity = (node.risk - node.branch_risk) / node.branch_splits
+
+
+@light_subroutine
+def _sprout(nodes: Any, at: int, child: int, low: int, high: int) -> None:
+    """Give a node two children, with `low` and `high` of its rows."""
+    node = nodes[at]
+    node.child, middle = child, node.start + low
+    _begin(nodes[child], at, node.depth + 1, node.start, middle)
+    _begin(nodes[child + 1], at, node.depth + 1, middle, middle + high)
+
+
+@light_subroutine
+def _second_bound(node: Any, first: Any) -> float:
+    """The most that a node's complexity can be, once its first branch is finished."""
+    by_branch = (node.risk - first.branch_risk) / (first.branch_splits + 1)
+    return min(max(by_branch, node.risk - first.risk), node.complexity)
 
 
 @kernel
@@ -165,37 +162,34 @@ def grow(
         node, following = nodes[at], nodes[at].parent
         if came_from == node.parent:
             _describe(sample, loss, work, node, totals[at])
-            node.complexity, node.branch_risk, node.rule = (
-                min(node.risk, node.complexity),
-                node.risk,
-                rule_count,
-            )
-            low = high = 0
-            if (
-                node.stop - node.start >= limits.minsplit
-                and node.complexity > alpha
-                and node.depth < limits.maxdepth
-            ):
-                subsets = with_room(subsets, work.used[0] + subset_room)
-                low, high = _split(
-                    sample, work, limits, way, costs, node, rules[rule_count:], subsets
+            node.complexity, node.branch_risk = min(node.risk, node.complexity), node.risk
+            node.rule, own, found = rule_count, rules[rule_count:], 0
+            if _may_split(node, limits, alpha):
+                subsets, best = (
+                    with_room(subsets, work.used[0] + subset_room),
+                    own[: 1 + limits.maxcompete],
                 )
-            if low:
-                node.child, node_count = node_count, node_count + 2
-                rule_count += 1 + node.competitors + node.surrogates
-                middle = node.start + low
-                _begin(nodes[node.child], at, node.depth + 1, node.start, middle)
-                _begin(nodes[node.child + 1], at, node.depth + 1, middle, middle + high)
-                following = node.child + rules[node.rule].reversed
+                found = rank_splits(sample, work, node, limits.minbucket, way, costs, best, subsets)
+            if found:
+                node.feature, node.competitors = feature_of(own[0].feature), found - 1
+                unknown = assign_sides(sample, work, node, own[0], subsets)
+                node.default = _majority(work.keys[0, node.start : node.stop], work.pulls, limits)
+                spare = own[found : found + limits.maxsurrogate]
+                node.surrogates = rank_surrogates(
+                    sample, work, node, own[0], limits.surrogatestyle == 1, spare, subsets
+                )
+                usable = spare[: node.surrogates if limits.usesurrogate else 0]
+                send_the_rest(sample, work, node, unknown, usable, subsets)
+                low, high = part_rows(work, node, limits)
+                _sprout(nodes, at, node_count, low, high)
+                node_count, rule_count = node_count + 2, rule_count + found + node.surrogates
+                following = node.child + own[0].reversed
                 nodes[following].complexity = node.complexity - alpha
             else:
                 node.complexity = alpha
         elif came_from == node.child + rules[node.rule].reversed:
-            first, following = nodes[came_from], 2 * node.child + 1 - came_from
-            bound = max(
-                (node.risk - first.branch_risk) / (first.branch_splits + 1), node.risk - first.risk
-            )
-            nodes[following].complexity = min(bound, node.complexity) - alpha
+            following = 2 * node.child + 1 - came_from
+            nodes[following].complexity = _second_bound(node, nodes[came_from]) - alpha
         else:
             _merge(node, nodes[2 * node.child + 1 - came_from], nodes[came_from])
             if node.complexity <= alpha + 1e-13 * node.risk:

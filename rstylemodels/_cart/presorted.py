@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, subroutine, unsigned
+from rstylemodels._base.jit import kernel, light_subroutine, subroutine, unsigned
 from rstylemodels._cart.features import MISSING_RANK
 from rstylemodels._cart.routing import UNKNOWN
 from rstylemodels._cart.subsets import GINI, SQUARES, TIE, Tallies, centre, purity
@@ -38,22 +38,26 @@ class Sample(NamedTuple):
     weights: FloatArray
 
 
-@kernel
 def repeated_keys(keys: IntArray, repeats: IntArray, total: int) -> IntArray:
     """The keys of a fold or a bootstrap sample, still in order."""
     out = np.empty(len(keys) * total + 1, np.int64)
-    at = 0
-    for feature in range(len(keys)):
-        for key in keys[feature]:
-            times = repeats[unsigned(key & ROW)]
-            out[unsigned(at)] = key
-            for k in range(1, times):
-                out[at + k] = key
-            at += times
+    _repeat(keys.ravel(), repeats, out)
     return out[:-1].reshape(len(keys), total)
 
 
-@subroutine
+@kernel
+def _repeat(keys: IntArray, repeats: IntArray, out: IntArray) -> None:
+    """To spare a branch, a key is written even if it isn't taken. So `out` has a spare place."""
+    at = 0
+    for key in keys:
+        times = repeats[unsigned(key & ROW)]
+        out[unsigned(at)] = key
+        for k in range(1, times):
+            out[unsigned(at + k)] = key
+        at += times
+
+
+@light_subroutine
 def known_count(keys: IntArray) -> int:
     stop = len(keys)
     while stop and keys[stop - 1] >> 32 == MISSING_RANK:
@@ -61,7 +65,7 @@ def known_count(keys: IntArray) -> int:
     return stop
 
 
-@subroutine
+@light_subroutine
 def midpoint(values: FloatArray, keys: IntArray, at: int) -> float:
     """A cut between the key at `at` and the one before it."""
     low, high = values[keys[at - 1] & ROW], values[keys[at] & ROW]
@@ -69,7 +73,7 @@ def midpoint(values: FloatArray, keys: IntArray, at: int) -> float:
     return middle if middle > low else high
 
 
-@subroutine
+@light_subroutine
 def add_row(sample: Sample, row: int, tally: FloatArray, sign: float) -> None:
     if sample.kind >= GINI:
         tally[sample.classes[row]] += sign * sample.terms[row, 0]
@@ -78,7 +82,7 @@ def add_row(sample: Sample, row: int, tally: FloatArray, sign: float) -> None:
         tally[1] += sign * sample.terms[row, 1]
 
 
-@subroutine
+@light_subroutine
 def best_cut(sample: Sample, keys: IntArray, t: Tallies, least_rows: int, rule: Any) -> int:
     """Where the high side starts, or 0 for no split. `t.low` holds the tally of all of `keys`.
 
@@ -104,7 +108,7 @@ def best_cut(sample: Sample, keys: IntArray, t: Tallies, least_rows: int, rule: 
     return chosen
 
 
-@subroutine
+@light_subroutine
 def best_cut_by_squares(
     terms: FloatArray,
     keys: IntArray,
@@ -134,7 +138,7 @@ def best_cut_by_squares(
     return chosen
 
 
-@subroutine
+@light_subroutine
 def tally_levels(sample: Sample, keys: IntArray, t: Tallies) -> int:
     present = 0
     for key in keys:
@@ -148,7 +152,7 @@ def tally_levels(sample: Sample, keys: IntArray, t: Tallies) -> int:
     return present
 
 
-@subroutine
+@light_subroutine
 def write_subset(t: Tallies, present: int, subsets: IntArray, at: int) -> int:
     """Store the sides of the levels present, and give the next free place."""
     subsets[at], subsets[at + 1] = present, UNKNOWN

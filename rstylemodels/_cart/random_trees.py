@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, signed, subroutine, unsigned
+from rstylemodels._base.jit import kernel, light_subroutine, signed, unsigned
 from rstylemodels._cart.ranked import (
     Scratch,
     arrange,
@@ -44,7 +44,7 @@ class _Work(NamedTuple):
     gains: FloatArray
 
 
-@subroutine
+@light_subroutine
 def random_below(state: Any, bound: int) -> int:
     """SplitMix64 (Steele, Lea and Flood 2014)."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -53,7 +53,7 @@ def random_below(state: Any, bound: int) -> int:
     return signed((z >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))
 
 
-@subroutine
+@light_subroutine
 def _load(
     data: Training, repeats: IntArray, rows: IntArray, s: Scratch, state: Any
 ) -> tuple[float, float, bool]:
@@ -87,7 +87,7 @@ def _load(
     )
 
 
-@subroutine
+@light_subroutine
 def _commonest(s: Scratch, count: int, state: Any) -> float:
     totals, best, ties = s.class_weights, 0, 1
     for k in range(len(totals)):
@@ -103,7 +103,7 @@ def _commonest(s: Scratch, count: int, state: Any) -> float:
     return float(best)
 
 
-@subroutine
+@light_subroutine
 def _write_smaller_side(t: Tallies, present: int, many: bool, subsets: IntArray, at: int) -> None:
     """List the levels of the lighter side. Any other level, seen here or not, takes the heavier."""
     lead, count = 0.0, 0
@@ -117,7 +117,7 @@ def _write_smaller_side(t: Tallies, present: int, many: bool, subsets: IntArray,
     subsets[at], subsets[at + 1] = count, heavier
 
 
-@subroutine
+@light_subroutine
 def _choose(
     data: Training,
     work: _Work,
@@ -154,7 +154,7 @@ def _choose(
     return chosen, threshold
 
 
-@subroutine
+@light_subroutine
 def _part_by_rank(
     data: Training, feature: int, threshold: int, rows: IntArray, spare: IntArray, node: Any
 ) -> int:
@@ -175,7 +175,7 @@ def _part_by_rank(
     return low
 
 
-@subroutine
+@light_subroutine
 def _part_by_level(column: IntArray, subset: IntArray, rows: IntArray, work: _Work) -> int:
     listed, low, high = work.level_sides, 0, 0
     for i in range(subset[0]):
@@ -189,7 +189,7 @@ def _part_by_level(column: IntArray, subset: IntArray, rows: IntArray, work: _Wo
     return low
 
 
-@subroutine
+@light_subroutine
 def _push(pending: IntArray, at: int, node: int, start: int, stop: int) -> None:
     pending[at, 0], pending[at, 1], pending[at, 2] = node, start, stop
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import signed, subroutine, unsigned
+from rstylemodels._base.jit import light_subroutine, signed, unsigned
 from rstylemodels._cart.subsets import Tallies
 
 _FEW = 48
@@ -49,7 +49,7 @@ def new_scratch(row_count: int, class_count: int) -> Scratch:
     )
 
 
-@subroutine
+@light_subroutine
 def _gather(column: IntArray, rows: IntArray, s: Scratch) -> tuple[int, int, int]:
     count, ranks, places = 0, s.ranks, s.places
     for i in range(len(rows)):
@@ -62,7 +62,7 @@ def _gather(column: IntArray, rows: IntArray, s: Scratch) -> tuple[int, int, int
     return count, signed(low), signed(high)
 
 
-@subroutine
+@light_subroutine
 def _by_table(s: Scratch, count: int, low: int, span: int) -> int:
     """Add the rows into a table by rank, and read off the ranks that occur."""
     table, width, filled = s.table, len(s.class_weights), 1
@@ -96,7 +96,7 @@ def _by_table(s: Scratch, count: int, low: int, span: int) -> int:
     return filled - 1
 
 
-@subroutine
+@light_subroutine
 def _by_counting(s: Scratch, count: int) -> None:
     """Place each row by the number of smaller keys. There is no branch, so it vectorises."""
     keys, smaller, padded = s.ranks, s.digits, (count + 7) & ~7
@@ -112,7 +112,7 @@ def _by_counting(s: Scratch, count: int) -> None:
         s.ordered[to].weight, s.ordered[to].response = s.loaded[at].weight, s.loaded[at].response
 
 
-@subroutine
+@light_subroutine
 def _by_radix(s: Scratch, count: int, low: int, span: int) -> None:
     """Sort on only the bits that the ranks use."""
     bits, most = 1, 6 if count < 100 else 8 if count < 1500 else _DIGIT_BITS
@@ -142,7 +142,7 @@ def _by_radix(s: Scratch, count: int, low: int, span: int) -> None:
         s.ordered[to].weight, s.ordered[to].response = s.loaded[at].weight, s.loaded[at].response
 
 
-@subroutine
+@light_subroutine
 def arrange(column: IntArray, rows: IntArray, s: Scratch) -> int:
     """Fill the sorted arrays, and give their length; 0 if the feature is constant here."""
     count, low, high = _gather(column, rows, s)
@@ -159,7 +159,7 @@ def arrange(column: IntArray, rows: IntArray, s: Scratch) -> int:
     return count
 
 
-@subroutine
+@light_subroutine
 def scan_squares(s: Scratch, count: int, weight: float, to_beat: float) -> tuple[float, int]:
     """The best fall in squared error and the first rank of its high side, or 0 if it is no better."""
     best, chosen = to_beat / weight, 0
@@ -175,7 +175,7 @@ def scan_squares(s: Scratch, count: int, weight: float, to_beat: float) -> tuple
     return best * weight, chosen
 
 
-@subroutine
+@light_subroutine
 def scan_classes(
     s: Scratch, count: int, weight: float, to_beat: float, highs: FloatArray
 ) -> tuple[float, int]:
@@ -200,7 +200,7 @@ def scan_classes(
     return best - whole, chosen
 
 
-@subroutine
+@light_subroutine
 def tally_sorted(s: Scratch, count: int, weight: float, t: Tallies) -> int:
     """Tally a factor's levels from the sorted arrays, and give how many are present."""
     width, many = len(t.low), len(s.class_weights) > 0

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import allocating, kernel, signed, subroutine, unsigned
+from rstylemodels._base.jit import allocating, kernel, light_subroutine, signed, unsigned
 
 NODE = np.dtype([("cut", "f8"), ("feature", "i4"), ("child", "i4")], align=True)
 LEAF, FACTOR = -1, -2
@@ -74,12 +74,12 @@ def level_sides(subsets: IntArray, cut: float, level_count: int) -> IntArray:
     return sides
 
 
-@subroutine
+@light_subroutine
 def feature_of(stored: int) -> int:
     return stored if stored >= 0 else FACTOR - stored
 
 
-@subroutine
+@light_subroutine
 def side_of(stored: int, cut: float, subsets: IntArray, value: float) -> int:
     if value != value:
         return UNKNOWN
@@ -94,7 +94,7 @@ def side_of(stored: int, cut: float, subsets: IntArray, value: float) -> int:
     return subsets[at] & 1 if subsets[at] >> 1 == level else subsets[start + 1]
 
 
-@subroutine
+@light_subroutine
 def _careful_step(trees: Trees, at: int, x: FloatArray, row: int) -> int:
     """The next node in any case, or -1 if the row stops here."""
     node = trees.nodes[at]
@@ -111,7 +111,7 @@ def _careful_step(trees: Trees, at: int, x: FloatArray, row: int) -> int:
     return trees.fallbacks[at, 2]
 
 
-@subroutine
+@light_subroutine
 def _quick_step(nodes: Any, at: int, x: FloatArray, row: int) -> int:
     """The next node, without a branch. At a leaf, a factor or a missing value it stays put."""
     node = nodes[unsigned(at)]
@@ -119,7 +119,7 @@ def _quick_step(nodes: Any, at: int, x: FloatArray, row: int) -> int:
     return node.child + signed(value >= node.cut) if (node.feature >= 0) & (value == value) else at
 
 
-@subroutine
+@light_subroutine
 def descend(trees: Trees, root: int, x: FloatArray, rows: IntArray, ends: IntArray) -> None:
     """Write the node where each of `rows` ends. Six go together, so that none waits on memory."""
     nodes, grouped = trees.nodes, len(rows) - len(rows) % 6

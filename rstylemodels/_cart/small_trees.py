@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, signed, subroutine, unsigned
+from rstylemodels._base.jit import kernel, light_subroutine, signed, unsigned
 from rstylemodels._base.progress import progress
 from rstylemodels._base.threads import parallel_map
 from rstylemodels._cart.routing import LEAF, UNKNOWN, Trees, feature_of, side_of
@@ -16,7 +16,7 @@ _IN_CACHE = 2048  # rows
 _STEPS_IN_A_JOB = 1 << 20  # rows times trees
 
 
-@subroutine
+@light_subroutine
 def _child(node: Any, subsets: IntArray, value: float, missing: int) -> int:
     side = side_of(node.feature, node.cut, subsets, value)
     return missing if side == UNKNOWN else node.child + side

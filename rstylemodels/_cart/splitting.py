@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import subroutine
+from rstylemodels._base.jit import light_subroutine
 from rstylemodels._cart.presorted import (
     ROW,
     Sample,
@@ -45,7 +45,7 @@ class Work(NamedTuple):
     used: IntArray  # how much of the subsets array is taken
 
 
-@subroutine
+@light_subroutine
 def _admit(ranked: Any, count: int, rule: Any) -> int:
     """Put `rule` among the `count` best so far, after its equals. Gives its place, or -1."""
     at = count
@@ -59,7 +59,7 @@ def _admit(ranked: Any, count: int, rule: Any) -> int:
     return at
 
 
-@subroutine
+@light_subroutine
 def _keep(
     sample: Sample,
     work: Work,
@@ -77,7 +77,7 @@ def _keep(
         rule.feature, rule.cut = feature, midpoint(sample.x[feature], keys, found)
 
 
-@subroutine
+@light_subroutine
 def rank_splits(
     sample: Sample,
     work: Work,
@@ -113,7 +113,7 @@ def rank_splits(
     return count
 
 
-@subroutine
+@light_subroutine
 def assign_sides(sample: Sample, work: Work, node: Any, rule: Any, subsets: IntArray) -> int:
     """Give each row that has the split's feature a side, and return the number of the others."""
     feature, unknown = feature_of(rule.feature), 0
@@ -126,7 +126,7 @@ def assign_sides(sample: Sample, work: Work, node: Any, rule: Any, subsets: IntA
     return unknown
 
 
-@subroutine
+@light_subroutine
 def rank_surrogates(
     sample: Sample,
     work: Work,
@@ -136,6 +136,8 @@ def rank_surrogates(
     ranked: Any,
     subsets: IntArray,
 ) -> int:
+    if not len(ranked):
+        return 0
     rule, count = work.trial[0], 0
     everyone = side_weights(work.keys[0, node.start : node.stop], work.pulls)
     for feature in range(len(work.keys)):
@@ -160,7 +162,7 @@ def rank_surrogates(
     return count
 
 
-@subroutine
+@light_subroutine
 def send_the_rest(
     sample: Sample, work: Work, node: Any, unknown: int, surrogates: Any, subsets: IntArray
 ) -> None:
@@ -177,12 +179,13 @@ def send_the_rest(
         work.sides[row] = node.default if side == UNKNOWN else side
 
 
-@subroutine
-def part_rows(work: Work, node: Any, least_to_split: int) -> tuple[int, int]:
+@light_subroutine
+def part_rows(work: Work, node: Any, limits: Limits) -> tuple[int, int]:
     """Reorder the node's stretch of each run, and give the number of rows on each side."""
     low = high = 0
     for key in work.keys[0, node.start : node.stop]:
         low, high = low + (work.sides[key & ROW] == 0), high + (work.sides[key & ROW] == 1)
-    for feature in range(len(work.keys) if max(low, high) >= least_to_split else 1):
+    goes_on = max(low, high) >= limits.minsplit and node.depth + 1 < limits.maxdepth
+    for feature in range(len(work.keys) if goes_on else 1):
         partition(work.keys[feature, node.start : node.stop], work.sides, low, high, work.spare)
     return low, high

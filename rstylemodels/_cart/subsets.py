@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import signed, subroutine
+from rstylemodels._base.jit import light_subroutine, signed
 
 SQUARES, POISSON, GINI, INFORMATION = range(4)
 TIE = 1 + 1e-10  # gains closer than this differ only by rounding
@@ -34,7 +34,7 @@ def new_tallies(level_counts: IntArray, width: int) -> Tallies:
     return Tallies(np.zeros((size, width)), np.zeros(size, LEVEL), *np.zeros((2, width)))
 
 
-@subroutine
+@light_subroutine
 def purity(kind: int, tally: FloatArray) -> float:
     """A split gains the purity of its two sides less that of the whole."""
     if kind == SQUARES:
@@ -49,7 +49,7 @@ def purity(kind: int, tally: FloatArray) -> float:
     return total / weight if kind == GINI else total - weight * math.log(weight)
 
 
-@subroutine
+@light_subroutine
 def centre(kind: int, tally: FloatArray) -> float:
     """The mean response, or the mean class number."""
     if kind < GINI:
@@ -61,7 +61,7 @@ def centre(kind: int, tally: FloatArray) -> float:
     return total / weight
 
 
-@subroutine
+@light_subroutine
 def _order_by_score(levels: Any, count: int) -> None:
     """Shell sort by score, then by place. numba's own is slow to compile."""
     for i in range(count):
@@ -82,7 +82,7 @@ def _order_by_score(levels: Any, count: int) -> None:
             levels[at].order = item
 
 
-@subroutine
+@light_subroutine
 def _move(t: Tallies, level: int, to_low: int) -> int:
     """Move a level to the low side (1) or back (-1), and give the change in that side's rows."""
     for k in range(len(t.low)):
@@ -91,7 +91,7 @@ def _move(t: Tallies, level: int, to_low: int) -> int:
     return to_low * t.levels[level].count
 
 
-@subroutine
+@light_subroutine
 def _all_high(t: Tallies, present: int) -> int:
     rows = 0
     for k in range(len(t.low)):
@@ -103,7 +103,7 @@ def _all_high(t: Tallies, present: int) -> int:
     return rows
 
 
-@subroutine
+@light_subroutine
 def _score_by_principal_component(t: Tallies, present: int) -> None:
     """Coppersmith, Hong and Hosking (1999): project each level's class shares on their main axis."""
     width, axis, image = len(t.low), t.low, t.high
@@ -127,7 +127,7 @@ def _score_by_principal_component(t: Tallies, present: int) -> None:
             axis[k] = image[k] / (size + 1e-300)
 
 
-@subroutine
+@light_subroutine
 def best_subset(
     kind: int, t: Tallies, present: int, least_rows: int, most_exhaustive: int, way: float = 1.0
 ) -> float:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import subroutine, unsigned
+from rstylemodels._base.jit import light_subroutine, unsigned
 from rstylemodels._cart.presorted import ROW
 from rstylemodels._cart.subsets import Tallies
 
 
-@subroutine
+@light_subroutine
 def side_weights(keys: IntArray, pulls: FloatArray) -> tuple[float, float, int]:
     """The weight on each side, and the rows on either. A row's pull is its weight, negative if low."""
     low = high = 0.0
@@ -21,7 +21,7 @@ def side_weights(keys: IntArray, pulls: FloatArray) -> tuple[float, float, int]:
     return low, high, count
 
 
-@subroutine
+@light_subroutine
 def mimic_by_cut(
     keys: IntArray, pulls: FloatArray, totals: tuple[float, float, int], rule: Any
 ) -> int:
@@ -42,7 +42,7 @@ def mimic_by_cut(
     return chosen if rule.gain > max(low, high) + margin else 0
 
 
-@subroutine
+@light_subroutine
 def mimic_by_levels(keys: IntArray, pulls: FloatArray, t: Tallies, majority: int, rule: Any) -> int:
     """Send each level the way that most of its rows went. Gives the number of levels, or 0."""
     present, start, dissenters = 0, 0, 0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel, signed, subroutine, unsigned
+from rstylemodels._base.jit import kernel, light_subroutine, signed, unsigned
 from rstylemodels._base.progress import progress
 from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._cart.random_trees import random_below
@@ -53,9 +53,9 @@ def _add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
 def summed_votes(trees: Trees, values: FloatArray, x: FloatArray, width: int) -> FloatArray:
     """For each column of `x`, the sum of the trees' values, or if `width` > 1 each class's votes."""
     totals = np.zeros((x.shape[1], width))
-    step = max(
-        min(-(-len(totals) // (2 * thread_count())), 15_000), 200
-    )  # long, to reuse each tree
+    # Blocks are long, so that fetching a tree from memory is a small part of using it.
+    longest = min(max(len(trees.nodes) // len(trees.roots), 15_000), 1 << 17)
+    step = max(min(-(-len(totals) // (2 * thread_count())), longest), 200)
 
     def vote(start: int) -> None:
         block, out = np.ascontiguousarray(x[:, start : start + step]), totals[start : start + step]
@@ -103,7 +103,7 @@ def add_and_score(
             losses[row] = loss
 
 
-@subroutine
+@light_subroutine
 def _child(trees: Trees, at: int, x: FloatArray, row: int) -> int:
     node = trees.nodes[unsigned(at)]
     if node.feature >= 0:

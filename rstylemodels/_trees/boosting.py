@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.jit import kernel
 from rstylemodels._base.progress import advance
 from rstylemodels._cart.best_first import BUD, append_tree, describe_nodes, grow_best_first
 from rstylemodels._cart.presorted import Sample, repeated_keys
 from rstylemodels._cart.routing import NODE, Trees, plain_trees
 from rstylemodels._cart.small_trees import sweep
+from rstylemodels._cart.splitting import Work
 from rstylemodels._cart.subsets import SQUARES
 from rstylemodels._cart.tree import new_work
 from rstylemodels._trees.losses import Gaussian, Leaves
+
+_TRAINS, _HELD, _UNUSED = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,27 +57,49 @@ def boost(
     start = loss.start(y[training], weights[training], plan.offset[training])
     scores = np.tile(start + plan.offset, (plan.width, 1))
     grower, size = _Grower(plan), int(plan.bag_fraction * len(training))
-    before, shares = loss.losses(y, scores), np.zeros((2, len(y)))
-    shares[0, training], shares[1, held] = weights[training], weights[held]
-    masses, errors = shares.sum(axis=1), np.empty((plan.rounds, 3))
-    masses[masses == 0] = np.nan
+    before, errors = loss.losses(y, scores), np.empty((plan.rounds, 3))
+    roles = np.full(len(y), _UNUSED, np.int8)
+    roles[training], roles[held] = _TRAINS, _HELD
     for done, figures in enumerate(errors, 1):
         bag = (
             training
             if size == len(training)
             else rng.choice(training, size, replace=False, shuffle=False)
         )
-        for gradients, own_scores in zip(loss.gradients(y, scores), scores, strict=True):
-            grower.add_tree(bag, gradients, own_scores)
-        after, unused = loss.losses(y, scores), shares[0].copy()
-        unused[bag] = 0
-        figures[:2] = shares @ after / masses
-        figures[2] = unused @ (before - after) / (unused.sum() or np.nan)
+        drawn = np.zeros(len(y), np.int32)
+        drawn[bag] = 1
+        gradients = loss.gradients(y, scores)
+        for k in range(plan.width):
+            grower.add_tree(bag, drawn, gradients[k], scores[k])
+        after = loss.losses(y, scores)
+        _average(before, after, weights, roles, drawn, figures)
         before = after
         if verbose and (done <= 10 or done % 20 == 0 or done == plan.rounds):
             _report(done, figures, plan.shrinkage)
         advance("rounds")
     return Boosted(start, *grower.grown.trimmed(), errors)
+
+
+@kernel
+def _average(
+    before: FloatArray,
+    after: FloatArray,
+    weights: FloatArray,
+    roles: IntArray,
+    drawn: IntArray,
+    out: FloatArray,
+) -> None:
+    """Write the mean loss in training and held out, and its mean fall out of bag."""
+    training = held = fall = training_weight = held_weight = unseen_weight = 0.0
+    for row in range(len(roles)):
+        weight = weights[row]
+        if roles[row] == _TRAINS:
+            unseen = weight * (1 - drawn[row])
+            training, training_weight = training + weight * after[row], training_weight + weight
+            fall, unseen_weight = fall + unseen * (before[row] - after[row]), unseen_weight + unseen
+        elif roles[row] == _HELD:
+            held, held_weight = held + weight * after[row], held_weight + weight
+    out[0], out[1], out[2] = training / training_weight, held / held_weight, fall / unseen_weight
 
 
 def _report(done: int, errors: FloatArray, shrinkage: float) -> None:
@@ -137,24 +163,23 @@ class _Grower:
         )
         self.subsets = np.zeros(len(self.buds) * (plan.level_counts.max() + 2), np.int32)
 
-    def add_tree(self, bag: IntArray, gradients: FloatArray, scores: FloatArray) -> None:
+    def add_tree(
+        self, bag: IntArray, drawn: IntArray, gradients: FloatArray, scores: FloatArray
+    ) -> None:
         """Fit a tree to the gradients in `bag`, and add its shrunken steps to `scores`."""
-        plan, ends, buds = self.plan, self.ends, self._grow(bag, gradients)
+        plan, ends = self.plan, self.ends
+        np.multiply(plan.weights, gradients, out=self.sample.terms[:, 1])
+        work = Work(repeated_keys(plan.keys, drawn, len(bag)), *self.work[1:])
+        count = grow_best_first(
+            self.sample, work, plan.least_rows, plan.monotone, self.buds, self.subsets
+        )
+        buds = self.buds[:count]
         root, by_node = self.grown.append(buds, self.subsets)
         sweep(self.grown.trees, root, plan.x, plan.level_counts, 0, ends)
         ends -= root
         leaves = Leaves(
-            ends[bag], len(buds), plan.y[bag], plan.weights[bag], scores[bag], gradients[bag]
+            ends[bag], count, plan.y[bag], plan.weights[bag], scores[bag], gradients[bag]
         )
         steps = plan.shrinkage * plan.loss.steps(leaves)
         describe_nodes(buds, plan.least_rows, steps, leaves.leaf, leaves.weights, by_node)
         scores += by_node[:, 0].take(ends)
-
-    def _grow(self, bag: IntArray, gradients: FloatArray) -> Any:
-        plan, repeats = self.plan, np.zeros(len(gradients), np.int32)
-        repeats[bag], self.sample.terms[:, 1] = 1, plan.weights * gradients
-        work = self.work._replace(keys=repeated_keys(plan.keys, repeats, len(bag)))
-        count = grow_best_first(
-            self.sample, work, plan.least_rows, plan.monotone, self.buds, self.subsets
-        )
-        return self.buds[:count]

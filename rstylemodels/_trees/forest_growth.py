@@ -19,6 +19,8 @@ from rstylemodels._cart.voting import out_of_bag_ends, permutation_losses
 from rstylemodels._trees.forest_results import Scorer, print_trace
 from rstylemodels._trees.sampling import Sampler, seeds
 
+_LITTLE = 120_000  # steps, about 5 ms: below this, threads cost more than they save
+
 
 class Wanted(NamedTuple):
     forest: bool
@@ -92,7 +94,10 @@ def _grow_batches(
     size = max(min(1_000_000 // (data.x.shape[1] * (data.mtry + 4)), tree_count // 8), 1)
     sizes = [min(size, tree_count - done) for done in range(0, tree_count, size)]
     jobs = list(zip(sizes, seeds(len(sizes)), strict=True))
-    return spread(partial(_grow, data, sampler, test, wanted), jobs, "batches of trees", executor)
+    grow = partial(_grow, data, sampler, test, wanted)
+    if executor is None and tree_count * data.x.shape[1] * (data.mtry + 4) < _LITTLE:
+        return map(grow, jobs)
+    return spread(grow, jobs, "batches of trees", executor)
 
 
 def _grow(

@@ -31,9 +31,11 @@ class Leaves(NamedTuple):
     gradients: FloatArray
 
     def ratio(self, above: Any, below: Any) -> FloatArray:
+        """For each leaf, the ratio of two weighted sums, or 0 if the lower isn't positive."""
         top = np.bincount(self.leaf, self.weights * above, self.node_count)
         bottom = np.bincount(self.leaf, self.weights * below, self.node_count)
-        return np.divide(top, bottom, out=np.zeros(self.node_count), where=bottom > 0)
+        bottom[bottom <= 0] = np.inf
+        return top / bottom
 
 
 @dataclass(frozen=True)

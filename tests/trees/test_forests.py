@@ -90,6 +90,26 @@ def test_missing_values(d):
     assert predicted.isna().equals(holes[["x", "g"]].isna().any(axis=1))
 
 
+def test_roughfix_keeps_each_columns_place_and_type():
+    columns = {
+        "text": pd.array(["b", None, "a", "b"], object),
+        "even": [4.0, 1.0, np.inf, 2.0],
+        "count": [1, 2, 3, 4],
+        "odd": [9.0, np.nan, 1.0, 2.0],
+        "day": pd.to_datetime(["2020-01-01", "2020-01-03", None, "2020-01-09"]),
+        "pair": [np.nan, 1.0, np.nan, 2.0],
+    }
+    holes = pd.DataFrame(columns, [7, 7, 3, 1])
+    expected = holes.fillna({"text": "b", "odd": 2, "day": pd.Timestamp("2020-01-03"), "pair": 1.5})
+    before = holes.copy()
+    for names in (list(holes), ["odd", "odd"], ["text", "count"], []):
+        pd.testing.assert_frame_equal(r.na_roughfix(holes[names]), expected[names])
+    assert holes.equals(before)
+    for empty in (np.nan, pd.Categorical([None] * 4, ["a"])):
+        with pytest.raises(ValueError, match="odd has no value"):
+            r.na_roughfix(holes.assign(odd=empty))
+
+
 def test_strata_and_weights_decide_the_samples(d):
     sizes = {"cow": 3, "ant": 10, "bee": 0}
     forest = r.randomForest(

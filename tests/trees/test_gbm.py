@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -26,6 +27,23 @@ def test_multinomial_error_is_the_log_loss_of_its_predictions():
     )
     assert (model.predict(iris, type="class") == iris["Species"]).mean() > 0.94
     assert len(r.plot(model, "Petal.Width", type="response").lines) == 3
+
+
+def test_a_rows_prediction_is_the_same_in_any_batch():
+    rng = np.random.default_rng(1)
+    count = 4500
+    codes = {"few": rng.integers(-1, 6, count), "many": rng.integers(-1, 600, count)}
+    data = pd.DataFrame(
+        {name: pd.Categorical.from_codes(c, range(c.max() + 1)) for name, c in codes.items()}
+    )
+    data["x"] = np.where(rng.random(count) < 0.1, np.nan, rng.normal(size=count))
+    data["y"] = codes["few"] % 3 + codes["many"] % 2 + data["x"].fillna(2)
+    model = r.gbm("y ~ .", data, n_trees=20, interaction_depth=6)
+    together = model.predict(data)
+    assert (model.relative_influence() > 0).all()
+    assert model.train_error[20] == pytest.approx(((together - data["y"]) ** 2).mean())
+    for rows in (slice(0, 1), slice(2040, 2055), slice(3000, None)):
+        assert_array_equal(model.predict(data[rows]), together[rows])
 
 
 def test_an_offset_applies_at_prediction(d):

@@ -1,5 +1,6 @@
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rstylemodels as r
+from rstylemodels._trees import complexity
 
 
 def gini(classes):
@@ -107,6 +109,14 @@ def test_cross_validation_equals_refitting_by_hand(d):
     trees = [r.rpart("y ~ x + z", d[folds != k], cp=0, maxdepth=2) for k in range(3)]
     errors = sum(((d["y"] - trees[k].predict(d))[folds == k] ** 2).sum() for k in range(3))
     assert table["xerror"].iloc[-1] == pytest.approx(errors / squares(d["y"]))
+
+
+def test_folds_score_alike_together_and_apart(d, monkeypatch):
+    d = d.assign(x=d["x"].mask(d["w"] == 1))
+    fit = partial(r.rpart, "y ~ x + z + g", d, xval=np.arange(len(d)) % 7, cp=0.001, minsplit=6)
+    together = fit().cptable
+    monkeypatch.setattr(complexity, "_TOGETHER", 1)
+    assert_allclose(fit().cptable, together, rtol=1e-12)
 
 
 def test_pruning_at_a_tabled_cp_gives_that_size(d):

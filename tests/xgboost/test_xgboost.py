@@ -126,3 +126,14 @@ def test_small_data_trains_on_one_thread_to_the_same_model(monkeypatch):
     monkeypatch.setattr("rstylemodels._xgboost.library._FEW_CELLS", 0)
     assert r.xgboost(x, y, nrounds=1, nthread=2).predict(x).equals(small.predict(x))
     assert used == [1, 2] and threads(small.booster) == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"subsample": 0.5}])
+def test_folds_give_one_log_on_any_number_of_threads(options):
+    x = np.random.default_rng(0).normal(size=(400, 10))
+    logs = []
+    for threads in (1, 3):
+        r.set_seed(1)
+        rows = r.xgb_DMatrix(x, x[:, 0] * x[:, 1])
+        logs.append(r.xgb_cv(options, rows, 5, 4, verbose=False, nthread=threads).evaluation_log)
+    assert logs[0].equals(logs[1])
