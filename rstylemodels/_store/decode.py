@@ -173,11 +173,11 @@ class Decoder:
     def read_frame(self, items: list[Any]) -> pd.DataFrame:
         index, names = self.value(items[1:])
         columns = {
-            j: _typed(pd.Series, self._vector(item), copy=False) for j, item in enumerate(items[0])
+            j: _typed(pd.Series, self._vector(item), copy=True) for j, item in enumerate(items[0])
         }
         if any(len(column) != len(index) for column in columns.values()):
             raise ValueError("a column is not as long as its frame")
-        frame = pd.DataFrame(columns, copy=True) if columns else pd.DataFrame(index=index)
+        frame = pd.DataFrame(columns, copy=False) if columns else pd.DataFrame(index=index)
         frame.index, frame.columns = index, names
         return frame
 

@@ -25,8 +25,8 @@ from rstylemodels._store.types import FUNCTIONS, name_of, state_of
 class Encoder:
     """Records go in a flat list, children first, so that each is written once and none is cyclic."""
 
-    def __init__(self, store: Callable[[Any], Any]) -> None:
-        self.store = store  # takes an array, and gives what will be written as its name
+    def __init__(self, store: Callable[[Any], str]) -> None:
+        self.store = store  # writes an array, and gives its name
         self.records: list[dict[str, Any]] = []
         self.seen: dict[int, tuple[Any, int]] = {}
 

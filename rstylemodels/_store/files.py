@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import json
 import os
 import zipfile
@@ -14,12 +15,11 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, listing
 from rstylemodels._base.model import Model
 from rstylemodels._store import types
-from rstylemodels._store.arrays import from_npy
+from rstylemodels._store.arrays import from_npy, to_npy
 from rstylemodels._store.atomic import replacing
 from rstylemodels._store.decode import Decoder, UnknownNameError
 from rstylemodels._store.encode import Encoder
 from rstylemodels._store.lean import without_rows
-from rstylemodels._store.members import ArrayWriter, Members, digest
 
 _FORMAT = "rstylemodels"
 _INSIDE = {"Tuning": "best_model", "CrossFrameExperiment": "treatments"}
@@ -42,14 +42,10 @@ def save_model(model: Any, path: str | os.PathLike[str], keep_data: bool = True)
         raise TypeError(f"save_model() needs a model or a treatment plan, not a {kind}.{hint}")
     model = model if flag("keep_data", keep_data) else without_rows(model)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        arrays = ArrayWriter()
-        encoder = Encoder(arrays.store)
+        encoder = Encoder(_ArrayWriter(archive).store)
         encoder.value(model)
-        arrays.write(archive)
-        records = json.dumps(
-            encoder.records, separators=(",", ":"), allow_nan=False, default=arrays.name_of
-        ).encode()
-        manifest = {"format": _FORMAT, "version": types.VERSION, "sha256": digest(records)}
+        records = json.dumps(encoder.records, separators=(",", ":"), allow_nan=False).encode()
+        manifest = {"format": _FORMAT, "version": types.VERSION, "sha256": _digest(records)}
         archive.writestr(zipfile.ZipInfo("model.json"), records)
         archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest))
 
@@ -68,7 +64,7 @@ def load_model(path: str | os.PathLike[str], env: Mapping[str, Any] | None = Non
     with Path(path).expanduser().open("rb") as file:
         archive, manifest = _opened(file, path)
         try:
-            decoder = _decoded(Members(archive, file), manifest, env or {})
+            decoder = _decoded(archive, manifest, env or {}, os.fstat(file.fileno()).st_size)
         except UnknownNameError as error:
             raise ValueError(
                 f"{path} holds a {error.args[0]!r}, which this version of rstylemodels doesn't "
@@ -87,8 +83,31 @@ def load_model(path: str | os.PathLike[str], env: Mapping[str, Any] | None = Non
     return decoder.records[-1]
 
 
+class _ArrayWriter:
+    """Equal arrays are written once. Views of the same memory are not even hashed again."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.written: set[str] = set()
+        self.views: dict[Any, tuple[str, Any]] = {}  # the array stays alive, and keeps its address
+
+    def store(self, array: Any) -> str:
+        view = array.ctypes.data, array.shape, array.strides, array.dtype
+        if view not in self.views:
+            content = to_npy(array)
+            if (name := _digest(content)) not in self.written:
+                self.written.add(name)
+                self.archive.writestr(zipfile.ZipInfo(f"{name}.npy"), content)
+            self.views[view] = name, array
+        return self.views[view][0]
+
+
 def _is_saveable(model: Any) -> bool:
     return isinstance(model, Model) or types.name_of(type(model)) == "TreatmentPlan"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
 
 
 def _opened(file: Any, path: Any) -> tuple[zipfile.ZipFile, dict[str, Any]]:
@@ -115,10 +134,21 @@ def _opened(file: Any, path: Any) -> tuple[zipfile.ZipFile, dict[str, Any]]:
     return archive, manifest
 
 
-def _decoded(members: Members, manifest: dict[str, Any], env: Mapping[str, Any]) -> Decoder:
-    array = functools.cache(lambda name: from_npy(members.verified(f"{name}.npy", name)))
+def _decoded(
+    archive: zipfile.ZipFile, manifest: dict[str, Any], env: Mapping[str, Any], size: int
+) -> Decoder:
+    members = archive.infolist()
+    if any(m.compress_type for m in members) or sum(m.compress_size for m in members) > size:
+        raise ValueError("it was zipped again")  # so that nothing can unpack to more than the file
+
+    def verified(member: str, digest: str) -> bytes:
+        if _digest(content := archive.read(member)) != digest:
+            raise ValueError(f"{member} does not match its checksum")
+        return content
+
+    array = functools.cache(lambda name: from_npy(verified(f"{name}.npy", name)))
     decoder = Decoder(array, env, manifest["version"])
-    for entry in json.loads(bytes(members.verified("model.json", manifest["sha256"]))):
+    for entry in json.loads(verified("model.json", manifest["sha256"])):
         decoder.add_record(entry)
     if not _is_saveable(decoder.records[-1]):
         raise ValueError("it holds no model")

@@ -234,21 +234,3 @@ def test_a_tree_that_points_outside_itself_is_refused(path, d, field, value):
     r.save_model(model, path)
     with pytest.raises(ValueError, match="points outside itself"):
         r.load_model(path)
-
-
-def test_a_large_file_is_a_sound_zip_whatever_the_threads(path):
-    rows = pd.DataFrame(np.random.default_rng(1).normal(size=(100_000, 4)), columns=list("yabc"))
-    model, saved = r.lm("y ~ .", rows), []
-    for threads in (1, 3):
-        before = r.options(threads=threads)
-        try:
-            r.save_model(model, path)
-            assert_frame_equal(r.load_model(path).call.data, rows)
-        finally:
-            r.options(**before)
-        saved.append(path.read_bytes())
-    assert saved[0] == saved[1]
-    assert all(digest(v) == k[:-4] for k, v in members(path).items() if k.endswith(".npy"))
-    path.write_bytes(saved[0].replace(rows["b"].to_numpy()[-9:].tobytes(), bytes(72)))
-    with pytest.raises(ValueError, match="does not match its checksum"):
-        r.load_model(path)
