@@ -169,9 +169,10 @@ def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd
     for name, vector in vectors.items():
         if pd.api.types.infer_dtype(vector) == "string":
             vector = vector.astype(pd.CategoricalDtype(vector.dropna().unique()))
-        grid[name] = vector.array.take(np.arange(count) // max(run, 1) % max(len(vector), 1))
+        places = np.tile(np.arange(len(vector)), count // max(run * len(vector), 1))
+        grid[name] = vector.array.take(places).repeat(run)
         run *= len(vector)
-    return pd.DataFrame(grid, range(1, count + 1))
+    return pd.DataFrame(grid, range(1, count + 1), copy=False)
 
 
 @r_function
