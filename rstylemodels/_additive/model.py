@@ -206,7 +206,8 @@ class GAM(Regression):
         edf, total = self.posterior.edf, float(self.posterior.edf.sum())
         blocks = [*self.family.blocks(), Heading("Formula:"), Lines(self.formula_text)]
         if spans := self.layout.smooth_spans:
-            cells = format_numbers([round(float(edf[span].sum()), 4) for span in spans], 3)
+            shares = [round(float(edf[span].sum()), 4) for span in spans]
+            cells = format_numbers(shares, 3, fixed=True)
             lines = "\n".join(" ".join(cells[i : i + 7]) for i in range(0, len(cells), 7))
             end = "\n" if len(cells) % 7 == 0 else " "
             blocks += [BLANK, Heading("Estimated degrees of freedom:")]

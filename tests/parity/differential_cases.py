@@ -62,6 +62,7 @@ CHECKS = {
     ],
     "gam": [
         "check(m.gcv_ubre, tol=1e-5)", "check(fitted(m), tol=1e-4)", "check(AIC(m), tol=1e-4)",
+        "check(deviance(m), tol=1e-4)",
         "prints(m, tol=1e-3)", "prints(summary(m), tol=1e-3)", "prints(anova(m), tol=1e-3)",
         "check(predict(m, new), tol=1e-4)", "check(predict(m, new, se_fit=True).se_fit, tol=1e-4)",
     ],

@@ -6,10 +6,12 @@ import re
 from dataclasses import replace
 
 import numpy as np
-from differential_sides import Trial, as_array
+import pandas as pd
+from differential_sides import FIT, Trial, as_array, disagreement
 from scipy.linalg import null_space
 
 SCORE = "check(m.gcv_ubre, tol=1e-5)"
+LEGEND = r"^---\nSignif.*\n"
 
 
 def offset_argument(t: Trial) -> Trial | None:
@@ -67,10 +69,38 @@ def higher_minimum(t: Trial) -> Trial | None:
 
 
 def early_stop(t: Trial) -> Trial | None:
-    """With no smoothness to choose, mgcv reports the weights of its last iteration but one."""
-    if len(t.model.sp):
+    """mgcv reports the weights of its last iteration but one, so it is asked for more of them."""
+    tight = {"control": '{"epsilon": 1e-13}'}
+    if not len(t.model.sp):
+        return replace(t, theirs=t.ask(arguments=t.case.arguments | tight))
+    answers = t.ask(arguments=t.given(sp=t.model.sp.tolist()) | tight)
+    return t.excusing(
+        lambda c: "se_fit" in c and c in answers and not disagreement(t.mine[c], answers[c])
+    )
+
+
+def symmetric_values(t: Trial) -> Trial | None:
+    """Rounding then signs one of a thin plate's reflections. Both sides get slightly bent values."""
+    data, new = t.case.data, t.case.new
+    for name in set(re.findall(r's\(([xz])(?!, bs = "(?:cr|ps))', t.case.formula)):
+        values = np.unique(t.model.training_variable(name))
+        if np.ptp(values + values[::-1]) < 1e-9 * np.ptp(values):
+            data, new = (_bent(rows, t.case.data, name) for rows in (data, new))
+    if data is t.case.data:
         return None
-    return replace(t, theirs=t.ask(arguments=t.case.arguments | {"control": '{"epsilon": 1e-13}'}))
+    after = t.rerun(data=data, new=new)
+    is_near = np.abs(after.model.mu - t.model.mu).max() < 0.01 * np.ptp(t.model.response.y)
+    return after if is_near and len(after.problems) < len(t.problems) else None
+
+
+def _bent(rows: pd.DataFrame, training: pd.DataFrame, name: str) -> pd.DataFrame:
+    """`z > 0` holds where it did, and a twin stays aliased."""
+    x, origin = rows[name], 0 if name == "z" else training[name].min()
+    bend = 1e-4 * (x - origin) ** 2 / (training[name].max() - training[name].min())
+    if "twin" in rows and abs(training[name].corr(training.twin)) > 1 - 1e-9:
+        slope = np.polyfit(*training[[name, "twin"]].dropna().to_numpy().T, 1)[0]
+        rows = rows.assign(twin=rows.twin + float(f"{slope:.6g}") * bend.fillna(0))
+    return rows.assign(**{name: x + bend})
 
 
 def repeated_eigenvalues(t: Trial) -> Trial | None:
@@ -86,10 +116,23 @@ def repeated_eigenvalues(t: Trial) -> Trial | None:
 
 
 def no_minimum(t: Trial) -> Trial | None:
-    return None if t.model.converged else t.without("")
+    return t.without("") if "no clear minimum" in t.mine[FIT]["warnings"] else None
+
+
+def _aliased_labels(model) -> list[str]:
+    """The coefficients and terms that neither the rows nor the penalties pin down."""
+    found, matrix = model.posterior.smoothness, model.model_matrix().to_numpy()[model.counting]
+    lengths = np.linalg.norm(matrix, axis=0)
+    lengths[lengths == 0] = 1
+    penalties = found.penalties.stack(np.ones(len(found.parameters)), len(lengths)) / lengths
+    rows = [matrix / lengths, *(penalty / np.abs(penalty).max() for penalty in penalties)]
+    is_loose = np.abs(null_space(np.vstack(rows), rcond=1e-8)).sum(axis=1) > 1e-6
+    terms = [label for label, span in model.term_spans.items() if is_loose[span].any()]
+    return [*np.array(model.coefficient_names)[is_loose], *terms]
 
 
 def aliased_smooths(t: Trial) -> Trial | None:
+    """The other terms, the total edf and the fit must agree. REML depends on which column is left."""
     if t.model.rank == len(t.model.estimates):
         return None
     if "columns" in t.mine["check(predict(m, new), tol=1e-4)"]:
@@ -100,7 +143,9 @@ def aliased_smooths(t: Trial) -> Trial | None:
         unseen = null_space(training / lengths, rcond=1e-8)
         is_arbitrary = np.abs(new / lengths @ unseen).sum(axis=1) > 1e-6
         t = t.masking([c for c in t.problems if "m, new" in c], np.flatnonzero(is_arbitrary))
-    return t.without("prints" if t.model.method in ("GCV", "UBRE") else "prints|gcv_ubre")
+    labels = "|".join(map(re.escape, _aliased_labels(t.model)))
+    t = t.cutting(rf"^({labels}) +\S*\d.*\n|{LEGEND}|^.*(?=total = )|(?<=REML)( score:| =) +\S+")
+    return t.without("gcv_ubre") if t.model.method == "REML" else t
 
 
 def wide_gam(t: Trial) -> Trial | None:

@@ -9,10 +9,11 @@ from operator import itemgetter
 
 import numpy as np
 import pandas as pd
-from compare import NUMBER, _without_call
+from compare import NUMBER, Record, _without_call
 from differential_sides import FIT, Trial, as_array, disagreement, own_answers
 
 import rstylemodels
+from rstylemodels._fit.irls import deviance_floor
 
 
 def _within(t: Trial, check: str, distance: float) -> bool:
@@ -103,11 +104,13 @@ def huge_offset(t: Trial) -> Trial | None:
     )
 
 
+def _is_perfect(t: Trial) -> bool:
+    y = t.model.response.y
+    return np.abs(y - t.model.mu).max() <= 1e-8 * (np.abs(y).max() or 1)
+
+
 def perfect_fit(t: Trial) -> Trial | None:
-    model = t.model
-    if np.abs(model.response.y - model.mu).max() > 1e-8 * (np.abs(model.response.y).max() or 1):
-        return None
-    if t.case.model == "lm" and model.df_residual == 0:
+    if not _is_perfect(t) or (t.case.model == "lm" and t.model.df_residual == 0):
         return None
     return t.without(r"resid|deviance|AIC|summary|prints|se_fit|interval")
 
@@ -156,11 +159,48 @@ def row_labels(t: Trial) -> Trial:
     return replace(t, theirs=t.theirs | lost)
 
 
+def exact_polynomials(t: Trial) -> Trial | None:
+    """A value at the mean is 0 in theory, and may be all that a column holds."""
+    return t.excusing(lambda c: _within(t, c, 1e-15)) if "poly(" in t.case.formula else None
+
+
+def _their_deviance(t: Trial) -> float:
+    answer = t.theirs.get("check(deviance(m))", {})
+    return as_array(answer).item() if "columns" in answer else np.nan
+
+
+def tiny_deviance(t: Trial) -> Trial | None:
+    """R is asked to stop where we do. For the smaller models that is only about so."""
+    deviance = t.model.deviance
+    floor = deviance_floor(t.model.family, deviance)
+    if floor == 0.1 or _is_perfect(t):
+        return None
+    epsilon = float(1e-8 * (deviance + floor) / (deviance + 0.1))
+    return replace(t, theirs=t.ask(arguments=t.given(epsilon=epsilon))).loosening("prints", 1e-3)
+
+
+def runaway_fit(t: Trial) -> Trial | None:
+    """Both sides start from our estimates, and R must then stay at our deviance."""
+    if not _their_deviance(t) > 1.001 * t.model.deviance + 1e-4:
+        return None
+    after = t.rerun(arguments=t.given(start=t.model.estimates.tolist()))
+    gain = t.model.deviance - _their_deviance(after)
+    return after if gain < 1e-6 * t.model.null_deviance or not t.model.converged else None
+
+
 def separation(t: Trial) -> Trial | None:
+    """The fitted values and the deviance have limits. Only mgcv's failed steps stop far from them."""
     if "perfect separation" not in t.mine[FIT]["warnings"]:
         return None
-    has_limit = t.case.model == "glm" and np.abs(t.model.eta).max() < 1e6
-    return t.excusing(lambda c: not has_limit or "fitted" not in c or _within(t, c, 1e-4))
+    if "error" in t.theirs[FIT]:
+        return t.without("") if "NA/NaN/Inf" in t.theirs[FIT]["error"] else None
+    reach = 1e-2 if "step failure" in t.theirs[FIT]["warnings"] else 1e-4
+    t = t.excusing(lambda c: "fitted" in c and _within(t, c, reach))
+    t = t.excusing(lambda c: "deviance" in c and _within(t, c, reach * t.model.null_deviance))
+    if t.case.model == "gam":
+        return t.without("^(?!.*(fitted|deviance))")
+    t = t.cutting(r"^Coefficients:.*\n(.+\n)+").loosening("prints|AIC|resid|response", 1e-4)
+    return t.without(r"coef|se_fit|new\)|Rao")
 
 
 def runaway_submodel(t: Trial) -> Trial:
@@ -169,10 +209,29 @@ def runaway_submodel(t: Trial) -> Trial:
     return t.excusing(lambda c: "anova" in c and re.search(said, str(t.theirs[c])))
 
 
+def _within_their_spread(mine: Record, theirs: Record, others: list[Record]) -> bool:
+    """Whether we differ only in lines that R changes, or by no more than it changes its values."""
+    if not any(disagreement(other, theirs) for other in others):
+        return False
+    records = [mine, theirs, *others]
+    if all("columns" in record for record in records):
+        gaps = [np.nanmax(np.abs(as_array(r) - as_array(theirs)), initial=0) for r in records]
+        return gaps[0] <= 100 * max(gaps[1:]) or not any(gaps[1:])
+    texts = [re.sub(r"---\nSignif.*\n?", "", _without_call(r.get("text", ""))) for r in records]
+    lines = [text.strip("\n").splitlines() for text in texts]
+    if len({len(own) for own in lines[1:]}) > 1:
+        return True
+    steady = [i for i, found in enumerate(zip(*lines[1:], strict=True)) if len(set(found)) == 1]
+    if len(lines[0]) != len(lines[1]):
+        return False
+    ours, their = ({"text": "\n".join(own[i] for i in steady)} for own in lines[:2])
+    return not disagreement(ours, their | {"tol": theirs["tol"] or 1e-12})
+
+
 def unstable(t: Trial) -> Trial | None:
     if " ." in t.case.formula:
         return None  # the weights would become a term
-    rng, unstable = np.random.default_rng(0), set()
+    rng, others = np.random.default_rng(0), []
 
     def nudged(values: pd.Series, count: int) -> pd.Series:
         return values * (1 + rng.uniform(-1e-14, 1e-14, count))
@@ -183,9 +242,10 @@ def unstable(t: Trial) -> Trial | None:
             data = data.assign(
                 **{name: nudged(data[name], 1) for name in data.filter(list("xzpe"))}
             )
-        again = t.ask(data=data, arguments=t.given(weights="w"))
-        unstable |= {c for c in t.problems if c in again and disagreement(again[c], t.theirs[c])}
-    return t.excusing(unstable.__contains__)
+        others.append(t.ask(data=data, arguments=t.given(weights="w")))
+    return t.excusing(
+        lambda c: _within_their_spread(t.mine[c], t.theirs[c], [a[c] for a in others if c in a])
+    )
 
 
 def _first_roundings(value: float) -> list[float]:

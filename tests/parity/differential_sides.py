@@ -161,6 +161,11 @@ class Trial:
 
         return replace(self, mine=mask(self.mine), theirs=mask(self.theirs))
 
+    def loosening(self, pattern: str, tol: float) -> Trial:
+        """With that tolerance for the checks that match."""
+        looser = {c: a | {"tol": tol} for c, a in self.theirs.items() if re.search(pattern, c)}
+        return replace(self, theirs=self.theirs | looser)
+
     def without(self, pattern: str) -> Trial:
         return self.excusing(lambda check: re.search(pattern, check))
 

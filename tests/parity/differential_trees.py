@@ -54,8 +54,8 @@ def _one_apart(mine: str, theirs: str) -> bool:
     return is_by_level and sum(a != b for a, b in zip(mine, theirs, strict=True)) == 1
 
 
-def ties(mine: dict[int, Node], theirs: dict[int, Node], at: int = 1) -> set[str]:
-    """How the branches from node `at` differ.
+def ties(mine: dict[int, Node], theirs: dict[int, Node], at: int = 1) -> dict[str, list[int]]:
+    """How the branches from node `at` differ, and at which nodes.
 
     "path": rules that score alike send rows different ways, so nothing below compares.
     "listing": such rules are only listed differently. "score": the scores themselves differ.
@@ -63,25 +63,26 @@ def ties(mine: dict[int, Node], theirs: dict[int, Node], at: int = 1) -> set[str
     """
     a, b = mine[at], theirs[at]
     if not _score_alike(a.splits, b.splits):
-        return {"score"}
+        return {"score": [at]}
     if not a.splits:
-        return {"path"} if a.sons != b.sons else set()  # R may split for a gain of 1e-17
+        return {"path": [at]} if a.sons != b.sons else {}  # R may split for a gain of 1e-17
     if a.splits[0][0] != b.splits[0][0]:
-        return {
-            "score" if a.sons == b.sons and _one_apart(a.splits[0][0], b.splits[0][0]) else "path"
-        }
+        is_score = a.sons == b.sons and _one_apart(a.splits[0][0], b.splits[0][0])
+        return {"score" if is_score else "path": [at]}
     if not _score_alike(a.surrogates, b.surrogates):
-        return {"score"}
+        return {"score": [at]}
     if a.surrogates != b.surrogates:
-        return {"path"}
+        return {"path": [at]}
     if a.sons != b.sons:
-        return {"score"}
-    found = (
-        {"listing"} if [rule for rule, _ in a.splits] != [rule for rule, _ in b.splits] else set()
-    )
+        return {"score": [at]}
+    found = {}
+    if [rule for rule, _ in a.splits] != [rule for rule, _ in b.splits]:
+        found["listing"] = [at]
     if len(a.splits) > 1 and a.splits[0][1] == a.splits[1][1]:
-        found.add("close call")
-    return found | ties(mine, theirs, 2 * at) | ties(mine, theirs, 2 * at + 1)
+        found["close call"] = [at]
+    for son in (2 * at, 2 * at + 1):
+        found |= {k: found.get(k, []) + nodes for k, nodes in ties(mine, theirs, son).items()}
+    return found
 
 
 def empty_rows(t: Trial) -> Trial | None:
@@ -136,10 +137,10 @@ def stranded_rows(t: Trial) -> Trial | None:
     return None
 
 
-def _ties_in_full_tree(t: Trial, data: pd.DataFrame) -> set[str]:
+def _ties_in_full_tree(t: Trial, data: pd.DataFrame) -> dict[str, list[int]]:
     full = t.rerun(data=data, arguments=t.given(cp=-1, xval=0), checks=[SUMMARY])
     texts = [side.get(SUMMARY, {}).get("text") for side in (full.mine, full.theirs)]
-    return ties(*map(read_nodes, texts)) if all(texts) else set()
+    return ties(*map(read_nodes, texts)) if all(texts) else {}
 
 
 def tied_classes(t: Trial) -> Trial | None:
@@ -154,11 +155,53 @@ def tied_classes(t: Trial) -> Trial | None:
     return None if after.problems else after
 
 
+def _is_within(node: int, tops: list[int]) -> bool:
+    return any(f"{node:b}".startswith(f"{top:b}") for top in tops)
+
+
 def tied_splits(t: Trial) -> Trial | None:
+    """The rest of the tree must agree, and so must the predictions of the rows that end in it."""
     found = _ties_in_full_tree(t, t.case.data)
-    if not found & {"path", "listing"} or "score" in found:
+    paths, listings = found.get("path", []), found.get("listing", [])
+    if not (paths or listings) or "score" in found:
         return None
-    return t.without("m" if "path" in found else "summary")
+
+    def paragraph(match: re.Match) -> str:
+        if _is_within(int(match[1]), paths):
+            return ""
+        return re.sub(r".*improve=.*\n", "", match[0]) if int(match[1]) in listings else match[0]
+
+    t = t.cutting(r"^Node number (\d+):.*\n(.+\n?)*\n*", paragraph)
+    return _without_branches(t, paths) if paths else t
+
+
+def _without_branches(t: Trial, tops: list[int]) -> Trial:
+    """Their gains enter the importances and the complexities, so those go too."""
+
+    def line(match: re.Match) -> str:
+        return "" if _is_within(int(match[1]) // 2, tops) else match[0].replace(" *", "")
+
+    model = t.model
+    t = t.without(CP_CHECKS).loosening("prints", 1e-6).cutting(r"^ *(\d+)\) .*\n?", line)
+    t = t.cutting(r"^ +CP +nsplit(.*\n)+?(?=Node number)|, +complexity param=.*")
+    for check, rows in {"m))": None, "m, new))": t.case.new}.items():
+        if "columns" in t.mine[f"check(predict({check}"]:
+            ends = _end_nodes(model, rows)
+            checks = [f"check({function}({check}" for function in ("predict", "resid")]
+            t = t.masking(checks, [i for i, end in enumerate(ends) if _is_within(end, tops)])
+    return t
+
+
+def _end_nodes(model, rows: pd.DataFrame | None) -> list[int]:
+    """0 for a row that `na.exclude` put back."""
+    frame = model.model_frame if rows is None else model.model_frame.blueprint.rows(rows)
+    ends = np.array([model.numbers[end] for end in model._ends(frame)])
+    return frame.labelled(ends * 1.0).fillna(0).astype(int).tolist()
+
+
+def constant_response(t: Trial) -> Trial | None:
+    """R's complexity is then 0/0, at which its summary stops."""
+    return None if t.model.frame["dev"].iloc[0] else t.excusing(lambda c: "error" in t.theirs[c])
 
 
 def tied_in_folds(t: Trial) -> Trial | None:
@@ -170,7 +213,9 @@ def tied_in_folds(t: Trial) -> Trial | None:
     in_folds = (_ties_in_full_tree(t, rows[folds != fold]) for fold in np.unique(folds))
     # For classes R's folds keep the priors of all the rows, and so round unlike a tree grown alone.
     causes = {"path", "close call"} if t.model.method == "class" else {"path"}
-    return after if any(causes & found and "score" not in found for found in in_folds) else None
+    return (
+        after if any(causes & set(found) and "score" not in found for found in in_folds) else None
+    )
 
 
 def tied_levels(t: Trial) -> Trial | None:
