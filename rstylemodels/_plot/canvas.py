@@ -8,12 +8,11 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like
 from matplotlib.text import Text
-
-from rstylemodels._plot.page import new_page
 
 # R's default palette, which colours given as numbers refer to.
 PALETTE = ("black", "#DF536B", "#61D04F", "#2297E6", "#28E2E5", "#CD0BBC", "#F5C710", "#9E9E9E")
@@ -32,8 +31,22 @@ def panels(count: int, ax: Any = None, pages: int = 1, projection: str | None = 
     size = (6.4, 4.8) if per_page == 1 else (4.2 * columns, 3.4 * rows)
     made: list[Axes] = []
     while remaining := min(count - len(made), per_page):
-        made += new_page(size, rows, columns, remaining, projection)
+        made += _page(size, rows, columns, remaining, projection)
     return made
+
+
+def _page(
+    size: tuple[float, float], rows: int, columns: int, count: int, projection: str | None = None
+) -> list[Axes]:
+    """The first `count` panels of a grid, on a new figure of `size` inches."""
+    figure = plt.figure(figsize=size, layout="constrained")
+    axes = [figure.add_subplot(rows, columns, k + 1, projection=projection) for k in range(count)]
+    for panel in axes:
+        panel.locator_params(steps=[1, 2, 5, 10])  # R's ticks, which are fewer and so quicker
+        panel.locator_params("y", nbins=7)
+        for spine in panel.spines.values():
+            spine.set_in_layout(False)  # slow to measure, and the labels reach further
+    return axes
 
 
 def returned(axes: list[Axes]) -> Any:
@@ -128,7 +141,7 @@ def ranked_axes(count: int, panel_count: int, ax: Any) -> list[Axes]:
     if ax is not None:
         return panels(panel_count, ax)
     size = (2 + 4 * panel_count, max(1.4 + 0.21 * count, 2.5))
-    return new_page(size, 1, panel_count, panel_count)
+    return _page(size, 1, panel_count, panel_count)
 
 
 def bars(values: Any, xlab: str, ax: Any) -> Axes:

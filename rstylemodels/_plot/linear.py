@@ -171,6 +171,7 @@ class _Panels:
             self._by_levels(ax)
             return
         self._scatter(ax, influence.hat, self.standardised, influence.cooks)
+        ax.locator_params("x", nbins=5)  # small leverages have long labels
         ax.set_xlim(0, right := 1.05 * hat.max())
         low, high = ax.get_ylim()
         ax.set_ylim(low - 0.06 * (high - low), high)  # room for the legend

@@ -103,7 +103,7 @@ def plot_confusion(self: ConfusionMatrix, *, main: str | None = None, ax: Any = 
     """The counts, shaded by their share of each true class."""
     [panel], counts = canvas.panels(1, ax), self.table.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=0), 1)
-    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")  # squares cut off long names
     for (i, j), count in np.ndenumerate(counts if len(counts) <= 25 else np.empty((0, 0))):
         panel.text(
             j,
