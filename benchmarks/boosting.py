@@ -11,7 +11,8 @@ from trees import beside_r, friedman
 def gbm_task(name, data, trees, target):
     options = f"data=d, distribution='gaussian', n_trees={trees}, interaction_depth=4"
     peer = r("gbm", f"gbm(y ~ ., {options.replace('_', '.')})")
-    return Task(name, data, ours(f"gbm('y ~ .', {options})"), {"gbm": peer}, target)
+    own = ours(f"gbm('y ~ .', {options})", "gbm('y ~ .', d[:100], n_trees=1)")  # loads the kernels
+    return Task(name, data, own, {"gbm": peer}, target)
 
 
 def clicks(rows):
@@ -75,6 +76,7 @@ def cross_frame_task(name, rows):
 FEW, MANY = partial(friedman, 2000), partial(friedman, 10_000)
 BOOSTED = """m = gbm('y ~ .', data=d, distribution="gaussian", n_trees=200, interaction_depth=4)"""
 FRAME = "d.drop(columns='y')"
+TITLE = "Boosting and vtreat"
 TASKS = [
     gbm_task("`gbm`, 30k × 20, 200 trees of 4 splits", partial(friedman, 30_000), 200, 5),
     gbm_task("`gbm`, 500 × 12, 2,000 trees of 4 splits", partial(friedman, 500, 12), 2000, 2),

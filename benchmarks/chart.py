@@ -10,11 +10,11 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 
 def read_groups():
-    """For each heading over a table, our seconds and the ratio in each row."""
+    """For each heading over a table, our seconds and the ratio in each row with a target."""
     groups, title = {}, ""
     for line in (DOCS / "speed.md").read_text(encoding="utf-8").splitlines():
         title = line[4:] if line.startswith("### ") else title
-        if found := re.match(r"\|.*?\| ([\d.e-]+) \(.*?\|.*?\| ([\d.e+]+)× \|", line):
+        if found := re.match(r"\|.*?\| ([\d.e-]+) \(.*?\|.*?\| ([\d.e+]+)× \| [\d.]+× \|", line):
             groups.setdefault(title, []).append(tuple(map(float, found.groups())))
     return groups
 

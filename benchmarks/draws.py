@@ -23,6 +23,7 @@ def split(name, package, code, r_code):
 DRAWS = ["rbinom(1e6, 20, 0.3)", "rbinom(1e6, 500, 0.4)", "rpois(1e6, 4)", "rpois(1e6, 40)"]
 DRAWS += ["rexp(1e6)", "rgamma(1e6, 0.5)", "rgamma(1e6, 3)", "runif(1e6)", "rnorm(1e6)"]
 DRAWS += ["rnorm(100)", "sample(100)", "sample(1e6)", "sample(1e6, replace=True)"]
+TITLE = "Draws and splits"
 TASKS = [
     *map(draw, DRAWS),
     draw("sample(5, 1e6, True, w)", 5),

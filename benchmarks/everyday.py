@@ -62,6 +62,7 @@ CURVE = {
 }
 GBM = """m = gbm('y ~ . - buys', "gaussian", d, n_trees=100)"""
 GAM = "m = gam('y ~ s(age) + s(log(income)) + region', data=d)"
+TITLE = "Survey-like data"
 TASKS = [
     task("`model_matrix` with splines and factors, 100k rows", TALL, "stats", f"model_matrix('{RICH}', d)"),
     task("`model_frame`, 100k rows", TALL, "stats", "model_frame('y ~ .', d)"),

@@ -34,7 +34,7 @@ class Task:
     data: Callable[[], pd.DataFrame]
     ours: Code
     peers: dict[str, Code] = field(default_factory=dict)
-    target: float = 2
+    target: float | None = 2
     grows: bool = True  # whether to time it again on ten times the rows
 
     def tenfold_data(self):

@@ -55,6 +55,7 @@ VIF = Code(
     "[vif(x, j) for j in range(26)]",
 )
 LOO = "leave-one-out `cv_glm`, 200 rows"
+TITLE = "Tools for lm and glm"
 TASKS = [
     *tools(200, TEN),
     *tools(20_000, ALL),

@@ -35,6 +35,7 @@ def two_classes(rows):
 
 PLATT = "SVC(gamma='auto', probability=True)"
 GRID = "[0.1, 1, 10], 'gamma': [0.01, 0.1]}"
+TITLE = "svm"
 TASKS = [
     task("radial `svm`, spam", spam, 4),
     task("radial `svm`, 20k × 20", two_classes(20_000), 6),

@@ -57,11 +57,8 @@ for ax, (x, y) in zip(axes[[0, 2, 3]], pairs):
 plt.tight_layout()
 """
 
+TITLE = "Plots"
 TASKS = [
-    task(
-        "four empty matplotlib Axes, beside R's `plot` of `lm`,",
-        SMALL, GRID, ("", "plt.subplots(2, 2)"), (*LM_R, "plot(m)"),
-    ),
     *(
         task(
             f"`plot` of `lm`, {rows:,} rows,", partial(linear, rows), GRID, (LM, "plot(m)"),

@@ -74,6 +74,7 @@ GLUM = Code(
     f"G(family='binomial', alpha=0, formula={ALL!r}, drop_first=True).fit(d)",
 )
 LM, GAM = "lm({}, d)", "gam({}, data=d)"
+TITLE = "lm and glm"
 TASKS = [
     lm_task("`lm` and summary, 200 rows", partial(linear, 200), FEW, 1),
     lm_task("`lm`, 1M rows, 31 coefficients", partial(linear, 10**6), ALL, 3),

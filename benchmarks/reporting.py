@@ -41,12 +41,13 @@ def broom_tasks(kind, data, fit, many):
     ]
 
 
+TITLE = "Files and tables"
 TASKS = [
     Task(
         "readRDS, 200k × 28",
         LARGE,
         ours("readRDS('d.rds')", WRITE_RDS),
-        {"rdata": Code(WRITE_RDS, "rdata.read_rds('d.rds')"), "R": r("base", "readRDS('d.rds')")},
+        {"R": r("base", "readRDS('d.rds')"), "rdata": Code(WRITE_RDS, "rdata.read_rds('d.rds')")},
     ),
     Task(
         "readRDS, 200k strings",

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from harness import measure, store_for_python, store_for_r
 
-MODULES = sorted(
-    {path.stem for path in Path(__file__).parent.glob("*.py")}
-    - {"run", "harness", "cluster", "chart", "startup"}
-)
-TASKS = [task for name in MODULES for task in importlib.import_module(name).TASKS]
+MODULES = [
+    "regression", "linear_tools", "smooths", "shrinkage", "trees", "machines", "boosting",
+    "validation", "everyday", "reporting", "draws", "plots", "floors",
+]  # fmt: skip
 HEADING = "| Work | Ours | Peers | Ratio | Target | Ours, ten times the rows |\n" + "|---" * 6 + "|"
 
 
@@ -43,7 +42,7 @@ def cell(measured):
 def row(task, own, peers, larger):
     others = ", ".join(f"{name} {cell(measured)}" for name, measured in peers)
     ratio = f"{float(f'{peers[0][1][0] / own[0]:.3g}'):g}×" if peers else ""
-    target = f"{task.target:g}×" if peers else ""
+    target = f"{task.target:g}×" if peers and task.target else ""
     return f"| {task.name} | {cell(own)} | {others} | {ratio} | {target} | {cell(larger)} |"
 
 
@@ -53,9 +52,10 @@ def main():
     parser.add_argument("--alone", action="store_true", help="skip the peers")
     parser.add_argument("--tenfold", action="store_true", help="also on ten times the rows")
     options = parser.parse_args()
-    print(HEADING)
-    for task in TASKS:
-        if re.search(options.pattern, task.name):
+    for module in map(importlib.import_module, MODULES):
+        if tasks := [task for task in module.TASKS if re.search(options.pattern, task.name)]:
+            print(f"\n### {module.TITLE}\n\n{HEADING}")
+        for task in tasks:
             own, peers = contest(task, not options.alone)
             print(row(task, own, peers, tenfold(task) if options.tenfold else None), flush=True)
 

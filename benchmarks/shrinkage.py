@@ -54,6 +54,7 @@ def task(name, function, data, shape, family="gaussian", target=2, options=""):
 
 
 TALL, WIDE, TEXT = (20_000, 300), (200, 20_000), (10_000, 50_000)
+TITLE = "glmnet"
 TASKS = [
     task("`cv_glmnet`, 20k × 300", "cv_glmnet", dense, TALL, target=5),
     task("logistic `glmnet`, 20k × 300", "glmnet", dense, TALL, "binomial"),

@@ -73,6 +73,7 @@ GRATIA = {
     "`derivatives` with simultaneous bands, 4 smooths": "derivatives(m, interval='simultaneous')",
     "`fitted_samples`, 200 draws of 5k rows": "fitted_samples(m, 200)",
 }
+TITLE = "gam and bam"
 TASKS = [
     fit_task("`gam`, 1 smooth, 100 rows, GCV", partial(additive, 100), "y ~ s(c)", "method='GCV.Cp'"),
     gam_task(

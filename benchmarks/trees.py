@@ -49,7 +49,8 @@ def beside_r(name, data, package, timed, setup="", r_timed=None, r_setup=None):
 
 
 def rpart_task(name, data):
-    return Task(name, data, ours("rpart('y ~ .', d)"), {"rpart": r("rpart", "rpart(y ~ ., d)")}, 5)
+    own = ours("rpart('y ~ .', d)", "rpart('y ~ .', d[:: len(d) // 100])")  # loads the kernels
+    return Task(name, data, own, {"rpart": r("rpart", "rpart(y ~ ., d)")}, 5)
 
 
 def scikit_forest(trees, regression, then="", oob=True):
@@ -78,6 +79,7 @@ SMALL, MIDDLING = partial(friedman, 200, 8, 2), partial(friedman, 20_000, 8, 2)
 TREE, DEEP = "m = rpart('y ~ .', d)", "m = rpart('y ~ .', d, cp=0.0002)"
 BAGGED, FOREST = "m = bagging('y ~ .', d)", "m = randomForest('y ~ .', d, ntree=20)"
 TUNE = "tuneRF(X, y, improve=1, plot=False)"  # so that both stop after three forests
+TITLE = "Trees and forests"
 TASKS = [
     beside_r("`rpart` and `printcp`, 200 rows", SMALL, "rpart", "printcp(rpart('y ~ .', d))"),
     beside_r(

@@ -38,6 +38,7 @@ def cross_validation(name, rows, setups, jobs):
     return task(name, partial(friedman, rows), setups, "cross_validate(m)", theirs)
 
 
+TITLE = "Validation"
 TASKS = [
     cross_validation("`cross_validate` of `lm`, 200 × 20", 200, LINEAR, 1),
     cross_validation("`cross_validate` of `lm`, 200k × 20", 200_000, LINEAR, -1),
