@@ -97,7 +97,8 @@ def sorted_keys(x: FloatArray, level_counts: IntArray) -> IntArray:
 
     def fill(block: slice) -> None:
         order, ranks = _sorted_ranks(x[block], level_counts[block])
-        keys[block] = ranks.astype(np.int64) << 32 | order
+        np.left_shift(ranks, 32, out=keys[block], dtype=np.int64)
+        keys[block] |= order
 
     list(parallel_map(fill, _feature_blocks(x)))
     return keys

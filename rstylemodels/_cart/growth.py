@@ -104,6 +104,7 @@ def _majority(keys: IntArray, pulls: FloatArray, limits: Limits) -> int:
 def _begin(node: Any, parent: int, depth: int, start: int, stop: int) -> None:
     node.parent, node.depth, node.start, node.stop = parent, depth, start, stop
     node.child, node.competitors, node.surrogates, node.branch_splits = -1, 0, 0, 0
+    node.feature = node.default = 0
 
 
 @light_subroutine

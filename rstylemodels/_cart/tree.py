@@ -129,9 +129,9 @@ def grow_tree(
     """Grow on `keys`, which it reorders. A split must lower the risk by more than `alpha`."""
     work = new_work(sample, keys, len(loss.by_class) if sample.kind >= GINI else 2)
     most_splits = min(keys.shape[1] // limits.minbucket, 2**limits.maxdepth) + 1
-    nodes = np.zeros(2 * most_splits, GROWN)
+    nodes = np.empty(2 * most_splits, GROWN)
     totals = np.empty((len(nodes), max(len(loss.by_class), 1)))
-    rules = np.zeros(most_splits * (1 + limits.maxcompete + limits.maxsurrogate), RULE)
+    rules = np.empty(most_splits * (1 + limits.maxcompete + limits.maxsurrogate), RULE)
     node_count, rule_count, subsets = grow(
         sample, loss, work, limits, costs, alpha, (nodes, totals, rules)
     )

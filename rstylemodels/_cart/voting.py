@@ -53,9 +53,8 @@ def _add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
 def summed_votes(trees: Trees, values: FloatArray, x: FloatArray, width: int) -> FloatArray:
     """For each column of `x`, the sum of the trees' values, or if `width` > 1 each class's votes."""
     totals = np.zeros((x.shape[1], width))
-    # Blocks are long, so that fetching a tree from memory is a small part of using it.
-    longest = min(max(len(trees.nodes) // len(trees.roots), 15_000), 1 << 17)
-    step = max(min(-(-len(totals) // (2 * thread_count())), longest), 200)
+    # Long enough to reuse each tree, and short enough that the rows stay in cache.
+    step = max(min(-(-len(totals) // (2 * thread_count())), 15_000), 200)
 
     def vote(start: int) -> None:
         block, out = np.ascontiguousarray(x[:, start : start + step]), totals[start : start + step]

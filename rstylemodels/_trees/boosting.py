@@ -64,7 +64,7 @@ def boost(
         bag = (
             training
             if size == len(training)
-            else rng.choice(training, size, replace=False, shuffle=False)
+            else training[rng.choice(len(training), size, replace=False, shuffle=False)]
         )
         drawn = np.zeros(len(y), np.int32)
         drawn[bag] = 1

@@ -59,13 +59,11 @@ class _Folds(NamedTuple):
 
 def _grow_folds(grower: Grower, alpha: float, folds: IntArray, batch: range) -> _Folds:
     weights, limits = grower.target.weights, grower.limits
-    # A held-out row can lack a value, or have a level that its node never saw.
-    needs_surrogates = bool(grower.sample.level_counts.any() or np.isnan(grower.x).any())
     trees, shares, held = [], [], []
     for fold in batch:
         kept = folds != fold
         shares.append(float(weights[kept].sum() / weights.sum()))
-        trees.append(grower.grow(kept, alpha * shares[-1], False, needs_surrogates))
+        trees.append(grower.grow(kept, alpha * shares[-1], False, grower.needs_surrogates))
         held.append((~kept).nonzero()[0].astype(np.int32))
     whole, roots = end_to_end(trees)
     by_weight = limits.maxsurrogate > 0  # else growth records no majority

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ class Grower:
             target.classes,
             target.weights.copy(),
         )
+
+    @cached_property
+    def needs_surrogates(self) -> bool:
+        """Whether a held-out row can lack a value, or have a level that its node never saw."""
+        return bool(self.sample.level_counts.any() or np.isnan(self.x).any())
 
     def grow(self, repeats: IntArray, alpha: float, competitors: bool, surrogates: bool) -> Tree:
         """A tree on each row taken `repeats` times, with or without the splits kept in reserve."""
