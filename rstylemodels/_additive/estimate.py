@@ -109,6 +109,12 @@ def estimate(task: Task) -> Estimate:
     search = vetted(
         task, search._replace(converged=search.converged and point.fit.converged), eta, step
     )
+    if step is not None and search.converged:  # the last step is known, and doubles the digits
+        moved = eta + layout.predictor(task.rows, step)
+        if math.isfinite(
+            family.deviance(task.response, moved, family.link_function.inverse(moved))
+        ):
+            coefficients, eta = coefficients + step, moved
     scale = task.scale or _estimated_scale(task, family, point, eta)
     return Estimate(search, family, coefficients, eta, scale, point.score)
 

@@ -43,7 +43,7 @@ def units(t: Trial) -> Trial | None:
 
 def _at_their_smoothness(t: Trial) -> Trial | None:
     """Both sides with the smoothing parameters that R chose, if those are others."""
-    if "columns" not in t.theirs.get(SCORE, {}) or not (len(t.model.sp) and t.model.converged):
+    if "columns" not in t.theirs.get(SCORE, {}) or not len(t.model.sp) or _has_no_minimum(t):
         return None
     sp = as_array(t.ask(checks=["check(m.sp)"])["check(m.sp)"])[0]
     if np.allclose(t.model.sp, sp, rtol=1e-4, atol=0):
@@ -63,20 +63,13 @@ def other_smoothness(t: Trial) -> Trial | None:
     return None if _scores_worse(t) else _at_their_smoothness(t)
 
 
-def higher_minimum(t: Trial) -> Trial | None:
-    after = _at_their_smoothness(t) if _scores_worse(t) else None
-    return after if after and SCORE not in after.problems else None
-
-
 def early_stop(t: Trial) -> Trial | None:
     """mgcv reports the weights of its last iteration but one, so it is asked for more of them."""
     tight = {"control": '{"epsilon": 1e-13}'}
     if not len(t.model.sp):
         return replace(t, theirs=t.ask(arguments=t.case.arguments | tight))
     answers = t.ask(arguments=t.given(sp=t.model.sp.tolist()) | tight)
-    return t.excusing(
-        lambda c: "se_fit" in c and c in answers and not disagreement(t.mine[c], answers[c])
-    )
+    return t.excusing(lambda c: c in answers and not disagreement(t.mine[c], answers[c]))
 
 
 def symmetric_values(t: Trial) -> Trial | None:
@@ -115,8 +108,12 @@ def repeated_eigenvalues(t: Trial) -> Trial | None:
     return t.cutting(rf"^((?:{'|'.join(labels)}) +\S+ +\S+) .*", r"\1") if labels else None
 
 
+def _has_no_minimum(t: Trial) -> bool:
+    return "no clear minimum" in t.mine[FIT]["warnings"]
+
+
 def no_minimum(t: Trial) -> Trial | None:
-    return t.without("") if "no clear minimum" in t.mine[FIT]["warnings"] else None
+    return t.without("") if _has_no_minimum(t) else None
 
 
 def _aliased_labels(model) -> list[str]:

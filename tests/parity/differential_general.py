@@ -199,8 +199,8 @@ def separation(t: Trial) -> Trial | None:
     t = t.excusing(lambda c: "deviance" in c and _within(t, c, reach * t.model.null_deviance))
     if t.case.model == "gam":
         return t.without("^(?!.*(fitted|deviance))")
-    t = t.cutting(r"^Coefficients:.*\n(.+\n)+").loosening("prints|AIC|resid|response", 1e-4)
-    return t.without(r"coef|se_fit|new\)|Rao")
+    t = t.cutting(r"^Coefficients:.*\n(.+\n)+").loosening("prints|AIC|resid", 1e-4)
+    return t.without(r"coef|m, new|Rao")
 
 
 def runaway_submodel(t: Trial) -> Trial:
@@ -215,6 +215,10 @@ def _within_their_spread(mine: Record, theirs: Record, others: list[Record]) -> 
         return False
     records = [mine, theirs, *others]
     if all("columns" in record for record in records):
+        if len({as_array(record).shape for record in records[1:]}) > 1:
+            return True
+        if as_array(mine).shape != as_array(theirs).shape:
+            return False
         gaps = [np.nanmax(np.abs(as_array(r) - as_array(theirs)), initial=0) for r in records]
         return gaps[0] <= 100 * max(gaps[1:]) or not any(gaps[1:])
     texts = [re.sub(r"---\nSignif.*\n?", "", _without_call(r.get("text", ""))) for r in records]
@@ -276,6 +280,14 @@ def halfway(t: Trial) -> Trial | None:
         known += list(t.model.splits[["improve", "adj"]].to_numpy().flat)
         known += list(100 * t.model.variable_importance / t.model.variable_importance.sum())
 
+    # An estimate at a power of ten sets the first rounding's decimals by its last bit.
+    powers = (
+        np.log10(np.abs(t.model.estimates[t.model.estimates != 0]))
+        if t.case.model != "rpart"
+        else [0.5]
+    )
+    rtol = 1e-6 if np.isclose(powers, np.round(powers), rtol=0, atol=1e-12).any() else 1e-9
+
     def is_halfway(check: str) -> bool:
         mine, theirs = (NUMBER.split(_without_call(s[check]["text"])) for s in (t.mine, t.theirs))
         if [part.split() for part in mine[::2]] != [part.split() for part in theirs[::2]]:
@@ -286,6 +298,6 @@ def halfway(t: Trial) -> Trial | None:
             return any(
                 np.isclose(_first_roundings(n), a[:, None], rtol=1e-9, atol=0).any() for n in known
             )
-        return all(np.isclose(m, known, rtol=1e-9, atol=0).any() for m in middles)
+        return all(np.isclose(m, known, rtol=rtol, atol=0).any() for m in middles)
 
     return t.excusing(lambda check: check in checks and is_halfway(check))

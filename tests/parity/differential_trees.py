@@ -183,7 +183,7 @@ def _without_branches(t: Trial, tops: list[int]) -> Trial:
 
     model = t.model
     t = t.without(CP_CHECKS).loosening("prints", 1e-6).cutting(r"^ *(\d+)\) .*\n?", line)
-    t = t.cutting(r"^ +CP +nsplit(.*\n)+?(?=Node number)|, +complexity param=.*")
+    t = t.cutting(r"^ +CP +nsplit[\s\S]*?(?=Node number|\Z)|, +complexity param=.*")
     for check, rows in {"m))": None, "m, new))": t.case.new}.items():
         if "columns" in t.mine[f"check(predict({check}"]:
             ends = _end_nodes(model, rows)
@@ -246,6 +246,13 @@ def pure_nodes(t: Trial) -> Trial | None:
         return None
     t = t.cutting(NUMBER.pattern, lambda n: f"{float(n[0]) * (abs(float(n[0])) > floor):.12g}")
     return t.cutting(" +", " ")
+
+
+def zero_means(t: Trial) -> Trial | None:
+    if t.model.method != "anova":
+        return None
+    floor = 1e-14 * np.abs(t.model.target.y).max()
+    return t.cutting(r"(?<=mean=)[^,]+", lambda n: n[0] if abs(float(n[0])) > floor else "0")
 
 
 def tied_complexities(t: Trial) -> Trial | None:
