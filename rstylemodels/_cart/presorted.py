@@ -38,16 +38,15 @@ class Sample(NamedTuple):
     weights: FloatArray
 
 
-def repeated_keys(keys: IntArray, repeats: IntArray, total: int) -> IntArray:
-    """The keys of a fold or a bootstrap sample, still in order."""
-    out = np.empty(len(keys) * total + 1, np.int64)
-    _repeat(keys.ravel(), repeats, out)
-    return out[:-1].reshape(len(keys), total)
+def key_room(feature_count: int, row_count: int) -> tuple[IntArray, IntArray]:
+    """An array for `repeat_keys` to fill, and a view of that with a run for each feature."""
+    room = np.empty(feature_count * row_count + 1, np.int64)  # a key is written even if not taken
+    return room, room[:-1].reshape(feature_count, row_count)
 
 
 @kernel
-def _repeat(keys: IntArray, repeats: IntArray, out: IntArray) -> None:
-    """To spare a branch, a key is written even if it isn't taken. So `out` has a spare place."""
+def repeat_keys(keys: IntArray, repeats: IntArray, out: IntArray) -> None:
+    """Write the keys of a fold or a bootstrap sample, still in order. `keys` is flat."""
     at = 0
     for key in keys:
         times = repeats[unsigned(key & ROW)]

@@ -11,10 +11,9 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.jit import kernel
 from rstylemodels._base.progress import advance
 from rstylemodels._cart.best_first import BUD, append_tree, describe_nodes, grow_best_first
-from rstylemodels._cart.presorted import Sample, repeated_keys
+from rstylemodels._cart.presorted import Sample, key_room, repeat_keys
 from rstylemodels._cart.routing import NODE, Trees, plain_trees
 from rstylemodels._cart.small_trees import sweep
-from rstylemodels._cart.splitting import Work
 from rstylemodels._cart.subsets import SQUARES
 from rstylemodels._cart.tree import new_work
 from rstylemodels._trees.losses import Gaussian, Leaves
@@ -56,7 +55,8 @@ def boost(
     loss, y, weights, rng = plan.loss, plan.y, plan.weights, np.random.default_rng(seed)
     start = loss.start(y[training], weights[training], plan.offset[training])
     scores = np.tile(start + plan.offset, (plan.width, 1))
-    grower, size = _Grower(plan), int(plan.bag_fraction * len(training))
+    size = int(plan.bag_fraction * len(training))
+    grower = _Grower(plan, size)
     before, errors = loss.losses(y, scores), np.empty((plan.rounds, 3))
     roles = np.full(len(y), _UNUSED, np.int8)
     roles[training], roles[held] = _TRAINS, _HELD
@@ -100,6 +100,12 @@ def _average(
         elif roles[row] == _HELD:
             held, held_weight = held + weight * after[row], held_weight + weight
     out[0], out[1], out[2] = training / training_weight, held / held_weight, fall / unseen_weight
+
+
+@kernel
+def _add_steps(by_node: FloatArray, ends: IntArray, scores: FloatArray) -> None:
+    for row in range(len(scores)):
+        scores[row] += by_node[ends[row], 0]
 
 
 def _report(done: int, errors: FloatArray, shrinkage: float) -> None:
@@ -150,17 +156,15 @@ def _resized(array: Any, length: int) -> Any:
 
 
 class _Grower:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, bag_size: int) -> None:
         count = len(plan.y)
         self.plan, self.grown, self.ends = plan, _Grown(), np.empty(count, np.int32)
         terms = np.column_stack([plan.weights, plan.weights])
         self.sample = Sample(
             plan.x, plan.level_counts, SQUARES, terms, np.zeros(count, np.int32), plan.weights
         )
-        self.work, self.buds = (
-            new_work(self.sample, plan.keys, 2),
-            np.empty(3 * plan.splits + 1, BUD),
-        )
+        self.room, keys = key_room(len(plan.keys), bag_size)
+        self.work, self.buds = new_work(self.sample, keys, 2), np.empty(3 * plan.splits + 1, BUD)
         self.subsets = np.zeros(len(self.buds) * (plan.level_counts.max() + 2), np.int32)
 
     def add_tree(
@@ -169,9 +173,9 @@ class _Grower:
         """Fit a tree to the gradients in `bag`, and add its shrunken steps to `scores`."""
         plan, ends = self.plan, self.ends
         np.multiply(plan.weights, gradients, out=self.sample.terms[:, 1])
-        work = Work(repeated_keys(plan.keys, drawn, len(bag)), *self.work[1:])
+        repeat_keys(plan.keys.ravel(), drawn, self.room)
         count = grow_best_first(
-            self.sample, work, plan.least_rows, plan.monotone, self.buds, self.subsets
+            self.sample, self.work, plan.least_rows, plan.monotone, self.buds, self.subsets
         )
         buds = self.buds[:count]
         root, by_node = self.grown.append(buds, self.subsets)
@@ -182,4 +186,4 @@ class _Grower:
         )
         steps = plan.shrinkage * plan.loss.steps(leaves)
         describe_nodes(buds, plan.least_rows, steps, leaves.leaf, leaves.weights, by_node)
-        scores += by_node[:, 0].take(ends)
+        _add_steps(by_node, ends, scores)

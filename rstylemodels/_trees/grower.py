@@ -10,7 +10,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._cart.features import Features, sorted_keys
-from rstylemodels._cart.presorted import Sample, repeated_keys
+from rstylemodels._cart.presorted import Sample, key_room, repeat_keys
 from rstylemodels._cart.tree import Tree, grow_tree
 from rstylemodels._trees.control import limits_of
 from rstylemodels._trees.targets import Target
@@ -49,5 +49,6 @@ class Grower:
         )
         if not self.limits.maxsurrogate:  # in R, the majority rule comes with the surrogates
             limits = limits._replace(usesurrogate=0)
-        keys = repeated_keys(self.keys, repeats.astype(np.int32), int(repeats.sum()))
+        room, keys = key_room(len(self.keys), int(repeats.sum()))
+        repeat_keys(self.keys.ravel(), repeats.astype(np.int32), room)
         return grow_tree(self.sample, self.target.loss(repeats), keys, limits, self.costs, alpha)
