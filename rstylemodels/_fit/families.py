@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, counted, warn
 from rstylemodels._fit.links import Link, as_link
@@ -81,16 +81,23 @@ class Family(Printable):
             refuse(frame, response.y <= 0, "a value of zero or less")
         elif self.variance_function.name != "constant":
             refuse(frame, response.y < 0, "a negative value")
+        if self.link == "log" and frame.is_whole and 0 < response.y.max() < 1000 * EPSILON:
+            raise ValueError(
+                f"the response {frame.response_node.text} is at most {response.y.max():.2g}, but the "
+                f"log link gives no mean below {EPSILON:.2g}. Put it in a smaller unit."
+            )
         return response
 
     def starting_mean(self, response: Response) -> FloatArray:
         y = response.y
+        # Each step lowers a mean only by a factor of e, so from R's 0.1 tiny units are out of reach.
+        lift = min(0.1, 1e6 * y.max(initial=0)) or 0.1
         if self.family == "quasi" and self.variance_function.name != "constant":
-            return np.clip(y, 0.001, 0.999) if self.is_binomial else y + 0.1 * (y == 0)
+            return np.clip(y, 0.001, 0.999) if self.is_binomial else y + lift * (y == 0)
         if self.is_binomial:
             size = response.weights if response.trials is None else response.trials
             return (size * y + 0.5) / (size + 1)
-        return y + 0.1 if self.variance_function.name == "mu" else y
+        return y + lift if self.variance_function.name == "mu" else y
 
     def deviances(self, response: Response, mu: FloatArray) -> FloatArray:
         return response.weights * self.variance_function.unit_deviance(response.y, mu)

@@ -113,7 +113,7 @@ def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsF
     if math.isinf(first.deviance):
         raise ValueError("start gives means outside the family's range.")
     fit, lowest, best = _steps(passes, control, first, descends=False)
-    slack = 1e-3 * (lowest + deviance_floor(passes.family, lowest))
+    slack = 1e-3 * (lowest + deviance_floor(passes.family, passes.response, lowest))
     has_run_off = is_binomial and np.max(np.abs(fit.eta)) > 1e8
     if fit.deviance <= lowest + slack and not has_run_off:
         return fit
@@ -123,17 +123,19 @@ def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsF
     return _steps(passes, control, again, descends=True)[0]
 
 
-def deviance_floor(family: Family, deviance: Any, size: float = 0.0) -> Any:
+def deviance_floor(family: Family, response: Response, deviance: Any, size: float = 0.0) -> Any:
     """What a change is measured against, beside the deviance. R's 0.1 would end a fit at once in
     tiny units. `size` is the working response's sum of squares, for a fit that is perfect."""
-    if family.is_least_squares or family.variance_function.name not in ("constant", "mu^3"):
-        return 0.1
-    return np.minimum(0.1, 1e4 * abs(deviance) + 1e-6 * size)
+    variance = family.variance_function.name
+    if variance in ("constant", "mu^3") and not family.is_least_squares:
+        return np.minimum(0.1, 1e4 * abs(deviance) + 1e-6 * size)
+    unit = response.weights.sum() * (response.mean if variance == "mu" else 1)
+    return 0.1 if family.is_least_squares or not unit else min(0.1, 10 * unit)
 
 
-def _yardstick(family: Family, at: Iterate) -> float:
-    response = at.triangle[:, -1]
-    return abs(at.deviance) + deviance_floor(family, at.deviance, float(response @ response))
+def _yardstick(passes: Passes, at: Iterate) -> float:
+    size = float(at.triangle[:, -1] @ at.triangle[:, -1])
+    return abs(at.deviance) + deviance_floor(passes.family, passes.response, at.deviance, size)
 
 
 def _steps(
@@ -142,7 +144,7 @@ def _steps(
     """The fit, and the lowest deviance on the way with its coefficients."""
     tolerance: float | FloatArray = min(1e-7, control.epsilon / 1000)
     at_boundary, converged, iterations = False, False, 0
-    lowest, best, yardstick = math.inf, None, _yardstick(passes.family, current)
+    lowest, best, yardstick = math.inf, None, _yardstick(passes, current)
     while iterations < control.maxit and not converged:
         previous, solution = current, _step(current, tolerance)
         if not iterations and len(solution.aliased):
@@ -157,7 +159,7 @@ def _steps(
         if current.deviance < lowest:
             lowest, best = current.deviance, current.coefficients
         change = abs(current.deviance - previous.deviance)
-        yardstick = _yardstick(passes.family, current)
+        yardstick = _yardstick(passes, current)
         converged = bool(change <= control.epsilon * yardstick)
         iterations += 1
     assert current.coefficients is not None

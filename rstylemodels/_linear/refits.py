@@ -59,7 +59,7 @@ class Refitter:
             deviance, step, gain = self._scoring_step(problems.take(active))
             problems.start[active] += step
             improving = (deviance < last[active]) & (gain >= 0)
-            yardstick = deviance + deviance_floor(self.family, deviance)
+            yardstick = deviance + deviance_floor(self.family, self.response, deviance)
             settled = improving & (gain < self.control.epsilon * yardstick)
             deviances[active[settled]], last[active] = (deviance - gain)[settled], deviance
             if not len(active := active[improving & ~settled]):

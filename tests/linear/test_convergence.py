@@ -57,6 +57,22 @@ def test_a_deviance_in_tiny_units(survey, family, unit):
     assert_allclose(*ratios, rtol=1e-4)
 
 
+@pytest.mark.parametrize("function", [r.glm, r.gam, r.bam])
+@pytest.mark.parametrize(("weight", "unit"), [(1e-15, 1), (1, 1e-12)])
+def test_tiny_weights_or_counts(survey, function, weight, unit):
+    scaled = survey.assign(size=survey["size"] * unit, w=weight)
+    model = function("size ~ a + b", r.quasipoisson, scaled, weights="w")
+    assert model.converged
+    assert_allclose(
+        model.coef()[1:], r.glm("size ~ a + b", r.quasipoisson, survey).coef()[1:], 1e-5
+    )
+
+
+def test_a_response_below_the_log_links_reach_is_refused(survey):
+    with pytest.raises(ValueError, match=r"no mean below 2\.2e-16"):
+        r.glm("size ~ a", r.Gamma("log"), survey.assign(size=survey["size"] * 1e-20))
+
+
 @pytest.mark.parametrize("family", [r.scat, r.nb, r.tw])
 def test_weights_that_add_up_to_one_are_too_few_observations(survey, family):
     with pytest.raises(ValueError, match="They add up to 1, too few for 3 unpenalised"):
