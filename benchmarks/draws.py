@@ -4,14 +4,14 @@ from functools import partial
 
 import pandas as pd
 from everyday import survey
-from harness import Task, ours, r
+from harness import Task, as_r, ours, r
 
 
 def draw(code, weight_count=0):
     """`w` is that many weights."""
     name = f"`{code}`" + f", {weight_count:,} weights" * bool(weight_count)
     setup = f"set_seed(1); w = runif({weight_count})"
-    peer = r("stats", code.replace("True", "TRUE"), setup.replace("_", "."))
+    peer = r("stats", as_r(code), as_r(setup))
     return Task(name, lambda: pd.DataFrame({"unused": [0]}), ours(code, setup), {"R": peer})
 
 

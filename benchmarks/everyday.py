@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import Task, ours, r
+from harness import Task, as_r, ours, r
 
 
 def survey(rows, questions=6):
@@ -30,21 +30,8 @@ def survey(rows, questions=6):
 
 
 def task(name, data, package, timed, setup="0", r_timed=None, r_setup=None):
-    """In the code, single quotes mark formulas, which R takes bare."""
-
-    def in_r(code):
-        for python, own in (
-            ("'", ""),
-            ("True", "TRUE"),
-            ("n_t", "n.t"),
-            ("_m", ".m"),
-            ("_f", ".f"),
-        ):
-            code = code.replace(python, own)
-        return code
-
     peer = r(
-        package, r_timed or in_r(timed), "library(splines); one = d[1, ]; " + in_r(r_setup or setup)
+        package, r_timed or as_r(timed), "library(splines); one = d[1, ]; " + as_r(r_setup or setup)
     )
     return Task(name, data, ours(timed, f"one = d[:1]; {setup}"), {"R": peer})
 

@@ -53,6 +53,12 @@ def r(package, timed, setup=""):
     return Code(f"suppressMessages(library({package}))\n{setup}", timed, in_r=True)
 
 
+def as_r(code):
+    """A call in R's spelling. Single quotes mark formulas, which R takes bare."""
+    code = re.sub(r"(?<=[a-z])_(?=[a-z])", ".", code.replace("'", ""))
+    return code.replace("True", "TRUE").replace("False", "FALSE")
+
+
 def store_for_python(data, folder):
     (folder / "data.pickle").write_bytes(pickle.dumps(data))
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import Code, Task, ours, r
+from harness import Code, Task, as_r, ours, r
 from regression import ALL, linear
 
 TEN = "y ~ " + " + ".join([*(f"x{j}" for j in range(9)), "g"])
@@ -17,9 +17,8 @@ def counts(rows):
 
 
 def tool(name, data, fit, use, r_use=None):
-    """Time something done with a fitted model `m`. In `fit` and `use`, quotes mark formulas."""
-    in_r = (r_use or use).replace("'", "").replace("_", ".")
-    peer = r("MASS", in_r, "library(boot); m = " + fit.replace("'", ""))
+    """Time something done with a fitted model `m`."""
+    peer = r("MASS", as_r(r_use or use), "library(boot); m = " + as_r(fit))
     return Task(name, data, ours(use, f"m = {fit}"), {"R": peer})
 
 

@@ -1,6 +1,5 @@
-"""Tasks for lm, glm and gam."""
+"""Tasks for lm and glm."""
 
-import os
 from functools import partial
 
 import numpy as np
@@ -28,21 +27,10 @@ def additive(rows, counts=False):
     return pd.DataFrame({"a": a, "b": b, "c": c, "e": e, "y": y * 1.0})
 
 
-def births():
-    """The book's training rows, from the folder that BOOK_DATA names."""
-    import rdata
-
-    d = rdata.read_rda(os.path.join(os.environ["BOOK_DATA"], "NatalBirthData.rData"))["sdata"]
-    d = d.loc[d["ORIGRANDGROUP"] <= 5, ["DBWT", "PWGT", "WTGAIN", "MAGER", "UPREVIS"]]
-    return d.astype(float).rename(columns=str).assign(low=lambda d: (d["DBWT"] < 2000) * 1.0)
-
-
 ALL = "y ~ " + " + ".join([*(f"x{j}" for j in range(26)), "g"])
 FEW = "y ~ x0 + x1 + x2 + g"
 FOUR = "y ~ s(a) + s(b) + s(c) + s(e)"
-BOOK = " ~ s(PWGT) + s(WTGAIN) + s(MAGER) + s(UPREVIS)"
 STATSMODELS = "import statsmodels.api as sm, statsmodels.formula.api as smf"
-HEA = "import polars as pl\nfrom hea.models import gam\nfrom hea.family import *\nd = pl.from_pandas(d)"
 
 
 def lm_task(name, data, formula, target):
@@ -51,15 +39,6 @@ def lm_task(name, data, formula, target):
         "statsmodels": Code(STATSMODELS, f"smf.ols({formula!r}, d).fit().summary()"),
     }
     return Task(name, data, ours(f"summary(lm({formula!r}, d))"), peers, target)
-
-
-def gam_task(name, data, formula, family, method, target):
-    options = f"family={family}(), data=d, method={method!r}"
-    peers = {
-        "mgcv": r("mgcv", f"gam({formula}, {options})"),
-        "hea": Code(HEA, f"gam({formula!r}, {options})"),
-    }
-    return Task(name, data, ours(f"gam({formula!r}, {options})"), peers, target)
 
 
 def use_task(name, data, package, fit, formula, use, r_use=None):
@@ -73,7 +52,7 @@ GLUM = Code(
     "from glum import GeneralizedLinearRegressor as G",
     f"G(family='binomial', alpha=0, formula={ALL!r}, drop_first=True).fit(d)",
 )
-LM, GAM = "lm({}, d)", "gam({}, data=d)"
+LM = "lm({}, d)"
 TITLE = "lm and glm"
 TASKS = [
     lm_task("`lm` and summary, 200 rows", partial(linear, 200), FEW, 1),
@@ -91,17 +70,6 @@ TASKS = [
         ours(f"summary(glm({FEW!r}, binomial, d))"),
         {"R": r("stats", f"summary(glm({FEW}, binomial, d))")},
     ),
-    gam_task("`gam`, 4 smooths, 400 rows, REML", partial(additive, 400), FOUR, "gaussian", "REML", 3),
-    gam_task("`gam`, 4 smooths, 100k rows, REML", partial(additive, 10**5), FOUR, "gaussian", "REML", 20),
-    gam_task("Poisson `gam`, 5k rows, REML", partial(additive, 5000, True), FOUR, "poisson", "REML", 2),
     use_task("`predict` of `lm`, 1M rows", partial(linear, 10**6), "stats", LM, ALL, "predict(m, d)"),
     use_task("`predict` of `lm`, one row", partial(linear, 200), "stats", LM, FEW, "predict(m, one)"),
-    use_task("`predict` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "predict(m, d)"),
-    use_task("`predict` of `gam`, one row", partial(additive, 400), "mgcv", GAM, FOUR, "predict(m, one)"),
-    use_task("`summary` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "summary(m)"),
 ]  # fmt: skip
-if "BOOK_DATA" in os.environ:
-    TASKS += [
-        gam_task("the book's birth-weight `gam`", births, "DBWT" + BOOK, "gaussian", "GCV.Cp", 4),
-        gam_task("the book's logistic `gam`", births, "low" + BOOK, "binomial", "GCV.Cp", 4),
-    ]

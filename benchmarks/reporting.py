@@ -3,7 +3,7 @@
 from functools import partial
 
 from everyday import survey
-from harness import Code, Task, ours, r
+from harness import Code, Task, as_r, ours, r
 from regression import ALL, FEW, FOUR, STATSMODELS, additive, linear
 
 SMALL, LARGE = partial(linear, 200), partial(linear, 200_000)
@@ -31,7 +31,7 @@ def lm_task(name, data, formula, timed, peers):
 
 def broom_tasks(kind, data, fit, many):
     def task(name, rows, timed, r_timed):
-        peer = r("broom", r_timed, "library(mgcv); m <- " + fit.replace("'", ""))
+        peer = r("broom", r_timed, "library(mgcv); m <- " + as_r(fit))
         own = ours(f"m = replace(m); {timed}", f"{AFRESH}\nm = {fit}")
         return Task(f"{name} of a {kind}, {rows:,} rows", partial(data, rows), own, {"broom": peer})
 

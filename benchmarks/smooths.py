@@ -1,11 +1,12 @@
-"""Tasks for each basis and family of gam, and for bam."""
+"""Tasks for gam, with each basis and family, and for bam."""
 
+import os
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from harness import Code, Task, ours, r
-from regression import FOUR, GAM, HEA, additive, gam_task, use_task
+from regression import FOUR, additive, use_task
 from scipy.special import expit
 
 
@@ -29,6 +30,24 @@ def varied(rows, levels=10):
     )
 
 
+def births():
+    """The book's training rows, from the folder that BOOK_DATA names."""
+    import rdata
+
+    d = rdata.read_rda(os.path.join(os.environ["BOOK_DATA"], "NatalBirthData.rData"))["sdata"]
+    d = d.loc[d["ORIGRANDGROUP"] <= 5, ["DBWT", "PWGT", "WTGAIN", "MAGER", "UPREVIS"]]
+    return d.astype(float).rename(columns=str).assign(low=lambda d: (d["DBWT"] < 2000) * 1.0)
+
+
+def gam_task(name, data, formula, family, method, target):
+    options = f"family={family}(), data=d, method={method!r}"
+    peers = {
+        "mgcv": r("mgcv", f"gam({formula}, {options})"),
+        "hea": Code(HEA, f"gam({formula!r}, {options})"),
+    }
+    return Task(name, data, ours(f"gam({formula!r}, {options})"), peers, target)
+
+
 def fit_task(name, data, formula, options, function="gam", target=2):
     r_options = options.replace("True", "TRUE")
     peer = r("mgcv", f"{function}({formula}, data=d, {r_options})")
@@ -37,6 +56,9 @@ def fit_task(name, data, formula, options, function="gam", target=2):
     )
 
 
+BOOK = " ~ s(PWGT) + s(WTGAIN) + s(MAGER) + s(UPREVIS)"
+HEA = "import polars as pl\nfrom hea.models import gam\nfrom hea.family import *\nd = pl.from_pandas(d)"
+GAM = "gam({}, data=d)"
 SOME, REML = partial(varied, 5000), "method='REML'"
 LEVELS, MANY = partial(varied, 10_000, 1000), partial(varied, 10**6)
 BASES = {
@@ -75,6 +97,12 @@ GRATIA = {
 }
 TITLE = "gam and bam"
 TASKS = [
+    gam_task("`gam`, 4 smooths, 400 rows, REML", partial(additive, 400), FOUR, "gaussian", "REML", 3),
+    gam_task("`gam`, 4 smooths, 100k rows, REML", partial(additive, 10**5), FOUR, "gaussian", "REML", 20),
+    gam_task("Poisson `gam`, 5k rows, REML", partial(additive, 5000, True), FOUR, "poisson", "REML", 2),
+    use_task("`predict` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "predict(m, d)"),
+    use_task("`predict` of `gam`, one row", partial(additive, 400), "mgcv", GAM, FOUR, "predict(m, one)"),
+    use_task("`summary` of `gam`, 100k rows", partial(additive, 10**5), "mgcv", GAM, FOUR, "summary(m)"),
     fit_task("`gam`, 1 smooth, 100 rows, GCV", partial(additive, 100), "y ~ s(c)", "method='GCV.Cp'"),
     gam_task(
         "logistic `gam` with `te`, 20k rows, REML", partial(varied, 20_000), "won" + TENSOR[1][1:],
@@ -111,3 +139,8 @@ TASKS = [
     ),
     *(Task(name, SOME, ours(use, f"m = gam({FOUR!r}, data=d)")) for name, use in GRATIA.items()),
 ]  # fmt: skip
+if "BOOK_DATA" in os.environ:
+    TASKS += [
+        gam_task("the book's birth-weight `gam`", births, "DBWT" + BOOK, "gaussian", "GCV.Cp", 4),
+        gam_task("the book's logistic `gam`", births, "low" + BOOK, "binomial", "GCV.Cp", 4),
+    ]

@@ -1,12 +1,11 @@
 """Tasks for rpart, bagging and forests."""
 
-import re
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import Code, Task, ours, r
+from harness import Code, Task, as_r, ours, r
 
 
 def spam():
@@ -36,14 +35,9 @@ def with_holes(rows):
 
 
 def beside_r(name, data, package, timed, setup="", r_timed=None, r_setup=None):
-    """One call in both languages. Single quotes mark formulas, which R takes bare."""
-
-    def in_r(code):
-        code = re.sub(r"(?<=[a-z])_(?=[a-z])", ".", code.replace("'", ""))
-        return code.replace("True", "TRUE").replace("False", "FALSE")
-
+    """One call in both languages."""
     split = "one = d[1, ]; X = d[names(d) != 'y']; y = d$y\n"
-    peer = r(package, r_timed or in_r(timed), split + (r_setup or in_r(setup)))
+    peer = r(package, r_timed or as_r(timed), split + (r_setup or as_r(setup)))
     own = ours(timed, f"one, X, y = d[:1], d.drop(columns='y'), d['y']\n{setup}")
     return Task(name, data, own, {package: peer})
 
