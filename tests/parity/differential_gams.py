@@ -165,3 +165,13 @@ def far_tail(t: Trial) -> Trial:
     return t.cutting(
         r"^((?:s|te)\(.*?) +(< ?2e-16|\S+e-0[6-9]|1[.\d]*e-05|\S+e-[1-9]\d)( \*+)?$", r"\1"
     )
+
+
+def runaway_null_model(t: Trial) -> Trial | None:
+    """Beside an offset the null model is itself fitted, so the lower deviance is the right one."""
+    if t.model.model_frame.offset is None:
+        return None
+    answer = t.ask(checks=[check := "check(m.null_deviance)"]).get(check, {})
+    if "columns" not in answer or as_array(answer).item() < 1.001 * t.model.null_deviance:
+        return None
+    return t.cutting(r"Deviance explained = .*")

@@ -172,7 +172,7 @@ def _their_deviance(t: Trial) -> float:
 def tiny_deviance(t: Trial) -> Trial | None:
     """R is asked to stop where we do. For the smaller models that is only about so."""
     deviance = t.model.deviance
-    floor = deviance_floor(t.model.family, deviance)
+    floor = deviance_floor(t.model.family, t.model.response, deviance)
     if floor == 0.1 or _is_perfect(t):
         return None
     epsilon = float(1e-8 * (deviance + floor) / (deviance + 0.1))
@@ -201,6 +201,14 @@ def separation(t: Trial) -> Trial | None:
         return t.without("^(?!.*(fitted|deviance))")
     t = t.cutting(r"^Coefficients:.*\n(.+\n)+").loosening("prints|AIC|resid", 1e-4)
     return t.without(r"coef|m, new|Rao")
+
+
+def no_columns(t: Trial) -> Trial | None:
+    """R's side can't record an empty matrix, so it is asked for the number of cells."""
+    if t.model.size:
+        return None
+    cells = t.ask(checks=[check := "check(size(m))"]).get(check, {})
+    return t.without("") if cells.get("columns") == [[0]] else None
 
 
 def runaway_submodel(t: Trial) -> Trial:

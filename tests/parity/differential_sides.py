@@ -32,6 +32,9 @@ class R:
     """One R process, which answers case after case."""
 
     def __init__(self) -> None:
+        self.start()
+
+    def start(self) -> None:
         self.process = subprocess.Popen(
             [RSCRIPT, "differential.R"],
             cwd=HERE,
@@ -47,9 +50,12 @@ class R:
 
     def reply(self, request: str) -> str:
         print(request, file=self.process.stdin, flush=True)
-        if not (line := self.process.stdout.readline()):
+        if line := self.process.stdout.readline():
+            return line
+        if self.process.wait() >= 0:
             raise RuntimeError(f"R stopped. Does `{RSCRIPT} prelude.R` run?")
-        return line
+        self.start()
+        return json.dumps([{"error": "its process was killed by a signal"}])
 
     def answers(self, case: Case, preamble: str = "") -> Answers:
         steps = [f"{preamble}\n{to_r(case.setup)}", *map(to_r, case.checks)]

@@ -230,6 +230,18 @@ def tied_levels(t: Trial) -> Trial | None:
     return None if after.problems else after
 
 
+def tied_importances(t: Trial) -> Trial | None:
+    """Each name becomes its importance here, so only names of equal importance may change places."""
+    values = t.model.variable_importance
+    if values is None or not values.duplicated().any():
+        return None
+
+    def by_value(line: re.Match) -> str:
+        return " ".join(f"{values.get(name, np.nan):.9g}" for name in line[0].split())
+
+    return t.cutting(r"(?<=^Variable importance\n).*", by_value)
+
+
 def missed_pure_splits(t: Trial) -> Trial | None:
     """Under "information" R can pass over a split with a pure son, as the weights' last bits fall."""
     if "weights" in t.case.arguments and "information" in t.case.call:
