@@ -78,6 +78,16 @@ def vectorised(function: F) -> F:
     )
 
 
+def inlined(function: F) -> F:
+    """A subroutine so short that calling it would cost more than its work."""
+    return cast(F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def apart(function: F) -> F:
+    """A subroutine that is seldom run. Unless told, numba inlines whatever an inlined one calls."""
+    return cast(F, register_jitable(_nrt=False, forceinline=False, error_model="numpy")(function))
+
+
 def allocating(function: F) -> F:
     """A subroutine that makes arrays."""
     return cast(F, register_jitable(_nrt=True, **_OPTIONS)(function))

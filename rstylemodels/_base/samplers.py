@@ -10,12 +10,10 @@ import math
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.jit import kernel
+from rstylemodels._base.jit import apart, inlined, kernel
 from rstylemodels._base.twister import (
     State,
-    apart,
     exponential,
-    inlined,
     normal,
     polynomial,
     uniform,

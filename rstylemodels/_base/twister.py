@@ -6,12 +6,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
-from numba.extending import register_jitable
 
-from rstylemodels._base.jit import F, unsigned
+from rstylemodels._base.jit import apart, inlined, unsigned
 from rstylemodels._base.urns import LEAST_UNIFORM
 
 State: TypeAlias = Any
@@ -61,16 +60,6 @@ _FAR_TAIL = (
      0.59983220655588793769, 1.0),
 )
 # fmt: on
-
-
-def inlined(function: F) -> F:
-    """A subroutine so short that calling it would cost more than its work."""
-    return cast(F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
-
-
-def apart(function: F) -> F:
-    """A subroutine that is seldom run. Unless told, numba inlines whatever an inlined one calls."""
-    return cast(F, register_jitable(_nrt=False, forceinline=False, error_model="numpy")(function))
 
 
 @inlined

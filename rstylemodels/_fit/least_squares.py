@@ -129,6 +129,13 @@ class Solution:
         root[self.kept] = triangular_inverse(self.triangle)
         return root
 
+    @property
+    def unscaled_errors(self) -> FloatArray:
+        """The standard errors at a dispersion of 1; missing for aliased columns."""
+        errors = np.hypot.reduce(self.covariance_root, axis=1)
+        errors[self.aliased] = np.nan
+        return errors
+
 
 def solve(augmented: FloatArray, tolerance: float | FloatArray) -> Solution:
     """Solve from a reducer's triangle, whose last column is the response's."""

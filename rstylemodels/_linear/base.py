@@ -103,7 +103,7 @@ class LinearModel(Regression):
 
     def coefficient_tests(self, dispersion: float, df: float) -> pd.DataFrame:
         kept = self.solution.kept
-        errors = np.hypot.reduce(self.solution.covariance_root[kept], axis=1) * np.sqrt(dispersion)
+        errors = self.solution.unscaled_errors[kept] * np.sqrt(dispersion)
         return wald_table(self._kept_names, self.estimates[kept], errors, df)
 
     @property
@@ -112,9 +112,7 @@ class LinearModel(Regression):
         return [names[j] for j in self.solution.kept.tolist()]
 
     def standard_errors(self) -> FloatArray:
-        errors = np.hypot.reduce(self.solution.covariance_root, axis=1) * np.sqrt(self.dispersion)
-        errors[self.solution.aliased] = np.nan
-        return errors
+        return self.solution.unscaled_errors * np.sqrt(self.dispersion)
 
     @cached_property
     def influence(self) -> Influence:

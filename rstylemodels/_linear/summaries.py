@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import Call
 from rstylemodels._base.errors import warn
 from rstylemodels._base.numbers import (
@@ -52,15 +53,19 @@ class _Summary(Printable):
     def coef(self) -> pd.DataFrame:
         return self.coefficients
 
+    def every_row(self) -> FloatArray:
+        """The table of coefficients, with an empty row for each aliased one."""
+        values = np.full((len(self.aliased), 4), np.nan)
+        values[~self.aliased.to_numpy()] = self.coefficients.to_numpy()
+        return values
+
     def _coefficient_blocks(self) -> list[Block]:
         if not len(self.aliased):
             return [Lines("No Coefficients")]
         table, note = self.coefficients, ""
         if lost := int(self.aliased.sum()):
             note = f" ({lost} not defined because of singularities)"
-            values = np.full((len(self.aliased), 4), np.nan)
-            values[~self.aliased.to_numpy()] = table
-            table = pd.DataFrame(values, self.aliased.index, table.columns)
+            table = pd.DataFrame(self.every_row(), self.aliased.index, table.columns)
         return [Heading(f"Coefficients:{note}"), *coefficient_table(table, summary_digits())]
 
     def _correlation_blocks(self) -> list[Block]:

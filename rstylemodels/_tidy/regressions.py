@@ -12,16 +12,9 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._fit.inference import f_tail
 from rstylemodels._fit.special import t_quantile
-from rstylemodels._tidy.naming import verb
+from rstylemodels._tidy.naming import by_term, verb
 
 _TESTS = ["estimate", "std_error", "statistic", "p_value"]
-
-
-def _tests(summary: Any) -> tuple[pd.Index, FloatArray]:
-    """The terms and the table of coefficients, with an empty row for each aliased one."""
-    table = np.full((len(summary.aliased), 4), np.nan)
-    table[~summary.aliased.to_numpy()] = summary.coefficients.to_numpy()
-    return summary.aliased.index, table
 
 
 def _wald_limits(table: FloatArray, level: float, df: float) -> Any:
@@ -50,14 +43,15 @@ def tidy_linear(
 ) -> pd.DataFrame:
     level = number("conf_level", conf_level, 0, 1, strict=True)
     limits = x.confint(level=level) if flag("conf_int", conf_int) else None
-    return _finished(*_tests(x.summary()), limits, exponentiate)
+    summary = x.summary()
+    return _finished(summary.aliased.index, summary.every_row(), limits, exponentiate)
 
 
 @verb
 def tidy_summary(
     x: Any, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:
-    terms, table = _tests(x)
+    terms, table = x.aliased.index, x.every_row()
     df = x.df[1] if "t value" in x.coefficients else math.inf
     limits = _wald_limits(table, conf_level, df) if flag("conf_int", conf_int) else None
     return _finished(terms, table, limits, exponentiate)
@@ -78,9 +72,7 @@ def tidy_gam(
     if not flag("parametric", parametric):
         if has_estimates:
             raise ValueError("conf_int and exponentiate apply only to the parametric terms.")
-        names, smooths = ("edf", "ref_df", "statistic", "p_value"), summary.s_table
-        columns = dict(zip(names, smooths.to_numpy().T, strict=True))
-        return pd.DataFrame({"term": smooths.index.tolist(), **columns})
+        return by_term(summary.s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1))
     table = summary.p_table.to_numpy()
     limits = _wald_limits(table, conf_level, math.inf) if conf_int else None
     return _finished(summary.p_table.index, table, limits, exponentiate)
