@@ -30,7 +30,7 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.public import as_pandas
-from rstylemodels._formula.values import LOGICAL_LEVELS, Factor, Logical, to_factor
+from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.results import LogLikelihood
 
@@ -131,12 +131,7 @@ class Regression(Model, Printable):
     @property
     def xlevels(self) -> dict[str, list[str]]:
         """The levels of each predictor that is a factor or text."""
-        variables = self.model_frame.blueprint.variables.values()
-        return {
-            v.node.label: list(v.empty.levels)
-            for v in variables
-            if isinstance(v.empty, Factor) and v.empty.levels != LOGICAL_LEVELS
-        }
+        return self.model_frame.blueprint.levels()
 
     @property
     def assign(self) -> IntArray:

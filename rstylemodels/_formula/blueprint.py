@@ -17,7 +17,16 @@ from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.evaluate import Evaluator, blaming
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.terms import Terms
-from rstylemodels._formula.values import Factor, Matrix, Value, to_factor, to_numbers, to_vector
+from rstylemodels._formula.values import (
+    LOGICAL_LEVELS,
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    to_factor,
+    to_numbers,
+    to_vector,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +118,21 @@ class Blueprint:
         if self.terms.formula.response is None:
             raise ValueError("the model has no response.")
         return self.evaluator(newdata).per_row(self.terms.formula.response)
+
+    def levels(self) -> dict[str, list[str]]:
+        """Of each variable that is a factor or text. A logical one is only coded as a factor."""
+        return {
+            v.node.label: list(v.empty.levels)
+            for v in self.variables.values()
+            if isinstance(v.empty, Factor)
+            and not (v.empty.levels == LOGICAL_LEVELS and self._is_logical(v.node))
+        }
+
+    def _is_logical(self, node: Node) -> bool:
+        """Judged on no rows, since a model may have been saved without its own."""
+        evaluator = self.evaluator(pd.DataFrame())
+        evaluator.columns.read.update(self.schema)
+        return isinstance(evaluator.value(node), Logical)
 
     def _by_position(self, array: Any) -> pd.DataFrame:
         width = len(self.inputs)

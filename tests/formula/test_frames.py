@@ -123,3 +123,11 @@ def test_many_columns_read_as_each_does_alone(rows):
     for name in together:
         assert together[name].equals(r.model_matrix(f"~ {name} - 1", frame)[name])
     assert together.shape == (rows, len(kinds) + 1)
+
+
+def test_xlevels_tells_a_factor_of_truths_from_a_logical(tmp_path):
+    cars = r.data("mtcars").assign(manual=lambda d: d["am"] > 0)
+    model = r.lm("mpg ~ factor(wt > 3) + I(hp > mean(hp)) + manual + factor(vs)", cars)
+    r.save_model(model, tmp_path / "m.zip", keep_data=False)
+    expected = {"factor(wt > 3)": ["FALSE", "TRUE"], "factor(vs)": ["0", "1"]}
+    assert model.xlevels == r.load_model(tmp_path / "m.zip").xlevels == expected
