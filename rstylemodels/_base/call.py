@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import importlib
 import inspect
@@ -172,9 +171,11 @@ def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def owned(value: Any) -> Any:
-    """An argument as it is now, which later edits can't reach."""
+    """A value as it is now, which later edits can't reach."""
     if isinstance(value, pd.DataFrame):
         return snapshot(value)
     if isinstance(value, Mapping):
         return {key: owned(item) for key, item in value.items()}
-    return copy.copy(value) if isinstance(value, list | np.ndarray | pd.Series) else value
+    if isinstance(value, list):
+        return [owned(item) for item in value]
+    return value.copy() if isinstance(value, np.ndarray | pd.Series) else value

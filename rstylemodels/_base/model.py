@@ -7,12 +7,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
-from rstylemodels._base.call import Call, above
+from rstylemodels._base.call import Call, above, owned
 from rstylemodels._base.errors import AbsentColumnError
 from rstylemodels._base.refitting import on_rows
 from rstylemodels._base.tables import Data, as_frame, is_dask
 
 M = TypeVar("M")
+
+
+class component(functools.cached_property[M]):
+    """A public part of a result. It is computed once, and each reader gets a copy to edit."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> M:  # type: ignore[override]
+        value = super().__get__(instance, owner)
+        return value if instance is None else owned(value)
+
+    def __set__(self, instance: Any, value: M) -> None:
+        raise AttributeError(f"{self.attrname} is a result of the fit, so it can't be set.")
 
 
 def plotting(module: str) -> Any:

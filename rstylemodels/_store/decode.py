@@ -49,6 +49,7 @@ class Decoder:
         if name not in types.PLACES:
             raise UnknownNameError(name)
         kind, answers = types.class_named(name), state.pop("recalled", {})
+        state = types.defaults(kind) | state
         if state.keys() != set(types.field_names(kind)) or answers.keys() - recallable(kind):
             raise ValueError(f"a {name} has the wrong fields")
         record = types.built(kind, state)

@@ -7,7 +7,7 @@ its fields change, raise `VERSION` and add a migration.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -115,6 +115,14 @@ def class_named(name: str) -> Any:
 def field_names(kind: Any) -> list[str]:
     """Of a dataclass or a named tuple."""
     return list(kind._fields) if issubclass(kind, tuple) else [f.name for f in fields(kind)]
+
+
+def defaults(kind: Any) -> dict[str, Any]:
+    """What a field holds if the file was written before the field existed."""
+    if issubclass(kind, tuple):
+        return dict(kind._field_defaults)
+    made = {f.name: f.default_factory() for f in fields(kind) if f.default_factory is not MISSING}
+    return made | {f.name: f.default for f in fields(kind) if f.default is not MISSING}
 
 
 def state_of(record: Any) -> dict[str, Any]:
