@@ -40,8 +40,11 @@ class Target:
 
     @property
     def origin(self) -> float:
-        """Taken off the response while growing, so that sums keep their digits."""
-        return float(self.y[0])
+        """Taken off the response while growing, so that sums keep their digits.
+
+        It comes from a row with weight, since the tree is grown without the others.
+        """
+        return float(self.y[np.argmax(self.weights > 0)])
 
     @property
     def classes(self) -> IntArray:
