@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ParamSpec, TypeVar, cast
@@ -12,13 +13,22 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.errors import did_you_mean, listing
+from rstylemodels._base.errors import did_you_mean, listing, recording_warnings
 from rstylemodels._base.progress import progress
-from rstylemodels._base.tables import is_dask, is_sparse, is_table, snapshot, with_response
+from rstylemodels._base.tables import (
+    as_frame,
+    is_dask,
+    is_sparse,
+    is_table,
+    snapshot,
+    with_response,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R")
 _KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
+_DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
+_FEW_CELLS = 200_000  # copying them all is quicker than picking columns
 
 
 def above(module: str) -> Any:
@@ -33,6 +43,7 @@ class Call:
     function: str = ""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     data: pd.DataFrame | None = field(default=None, repr=False)
+    warnings: tuple[str, ...] = ()  # those that the fit raised
 
     def changed(self, changes: Mapping[str, Any]) -> Call:
         """With other arguments or data. As R's NULL does, None removes an argument."""
@@ -120,21 +131,28 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
     """An `r_function` that fits to a snapshot of its arguments and records them in the model."""
     signature = _Signature(function)
 
-    def record(given: Mapping[str, Any]) -> Any:
+    def record(given: Mapping[str, Any], is_copy: bool = False) -> Any:
         arguments = {n: owned(given[n]) for n in signature.names if n in given and n != "data"}
         recorded = {name: value for name, value in arguments.items() if name != "executor"}
-        if is_dask(given.get("data")):
-            call = Call(function.__name__, recorded)
-            return above("_distributed.fitting").fit(call, function, given["data"])
-        data = snapshot(given.get("data"))
-        with progress(function.__name__):
-            model = cast(Callable[..., Any], function)(**arguments, data=data)
-        return replace(model, call=Call(function.__name__, recorded, data))
+        data = given.get("data")
+        call = Call(function.__name__, recorded)
+        with recording_warnings() as warned:
+            if is_dask(data):
+                model = above("_distributed.fitting").fit(call, function, data)
+            else:
+                call = replace(call, data=snapshot(data) if is_copy else _owned_data(data, call))
+                with progress(function.__name__):
+                    model = cast(Callable[..., Any], function)(**arguments, data=call.data)
+        vars(model)["call"] = replace(call, warnings=tuple(dict.fromkeys(warned)))
+        return model
 
     @functools.wraps(function)
     def fit(*args: Any, **kwargs: Any) -> R:
         given = signature.match(args, kwargs)
-        return cast(R, record(_as_formula_call(given) if "x" in signature.names else given))
+        if "x" not in signature.names:
+            return cast(R, record(given))
+        is_array = isinstance(given.get("formula", given.get("x")), np.ndarray)
+        return cast(R, record(_as_formula_call(given), is_copy=is_array))
 
     def run(call: Call) -> Any:
         signature.vet(given := dict(call.arguments))
@@ -170,12 +188,26 @@ def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
     )
 
 
+def _owned_data(data: Any, call: Call) -> pd.DataFrame:
+    """The data, with a copy of each column that the call may read.
+
+    pandas copies a column before it writes to it, but the array behind a column can be edited too.
+    """
+    frame = as_frame(data)
+    text = " ".join(value for value in call.arguments.values() if isinstance(value, str))
+    if frame.size <= _FEW_CELLS or _DOT.search(text):
+        return frame.copy()
+    frame = snapshot(frame)
+    for position, name in enumerate(frame.columns):
+        if str(name).partition("[")[0] in text:  # the column X[, 1] belongs to the matrix X
+            frame.isetitem(position, frame.iloc[:, position].copy())
+    return frame
+
+
 def owned(value: Any) -> Any:
     """A value as it is now, which later edits can't reach."""
-    if isinstance(value, pd.DataFrame):
-        return snapshot(value)
     if isinstance(value, Mapping):
         return {key: owned(item) for key, item in value.items()}
     if isinstance(value, list):
         return [owned(item) for item in value]
-    return value.copy() if isinstance(value, np.ndarray | pd.Series) else value
+    return value.copy() if isinstance(value, np.ndarray | pd.Series | pd.DataFrame) else value

@@ -62,6 +62,15 @@ def overhearing() -> Iterator[list[str]]:
         _heard.reset(token)
 
 
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings, and raise them when the work is done."""
+    with overhearing() as heard:
+        yield heard
+    for message in heard:
+        warn(message)
+
+
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause lies."""
     if (heard := _heard.get()) is not None:

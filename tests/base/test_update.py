@@ -124,3 +124,21 @@ def test_a_call_runs_before_its_family_is_imported():
         "print(Call('lm', {'formula': 'y ~ 1', 'data': {'y': [1, 3]}}).run().coef().iloc[0])"
     )
     assert float(subprocess.check_output([sys.executable, "-c", code])) == pytest.approx(2)
+
+
+def test_a_model_records_the_warnings_of_its_fit():
+    with pytest.warns(r.ModelWarning, match="separat") as raised:
+        model = r.glm("y ~ x", r.binomial, {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]})
+    assert model.call.warnings == tuple(str(item.message) for item in raised)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ . - z"])
+@pytest.mark.parametrize("count", [50, 80_000])
+def test_editing_the_arrays_behind_the_data_leaves_the_model_alone(formula, count):
+    x, y, z = np.random.default_rng(1).normal(size=(3, count))
+    model = r.lm(formula, pd.DataFrame({"x": x, "y": y, "z": z}, copy=False))
+    expected = r.lm("y ~ x", {"x": x.copy(), "y": y.copy()})
+    x += 1
+    y *= 100
+    assert_allclose(r.residuals(model), r.residuals(expected), atol=1e-9)
+    assert_allclose(r.coef(r.update(model)), r.coef(expected))
