@@ -41,6 +41,7 @@ from ._fit.families import quasipoisson as quasipoisson
 from ._fit.links import power as power
 from ._fit.logistic import plogis as plogis
 from ._fit.logistic import qlogis as qlogis
+from ._formula.frame_contrasts import set_contrasts as set_contrasts
 from ._formula.public import contr_helmert as contr_helmert
 from ._formula.public import contr_poly as contr_poly
 from ._formula.public import contr_sum as contr_sum

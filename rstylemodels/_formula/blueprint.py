@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,19 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.errors import counted
-from rstylemodels._base.tables import Data, as_frame, is_sparse, one_per_row
+from rstylemodels._base.tables import (
+    Data,
+    as_frame,
+    as_series,
+    dimensions,
+    is_records,
+    is_sparse,
+    is_table,
+    matrix_frame,
+    one_per_row,
+    shape_of,
+)
+from rstylemodels._formula.classes import class_values
 from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.evaluate import Evaluator, blaming
 from rstylemodels._formula.syntax import Name, Node
@@ -72,11 +84,15 @@ class Rows:
             return pd.Series(values, self.index)
         return pd.DataFrame(values, self.index, columns)
 
-    def classes(self, codes: IntArray, levels: tuple[str, ...]) -> pd.Series:
-        """A categorical Series; a code of -1 is missing."""
-        return self.labelled(
-            pd.Categorical.from_codes(codes, dtype=_category(levels), validate=False)
-        )
+    def classes(
+        self, codes: IntArray, levels: tuple[str, ...], blueprint: Blueprint | None = None
+    ) -> pd.Series:
+        """A categorical Series of the response's own values; a code of -1 is missing."""
+        if blueprint is None:
+            classes = pd.Categorical.from_codes(codes, dtype=_category(levels), validate=False)
+            return self.labelled(classes)
+        dtype, places = blueprint.class_coding(tuple(levels))
+        return self.labelled(pd.Categorical.from_codes(places[codes], dtype=dtype, validate=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +105,32 @@ class Blueprint:
     inputs: tuple[str, ...]  # the columns that prediction needs, in the data's order
     state: Mapping[str, Any]  # what each transform learned
     env: Mapping[str, Any]
+    response_values: pd.Series | None = None  # by the label of their level; None for text
+    has_ordered_response: bool = False
+
+    def class_values(self, levels: Sequence[str]) -> pd.Index:
+        """The response's own value behind each of its `levels`: True, 1, a date or the text."""
+        values = class_values(self.response_values, levels)
+        return pd.Index(np.asarray(values)) if isinstance(values, pd.CategoricalIndex) else values
+
+    def class_coding(self, levels: tuple[str, ...]) -> tuple[pd.CategoricalDtype, IntArray]:
+        """The dtype of predicted classes, and each level's code in it, followed by -1."""
+        if levels not in self._class_codings:
+            values = class_values(self.response_values, levels)
+            if isinstance(values, pd.CategoricalIndex):  # pandas compares only equal dtypes
+                dtype, places = values.dtype, values.codes
+            else:
+                dtype = pd.CategoricalDtype(values, self.has_ordered_response)
+                places = np.arange(len(levels))
+            self._class_codings[levels] = dtype, np.append(places, -1)
+        return self._class_codings[levels]
+
+    @functools.cached_property
+    def _class_codings(self) -> dict[tuple[str, ...], Any]:
+        return {}
 
     def evaluator(self, newdata: Data) -> Evaluator:
-        if isinstance(newdata, np.ndarray | list) or is_sparse(newdata):
-            kind = object if isinstance(newdata, list) else None  # numbers beside text stay numbers
-            newdata = self._by_position(
-                newdata.toarray() if is_sparse(newdata) else np.asarray(newdata, kind)
-            )
-        columns = Columns(as_frame(newdata, "newdata"), self.schema)
+        columns = Columns(self.table(newdata), self.schema)
         return Evaluator(columns, self.env, dict(self.state))
 
     def rows(self, newdata: Data, offset: Any = None) -> Rows:
@@ -134,16 +168,35 @@ class Blueprint:
         evaluator.columns.read.update(self.schema)
         return isinstance(evaluator.value(node), Logical)
 
-    def _by_position(self, array: Any) -> pd.DataFrame:
-        width = len(self.inputs)
-        if array.ndim == 1 and width == 1:
-            array = array[:, None]
-        if array.ndim != 2 or array.shape[1] != width:
+    def table(self, newdata: Data) -> pd.DataFrame:
+        """New rows in any form as a frame. Columns without names are matched by position."""
+        if is_table(newdata) or is_records(newdata) or not dimensions(newdata):
+            return as_frame(newdata, "newdata")
+        if isinstance(newdata, pd.Series) and self._is_one_row(newdata):
+            row = as_frame({name: [value] for name, value in newdata.items()}, "newdata")
+            return row if newdata.name is None else row.set_axis([newdata.name])
+        shape = (len(newdata), 1) if dimensions(newdata) == 1 else shape_of(newdata)
+        if shape is None or shape[1:] != (len(self.inputs),):
             raise ValueError(
-                f"newdata is an array of shape {array.shape}, but the model needs "
-                f"{counted(width, 'column')}: {', '.join(self.inputs[:10])}."
+                f"newdata is an array of shape {shape_of(newdata)}, but the model needs "
+                f"{counted(len(self.inputs), 'column')}: {', '.join(self.inputs[:10])}."
             )
-        return pd.DataFrame(array, columns=list(self.inputs), copy=False)
+        if dimensions(newdata) == 1:
+            return self._only_column(as_series(newdata, "newdata"))
+        matrix = newdata.toarray() if is_sparse(newdata) else newdata
+        if type(matrix) is np.ndarray:
+            return pd.DataFrame(matrix, columns=list(self.inputs), copy=False)
+        return matrix_frame(matrix, "newdata").set_axis(list(self.inputs), axis=1)
+
+    def _is_one_row(self, series: pd.Series) -> bool:
+        if self.inputs == (series.name,) or series.index.inferred_type != "string":
+            return False
+        return bool(series.index.isin(self.inputs).any())
+
+    def _only_column(self, column: pd.Series) -> pd.DataFrame:
+        """A name that differs is kept, and so refused, unless the model's own was made up."""
+        is_named = isinstance(column.name, str) and self.inputs != ("1",)
+        return column.to_frame(column.name if is_named else self.inputs[0])
 
 
 @functools.lru_cache(maxsize=64)

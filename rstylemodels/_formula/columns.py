@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from numbers import Number
 from typing import Any
 
@@ -15,7 +16,15 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import AbsentColumnError, NewLevelError, did_you_mean, listing, warn
-from rstylemodels._base.tables import items_of
+from rstylemodels._base.tables import (
+    as_frame,
+    as_series,
+    dimensions,
+    is_table,
+    items_of,
+    matrix_column,
+    matrix_variables,
+)
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.values import (
     LOGICAL_LEVELS,
@@ -28,6 +37,7 @@ from rstylemodels._formula.values import (
     label_of,
     text_of,
     to_factor,
+    to_numbers,
 )
 
 _NUMBER_KINDS = {"integer", "floating", "decimal", "empty"}
@@ -59,9 +69,24 @@ class Columns:
         self.title = "data" if schema is None else "newdata"
 
     def __contains__(self, name: str) -> bool:
-        return name in self.read or name in (self.keys if self.schema is None else self.schema)
+        if self.schema is not None:
+            return name in self.schema or name in self.read
+        return name in self.read or name in self.keys or name in self.matrices
+
+    @cached_property
+    def matrices(self) -> dict[str, list[str]]:
+        """The matrix variables, each with the names of its columns."""
+        return matrix_variables(self.keys if self.schema is None else self.schema)
+
+    def parts_of(self, name: str) -> list[str]:
+        """The columns that hold a matrix variable; none for any other name."""
+        labels = () if name in self.keys else self.matrices.get(name, ())
+        return [matrix_column(name, label) for label in labels]
 
     def __getitem__(self, name: str) -> Value:
+        if name not in self.read and (parts := self.parts_of(name)):
+            values = np.column_stack([to_numbers(self[part]) for part in parts])
+            self.read[name] = Matrix(values, tuple(self.matrices[name]))
         if name not in self.read:
             if name not in self.keys:
                 raise self.absent(name)
@@ -74,6 +99,10 @@ class Columns:
                 value if self.schema is None else _like(self.schema[name], value, name)
             )
         return self.read[name]
+
+    def series(self, name: str) -> pd.Series | None:
+        """The column as it was given, if the frame has it."""
+        return self.data[self.keys[name]] if name in self.keys else None
 
     def expect(self, nodes: Collection[Node]) -> None:
         """Fetch the numeric columns among `nodes` together, where that is quicker.
@@ -157,11 +186,15 @@ def _days(series: pd.Series) -> Value:
 
 def from_python(item: Any, name: str) -> Value:
     """A number, string, sequence or matrix as an R value."""
-    if np.ndim(item) == 2:
-        values = np.asarray(item, dtype=float)
-        names = item.columns if isinstance(item, pd.DataFrame) else range(1, values.shape[1] + 1)
-        return Matrix(values, tuple(map(str, names)))
-    return read_series(pd.Series(item if np.ndim(item) else [item]), name)
+    if is_table(item):
+        frame = as_frame(item, name)
+        return Matrix(frame.to_numpy(float, na_value=np.nan), tuple(map(str, frame.columns)))
+    if dimensions(item) == 2:
+        values = np.ma.filled(np.ma.asarray(item, dtype=float), np.nan)
+        return Matrix(np.asarray(values), tuple(str(j + 1) for j in range(values.shape[1])))
+    if isinstance(item, np.ndarray) and not item.ndim:
+        item = item[()]
+    return read_series(as_series(item if dimensions(item) else [item], name), name)
 
 
 def _like(trained: Value, value: Value, name: str) -> Value:

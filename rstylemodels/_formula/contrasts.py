@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose
+from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.values import Matrix
 
 SCHEMES = ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS")
@@ -76,14 +78,26 @@ def scheme_named(name: str) -> str:
     return choose("a contrast", name if name.startswith("contr") else f"contr.{name}", SCHEMES)
 
 
-def as_contrast(given: Any) -> Contrast:
+def as_contrast(given: Any, levels: tuple[str, ...] = ()) -> Contrast:
     """From a name, one of the ``contr_`` functions, or a matrix with a row for each level."""
     if isinstance(given, str) or callable(given):
         return Contrast(scheme_named(getattr(given, "__name__", given).replace("_", ".")))
+    if isinstance(given, Mapping | pd.Series):
+        given = by_label("the contrast", given, levels, "level")
+    elif isinstance(given, pd.DataFrame) and not _is_numbered(given.index, levels):
+        places = pd.Series(range(len(given)), given.index)
+        given = given.iloc[by_label("the contrast matrix", places, levels, "level")]
     values = np.asarray(given, dtype=float)
     values = values.reshape(len(values), -1)
     names = given.columns if isinstance(given, pd.DataFrame) else range(1, values.shape[1] + 1)
     return Contrast(Matrix(values, tuple(map(str, names))))
+
+
+def _is_numbered(index: pd.Index, levels: tuple[str, ...]) -> bool:
+    """``contr_sum(3)`` numbers its rows from 1, and pandas from 0, whatever the levels are."""
+    labels = list(map(str, index))
+    counts = ([str(i + start) for i in range(len(labels))] for start in (0, 1))
+    return labels in counts and (labels[:1] == ["1"] or set(labels) != set(levels))
 
 
 @functools.lru_cache(maxsize=64)

@@ -25,7 +25,7 @@ from rstylemodels._formula.contrasts import (
 from rstylemodels._formula.evaluate import blaming
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.terms import Term
-from rstylemodels._formula.values import Factor, Matrix, Value, to_numbers
+from rstylemodels._formula.values import Factor, Matrix, Value, to_factor, to_numbers
 
 INTERCEPT = "(Intercept)"
 
@@ -188,5 +188,6 @@ def _chosen_contrasts(
         if label not in factors:
             hint = did_you_mean(name, factors)
             raise ValueError(f"contrasts names {name!r}, which is no factor of the model.{hint}")
-        chosen[factors[label]] = as_contrast(given)
+        levels = to_factor(variables[factors[label]].empty).levels
+        chosen[factors[label]] = as_contrast(given, levels)
     return chosen

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.errors import NewLevelError, did_you_mean
-from rstylemodels._base.tables import one_per_row
+from rstylemodels._base.tables import dimensions, one_per_row
 from rstylemodels._formula import operators
 from rstylemodels._formula.columns import Columns, from_python
 from rstylemodels._formula.functions import FUNCTIONS, Site
@@ -90,7 +90,7 @@ class Evaluator:
     def _from_env(self, name: str) -> Value:
         """A vector with a value for each row counts as a column, so newdata must have it too."""
         item, index = self.env[name], self.columns.data.index
-        if self.columns.schema is None and np.ndim(item) == 1 and len(item) == len(index) > 1:
+        if self.columns.schema is None and dimensions(item) == 1 and len(item) == len(index) > 1:
             self.columns.read[name] = from_python(one_per_row(item, index, name), name)
             return self.columns[name]
         self.used_env[name] = item

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -18,8 +20,10 @@ from rstylemodels._formula.blueprint import (
     Rows,
     Variable,
 )
+from rstylemodels._formula.classes import response_values
 from rstylemodels._formula.columns import Columns, vet_text
 from rstylemodels._formula.evaluate import Evaluator
+from rstylemodels._formula.frame_contrasts import contrast_for
 from rstylemodels._formula.request import Request, Selection
 from rstylemodels._formula.selection import (
     NA_ACTIONS,
@@ -30,6 +34,7 @@ from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Logical, Value, to_factor
 
 _NO_ROWS = np.empty(0, dtype=int)
+_learned: ContextVar[Mapping[str, Any] | None] = ContextVar("learned", default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +131,24 @@ def learn_frame(
         for text, node in request.nodes.items()
     }
     predictors = {text: _as_predictor(values[text]) for text in request.predictors}
-    variables = {
-        text: _variable(node, predictors[text], found.weights, unused_levels == "accept")
-        for text, node in request.predictors.items()
-    }
+    variables = {}
+    for text, node in request.predictors.items():
+        variable = _variable(node, predictors[text], found.weights, unused_levels == "accept")
+        if isinstance(empty := variable.empty, Factor):
+            before = found.values[text]
+            lost_levels = isinstance(before, Factor) and before.levels != empty.levels
+            contrast = contrast_for(node, empty, evaluator.columns.data, lost_levels)
+            variable = replace(variable, empty=replace(empty, contrast=contrast))
+        variables[text] = variable
     has_vector_offset = request.offset is not None
     blueprint = _blueprint(request.terms, variables, request.offsets, has_vector_offset, evaluator)
+    if (left := request.terms.formula.response) is not None:
+        response = values[left.text]
+        blueprint = replace(
+            blueprint,
+            response_values=response_values(left, response, evaluator),
+            has_ordered_response=isinstance(response, Factor) and response.ordered,
+        )
     return _assembled(ModelFrame, found, predictors, blueprint, values, request.action)
 
 
@@ -168,12 +185,22 @@ def _assembled(
     )  # fmt: skip
 
 
+@contextmanager
+def learned_state(blueprint: Blueprint) -> Iterator[None]:
+    """In a fit inside it, each call that `blueprint` knows reuses what it learned there."""
+    token = _learned.set(blueprint.state)
+    try:
+        yield
+    finally:
+        _learned.reset(token)
+
+
 def new_evaluator(data: pd.DataFrame, env: Mapping[str, Any] | None) -> Evaluator:
     if env is not None and not isinstance(env, Mapping):
         raise TypeError(f"env must be a dict of names, not {type(env).__name__}.")
     if not len(data):
         raise ValueError("there are no usable rows: the data has none.")
-    return Evaluator(Columns(data), env or {}, {})
+    return Evaluator(Columns(data), env or {}, dict(_learned.get() or {}))
 
 
 def _with_final_levels(value: Value, node: Node, drop_levels: bool) -> Value:
@@ -209,6 +236,8 @@ def _blueprint(
     columns = evaluator.columns
     nodes = [*(variable.node for variable in variables.values()), *offsets]
     names = {name for node in nodes for name in node.names()}
+    names |= {part for name in names for part in columns.parts_of(name)}
+    names -= {name for name in names if columns.parts_of(name)}
     inputs = tuple(
         name for name in columns.keys | columns.read if name in names and name in columns.read
     )

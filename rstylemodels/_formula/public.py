@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.call import r_function
+from rstylemodels._base.default_contrasts import default_contrasts
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.model import Model
-from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
 from rstylemodels._formula.columns import from_python
-from rstylemodels._formula.contrasts import Contrast, default_scheme
+from rstylemodels._formula.contrasts import Contrast
 from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame, learn_frame, new_evaluator
+from rstylemodels._formula.frame_contrasts import stored_contrast
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.request import OFFSET, WEIGHTS, Request
 from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, na_action_named
@@ -162,7 +164,7 @@ def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd
     4  2  b
     """
     given = {**(columns or {}), **named}
-    vectors = {name: pd.Series(v if np.ndim(v) else [v]) for name, v in given.items()}
+    vectors = {name: as_series(v if dimensions(v) else [v], name) for name, v in given.items()}
     count = math.prod(map(len, vectors.values())) if vectors else 0
     require_memory(count * len(vectors), f"a grid of {count:,} rows")
     grid, run = {}, 1
@@ -177,7 +179,7 @@ def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd
 
 @r_function
 def contrasts(x: Any) -> pd.DataFrame:
-    """The default contrast matrix of a factor: a text, boolean or Categorical vector.
+    """The contrast matrix of a factor: a text, boolean or Categorical vector.
 
     >>> contrasts(data("warpbreaks")["tension"])
          M    H
@@ -189,7 +191,10 @@ def contrasts(x: Any) -> pd.DataFrame:
     if not isinstance(value, Factor | Logical):
         raise ValueError("contrasts apply only to factors: text, booleans or a Categorical.")
     factor = to_factor(value)
-    return _contrast_frame(Contrast(default_scheme(factor.ordered)), factor.levels)
+    contrast = None
+    if isinstance(x, pd.Series) and (stored := x.attrs.get("contrasts", {}).get(str(x.name))):
+        contrast = stored_contrast(stored, factor.levels, str(x.name))
+    return _contrast_frame(contrast or Contrast(default_contrasts()[factor.ordered]), factor.levels)
 
 
 def _contrast_frame(contrast: Contrast, n: int | Sequence[Any]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, IntArray
 from rstylemodels._base.errors import choose, counted, listing
-from rstylemodels._base.tables import one_per_row
+from rstylemodels._base.tables import as_series, dimensions, one_per_row
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.parser import parse_expression
@@ -38,7 +38,7 @@ def chosen_rows(subset: Any, evaluator: Evaluator) -> tuple[IntArray, BoolArray]
         return positions, np.zeros(len(positions), dtype=bool)
     if isinstance(subset, str):
         mask = evaluator.value(parse_expression(subset))
-    elif np.ndim(subset) == 1 and isinstance(read_series(pd.Series(subset), "subset"), Logical):
+    elif dimensions(subset) == 1 and _is_mask(subset):
         mask = read_series(one_per_row(subset, index, "subset"), "subset")
     else:
         raise ValueError(_RECIPE)
@@ -46,6 +46,10 @@ def chosen_rows(subset: Any, evaluator: Evaluator) -> tuple[IntArray, BoolArray]
         raise ValueError(_RECIPE)
     positions = np.flatnonzero(mask.values != 0)
     return positions, np.isnan(mask.values[positions])
+
+
+def _is_mask(subset: Any) -> bool:
+    return isinstance(read_series(as_series(subset, "subset"), "subset"), Logical)
 
 
 def positions_of(labels: pd.Index, index: pd.Index, argument: str) -> IntArray:

@@ -62,10 +62,10 @@ def test_dates_count_days_whatever_their_unit(fit, d):
 
 def test_what_is_no_table_is_named(fit, d):
     with pytest.raises(TypeError, match="data must be a .* not list"):
-        fit(FORMULA, d.to_dict("records"))
+        fit(FORMULA, d.to_numpy().tolist())
     for z, message in [
         (d["z"].reset_index(drop=True), r"data\['z'\] is a Series whose index differs"),
-        (np.ones((150, 2)), r"data\['z'\] has shape \(150, 2\)"),
+        (np.ones((150, 2, 2)), r"data\['z'\] has shape \(150, 2, 2\)"),
         ([1, 2], "differ in length"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.default_contrasts import default_contrasts
 from rstylemodels._base.errors import counted, did_you_mean, listing, warn
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.numbers import format_general
@@ -158,7 +159,7 @@ def _with_contrast(
     if isinstance(object, np.ndarray | Matrix):
         raise ValueError("C() needs a factor. Write C(factor(x), ...), or just factor(x).")
     factor = to_factor(object)
-    scheme: str | Matrix = contrasts.default_scheme(factor.ordered)
+    scheme: str | Matrix = default_contrasts()[factor.ordered]
     if isinstance(contr, Factor):
         scheme = contrasts.scheme_named(string(contr, "contr"))
     elif contr is not None:
