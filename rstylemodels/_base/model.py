@@ -26,6 +26,24 @@ class component(functools.cached_property[M]):
         raise AttributeError(f"{self.attrname} is a result of the fit, so it can't be set.")
 
 
+class _Copied:
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            raise AttributeError(self.name)  # which tells a dataclass that there is no default
+        return owned(vars(instance)[self.name])
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        vars(instance)[self.name] = value
+
+
+def copied_field() -> Any:
+    """Declare a public field of a dataclass, of which each reader gets a copy to edit."""
+    return _Copied()
+
+
 def plotting(module: str) -> Any:
     """A module of plots: matplotlib loads only when it is needed."""
     return above(f"_plot.{module}")
