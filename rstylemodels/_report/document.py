@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from rstylemodels._report.blocks import Block, Heading, Lines, NamedValues, Preformatted, Table
 
@@ -19,14 +20,21 @@ class Grid:
     labelled: bool  # the first column holds row labels
     left_aligned: bool = False
     breaks: Sequence[int] = ()
+    sides: str = ""  # the alignments, where the headers don't tell them
+    is_whole: bool = False  # it stays in one piece, however large
+    has_header: bool = True
 
     @property
     def alignments(self) -> str:
         """An "l" or an "r" for each column. One without a header holds labels or stars."""
-        return "".join("r" if head and not self.left_aligned else "l" for head in self.rows[0])
+        by_header = ("r" if head and not self.left_aligned else "l" for head in self.rows[0])
+        return self.sides or "".join(by_header)
 
     def within(self, width: int) -> Iterator[Grid]:
         """Runs of columns that fit in `width` characters, each with the row labels."""
+        if self.is_whole:
+            yield self
+            return
         widths = [max(map(len, column)) + 3 for column in zip(*self.rows, strict=True)]
         start = lead = int(self.labelled)
         while True:
@@ -38,16 +46,21 @@ class Grid:
                 return
 
 
-def parts(blocks: Iterable[Block]) -> Iterator[Heading | Lines | Preformatted | Grid]:
+Part: TypeAlias = Block | Grid
+
+
+def parts(blocks: Iterable[Part]) -> Iterator[Heading | Lines | Preformatted | Grid]:
     """The blocks without blank lines, padding and control characters."""
     for block in blocks:
-        if isinstance(block, NamedValues):
+        if isinstance(block, Grid):
+            yield block
+        elif isinstance(block, NamedValues):
             if block.names:
-                yield Grid([_cells(block.names), _cells(block.cells)], labelled=False)
+                yield Grid([single_lines(block.names), single_lines(block.cells)], labelled=False)
         elif isinstance(block, Table):
             labelled = any(block.row_labels) or not block.columns
             rows = [["", *block.headers], *zip(block.row_labels, *block.columns, strict=True)]
-            cells = [_cells(row[not labelled :]) for row in rows]
+            cells = [single_lines(row[not labelled :]) for row in rows]
             yield Grid(cells, labelled, block.left_aligned, block.breaks)
         elif isinstance(block, Preformatted):
             yield Preformatted(_CONTROLS.sub(" ", block.text.expandtabs()).strip("\n"))
@@ -62,5 +75,5 @@ def _lines(text: str) -> list[str]:
     return list(filter(None, map(str.strip, lines)))
 
 
-def _cells(texts: Iterable[str]) -> list[str]:
+def single_lines(texts: Iterable[str]) -> list[str]:
     return [" ".join(_CONTROLS.sub(" ", text).split()) for text in texts]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from rstylemodels._report.blocks import Block, Heading, Lines, Preformatted
-from rstylemodels._report.document import Grid, parts
+from rstylemodels._report.blocks import Heading, Lines, Preformatted
+from rstylemodels._report.document import Grid, Part, parts, single_lines
 
 _ESCAPES = str.maketrans(
     {
@@ -28,9 +28,35 @@ _ESCAPES = str.maketrans(
 _PAGE_WIDTH, _PAGE_ROWS = 80, 40  # a tabular can't break, so a larger table comes in pieces
 
 
-def to_latex(blocks: Iterable[Block]) -> str:
+def to_latex(
+    blocks: Iterable[Part],
+    caption: str | tuple[str, str] | None = None,
+    label: str | None = None,
+    position: str | None = None,
+) -> str:
+    """With a caption, a label or a position, the result is a floating table."""
     pieces = (piece for part in parts(blocks) for piece in _paragraphs(part))
-    return "\n\n".join(f"\\smallskip\\noindent\n{piece}" for piece in pieces) + "\n"
+    body = "\n\n".join(f"\\smallskip\\noindent\n{piece}" for piece in pieces) + "\n"
+    if caption is None and label is None and position is None:
+        return body
+    return "\n".join([*_float_opening(caption, label, position), body + "\\end{table}\n"])
+
+
+def _float_opening(
+    caption: str | tuple[str, str] | None, label: str | None, position: str | None
+) -> Iterator[str]:
+    """A label and a position can't be escaped, so they are validated."""
+    if position is not None and not re.fullmatch("[htbpH!]+", str(position)):
+        raise ValueError(f"position must be made of h, t, b, p, H and !, not {position!r}.")
+    if label is not None and not re.fullmatch(r"[\w:./+ -]+", str(label)):
+        raise ValueError(f"label may hold letters, digits, spaces and _:./+-, but is {label!r}.")
+    yield r"\begin{table}" + ("" if position is None else f"[{position}]")
+    if caption is not None:
+        texts = caption if isinstance(caption, tuple) else [caption]
+        full, *short = map(_escaped, single_lines(map(str, texts)))
+        yield rf"\caption[{short[0]}]{{{full}}}" if short else rf"\caption{{{full}}}"
+    if label is not None:
+        yield rf"\label{{{label}}}"
 
 
 def _escaped(text: str) -> str:
@@ -41,8 +67,10 @@ def _escaped(text: str) -> str:
 def _paragraphs(part: Heading | Lines | Preformatted | Grid) -> Iterator[str]:
     if isinstance(part, Grid):
         for grid in part.within(_PAGE_WIDTH):
-            for start in range(0, max(len(grid.rows) - 1, 1), _PAGE_ROWS):
-                yield _tabular(grid, start)
+            count = max(len(grid.rows) - 1, 1)
+            step = count if grid.is_whole else _PAGE_ROWS
+            for start in range(0, count, step):
+                yield _tabular(grid, start, start + step)
     elif isinstance(part, Preformatted):  # not verbatim, which the text itself could end
         lines = (_escaped(line).replace(" ", "~") for line in part.text.split("\n"))
         body = "\\\\\n".join(f"\\mbox{{{line}}}" for line in lines)
@@ -54,11 +82,15 @@ def _paragraphs(part: Heading | Lines | Preformatted | Grid) -> Iterator[str]:
         yield text.replace("\n", "\\\\\n")
 
 
-def _tabular(grid: Grid, start: int) -> str:
+def _tabular(grid: Grid, start: int, stop: int) -> str:
     def row(cells: list[str]) -> str:
         return " & ".join(map(_escaped, cells)) + r" \\"
 
-    lines = [rf"\begin{{tabular}}{{{grid.alignments}}}", r"\toprule", row(grid.rows[0])]
-    for i, cells in enumerate(grid.rows[1 + start : 1 + start + _PAGE_ROWS], start):
-        lines += [r"\midrule"] * (i == start or i in grid.breaks) + [row(cells)]
+    lines = [rf"\begin{{tabular}}{{{grid.alignments}}}", r"\toprule"]
+    if grid.has_header:
+        lines += [row(grid.rows[0]), r"\midrule"]
+    for i, cells in enumerate(grid.rows[1 + start : 1 + stop], start):
+        if i > start and i in grid.breaks:
+            lines.append(r"\midrule")
+        lines.append(row(cells))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])

@@ -5,16 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from rstylemodels._report.blocks import Block, Heading, Lines, Preformatted
-from rstylemodels._report.document import Grid, parts
+from rstylemodels._report.blocks import Heading, Lines, Preformatted
+from rstylemodels._report.document import Grid, Part, parts, single_lines
 
 # Markup, and what becomes a link, an emoji, a citation, a dash or a curly quote.
 _MARKUP = re.compile(r"""[\\`*_{}\[\]<>#|$&~^@"']|:(?=\S)|(?<=-)-|(?<=\.)\.|(?<=www)\.""")
 _OPENS_A_BLOCK = re.compile(r"^(?:\(?\w+(?=[.)](?: |$))|(?=[-+=:%]))")
 
 
-def to_markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_element, parts(blocks))) + "\n"
+def to_markdown(blocks: Iterable[Part], caption: str | None = None) -> str:
+    """The caption stands above the first table, where Pandoc and Quarto look for one."""
+    pieces = list(parts(blocks))
+    elements = list(map(_element, pieces))
+    if caption is not None:
+        first = next((i for i, piece in enumerate(pieces) if isinstance(piece, Grid)), 0)
+        elements.insert(first, f"Table: {_escaped(single_lines([str(caption)])[0])}")
+    return "\n\n".join(elements) + "\n"
 
 
 def _escaped(text: str) -> str:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import pandas as pd
 
 from rstylemodels._base.settings import settings
 from rstylemodels._report.blocks import Block
+from rstylemodels._report.cells import CellOptions, frame_grid
+from rstylemodels._report.document import Part
+from rstylemodels._report.exporting import Exportable
 from rstylemodels._report.html import to_html
-from rstylemodels._report.latex import to_latex
 from rstylemodels._report.markdown import to_markdown
 from rstylemodels._report.text import to_text
 
 
-class Printable:
+class Printable(Exportable):
     def blocks(self) -> list[Block]:
         raise NotImplementedError
 
@@ -27,25 +31,11 @@ class Printable:
         """What Quarto turns into PDF and Word."""
         return to_markdown(self.blocks())
 
-    def to_html(self, *args: Any, **kwargs: Any) -> Any:
-        """An HTML fragment."""
-        return self._exported(to_html, args, kwargs)
-
-    def to_markdown(self, *args: Any, **kwargs: Any) -> Any:
-        """Markdown with pipe tables, for GitHub, Quarto and Pandoc."""
-        return self._exported(to_markdown, args, kwargs)
-
-    def to_latex(self, *args: Any, **kwargs: Any) -> Any:
-        """A LaTeX fragment, which needs the booktabs package."""
-        return self._exported(to_latex, args, kwargs)
-
-    def _exported(self, render: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """A result that is also a frame hands any arguments to pandas's method of that name."""
-        if not (args or kwargs):
-            return render(self.blocks())
-        if not hasattr(super(), render.__name__):
-            raise TypeError(f"{render.__name__}() takes no arguments, and returns the text.")
-        return getattr(super(), render.__name__)(*args, **kwargs)
+    def _document(self, options: CellOptions | None) -> Sequence[Part]:
+        """Options for the cells replace R's layout with the frame's own."""
+        if options is not None and isinstance(self, pd.DataFrame | pd.Series):
+            return [frame_grid(self, options)]
+        return self.blocks()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

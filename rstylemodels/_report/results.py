@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,12 +13,15 @@ from rstylemodels._base.numbers import format_number, format_numbers, zap_small
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import name_index
 from rstylemodels._report.blocks import Block, Heading, Lines, Table
+from rstylemodels._report.cells import CellOptions, frame_grid
+from rstylemodels._report.document import Part
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import labels, statistics_table
 
 
-class TitledFrame(Printable, pd.DataFrame):
-    """A frame that prints as R's, under any heading. Whatever is derived from it is a plain frame."""
+class TitledFrame(Printable, ResultTable):
+    """A frame that prints as R's, under any heading. What is derived from it has no heading."""
 
     _metadata: ClassVar[list[str]] = ["heading"]
     heading: str = ""
@@ -32,6 +35,12 @@ class TitledFrame(Printable, pd.DataFrame):
         table = Table(labels(self.index), labels(self.columns), columns)
         title, _, rest = self.heading.partition("\n")
         return [Heading(title), Lines(rest), table] if self.heading else [table]
+
+    def _document(self, options: CellOptions | None) -> Sequence[Part]:
+        if options is None:
+            return self.blocks()
+        title, _, rest = self.heading.partition("\n")
+        return [Heading(title), Lines(rest), frame_grid(self, options)]
 
 
 class AnovaTable(TitledFrame):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rstylemodels._base.errors import flag
 from rstylemodels._base.model import Model
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._tidy import assessments, learners, regressions, rows
 
 _Methods = Mapping[str, Callable[..., Any]]
@@ -86,8 +87,8 @@ def tidy(x: Any, *args: Any, **kwargs: Any) -> pd.DataFrame:
     if "conf_int" in kwargs and not flag("conf_int", kwargs["conf_int"]):
         del kwargs["conf_int"]  # every model can do without intervals
     if _is_stored(x, "tidy") and not (args or kwargs):
-        return x.tidy().copy()
-    return method(x, *args, **kwargs).reset_index(drop=True)
+        return ResultTable(x.tidy(), copy=True)
+    return ResultTable(method(x, *args, **kwargs).reset_index(drop=True))
 
 
 def glance(x: Any) -> pd.DataFrame:
@@ -98,8 +99,8 @@ def glance(x: Any) -> pd.DataFrame:
     0      0.753  166.029    32
     """
     if _is_stored(x, "glance"):
-        return x.glance().copy()
-    return pd.DataFrame([method_for("glance", _GLANCE, x)(x)])
+        return ResultTable(x.glance(), copy=True)
+    return ResultTable([method_for("glance", _GLANCE, x)(x)])
 
 
 def augment(x: Any, *args: Any, **kwargs: Any) -> pd.DataFrame:
@@ -114,4 +115,4 @@ def augment(x: Any, *args: Any, **kwargs: Any) -> pd.DataFrame:
     Mazda RX4      21.0  2.62    23.28   -2.28
     Mazda RX4 Wag  21.0  2.88    21.92   -0.92
     """
-    return method_for("augment", _AUGMENT, x)(x, *args, **kwargs)
+    return ResultTable(method_for("augment", _AUGMENT, x)(x, *args, **kwargs))

@@ -22,7 +22,7 @@ def test_an_anova_table_is_a_frame_that_prints_as_r_does(d):
     table = r.anova(r.lm("y ~ x + g", d))
     assert str(table).startswith("Analysis of Variance Table")
     assert str(pickle.loads(pickle.dumps(table))) == str(table)
-    assert type(table.iloc[:1]) is pd.DataFrame
+    assert str(table.iloc[:1]) == str(pd.DataFrame(table).iloc[:1])
     assert table.loc["g", "Df"] == 2
 
 
@@ -106,10 +106,11 @@ def test_a_large_table_comes_in_pieces_that_fit_a_page():
     assert max(piece.count(r"\\") for piece in result.to_latex().split("\n\n")) == 41
 
 
-def test_a_test_table_exports_with_its_heading_or_as_pandas_does(d):
+def test_a_test_table_exports_with_its_heading(d):
     table = r.anova(r.lm("y ~ x + g", d))
     for text in (table.to_html(), table.to_markdown(), table.to_latex()):
         assert "Analysis of Variance Table" in text
-    assert table.to_html(index=False) == pd.DataFrame(table).to_html(index=False)
-    with pytest.raises(TypeError, match="takes no arguments"):
-        r.summary(d).to_latex("file.tex")
+    assert "Analysis of Variance Table" in table.to_html(index=False)
+    assert "Residuals" not in table.to_html(index=False)
+    with pytest.raises(TypeError, match="index="):
+        r.summary(d).to_latex(index=False)
