@@ -20,6 +20,12 @@ PACKAGE = Path(rstylemodels.__file__).parent
 EXTRAS = {"dask", "distributed", "markdown_it", "polars", "pyarrow", "sklearn", "xgboost"}
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--nudge", type=int, metavar="SEED", help="move the parity cases' data by one last bit"
+    )
+
+
 @contextmanager
 def skipping_without_extras():
     """Skip if a test imports a missing extra, or the package asks for one. A bare import there fails."""

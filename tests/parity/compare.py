@@ -67,19 +67,27 @@ def _mismatches(mine: list[Any], theirs: list[Any], tol: float, atol: float) -> 
         return [i for i, (a, b) in enumerate(zip(mine, theirs, strict=False)) if _label(a) != b]
     a, b = (np.array([np.nan if v is None else float(v) for v in vs]) for vs in (mine, theirs))
     finite = np.abs(b[np.isfinite(b)])
-    floor = atol + tol * (finite.mean() if finite.size else 0.0)
-    return np.flatnonzero(~np.isclose(a, b, rtol=tol, atol=floor, equal_nan=True)).tolist()
+    typical = finite.mean() if finite.size else 0.0
+    # One huge entry must not excuse the rest.
+    floor = atol + tol * np.fmin(typical, 100 * np.fmax(np.abs(b), 1))
+    with np.errstate(invalid="ignore"):
+        is_close = np.isfinite(b) & (np.abs(a - b) <= floor + tol * np.abs(b))
+    return np.flatnonzero(~(is_close | (a == b) | (np.isnan(a) & np.isnan(b)))).tolist()
 
 
 def _label(value: Any) -> str | None:
+    """A class as R writes it: our classes are the response's own values, and R's are text."""
     if value is None:
         return None
-    return str(value).upper() if isinstance(value, (bool, np.bool_)) else str(value)
+    if isinstance(value, (bool, np.bool_)):
+        return str(value).upper()
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _without_call(text: str) -> str:
-    """R deparses the caller's source, which Python can't; the call's own text isn't compared."""
-    start = re.search(r"(Call|tree):\s*[\w.]+\(", text)
+    """R deparses the caller's source, which Python can't; the call and the data's name aren't compared."""
+    text = re.sub(r"(?m)^( *[Dd]ata:) .*$", r"\1 ...", text)
+    start = re.search(r"(Call|tree|Fit):\s*[\w.:]+\(", text)
     if not start:
         return text
     depth, end = 1, start.end()

@@ -24,7 +24,7 @@ from typing import Any
 
 from compare import Record, difference, spread_difference, value_record
 from translate import r_name, to_r
-from vocabulary import HELPERS, load_frame
+from vocabulary import HELPERS, load_frame, nudged
 
 HERE = Path(__file__).resolve().parent
 RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
@@ -89,7 +89,17 @@ def record(path: Path) -> None:
     print(f"{path.stem}: recorded {len(cases)} cases")
 
 
-def observe(case: Case, suite: Path, seed: int) -> list[Record]:
+def _data(case: Case, suite: Path, nudge: int | None) -> dict[str, Any]:
+    """The data sets that a case names, and `frame`, which makes its own. `nudge` moves both."""
+    paths = {name: suite / "data" / f"{name}.json.gz" for name in case.names}
+    frames = {name: load_frame(path) for name, path in paths.items() if path.exists()}
+    if nudge is None:
+        return frames
+    moved = {name: nudged(frame, nudge) for name, frame in frames.items()}
+    return moved | {"frame": lambda **columns: nudged(HELPERS["frame"](**columns), nudge)}
+
+
+def observe(case: Case, suite: Path, seed: int, nudge: int | None = None) -> list[Record]:
     """Run a case against the package, and return what each check saw."""
     package = importlib.import_module("rstylemodels")
     seen: list[Record] = []
@@ -103,9 +113,7 @@ def observe(case: Case, suite: Path, seed: int) -> list[Record]:
         "check": lambda value, **_: seen.append(value_record(value)),
         "prints": prints,
     }
-    scope |= {
-        n: load_frame(p) for n in case.names if (p := suite / "data" / f"{n}.json.gz").exists()
-    }
+    scope |= _data(case, suite, nudge)
     with contextlib.redirect_stdout(output), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         package.set_seed(seed)
@@ -127,18 +135,20 @@ def failures(case: Case, got: list[list[Record]], want: list[list[Record]]) -> l
     return [f"{line}: {problem}" for line, problem in zip(lines, found, strict=False) if problem]
 
 
-def check_case(case: Case, suite: Path, want: list[list[Record]]) -> list[str]:
+def check_case(
+    case: Case, suite: Path, want: list[list[Record]], nudge: int | None = None
+) -> list[str]:
     seeds = range(1, 1 + (OWN_SEEDS if case.random else 1))
-    return failures(case, [observe(case, suite, seed) for seed in seeds], want)
+    return failures(case, [observe(case, suite, seed, nudge) for seed in seeds], want)
 
 
-def run(path: Path, pattern: str, verbose: bool) -> tuple[int, int]:
+def run(path: Path, pattern: str, verbose: bool, nudge: int | None) -> tuple[int, int]:
     expected = read_expected(path)
     cases = [case for case in read_cases(path) if re.search(pattern, case.name)]
     failed = 0
     for case in cases:
         try:
-            problems = check_case(case, path.parent.parent, expected[case.name])
+            problems = check_case(case, path.parent.parent, expected[case.name], nudge)
         except Exception as error:
             problems = [traceback.format_exc() if verbose else repr(error)]
         failed += bool(problems)
@@ -166,6 +176,9 @@ def main() -> int:
     parser.add_argument("-k", default="", help="only the cases whose name matches this pattern")
     parser.add_argument("-v", action="store_true", help="every difference, in full")
     parser.add_argument(
+        "--nudge", type=int, metavar="SEED", help="run with the data moved by one last bit"
+    )
+    parser.add_argument(
         "--suite", type=Path, default=HERE, help="another folder laid out like this one"
     )
     args = parser.parse_intermixed_args()
@@ -175,7 +188,8 @@ def main() -> int:
         for path in paths:
             record(path) if args.action == "record" else show(path, args.k)
         return 0
-    passed, failed = map(sum, zip(*(run(path, args.k, args.v) for path in paths), strict=False))
+    counts = [run(path, args.k, args.v, args.nudge) for path in paths]
+    passed, failed = map(sum, zip(*counts, strict=True))
     print(f"{passed} passed, {failed} failed")
     return int(failed > 0 or passed == 0)
 

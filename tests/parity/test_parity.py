@@ -11,10 +11,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("path", "case"), CASES)
-def test_agrees_with_r(path, case):
-    if case.name == "xgboost-regression":
-        version = pytest.importorskip("xgboost").__version__
-        if tuple(map(int, version.split(".")[:2])) >= (3, 3):
-            pytest.skip("R's answer is from xgboost 3.2, and 3.3 bins a column of many values anew")
-    problems = check_case(case, path.parent.parent, read_expected(path)[case.name])
+def test_agrees_with_r(path, case, pytestconfig):
+    expected = read_expected(path)[case.name]
+    problems = check_case(case, path.parent.parent, expected, pytestconfig.getoption("nudge"))
     assert not problems, "\n".join(problems)
