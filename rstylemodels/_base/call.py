@@ -13,6 +13,11 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.default_contrasts import (
+    STANDARD_CONTRASTS,
+    default_contrasts,
+    using_contrasts,
+)
 from rstylemodels._base.errors import did_you_mean, listing, recording_warnings
 from rstylemodels._base.progress import progress
 from rstylemodels._base.tables import (
@@ -28,6 +33,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 _KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
 _DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
+NEEDS_EXCLUDED_ROWS = (
+    "needs the rows that subset left out, which a saved model doesn't hold. Give data=."
+)
 _FEW_CELLS = 200_000  # copying them all is quicker than picking columns
 
 
@@ -44,12 +52,17 @@ class Call:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     data: pd.DataFrame | None = field(default=None, repr=False)
     warnings: tuple[str, ...] = ()  # those that the fit raised
+    contrasts: tuple[str, ...] = STANDARD_CONTRASTS  # the defaults when it was fitted
+    # If `data` lacks the rows that `subset` left out, the blueprint that was learned from them all.
+    learned: Any = None
 
     def changed(self, changes: Mapping[str, Any]) -> Call:
         """With other arguments or data. As R's NULL does, None removes an argument."""
         arguments = {n: v for n, v in self.arguments.items() if n not in changes}
         arguments |= {n: v for n, v in changes.items() if v is not None}
-        return Call(self.function, arguments, self.data)
+        if self.learned is not None and "subset" in changes and changes.get("data") is None:
+            raise ValueError(f"another subset {NEEDS_EXCLUDED_ROWS}")
+        return replace(self, arguments=arguments, warnings=())
 
     def run(self) -> Any:
         """Fit the model. An argument called "data" takes the snapshot's place."""
@@ -57,7 +70,11 @@ class Call:
             getattr(importlib.import_module("rstylemodels"), self.function, None)
         if self.function not in MODEL_FUNCTIONS:
             raise TypeError("this model doesn't record its call, so it can't be fitted again.")
-        return MODEL_FUNCTIONS[self.function](self)
+        fit = functools.partial(MODEL_FUNCTIONS[self.function], self)
+        with using_contrasts(self.contrasts):
+            if self.learned is None or self.arguments.keys() & {"data", "x"}:
+                return fit()
+            return above("_formula.relearning").refit_as_learned(fit, self.learned)
 
 
 # What runs a recorded call, by the name of its function.
@@ -135,7 +152,7 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
         arguments = {n: owned(given[n]) for n in signature.names if n in given and n != "data"}
         recorded = {name: value for name, value in arguments.items() if name != "executor"}
         data = given.get("data")
-        call = Call(function.__name__, recorded)
+        call = Call(function.__name__, recorded, contrasts=default_contrasts())
         with recording_warnings() as warned:
             if is_dask(data):
                 model = above("_distributed.fitting").fit(call, function, data)

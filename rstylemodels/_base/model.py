@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from rstylemodels._base.call import Call, above, owned
 from rstylemodels._base.errors import AbsentColumnError
 from rstylemodels._base.refitting import on_rows
-from rstylemodels._base.tables import Data, as_frame, is_dask
+from rstylemodels._base.tables import Data, as_frame, is_dask, positional_like
 
 M = TypeVar("M")
 
@@ -57,7 +57,7 @@ def _also_lazy(predict: Callable[..., Any]) -> Callable[..., Any]:
         named = next((name for name in ("newdata", "newx") if name in kwargs), None)
         newdata = kwargs[named] if named else args[0] if args else None
         if not is_dask(newdata):
-            return predict(self, *args, **kwargs)
+            return positional_like(predict(self, *args, **kwargs), newdata)
         rest = args if named else args[1:], {n: v for n, v in kwargs.items() if n != named}
         return above("_distributed.lazy").predictions(self, newdata, *rest)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,14 @@ import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import Call
-from rstylemodels._base.tables import as_frame, is_sparse, is_table, one_per_row
+from rstylemodels._base.tables import (
+    as_frame,
+    dimensions,
+    is_sparse,
+    is_table,
+    one_per_row,
+    shape_of,
+)
 
 # Arguments that may hold a value for each row; those of the second kind may cover only the rows
 # that the fit used.
@@ -27,7 +35,8 @@ def on_rows(call: Call, data: pd.DataFrame | None, positions: Any, frame: Any) -
     index = _labels(matrix, call.arguments) if data is None else data.index
     rows = _Rows(index, np.arange(len(index))[np.asarray(positions)], frame)
     arguments = {name: rows.argument(name, value) for name, value in call.arguments.items()}
-    return Call(call.function, arguments, None if data is None else data.take(rows.positions))
+    taken = None if data is None else data.take(rows.positions)
+    return replace(call, arguments=arguments, data=taken, learned=None)
 
 
 def _labels(matrix: Any, arguments: Mapping[str, Any]) -> pd.Index:
@@ -50,7 +59,7 @@ class _Rows:
         if name in ("subset", "eval_set") and isinstance(value, pd.Index) and value.dtype != bool:
             picked = self.index[self.positions]
             return value[value.isin(picked)] if picked.is_unique else picked.isin(value)
-        if name not in (*ROW_OPTIONS, "y", "label") or np.ndim(value) != 1:
+        if name not in (*ROW_OPTIONS, "y", "label") or dimensions(value) != 1:
             return value
         if name in _PER_FITTED_ROW and len(value) == len(self.frame) != len(self.index):
             places = np.zeros(len(self.index), dtype=int)  # the other rows are dropped again
@@ -62,9 +71,9 @@ class _Rows:
         return one_per_row(value, self.index, name).set_axis(self.index).take(self.positions)
 
     def _if_per_row(self, name: str, value: Any) -> Any:
-        if np.shape(value)[:1] != (len(self.index),):
+        if (shape_of(value) or ())[:1] != (len(self.index),):
             return value
-        return self._vector(name, value) if np.ndim(value) == 1 else self._matrix(value)
+        return self._vector(name, value) if dimensions(value) == 1 else self._matrix(value)
 
     def _matrix(self, value: Any) -> Any:
         if is_sparse(value):

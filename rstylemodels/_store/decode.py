@@ -172,7 +172,7 @@ class Decoder:
         return _typed(pd.Series, values, index=index, name=self._label(items[2]), copy=True)
 
     def read_frame(self, items: list[Any]) -> pd.DataFrame:
-        index, names = self.value(items[1:])
+        index, names, *contrasts = self.value(items[1:])
         columns = {
             j: _typed(pd.Series, self._vector(item), copy=True) for j, item in enumerate(items[0])
         }
@@ -180,6 +180,8 @@ class Decoder:
             raise ValueError("a column is not as long as its frame")
         frame = pd.DataFrame(columns, copy=False) if columns else pd.DataFrame(index=index)
         frame.index, frame.columns = index, names
+        if contrasts:
+            frame.attrs["contrasts"] = contrasts[0]
         return frame
 
     def read_sparse(self, items: list[Any]) -> Any:

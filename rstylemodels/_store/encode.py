@@ -89,7 +89,8 @@ class Encoder:
             return self._env(item.names)
         if isinstance(item, pd.DataFrame):
             columns = [self._column(column) for _, column in item.items()]
-            return {"frame": [columns, self.value(item.index), self.value(item.columns)]}
+            contrasts = [self.value(item.attrs["contrasts"])] if "contrasts" in item.attrs else []
+            return {"frame": [columns, *self._all(item.index, item.columns), *contrasts]}
         if isinstance(item, pd.Series):
             return {"series": [self._column(item), self.value(item.index), self._label(item.name)]}
         if isinstance(item, pd.Index):

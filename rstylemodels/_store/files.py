@@ -19,6 +19,7 @@ from rstylemodels._store.arrays import from_npy, to_npy
 from rstylemodels._store.atomic import replacing
 from rstylemodels._store.decode import Decoder, UnknownNameError
 from rstylemodels._store.encode import Encoder
+from rstylemodels._store.excluded import without_excluded_rows
 from rstylemodels._store.lean import without_rows
 
 _FORMAT = "rstylemodels"
@@ -29,8 +30,9 @@ _INSIDE = {"Tuning": "best_model", "CrossFrameExperiment": "treatments"}
 def save_model(model: Any, path: str | os.PathLike[str], keep_data: bool = True) -> None:
     """Write a model or a treatment plan to `path`, whole or not at all.
 
-    The file holds the columns that the model used, and no others. With ``keep_data=False`` it holds
-    no training row that prediction doesn't need; the model still predicts and prints its summary.
+    The file holds the columns that the model used, in the rows that `subset` chose, and no others.
+    With ``keep_data=False`` it holds no training row that prediction doesn't need; the model still
+    predicts and prints its summary.
 
     >>> save_model(lm("mpg ~ wt", data("mtcars")), "cars.zip", keep_data=False)
     >>> predict(load_model("cars.zip"), {"wt": [3]}).round(2).tolist()
@@ -40,7 +42,7 @@ def save_model(model: Any, path: str | os.PathLike[str], keep_data: bool = True)
         kind = type(model).__name__
         hint = f" Save its .{_INSIDE[kind]}." if kind in _INSIDE else ""
         raise TypeError(f"save_model() needs a model or a treatment plan, not a {kind}.{hint}")
-    model = model if flag("keep_data", keep_data) else without_rows(model)
+    model = without_excluded_rows(model) if flag("keep_data", keep_data) else without_rows(model)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         encoder = Encoder(_ArrayWriter(archive).store)
         encoder.value(model)

@@ -7,7 +7,6 @@ fills the cached property of that name.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.call import Call
+from rstylemodels._base.errors import overhearing
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_numbers
 from rstylemodels._report.tables import QUARTILES
@@ -80,7 +80,7 @@ def recalled(record: Any) -> dict[str, Any]:
 def without_rows(model: Any) -> Any:
     stripper = _Stripper()
     lean = stripper.strip(model)
-    with warnings.catch_warnings(action="ignore"):  # a summary's own warnings
+    with overhearing():  # a summary's own warnings
         answers = {name: stripper.strip(answer) for name, answer in _answers(model).items()}
     recall(lean, answers)
     return lean
@@ -119,7 +119,7 @@ class _Stripper:
 
     def _record(self, record: Any) -> Any:
         if isinstance(record, Call):
-            return replace(record, arguments=_settings(record.arguments), data=None)
+            return replace(record, arguments=_settings(record.arguments), data=None, learned=None)
         per_row = _listed(_PER_ROW, type(record))
         state = {
             name: LeftOut(self.reason)

@@ -142,3 +142,23 @@ def test_editing_the_arrays_behind_the_data_leaves_the_model_alone(formula, coun
     y *= 100
     assert_allclose(r.residuals(model), r.residuals(expected), atol=1e-9)
     assert_allclose(r.coef(r.update(model)), r.coef(expected))
+
+
+def test_a_refit_keeps_the_default_contrasts_of_the_first_fit(tmp_path):
+    old = r.options(contrasts=["contr.sum", "contr.poly"])
+    try:
+        model = r.lm("breaks ~ tension", r.data("warpbreaks"))
+    finally:
+        r.options(**old)
+    r.save_model(model, tmp_path / "model.zip")
+    for source in (model, r.load_model(tmp_path / "model.zip")):
+        refitted = r.update(source, ". ~ . + wool", data=r.data("warpbreaks"))
+        assert list(r.coef(refitted).index)[2:] == ["tension2", "wool1"]
+
+
+def test_a_saved_model_keeps_the_contrasts_of_its_frame(tmp_path):
+    model = r.lm("breaks ~ tension", r.set_contrasts(r.data("warpbreaks"), tension="contr.sum"))
+    r.save_model(model, tmp_path / "model.zip")
+    pd.testing.assert_series_equal(
+        r.update(r.load_model(tmp_path / "model.zip")).coef(), model.coef()
+    )
