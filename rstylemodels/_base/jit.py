@@ -1,22 +1,36 @@
-"""Compile inner loops with numba, once for each installation, and say so when that happens."""
+"""Compile inner loops with numba, once for each version of their source, and say so."""
 
 from __future__ import annotations
 
-import gc
+import functools
+import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
+from pickle import UnpicklingError
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
+
+from rstylemodels._base.sources import source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
-_COMPILING = threading.RLock()
-_LIGHT: set[Any] = set()
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ONLY_ONCE = "compiling, for a few seconds and only once."
+_EVERY_TIME = "compiling. To do that only once, set NUMBA_CACHE_DIR to a writable folder."
+
+# A fork waits for this lock, or its child would inherit numba's own in a locked state.
+_COMPILING = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_COMPILING.acquire,
+        after_in_parent=_COMPILING.release,
+        after_in_child=_COMPILING.release,
+    )
 
 # An unsigned index spares numba its check for a negative one, which matters in the tightest loops.
 unsigned: Any = numba.uint64
@@ -24,35 +38,48 @@ signed: Any = numba.int64
 
 
 def kernel(function: F) -> F:
-    """A loop that Python calls. numba's cache sees changes to this function's file only."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:  # a read-only installation, and no home folder to write to either
-        _Announcer.news = (
-            "compiling. To do that only once, set NUMBA_CACHE_DIR to a writable folder."
-        )
-    compile_signature = dispatcher.compile
+    """A loop that Python calls, with positional arguments. It is compiled at the first call."""
+    compiled: Callable[..., Any] | None = None
+    digest = source_digest(function.__module__)  # now, as an upgrade may replace the files later
 
-    def compile_in_turn(signature: Any) -> Any:
-        # Threads that all make a first call wait here, outside numba's process-wide bookkeeping.
-        with _COMPILING, _collector_paused():
-            return compile_signature(signature)
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            with _COMPILING:
+                compiled = compiled or _compile(function, digest, arguments)
+        try:
+            return compiled(*arguments)
+        except OSError:  # numba compiled for other types, and keeps the code that it can't save
+            return compiled(*arguments)
 
-    dispatcher.compile = compile_in_turn
-    return cast(F, dispatcher)
+    overload(call, jit_options=_OPTIONS, strict=False)(lambda *types: function)  # for other kernels
+    return cast(F, call)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects, and would spend a tenth of its time sweeping them."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
+def _compile(function: Any, digest: str, arguments: tuple[Any, ...]) -> Any:
+    """A cache that can't be found, read or written costs only time."""
+    signature, dispatcher = tuple(map(numba.typeof, arguments)), None
+    with suppress(RuntimeError):  # no folder can be written to
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(_renamed(function, digest))
+    if dispatcher is not None:
+        announcing = event.install_listener("numba:compile", _Announcer())
+        with announcing, suppress(OSError, EOFError, UnpicklingError):
+            dispatcher.compile(signature)
+    if dispatcher is None or not dispatcher.signatures:
+        _announce(_EVERY_TIME)
+        dispatcher = numba.njit(**_OPTIONS)(function)
+        dispatcher.compile(signature)
+    return dispatcher
+
+
+def _renamed(function: FunctionType, digest: str) -> FunctionType:
+    """numba watches only a kernel's own file, but keeps a cache for each qualified name."""
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__qualname__ = f"{function.__qualname__}_{digest}"
+    return copy
 
 
 def subroutine(function: F) -> F:
@@ -61,11 +88,7 @@ def subroutine(function: F) -> F:
 
 
 def light_subroutine(function: F) -> F:
-    """A subroutine of a large kernel, which is optimised in full only as a part of that.
-
-    numba otherwise does so again within each caller. Some loops then fail to vectorise.
-    """
-    _LIGHT.add(function)
+    """A subroutine of a large kernel. It is inlined, and skips numba's rewrites to compile sooner."""
     options = {"forceinline": True, "no_rewrites": True, **_OPTIONS}
     return cast(F, register_jitable(_nrt=False, **options)(function))
 
@@ -94,35 +117,17 @@ def allocating(function: F) -> F:
 
 
 class _Announcer(event.Listener):
-    announced = False
-    news = "compiling, for a few seconds and only once."
+    """numba sends its event only if the cache can't supply the code."""
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("rstylemodels") and not self.announced:
-            self.announced = True
-            print(f"rstylemodels: {self.news}", file=sys.stderr)
+        _announce(_ONLY_ONCE)
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-class _LightSubroutines(event.Listener):
-    """numba holds its lock around these events, so no other code meets the lower settings."""
-
-    def __init__(self) -> None:
-        self.outer: list[tuple[Any, Any]] = []
-
-    def on_start(self, started: Any) -> None:
-        config, is_light = numba.config, started.data["dispatcher"].py_func in _LIGHT
-        if is_light or self.outer:  # what a light one calls gets the usual settings back
-            self.outer.append((config.OPT, config.LOOP_VECTORIZE))
-            config.OPT, config.LOOP_VECTORIZE = (1, 0) if is_light else self.outer[0]
-
-    def on_end(self, ended: Any) -> None:
-        if self.outer:
-            numba.config.OPT, numba.config.LOOP_VECTORIZE = self.outer.pop()
-
-
-event.register("numba:compile", _Announcer())
-event.register("numba:compile", _LightSubroutines())
+@functools.cache
+def _announce(news: str) -> None:
+    """Once in a process. The stream may be a log on the same full disk as the cache."""
+    with suppress(OSError):
+        print(f"rstylemodels: {news}", file=sys.stderr)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -37,6 +39,11 @@ class Stream:
 
     def seed(self, seed: int) -> None:
         self._twister.state = _seeded(seed)
+
+    def forget(self) -> None:
+        """Become unseeded, with a new generator and so a new lock."""
+        self._first_seed = None
+        vars(self).pop("_twister", None)
 
     @contextmanager
     def lent(self, state: Any) -> Iterator[None]:
@@ -150,8 +157,19 @@ def _as_uniform(words: IntArray, out: FloatArray) -> FloatArray:
     return np.maximum(out, urns.LEAST_UNIFORM, out=out)
 
 
-_current = ContextVar("stream", default=Stream())  # noqa: B039  (sharing the default is the point)
+_shared = Stream()
+_current = ContextVar("stream", default=_shared)
 current_stream = _current.get
+
+
+def _after_fork_in_child() -> None:
+    """Or every worker would repeat the draws that its parent is about to make."""
+    _shared.forget()
+    current_stream().forget()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork_in_child)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +49,7 @@ class _SerialBlas:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.users = 0
+        self.users: list[int] = []  # the thread of each fit that is running
         self.limit: Any = None
 
     @functools.cached_property
@@ -57,20 +58,37 @@ class _SerialBlas:
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
+        user = threading.get_ident()
         with self.lock:
-            if self.users == 0:
+            if self.limit is None:
                 self.limit = self.controller.limit(limits=1)
-            self.users += 1
+            self.users.append(user)
         try:
             yield
         finally:
             with self.lock:
-                self.users -= 1
-                if self.users == 0:
-                    self.limit.restore_original_limits()
+                self.users.remove(user)
+                self._restore_if_unused()
+
+    def _restore_if_unused(self) -> None:
+        if self.limit is not None and not self.users:
+            self.limit.restore_original_limits()
+            self.limit = None
+
+    def after_fork_in_child(self) -> None:
+        """Only the thread that forked lives on, so the others' fits will never end."""
+        self.users = [user for user in self.users if user == threading.get_ident()]
+        self.lock.release()
+        self._restore_if_unused()
 
 
 serial_blas = _SerialBlas()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=serial_blas.lock.acquire,
+        after_in_parent=serial_blas.lock.release,
+        after_in_child=serial_blas.after_fork_in_child,
+    )
 
 
 def parallel_map(
@@ -97,14 +115,17 @@ def _threaded(function: Callable[[T], R], items: Sequence[T], workers: int) -> I
     def start_worker() -> None:
         _local.is_worker = True
         stop_when(cancelled)
-        np.seterr(**error_handling)
+
+    def run(item: T) -> R:
+        with np.errstate(**error_handling):
+            return function(item)
 
     pool = ThreadPoolExecutor(workers, initializer=start_worker)
     pending: deque[Future[R]] = deque()
     with serial_blas():
         try:
             for item in items:
-                pending.append(pool.submit(function, item))
+                pending.append(pool.submit(run, item))
                 if len(pending) > 2 * workers:
                     yield _awaited(pending.popleft())
             while pending:
