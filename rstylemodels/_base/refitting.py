@@ -61,7 +61,8 @@ class _Rows:
             return value[value.isin(picked)] if picked.is_unique else picked.isin(value)
         if name not in (*ROW_OPTIONS, "y", "label") or dimensions(value) != 1:
             return value
-        if name in _PER_FITTED_ROW and len(value) == len(self.frame) != len(self.index):
+        is_for_fit = self.frame is not None and len(value) == len(self.frame) != len(self.index)
+        if name in _PER_FITTED_ROW and is_for_fit:
             places = np.zeros(len(self.index), dtype=int)  # the other rows are dropped again
             places[self.frame.select(np.arange(len(self.index)))] = np.arange(len(value))
             return one_per_row(value, self.frame.index, name).array[places[self.positions]]
