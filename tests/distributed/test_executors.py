@@ -2,8 +2,7 @@ import multiprocessing
 import os
 import pickle
 import threading
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import rstylemodels as rs
-from rstylemodels._base import executors
 
 
 @pytest.fixture(scope="module")
@@ -63,14 +61,46 @@ def test_forests_and_bagging_are_the_same_anywhere(frame, executor):
     assert_frame_equal(here.predict(type="prob"), there.predict(type="prob"), check_exact=True)
 
 
-def test_no_kernel_travels_to_be_compiled_again(frame, monkeypatch):
-    parcels = []
-    monkeypatch.setattr(executors._Courier, "stop", lambda c: parcels.append(c.parcel))
-    monkeypatch.setattr(executors, "_jobs", {})
-    with ThreadPoolExecutor(1) as pool:
-        rs.randomForest("y ~ a", frame, ntree=1, executor=pool)
-        rs.bagging("y ~ a", frame, nbagg=1, executor=pool)
-    assert len(parcels) == 2 and not any(b"numba" in parcel for parcel in parcels)
+class Pickling(Executor):
+    """Runs each task at once, from a pickled copy, and keeps the pickles."""
+
+    def __init__(self):
+        self.sent = []
+
+    def submit(self, function, *args):
+        self.sent.append(pickle.dumps(function))
+        future = Future()
+        future.set_result(pickle.loads(self.sent[-1])(*args))
+        return future
+
+
+def test_no_kernel_travels_to_be_compiled_again(frame):
+    executor = Pickling()
+    rs.randomForest("y ~ a", frame, ntree=1, executor=executor)
+    rs.bagging("y ~ a", frame, nbagg=1, executor=executor)
+    assert len(executor.sent) == 2 and not any(b"numba" in sent for sent in executor.sent)
+
+
+def test_many_jobs_travel_in_few_chunks(frame):
+    executor, model = Pickling(), rs.lm("y ~ a", frame)
+    here, there = here_and_there(lambda **e: rs.cross_validate(model, k=131, **e), executor)
+    assert len(executor.sent) == 44
+    assert_frame_equal(here.predictions, there.predictions, check_exact=True)
+
+
+def test_workers_take_the_callers_contrasts(frame, processes):
+    def names(model, rows):
+        return np.full(len(rows), float("g1" in rs.coef(model)))
+
+    control = rs.tune_control(cross=2, error_fun=lambda _, predicted: predicted.mean())
+    old = rs.options(contrasts=["contr.sum", "contr.poly"])
+    try:
+        tuned = rs.tune(
+            rs.lm, "y ~ g", frame, predict_func=names, tunecontrol=control, executor=processes
+        )
+    finally:
+        rs.options(**old)
+    assert tuned.best_performance == 1
 
 
 def test_resampling_is_the_same_anywhere(frame, executor):
@@ -110,7 +140,6 @@ def test_the_model_keeps_nothing_of_the_executor(frame, tmp_path):
             rs.randomForest("y ~ a", frame, ntree=3, executor=pool),
             rs.bagging("y ~ a", frame, nbagg=3, executor=pool),
         ]
-    assert not executors._jobs
     for model in models:
         assert "executor" not in model.call.arguments and "executor" not in str(model).lower()
         assert b"xecutor" not in pickle.dumps(model)
@@ -150,61 +179,24 @@ def logging_identity(folder):
     return Identity()
 
 
-def assert_once_for_each_worker(frame, executor, folder):
-    model = rs.lm("y ~ f(a)", frame, env={"f": logging_identity(folder)})
-    assert len(rs.cross_validate(model, k=30, executor=executor).scores) == 30
-    packed, unpacked, used = (
-        (folder / e).read_text().split() for e in ("packed", "unpacked", "used")
-    )
-    assert len(packed) == 1 and len(used) >= 30
-    assert sorted(unpacked) == sorted(set(used)) and str(os.getpid()) not in used
-    return len(unpacked)
-
-
-def sizes_sent(monkeypatch, owner, method):
-    """The size of each piece of bytes given to a method from now on, once for each recipient."""
-    sizes, send = [], getattr(owner, method)
-
-    def counting(*args, **kwargs):
-        sizes.extend(
-            [len(a) for a in args if isinstance(a, bytes)] * len(kwargs.get("workers", [0]))
-        )
-        assert len(pickle.dumps([a for a in args if not isinstance(a, bytes)])) < 1000
-        return send(*args, **kwargs)
-
-    monkeypatch.setattr(owner, method, counting)
-    return sizes
-
-
-def test_a_pool_reads_the_data_once_for_each_worker(frame, processes, tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    with_jobs = sizes_sent(monkeypatch, processes, "submit")
-    assert_once_for_each_worker(frame, processes, tmp_path)
-    assert not with_jobs
-    assert not any(path.is_dir() for path in tmp_path.iterdir())
-
-
-def test_workers_that_share_no_disk_get_the_data_with_a_job(
-    frame, processes, tmp_path, monkeypatch
+def test_the_data_is_packed_once_and_unpacked_once_for_each_chunk(
+    frame, client, processes, tmp_path_factory
 ):
-    monkeypatch.setattr(Path, "write_bytes", lambda *_: None)
-    with_jobs = sizes_sent(monkeypatch, processes, "submit")
-    assert_once_for_each_worker(frame, processes, tmp_path)
-    assert 1 <= len(with_jobs) < 15
-
-
-def test_dask_sends_the_data_once_to_each_worker(frame, client, tmp_path, monkeypatch):
-    monkeypatch.setattr(executors, "_PIECE", 5000)
-    executor = client.get_executor()
-    with_jobs, direct = (
-        sizes_sent(monkeypatch, executor, "submit"),
-        sizes_sent(monkeypatch, client, "run"),
-    )
-    workers = assert_once_for_each_worker(frame, executor, tmp_path)
-    last_pieces = [size for size in direct if size < 5000]
-    assert not with_jobs and workers <= len(last_pieces) <= 2 < len(direct)
-    monkeypatch.undo()
-    assert not any(client.run(lambda: len(executors._jobs | executors._arrived)).values())
+    for executor in (processes, client.get_executor()):
+        folder = tmp_path_factory.mktemp("log")
+        tuned = rs.tune(
+            rs.lm,
+            "y ~ f(a)",
+            frame,
+            env={"f": logging_identity(folder)},
+            tunecontrol=rs.tune_control(cross=70),
+            executor=executor,
+        )
+        packed, unpacked, used = (
+            (folder / event).read_text().split() for event in ("packed", "unpacked", "used")
+        )
+        assert len(tuned.train_ind) == 70 <= len(used) and str(os.getpid()) not in used
+        assert (len(packed), len(unpacked)) == (1, 35)
 
 
 def fatal_once(marker):
