@@ -48,15 +48,14 @@ class BAM(GAM):
         return self.model_frame.unpadded(values)
 
     def logLik(self) -> LogLikelihood:
-        """For normal errors, it allows for their autocorrelation."""
-        independent = GAM.logLik(self)
-        if not (self.AR1_rho and self.family.family == "gaussian"):
-            return independent
-        count, squares = self.nobs(), float(np.sum(self.std_rsd**2))
-        scale = squares / count if self.scale_estimated else self.sig2
-        value = self.family.saturated(self.response[self.counting], scale)[0] - squares / (
-            2 * scale
-        )
+        """It allows for the autocorrelation; as in mgcv, in full only for normal errors."""
+        independent, count = GAM.logLik(self), self.nobs()
+        value = float(independent)
+        if self.AR1_rho and self.family.family == "gaussian":
+            squares = float(np.sum(self.std_rsd**2))
+            scale = self.fitted_scale or squares / count
+            value = self.family.saturated(self.response[self.counting], scale)[0]
+            value -= squares / (2 * scale)
         value -= (count - len(self.AR_start)) * np.log1p(-(self.AR1_rho**2)) / 2
         return LogLikelihood(value, independent.df, count)
 

@@ -29,6 +29,10 @@ class PredictionError(Point):
         return count * deviance / (count - charge) ** 2 if count - charge > 1e-8 else math.inf
 
     @property
+    def deviance_slope(self) -> float:
+        return 1 / self.engine.count if self.problem.scale else self.score / self.fit.deviance
+
+    @property
     def magnitude(self) -> float:
         spread = self.problem.scale or self.fit.deviance / (self.engine.count - self.edf)
         return float(abs(self.score) + spread)
@@ -106,6 +110,10 @@ class Reml(Point):
     @cached_property
     def score(self) -> float:
         return self.score_with(self.fit.deviance, self._saturated[0])
+
+    @property
+    def deviance_slope(self) -> float:
+        return 1 / (2 * self.scale * self.problem.gamma)
 
     @property
     def magnitude(self) -> float:

@@ -30,6 +30,7 @@ class InnerFit:
     eta: FloatArray | None = None
     converged: bool = True
     next_step: FloatArray | None = None
+    clipping: float = 0.0  # the part of the deviance that the coefficients don't minimise
 
 
 class LeastSquaresEngine:
@@ -132,8 +133,9 @@ class LikelihoodEngine:
         best, fit = math.inf, None
         for attempt in range(self.control.most_iterations):
             eta, deviance, score, information = self._expand(trial, expected=False)
-            objective = deviance + float(trial @ penalty @ trial)
-            if not objective < best + 100 * self._tolerance(objective):
+            clipping = self.family.clipping(self.response, eta)
+            tolerance = self._tolerance(total := deviance + float(trial @ penalty @ trial))
+            if not (objective := total - clipping) < best + 100 * tolerance:
                 if fit is None and near is not None and attempt > 3:
                     return self.fit(penalty, None)
                 trial = (trial + accepted) / 2
@@ -146,9 +148,9 @@ class LikelihoodEngine:
                 inverse, log_determinant = invert(information + penalty)
             gradient = score - penalty @ accepted
             step = inverse @ gradient
-            done, trial = bool(gradient @ step <= self._tolerance(objective)), accepted + step
+            done, trial = bool(gradient @ step <= tolerance), accepted + step
             fit = InnerFit(
-                accepted, deviance, information, inverse, log_determinant, eta, done, step
+                accepted, deviance, information, inverse, log_determinant, eta, done, step, clipping
             )
             if done:
                 break

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -82,7 +81,7 @@ class GAM(Regression):
     def sig2(self) -> float:
         return self.posterior.scale
 
-    scale = sig2
+    scale = dispersion = sig2
 
     @property
     def rank(self) -> int:
@@ -146,9 +145,6 @@ class GAM(Regression):
         if isinstance(family, Parametric) and family.estimates_theta:
             df += len(family.theta)
         return LogLikelihood(value, df, self.nobs())
-
-    def sigma(self) -> float:
-        return math.sqrt(self.sig2)
 
     def covariance(self, unconditional: bool) -> FloatArray:
         if not flag("unconditional", unconditional):

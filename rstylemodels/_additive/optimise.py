@@ -28,7 +28,7 @@ def _moved(point: Point, step: FloatArray) -> Point | None:
     """The point after `step`, if it is better."""
     try:
         trial = type(point)(point.problem, point.position + step, point)
-        return trial if trial.score < point.score else None
+        return trial if trial.gain_over(point) > 0 else None
     except (np.linalg.LinAlgError, OverflowError, ZeroDivisionError):
         return None
 
@@ -90,7 +90,7 @@ def minimise(point: Point) -> Search:
         if better is None:
             level = bool(np.all(np.abs(point.derivatives[0]) <= 100 * tolerance))
             return Search(point, steps, level)
-        gain, point = point.score - better.score, better
+        gain, point = better.gain_over(point), better
         tolerance, (gradient, hessian) = relative * point.magnitude, point.derivatives
         level = bool(np.all(np.abs(gradient) <= 5 * tolerance))
         if definite and level and gain <= tolerance:
@@ -124,7 +124,7 @@ def _search(point: Point, step: FloatArray, definite: bool) -> Point | None:
         if trial is None or not strict:
             return trial
         promised = float(trial_step @ (gradient + hessian @ trial_step / 2))
-        actual = trial.score - point.score
+        actual = -trial.gain_over(point)
         allowed = 0.8 * (max(abs(promised), abs(actual)) + control.tolerance * point.magnitude)
         return trial if abs(promised - actual) < allowed else None
 
@@ -141,7 +141,7 @@ def _search(point: Point, step: FloatArray, definite: bool) -> Point | None:
     best = None
     for descent_step in _halvings(descent * control.longest_descent / 2, control.halvings):
         trial = trusted(descent_step)
-        if best is not None and (trial is None or trial.score > best.score):
+        if best is not None and (trial is None or trial.gain_over(best) < 0):
             break
         best = trial or best
-    return best if best is not None and best.score < found.score else found
+    return best if best is not None and best.gain_over(found) > 0 else found

@@ -96,6 +96,16 @@ class Point:
         """What a change in the score is small or large against."""
         raise NotImplementedError
 
+    @property
+    def deviance_slope(self) -> float:
+        """What a unit of deviance adds to the score."""
+        raise NotImplementedError
+
+    def gain_over(self, other: Point) -> float:
+        """How much lower the score is. Like the derivatives, it holds any clipping constant."""
+        change = self.fit.clipping - other.fit.clipping
+        return other.score - self.score + (change and change * self.deviance_slope)
+
     @cached_property
     def penalty_slopes(self) -> Slopes:
         weights = np.zeros((self.thetas.stop, self.weights.shape[1]))

@@ -32,6 +32,7 @@ class HeldRows:
 
     def __init__(self, task: Task, errors: Autocorrelation | None = None) -> None:
         self.task, self.reducer = task, RowReducer(task.layout, task.rows, errors)
+        self.log_jacobian = 0.0 if errors is None else errors.log_precision / 2
         self._last: tuple[FloatArray | None, Any] = None, None
 
     def predictor(self, coefficients: FloatArray | None) -> Any:
@@ -52,6 +53,9 @@ class HeldRows:
             )
 
         return sum(parallel_map(visit, row_blocks(len(eta), 8)))
+
+    def clipping(self, family: Family, coefficients: FloatArray) -> float:
+        return family.clipping(self.task.response, self.predictor(coefficients))
 
     def likelihood(
         self, coefficients: FloatArray, family: Parametric, scale: float
@@ -91,9 +95,10 @@ def estimate_in_passes(task: Task, rows: HeldRows) -> Estimate:
             break
     eta, point, score = rows.predictor(current.coefficients), search.point, search.point.score
     search = vetted(task, search._replace(converged=search.converged and converged), eta, step)
-    if isinstance(point, Reml) and not (task.is_least_squares or reduced.is_correlated):
+    if isinstance(point, Reml) and not task.is_least_squares:
         # Report the model's own criterion, not the working model's.
-        score = point.score_with(current.deviance, rows.saturated(family, point.scale))
+        saturated = rows.saturated(family, point.scale) + rows.log_jacobian
+        score = point.score_with(current.deviance, saturated)
     return Estimate(
         search, family, current.coefficients, eta, _scale(point), score, is_nested=False
     )
@@ -143,9 +148,11 @@ def _step(rows: HeldRows, family: Family, point: Point, start: _Iterate | None) 
         return _Iterate(working, point.coordinates.coefficients(working), point.fit.deviance)
     if start is not None and not point.engine.reduced.is_correlated:
         limit = start.deviance + start.working @ point.penalty @ start.working
+        limit -= rows.clipping(family, start.coefficients)
     for _ in range(30):
         deviance = rows.deviance(family, coefficients := point.coordinates.coefficients(working))
-        if deviance + working @ point.penalty @ working < limit + 1e-9 * (abs(limit) + 1e-9):
+        objective = deviance - rows.clipping(family, coefficients)
+        if objective + working @ point.penalty @ working < limit + 1e-9 * (abs(limit) + 1e-9):
             return _Iterate(working, coefficients, deviance)
         if start is None:
             break

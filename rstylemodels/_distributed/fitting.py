@@ -17,17 +17,16 @@ from rstylemodels._additive.bam import BAM, chunk_rows, read_options
 from rstylemodels._additive.layout import split_terms
 from rstylemodels._additive.setup import Inputs
 from rstylemodels._additive.working import estimate_in_passes
-from rstylemodels._base.arrays import joint_triangle
 from rstylemodels._base.call import Call
 from rstylemodels._base.progress import progress
 from rstylemodels._base.threads import serial_blas
 from rstylemodels._distributed.models import PartitionedBAM, PartitionedGLM, PartitionedLM
-from rstylemodels._distributed.passes import SpreadPasses, SpreadRows, over_rows
+from rstylemodels._distributed.passes import SpreadPasses, SpreadRows, spread_triangle
 from rstylemodels._distributed.survey import Survey, on_a_sample, survey
 from rstylemodels._distributed.totals import totals_of
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import as_family, gaussian
-from rstylemodels._fit.least_squares import reduce_rows, solve
+from rstylemodels._fit.least_squares import solve
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.evaluate import Evaluator
@@ -64,13 +63,7 @@ def _lm(given: Any, call: Call) -> Any:
     frame = found.frame
     with on_a_sample():
         response, plan = family.read_response(frame), plan_for(frame, given.contrasts)
-    triangle = over_rows(
-        found,
-        family,
-        lambda rows, r: reduce_rows(Design(plan, rows), r.y - rows.shift, r.weights),
-        joint_triangle,
-    )
-    solution = solve(triangle, 1e-7)
+    solution = solve(spread_triangle(found, family, plan), 1e-7)
     require_full_rank(solution, plan, given.singular_ok)
     fitted = times(Design(plan, frame), solution.coefficients) + frame.shift
     model = LM(frame, plan, family, response, solution.coefficients, fitted, solution)

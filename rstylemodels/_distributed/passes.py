@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from rstylemodels._additive.estimate import Task
@@ -15,13 +16,15 @@ from rstylemodels._additive.working import HeldRows
 from rstylemodels._base.arrays import FloatArray, joint_triangle
 from rstylemodels._distributed.partitions import sums
 from rstylemodels._distributed.survey import Survey
+from rstylemodels._fit.blocks import transposed
 from rstylemodels._fit.extended import Parametric
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.irls import Iterate, Passes
+from rstylemodels._fit.least_squares import reduce_rows, restored
 from rstylemodels._fit.regression import fitting_rows
 from rstylemodels._fit.response import Response
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.design import Design
+from rstylemodels._formula.design import ColumnPlan, Design
 
 R = TypeVar("R")
 
@@ -44,28 +47,51 @@ def over_rows(
     return survey.partitions.fold(visit, combine)  # type: ignore[no-any-return]
 
 
+def spread_triangle(survey: Survey, family: Family, plan: ColumnPlan) -> FloatArray:
+    """For `lm`: the triangle of all the rows."""
+    origin = _common_origin(survey, plan)
+
+    def visit(rows: Rows, response: Response) -> FloatArray:
+        return reduce_rows(Design(plan, rows), response.y - rows.shift, response.weights, origin)
+
+    return restored(over_rows(survey, family, visit, joint_triangle), origin)
+
+
+def _common_origin(survey: Survey, plan: ColumnPlan) -> FloatArray | None:
+    """A typical row for all the partitions to measure from, so that large means cost no digits."""
+    witnesses = survey.frame.take(survey.frame.prior_weights > 0)
+    if not (plan.intercept and len(witnesses)):
+        return None
+    return np.append(0, np.median(transposed(Design(plan, witnesses))[1:], axis=1))
+
+
 class SpreadPasses(Passes):
     """For `glm`. What it gives for each row is for the witnesses, which show where a fit heads."""
 
     def __init__(self, survey: Survey, design: Any, *others: Any) -> None:
         super().__init__(design, *others)
         self.survey, self.plan = survey, design.plan
+        self.common_origin = _common_origin(survey, self.plan)
         self.accepted: list[FloatArray | None] = []
 
     def at(self, coefficients: FloatArray | None) -> Iterate:
-        plan, family = self.plan, self.family
+        plan, family, origin = self.plan, self.family, self.common_origin
 
-        def visit(rows: Rows, response: Response) -> tuple[float, FloatArray]:
-            own = Passes(Design(plan, rows), family, response, rows.offset).at(coefficients)
-            return own.deviance, own.triangle
+        def visit(rows: Rows, response: Response) -> tuple[float, float, FloatArray]:
+            own = Passes(Design(plan, rows), family, response, rows.offset, origin).at(coefficients)
+            return own.deviance, own.clipping, own.triangle
 
-        def combine(parts: list[tuple[float, FloatArray]]) -> tuple[float, FloatArray]:
-            return math.fsum(part[0] for part in parts), joint_triangle([part[1] for part in parts])
+        def combine(
+            parts: list[tuple[float, float, FloatArray]],
+        ) -> tuple[float, float, FloatArray]:
+            deviances, clippings, triangles = zip(*parts, strict=True)
+            return math.fsum(deviances), math.fsum(clippings), joint_triangle(triangles)
 
-        deviance, triangle = over_rows(self.survey, family, visit, combine)
+        deviance, clipping, triangle = over_rows(self.survey, family, visit, combine)
         if math.isfinite(deviance):
             self.accepted.append(coefficients)
-        return replace(super().at(coefficients), deviance=deviance, triangle=triangle)
+        witnessed, triangle = super().at(coefficients), restored(triangle, origin)
+        return replace(witnessed, deviance=deviance, triangle=triangle, clipping=clipping)
 
 
 class SpreadRows(HeldRows):
@@ -106,6 +132,11 @@ class SpreadRows(HeldRows):
         deviance, reduced = self._each(visit, combine)
         self._ahead = family, coefficients, reduced
         return deviance
+
+    def clipping(self, family: Family, coefficients: FloatArray) -> float:
+        if not family.clips_zeros:  # which spares a pass
+            return 0.0
+        return self._each(lambda rows: rows.clipping(family, coefficients), math.fsum)
 
     def likelihood(
         self, coefficients: FloatArray, family: Parametric, scale: float

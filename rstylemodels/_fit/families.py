@@ -112,6 +112,22 @@ class Family(Printable):
         """Twice the log likelihood that the fit loses against `saturated`, at a scale of 1."""
         return float(self.deviances(response, mu).sum())
 
+    @property
+    def clips_zeros(self) -> bool:
+        """Under the variance mu^2, a zero has no finite deviance, so R makes one up."""
+        return self.family == "quasi" and self.variance_function.name == "mu^2"
+
+    def clipping(self, response: Response, eta: FloatArray) -> float:
+        """How much of the deviance comes from R's raising a zero's share of it to at least 0.
+
+        The estimates minimise the deviance less this, so only that can judge a step.
+        """
+        if not self.clips_zeros:
+            return 0.0
+        zeros = response.y == 0
+        shares = 2 * (np.log(self.link_function.inverse(eta[zeros])) - 1)
+        return float(response.weights[zeros] @ np.fmax(-shares, 0))
+
     def log_likelihood(self, response: Response, mu: FloatArray, scale: float) -> float:
         """As R's AIC counts it, for rows of positive weight."""
         return math.nan

@@ -11,7 +11,7 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._fit.blocks import RowSource, held_if_small
 from rstylemodels._fit.families import Family
-from rstylemodels._fit.least_squares import Reducer, Solution, solve
+from rstylemodels._fit.least_squares import Reducer, Solution, measured_from, solve
 from rstylemodels._fit.response import Response
 
 
@@ -28,6 +28,11 @@ class Iterate:
     weights: FloatArray
     deviance: float
     triangle: FloatArray  # the least-squares problem whose solution is the next iterate
+    clipping: float
+
+    @property
+    def objective(self) -> float:
+        return self.deviance - self.clipping
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +70,20 @@ def starting_predictor(family: Family, response: Response) -> FloatArray:
 
 
 class Passes:
-    """Each pass over the rows both scores some coefficients and sets up the next step."""
+    """Each pass over the rows both scores some coefficients and sets up the next step.
+
+    With an `origin`, the triangles are those of the columns measured from it.
+    """
 
     def __init__(
-        self, source: RowSource, family: Family, response: Response, offset: FloatArray | None
+        self,
+        source: RowSource,
+        family: Family,
+        response: Response,
+        offset: FloatArray | None,
+        origin: FloatArray | None = None,
     ) -> None:
-        self.reducer = Reducer(held_if_small(source))
+        self.reducer, self.origin = Reducer(held_if_small(source)), origin
         self.family, self.response, self.offset = family, response, offset
 
     def at(self, coefficients: FloatArray | None) -> Iterate:
@@ -91,8 +104,10 @@ class Passes:
             return eta[rows] - offset + residuals, weights[rows]
 
         with np.errstate(all="ignore"):
-            triangle = self.reducer.triangle(working)
-        return Iterate(coefficients, eta, weights, math.fsum(deviances.values()), triangle)
+            triangle = self.reducer.triangle(measured_from(self.origin, working))
+            clipping = family.clipping(self.response, eta)
+        deviance = math.fsum(deviances.values())
+        return Iterate(coefficients, eta, weights, deviance, triangle, clipping)
 
 
 def irls(
@@ -112,14 +127,14 @@ def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsF
     first, is_binomial = passes.at(start), passes.family.is_binomial
     if math.isinf(first.deviance):
         raise ValueError("start gives means outside the family's range.")
-    fit, lowest, best = _steps(passes, control, first, descends=False)
-    slack = 1e-3 * (lowest + deviance_floor(passes.family, passes.response, lowest))
+    fit, last, best = _steps(passes, control, first, descends=False)
+    slack = 1e-3 * (best.deviance + deviance_floor(passes.family, passes.response, best.deviance))
     has_run_off = is_binomial and np.max(np.abs(fit.eta)) > 1e8
-    if fit.deviance <= lowest + slack and not has_run_off:
+    if last.objective <= best.objective + slack and not has_run_off:
         return fit
     again = passes.at(np.zeros(len(fit.coefficients))) if is_binomial else None
     if again is None or math.isinf(again.deviance):
-        again = passes.at(best)
+        again = passes.at(best.coefficients)
     return _steps(passes, control, again, descends=True)[0]
 
 
@@ -140,11 +155,11 @@ def _yardstick(passes: Passes, at: Iterate) -> float:
 
 def _steps(
     passes: Passes, control: Control, current: Iterate, descends: bool
-) -> tuple[IrlsFit, float, FloatArray | None]:
-    """The fit, and the lowest deviance on the way with its coefficients."""
+) -> tuple[IrlsFit, Iterate, Iterate]:
+    """The fit, its last iterate, and the best one on the way."""
     tolerance: float | FloatArray = min(1e-7, control.epsilon / 1000)
     at_boundary, converged, iterations = False, False, 0
-    lowest, best, yardstick = math.inf, None, _yardstick(passes, current)
+    best, yardstick = current, _yardstick(passes, current)
     while iterations < control.maxit and not converged:
         previous, solution = current, _step(current, tolerance)
         if not iterations and len(solution.aliased):
@@ -152,12 +167,12 @@ def _steps(
             tolerance = np.full(len(solution.coefficients), tolerance)
             tolerance[solution.aliased] = 2.0
         current = passes.at(solution.coefficients)
-        limit = previous.deviance + control.epsilon * yardstick if descends else math.inf
-        if not current.deviance < limit:
+        limit = previous.objective + control.epsilon * yardstick if descends else math.inf
+        if not current.objective < limit:
             at_boundary |= not descends
             current = _retreat(passes, solution.coefficients, previous, limit)
-        if current.deviance < lowest:
-            lowest, best = current.deviance, current.coefficients
+        if not iterations or current.objective < best.objective:
+            best = current
         change = abs(current.deviance - previous.deviance)
         yardstick = _yardstick(passes, current)
         converged = bool(change <= control.epsilon * yardstick)
@@ -169,7 +184,7 @@ def _steps(
         current.coefficients, current.eta, current.deviance, solution, previous.weights,
         iterations, converged, at_boundary, step,
     )  # fmt: skip
-    return fit, lowest, best
+    return fit, current, best
 
 
 def _step(current: Iterate, tolerance: float | FloatArray) -> Solution:
@@ -181,10 +196,10 @@ def _step(current: Iterate, tolerance: float | FloatArray) -> Solution:
 
 
 def _retreat(passes: Passes, target: FloatArray, last: Iterate, limit: float) -> Iterate:
-    """Halve a step until its deviance is below `limit`. Outside the family's range it is infinite."""
+    """Halve a step until its objective is below `limit`. Outside the family's range it is infinite."""
     for _ in range(60 if last.coefficients is not None else 0):
         target = (target + last.coefficients) / 2  # type: ignore[operator]
-        if (trial := passes.at(target)).deviance < limit:
+        if (trial := passes.at(target)).objective < limit:
             return trial
     raise ValueError(
         f"the {passes.family.link} link gave means outside the range of the "

@@ -30,6 +30,8 @@ class Reducer:
     Cross-products are fastest. If their condition is poor, the rows are first multiplied by the
     inverse of that rough triangle (CholeskyQR2, Yamamoto et al. 2015), and if it is hopeless,
     Householder's method takes over. What was needed is remembered for the next iteration.
+
+    Both of the careful methods centre the columns, since a large mean costs as many digits as it has.
     """
 
     def __init__(self, source: RowSource) -> None:
@@ -37,23 +39,28 @@ class Reducer:
         self.source = source
         self.needs_householder = count * width <= _SMALL or count <= width
         self.rough: FloatArray | None = None
+        self.origin: FloatArray | None = None  # the multiple of the first column to take from each
 
     def triangle(self, working: Working) -> FloatArray:
         if math.prod(self.source.shape) < _TINY:
-            return self._householder(working)
+            return restored(self._householder(working), self.origin)
         with serial_blas():  # on a busy machine, its threads can take a hundred times as long
-            return self._triangle(working)
+            return restored(self._triangle(working), self.origin)
 
     def _triangle(self, working: Working) -> FloatArray:
         for _ in range(2):
             if self.needs_householder:
                 break
-            triangle, condition = _cholesky(self._cross_product(working))
+            cross_product = self._cross_product(working)
+            triangle, condition = _cholesky(cross_product)
             self.needs_householder = not condition < _CORRECTABLE
             if self.rough is not None:
                 triangle = triangle @ self.rough
             if condition < _WELL_CONDITIONED:
                 return triangle
+            if self.origin is None:
+                self.origin = _centres(cross_product[0])
+                triangle[0, 1:] = 0
             self.rough = triangle
         return self._householder(working)
 
@@ -61,7 +68,7 @@ class Reducer:
         whitening = None if self.rough is None else triangular_inverse(self.rough).T
 
         def visit(rows: slice, block: FloatArray) -> FloatArray:
-            _weigh(block, rows, working)
+            self._weigh(block, rows, working)
             block = block if whitening is None else whitening @ block
             return block @ block.T
 
@@ -70,7 +77,7 @@ class Reducer:
 
     def _householder(self, working: Working) -> FloatArray:
         def visit(rows: slice, block: FloatArray) -> FloatArray:
-            _weigh(block, rows, working)
+            self._weigh(block, rows, working, finds_origin=block.shape[1] == self.source.shape[0])
             return qr_triangle(block.T)
 
         pending: list[FloatArray] = []
@@ -80,11 +87,50 @@ class Reducer:
                 pending = [joint_triangle(pending)]
         return pending[0] if len(pending) == 1 else joint_triangle(pending)
 
+    def _weigh(
+        self, block: FloatArray, rows: slice, working: Working, finds_origin: bool = False
+    ) -> None:
+        block[-1], weights = working(rows, block[:-1])
+        if finds_origin and self.origin is None:
+            with np.errstate(all="ignore"):
+                self.origin = _centres(
+                    block @ (block[0] if weights is None else block[0] * weights)
+                )
+        if self.origin is not None:
+            block -= self.origin[:, None] * block[0]
+        if weights is not None:
+            block *= np.sqrt(weights)
 
-def _weigh(block: FloatArray, rows: slice, working: Working) -> None:
-    block[-1], weights = working(rows, block[:-1])
-    if weights is not None:
-        block *= np.sqrt(weights)
+
+def _centres(products: FloatArray) -> FloatArray:
+    """From the columns' products with the first, their slopes on it: for an intercept, their means."""
+    centres = np.zeros(len(products))
+    if 1e-100 < products[0] < 1e100 and np.isfinite(products).all():
+        centres[1:] = products[1:] / products[0]
+    return centres
+
+
+def measured_from(origin: FloatArray | None, working: Working) -> Working:
+    """`working`, which then takes `origin` times the first column from the columns.
+
+    Triangles of several sets of rows keep their digits if they are joined before they are `restored`.
+    """
+    if origin is None:
+        return working
+
+    def shifting(rows: slice, block: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+        result = working(rows, block)
+        block -= origin[:, None] * block[0]
+        return result
+
+    return shifting
+
+
+def restored(triangle: FloatArray, origin: FloatArray | None) -> FloatArray:
+    """Change the triangle of columns that were measured from `origin` into that of the columns."""
+    if origin is not None:
+        triangle[0, : len(origin)] += triangle[0, 0] * origin
+    return triangle
 
 
 def _cholesky(cross_product: FloatArray) -> tuple[FloatArray, float]:
@@ -180,7 +226,10 @@ def least_squares(
     return solve(reduce_rows(source, y, weights), tolerance)
 
 
-def reduce_rows(source: RowSource, y: FloatArray, weights: FloatArray | None) -> FloatArray:
-    return Reducer(source).triangle(
-        lambda rows, _: (y[rows], None if weights is None else weights[rows])
-    )
+def reduce_rows(
+    source: RowSource, y: FloatArray, weights: FloatArray | None, origin: FloatArray | None = None
+) -> FloatArray:
+    def working(rows: slice, _: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+        return y[rows], None if weights is None else weights[rows]
+
+    return Reducer(source).triangle(measured_from(origin, working))

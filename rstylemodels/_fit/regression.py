@@ -145,11 +145,15 @@ class Regression(Model, Printable):
     def fitted(self) -> pd.Series:
         return self.model_frame.labelled(self.mu)  # type: ignore[no-any-return]
 
+    @property
+    def dispersion(self) -> float:
+        raise NotImplementedError
+
     def nobs(self) -> int:
         return int(np.count_nonzero(self.response.weights))
 
     def sigma(self) -> float:
-        return math.sqrt(self.deviance / self.df_residual) if self.df_residual > 0 else math.nan
+        return math.sqrt(self.dispersion)
 
     @property
     def fitted_scale(self) -> float | None:
@@ -209,7 +213,7 @@ class Regression(Model, Printable):
         """The dispersion that `simulate` draws with."""
         if isinstance(self.family, GammaFamily) and self.df_residual > 0:
             return gamma_dispersion(self.deviance, self.response.weights[self.counting])
-        return self.sigma() ** 2
+        return self.dispersion
 
     @r_function
     def resid(self, type: str = "deviance") -> Any:

@@ -75,10 +75,6 @@ class LinearModel(Regression):
         return self.nobs() - self.rank
 
     @property
-    def dispersion(self) -> float:
-        raise NotImplementedError
-
-    @property
     def coefficients(self) -> pd.Series:
         values = self.estimates.copy()
         values[self.solution.aliased] = np.nan

@@ -220,8 +220,9 @@ class GLM(LinearModel):
         return np.array([self.rank, self.aic + (number("k", k, 0) - 2) * self.rank])
 
     def drawing_scale(self) -> float:
-        is_pearson = self.family.family == "inverse.gaussian"
-        return self.dispersion if is_pearson else super().drawing_scale()
+        if self.family.family == "gaussian" and self.df_residual > 0:
+            return self.deviance / self.df_residual
+        return super().drawing_scale()
 
     def scale(self, dispersion: float | None = None) -> tuple[float, float]:
         """The dispersion to test with, and its degrees of freedom."""

@@ -77,7 +77,7 @@ def lm(
 class LM(LinearModel):
     @property
     def dispersion(self) -> float:
-        return self.sigma() ** 2
+        return self.deviance / self.df_residual if self.df_residual > 0 else math.nan
 
     @property
     def weights(self) -> pd.Series | None:

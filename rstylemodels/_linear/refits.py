@@ -55,7 +55,9 @@ class Refitter:
         problems = problems._replace(start=problems.start.copy())
         count = len(problems.start)
         deviances, last, active = np.full(count, np.nan), np.full(count, np.inf), np.arange(count)
-        for _ in range(_MOST_STEPS):
+        # A clipped deviance can't tell whether a step gains.
+        is_clipped = self.family.clips_zeros and not self.response.y.all()
+        for _ in range(0 if is_clipped else _MOST_STEPS):
             deviance, step, gain = self._scoring_step(problems.take(active))
             problems.start[active] += step
             improving = (deviance < last[active]) & (gain >= 0)

@@ -15,7 +15,8 @@ def leading_eigenpairs(
 ) -> tuple[FloatArray, FloatArray]:
     """The `count` eigenvalues of largest magnitude in descending order, and vectors as columns.
 
-    Lanczos iteration with full reorthogonalisation, from a fixed start.
+    Lanczos iteration with full reorthogonalisation, from a fixed start. The first entry of each
+    vector is negative.
     """
     vectors = np.empty((min(size, 4 * count + 60), size))
     diagonal, beside = np.empty(len(vectors)), np.empty(len(vectors))
@@ -34,4 +35,5 @@ def leading_eigenpairs(
             chosen = np.sort(np.argsort(-np.abs(values))[:count])[::-1]
             if np.max(np.abs(rotation[-1, chosen])) * length <= 1e-14 * np.max(np.abs(values)):
                 break
-    return values[chosen], known.T @ rotation[:, chosen]
+    signs = -np.copysign(1, known[:, 0] @ rotation[:, chosen])  # LAPACK's own can turn on rounding
+    return values[chosen], known.T @ (rotation[:, chosen] * signs)

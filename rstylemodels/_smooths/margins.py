@@ -126,8 +126,6 @@ def learn_spline(spec: MarginSpec, points: Points, knots: FloatArray | None) -> 
         raise ValueError(f"bs = {spec.basis!r} is not supported here. The bases are {known}.")
     if len(spec.covariates) > 1 and spec.basis not in ("tp", "ts"):
         raise ValueError(f"bs = {spec.basis!r} takes one variable. For several, use te().")
-    if spec.basis in ("cr", "cs", "cc") and set(spec.order) - {None, 2}:
-        raise ValueError(f"bs = {spec.basis!r} penalises curvature, so m can only be 2.")
     for node, values in zip(spec.covariates, points.columns, strict=True):
         if len(spec.covariates) > 1 and not np.ptp(values):
             raise ValueError(f"{node.text} is constant. Leave it out of the smooth.")

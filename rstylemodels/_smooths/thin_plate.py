@@ -85,7 +85,11 @@ def _radial_weights(kernel: LineKernel | SpaceKernel, size: int) -> tuple[FloatA
         values, vectors = leading_eigenpairs(kernel.times, knot_count, size)
         reduced = np.diag(values)
     # Weights must be orthogonal to the polynomials. Reflect those onto the last axes.
-    rotation = np.linalg.qr((kernel.polynomials @ vectors).T[::-1], mode="complete").Q
+    overlaps = (kernel.polynomials @ vectors).T[::-1]
+    # Symmetric knots make half of these zero. The sign of their rounding error must not choose the
+    # reflection, since the penalty's scale, and so the meaning of `sp`, follows from it.
+    overlaps[np.abs(overlaps) < 1e-9 * np.abs(overlaps).max(axis=0)] = 0
+    rotation = np.linalg.qr(overlaps, mode="complete").Q
     free = rotation[::-1, : nulls - 1 : -1]
     return vectors @ free, free.T @ reduced @ free
 

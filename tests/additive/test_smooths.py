@@ -129,7 +129,6 @@ def test_simulated_responses_have_the_family_s_moments(d, y, family):
         ("s(x, z, bs = 'cr')", {}, "takes one variable"),
         ("s(x, I(0 * z + 0.1))", {}, "is constant"),
         ("s(x, bs = 'gp')", {}, "'gp' is not supported"),
-        ("s(x, bs = 'cr', m = 1)", {}, "m can only be 2"),
         ("s(x, z, m = 1)", {}, "m must be at least 2"),
         ("s(x, z, bs = 'fs')", {}, "needs one factor"),
         ("s(x, pc = 0)", {}, "'pc'"),
