@@ -56,6 +56,12 @@ class Call:
     # If `data` lacks the rows that `subset` left out, the blueprint that was learned from them all.
     learned: Any = None
 
+    @property
+    def matrix(self) -> Any:
+        """The predictors, if an argument holds them. R's switch ``x=TRUE`` is none."""
+        given = self.arguments.get("x", self.arguments.get("data"))
+        return given if not isinstance(given, bool | np.bool_) else None
+
     def changed(self, changes: Mapping[str, Any]) -> Call:
         """With other arguments or data. As R's NULL does, None removes an argument."""
         arguments = {n: v for n, v in self.arguments.items() if n not in changes}
@@ -72,7 +78,7 @@ class Call:
             raise TypeError("this model doesn't record its call, so it can't be fitted again.")
         fit = functools.partial(MODEL_FUNCTIONS[self.function], self)
         with using_contrasts(self.contrasts):
-            if self.learned is None or self.arguments.keys() & {"data", "x"}:
+            if self.learned is None or "data" in self.arguments or self.matrix is not None:
                 return fit()
             return above("_formula.relearning").refit_as_learned(fit, self.learned)
 
@@ -147,6 +153,8 @@ def r_function(function: Callable[P, R]) -> Callable[P, R]:
 def model_function(function: Callable[P, R]) -> Callable[P, R]:
     """An `r_function` that fits to a snapshot of its arguments and records them in the model."""
     signature = _Signature(function)
+    x = inspect.signature(function).parameters.get("x")
+    takes_matrix = x is not None and x.default is None  # in lm and rpart, x= is one of R's switches
 
     def record(given: Mapping[str, Any], is_copy: bool = False) -> Any:
         arguments = {n: owned(given[n]) for n in signature.names if n in given and n != "data"}
@@ -166,14 +174,15 @@ def model_function(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def fit(*args: Any, **kwargs: Any) -> R:
         given = signature.match(args, kwargs)
-        if "x" not in signature.names:
+        if not takes_matrix:
             return cast(R, record(given))
         is_array = isinstance(given.get("formula", given.get("x")), np.ndarray)
         return cast(R, record(_as_formula_call(given), is_copy=is_array))
 
     def run(call: Call) -> Any:
         signature.vet(given := dict(call.arguments))
-        if "y" not in given and (given.get("x") is None or is_sparse(given["x"])):
+        has_matrix = "y" in given or not (given.get("x") is None or is_sparse(given["x"]))
+        if not (takes_matrix and has_matrix):
             if call.data is None and "data" not in given:
                 raise ValueError(
                     "this model was saved without its data, or fitted on Dask, so give data=."

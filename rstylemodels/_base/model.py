@@ -27,21 +27,25 @@ class component(functools.cached_property[M]):
 
 
 class _Copied:
+    def __init__(self, wrap: Callable[[Any], Any]) -> None:
+        self.wrap = wrap
+
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:
             raise AttributeError(self.name)  # which tells a dataclass that there is no default
-        return owned(vars(instance)[self.name])
+        value = owned(vars(instance)[self.name])
+        return None if value is None else self.wrap(value)
 
     def __set__(self, instance: Any, value: Any) -> None:
         vars(instance)[self.name] = value
 
 
-def copied_field() -> Any:
+def copied_field(wrap: Callable[[Any], Any] = lambda value: value) -> Any:
     """Declare a public field of a dataclass, of which each reader gets a copy to edit."""
-    return _Copied()
+    return _Copied(wrap)
 
 
 def plotting(module: str) -> Any:

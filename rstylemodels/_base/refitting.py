@@ -29,7 +29,7 @@ ROW_OPTIONS = _PER_ROW + _PER_FITTED_ROW
 
 def on_rows(call: Call, data: pd.DataFrame | None, positions: Any, frame: Any) -> Call:
     """`call` for the rows at `positions`. `frame` is the model frame that it made, if any."""
-    matrix = call.arguments.get("x", call.arguments.get("data"))
+    matrix = call.matrix
     if data is None and matrix is None:
         raise ValueError("this model was saved without its data, so give the data.")
     index = _labels(matrix, call.arguments) if data is None else data.index
@@ -50,7 +50,7 @@ class _Rows:
         self.index, self.positions, self.frame = index, positions, frame
 
     def argument(self, name: str, value: Any) -> Any:
-        if name in ("x", "data") and value is not None:
+        if name in ("x", "data") and not isinstance(value, bool | np.bool_ | None):
             return self._matrix(value)
         if name == "control" and isinstance(value, Mapping):
             return {key: self.argument(key, item) for key, item in value.items()}
