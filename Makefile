@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmark clean
+.PHONY: demo test lint docs benchmark
 
 demo: .venv/installed
 	$(BIN)/python vignettes/gam.py
@@ -21,9 +21,6 @@ docs: .venv/installed-docs
 benchmark: .venv/installed-benchmarks
 	$(BIN)/python benchmarks/run.py --tenfold
 	$(BIN)/python benchmarks/startup.py
-
-clean:
-	find rstylemodels -name "*.nb[ic]" -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
