@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import counted, listing
+from rstylemodels._base.memory import require_memory
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.values import (
     Factor,
     Logical,
     Matrix,
     Value,
     describe_factor,
-    label_of,
     to_factor,
     to_numbers,
     to_vector,
 )
+
+_MANY_CLASSES = 100  # up to here, even a class for each row is quick to fit, as it is in R
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,24 +49,42 @@ def read_classes(frame: ModelFrame) -> Factor:
     value = frame.response
     if isinstance(value, Matrix) and len(value.names) > 1:
         raise ValueError(f"the response {frame.response_node.text} must be one column of classes.")
-    factor = to_factor(value)
-    if len(factor[frame.prior_weights > 0].used_levels()) < 2:
+    factor, title = to_factor(value), frame.response_node.text
+    counting = factor[frame.prior_weights > 0]
+    if (count := np.count_nonzero(counting.counts())) < 2:
+        raise ValueError(f"the response {title} has only one class in the rows used.")
+    if count > _MANY_CLASSES and 2 * count >= len(counting):
         raise ValueError(
-            f"the response {frame.response_node.text} has only one class in the rows used."
+            f"the response {title} has {count:,} classes in {len(counting):,} rows, so it looks "
+            "like an identifier or a number. A class needs several rows to be learned from."
         )
+    require_class_memory(frame, len(factor.levels), len(factor) * len(factor.levels))
     return factor
 
 
-def by_class(argument: str, given: Any, names: Sequence[str]) -> FloatArray:
+def require_class_memory(frame: ModelFrame, class_count: int, cell_count: float) -> None:
+    title = frame.response_node.text
+    require_memory(cell_count, f"the response {title}, with {class_count:,} classes,")
+
+
+def counting_response(frame: ModelFrame) -> ModelFrame:
+    """`frame`, with the response of each row of zero weight copied from a row that has weight.
+
+    Such rows then have no say in which classes there are, nor in what is refused or guessed.
+    """
+    if frame.weights is None or frame.weights.all():
+        return frame
+    counts = frame.weights > 0
+    value = frame.response[np.where(counts, np.arange(len(counts)), counts.argmax())]
+    if isinstance(value, Factor):
+        value = value.recoded(value.used_levels())
+    return replace(frame, values={**frame.values, frame.response_node.text: value})
+
+
+def by_class(argument: str, given: Any, names: Sequence[str], noun: str = "class") -> FloatArray:
     """A number for each of `names`: in their order, or from a dict or a Series labelled by them."""
-    if isinstance(given, Mapping) or (
-        isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex)
-    ):
-        named = {label_of(key): value for key, value in given.items()}
-        if named.keys() != set(names):
-            raise ValueError(f"{argument} must name {listing(names)}, but names {listing(named)}.")
-        given = [named[name] for name in names]
-    values = np.atleast_1d(np.asarray(given, dtype=float))
+    given = by_label(argument, given, names, noun)
+    values = np.array(given, dtype=float, ndmin=1)
     if values.shape != (len(names),) or not np.all(np.isfinite(values) & (values >= 0)):
         raise ValueError(f"{argument} needs a number, not negative, for each of {listing(names)}.")
     return values

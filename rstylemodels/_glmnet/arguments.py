@@ -9,19 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import (
     choose,
     did_you_mean,
     flag,
     listing,
     number,
-    require_known,
     whole_number,
 )
 from rstylemodels._fit.families import as_family
-from rstylemodels._fit.response import read_classes, read_numbers, read_successes, refuse
+from rstylemodels._fit.response import (
+    counting_response,
+    read_classes,
+    read_numbers,
+    read_successes,
+    refuse,
+)
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.values import Factor, Matrix
 from rstylemodels._glmnet.inputs import Inputs, learn_inputs
 from rstylemodels._glmnet.problem import FAMILIES, Problem, Settings
@@ -41,14 +47,23 @@ class Task:
 def read_task(given: Mapping[str, Any]) -> Task:
     """From the entry function's arguments, by name."""
     family = _family(given["family"])
+    _check_speed_settings(given)
     options = {name: given[name] for name in ("weights", "offset", "subset", "na_action", "env")}
     frame, inputs, x = learn_inputs(given["formula"], given["data"], given["x"], **options)
     if family == "multinomial" and frame.offset is not None:
         raise ValueError("offset is not supported with family='multinomial'.")
-    y, weights, levels = _response(frame, family)
+    y, weights, levels = _response(counting_response(frame), family)
     problem = Problem(x, y, weights, np.zeros(len(frame)) + frame.shift)
     intercept = flag("intercept", given["intercept"]) and frame.blueprint.terms.intercept
     return Task(frame, inputs, levels, problem, _settings(given, family, intercept, inputs.names))
+
+
+def _check_speed_settings(given: Mapping[str, Any]) -> None:
+    """These pick R's algorithm and its progress bar, so they can't change the solution."""
+    if given["type_gaussian"] is not None:
+        choose("type_gaussian", given["type_gaussian"], ("covariance", "naive"))
+    choose("type_logistic", given["type_logistic"], ("Newton", "modified.Newton"))
+    flag("trace_it", given["trace_it"])
 
 
 def _family(given: Any) -> str:
@@ -85,10 +100,8 @@ def _response(frame: ModelFrame, family: str) -> tuple[FloatArray, FloatArray, t
             value.names,
         )
     classes = read_classes(frame)
-    if len(classes.levels) > max(len(classes) / 2, 20):
-        raise ValueError(
-            f"the response {title} has {len(classes.levels)} classes in {len(classes)} rows."
-        )
+    if len(classes.levels) > max((count := np.count_nonzero(frame.prior_weights)) / 2, 20):
+        raise ValueError(f"the response {title} has {len(classes.levels)} classes in {count} rows.")
     y = classes.codes == np.arange(len(classes.levels))[:, None]
     return y.astype(float), frame.prior_weights, classes.levels
 
@@ -146,13 +159,7 @@ def read_lambdas(argument: str, given: Any) -> FloatArray:
 def _factors(given: Any, exclude: Any, names: list[str]) -> FloatArray:
     factors = _by_column("penalty_factor", given, names, 1.0)
     if exclude is not None:
-        listed = list(exclude) if pd.api.types.is_list_like(exclude) else [exclude]
-        if not all(isinstance(name, str) for name in listed):
-            raise ValueError(
-                f"exclude takes the predictors' names, such as {names[0]!r}. Bare integers could "
-                "count from 0 or from 1."
-            )
-        factors += _by_column("exclude", dict.fromkeys(listed, np.inf), names, 0.0)
+        factors[_excluded(exclude, names)] = np.inf
     if factors.min() < 0 or not np.any((factors > 0) & np.isfinite(factors)):
         raise ValueError(
             "penalty_factor must not be negative, and some predictor must be penalised."
@@ -160,13 +167,23 @@ def _factors(given: Any, exclude: Any, names: list[str]) -> FloatArray:
     return factors
 
 
+def _excluded(given: Any, names: list[str]) -> BoolArray:
+    """From names, or from a switch for each name in a dict or a Series."""
+    if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.dtype.kind == "b"):
+        switches = by_label("exclude", given, names, "predictor", default=False)
+        return _by_column("exclude", [flag("exclude", item) for item in switches], names, 0.0) > 0
+    listed = list(given) if pd.api.types.is_list_like(given) else [given]
+    if not all(isinstance(name, str) for name in listed):
+        raise ValueError(
+            f"exclude takes the predictors' names, such as {names[0]!r}. Bare integers could "
+            "count from 0 or from 1."
+        )
+    return _by_column("exclude", dict.fromkeys(listed, 1.0), names, 0.0) > 0
+
+
 def _by_column(argument: str, given: Any, names: list[str], default: float) -> FloatArray:
     """From one number, one for each column, or a dict or a labelled Series for some of them."""
-    if isinstance(given, Mapping) or (
-        isinstance(given, pd.Series) and given.index.dtype.kind != "i"
-    ):
-        require_known(argument, given.keys(), set(names), "predictor")
-        given = [given.get(name, default) for name in names]
+    given = by_label(argument, given, names, "predictor", default)
     values = np.asarray(default if given is None else given)
     if (
         values.dtype.kind not in "fiub"

@@ -24,6 +24,7 @@ from rstylemodels._glmnet.moments import CrossProducts
 from rstylemodels._glmnet.problem import Path
 from rstylemodels._glmnet.solve import solve, solve_from_products, suits_cross_products
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines, Table
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Report, summary_digits
 from rstylemodels._report.tables import number_table
 
@@ -59,6 +60,9 @@ def cv_glmnet(
     lower_limits: Any = None,
     upper_limits: Any = None,
     maxit: int | None = None,
+    type_gaussian: str | None = None,
+    type_logistic: str = "Newton",
+    trace_it: int = 0,
     control: Mapping[str, Any] | None = None,
     subset: Any = None,
     na_action: Any = "na.fail",
@@ -196,7 +200,7 @@ class CVGlmnet(Glmnet):
     def nzero(self) -> pd.Series:
         """The nonzero coefficients; of several classes, the median."""
         counts = np.count_nonzero(self.path.beta, axis=2)
-        return pd.Series(np.ceil(np.median(counts, axis=1)).astype(int), self._steps)
+        return ResultVector(np.ceil(np.median(counts, axis=1)).astype(int), self._steps)
 
     @property
     def _choices(self) -> list[int]:
@@ -206,7 +210,7 @@ class CVGlmnet(Glmnet):
 
     @property
     def index(self) -> pd.DataFrame:
-        return pd.DataFrame({"Lambda": np.add(self._choices, 1)}, ["min", "1se"])
+        return ResultTable({"Lambda": np.add(self._choices, 1)}, ["min", "1se"])
 
     @property
     def foldid(self) -> pd.Series | None:
@@ -214,7 +218,9 @@ class CVGlmnet(Glmnet):
 
     @property
     def fit_preval(self) -> Any:
-        return self.kept and self._predictions(self.model_frame, self.kept[0], "link", self._steps)
+        return self.kept and self._predictions(
+            self.model_frame, self.kept[0].copy(), "link", self._steps
+        )
 
     @property
     def path_call(self) -> Call:

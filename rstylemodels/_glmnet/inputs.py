@@ -16,11 +16,12 @@ from rstylemodels._fit.blocks import transposed
 from rstylemodels._formula.blueprint import Rows, require_finite
 from rstylemodels._formula.design import ColumnPlan, Design, plan_columns
 from rstylemodels._formula.frame import ModelFrame, build_frame
+from rstylemodels._formula.frame_contrasts import contrast_for
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.sparse_input import sparse_rows, sparse_training_rows
 from rstylemodels._formula.syntax import Name
 from rstylemodels._formula.terms import Terms, read_terms, sum_of
-from rstylemodels._formula.values import to_vector
+from rstylemodels._formula.values import Factor, to_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,13 +96,27 @@ def learn_inputs(
         return frame, Inputs([f"V{j + 1}" for j in range(x.shape[1])], sparse=True), matrix
     if (plain := _plain(formula, data, options)) is not None:
         return plain
-    frame = build_frame(read_terms(formula, data.columns), data, **options)
+    frame = _without_idle_levels(
+        build_frame(read_terms(formula, data.columns), data, **options), data
+    )
     plan = plan_columns(frame.blueprint)
     if plan.width == plan.intercept:
         raise ValueError("the formula needs a predictor.")
     labels = {text: variable.node.label for text, variable in frame.blueprint.variables.items()}
     names = _titles([labels.get(name, name) for name in plan.names[plan.intercept :]])
     return frame, Inputs(names, plan), _filled(plan, frame)
+
+
+def _without_idle_levels(frame: ModelFrame, data: pd.DataFrame) -> ModelFrame:
+    """Drop the levels whose rows all have zero weight: a penalty depends on which is the baseline."""
+    variables, values = dict(frame.blueprint.variables), dict(frame.variables)
+    for text, variable in frame.blueprint.variables.items():
+        factor = frame.values[text]
+        if isinstance(factor, Factor) and 2 <= len(variable.seen) < len(factor.levels):
+            values[text] = factor = factor.recoded(variable.seen)
+            contrast = contrast_for(variable.node, factor, data, lost_levels=True)
+            variables[text] = replace(variable, empty=replace(factor[:0], contrast=contrast))
+    return replace(frame, variables=values, blueprint=replace(frame.blueprint, variables=variables))
 
 
 def _plain(formula: str, data: pd.DataFrame, options: dict[str, Any]) -> Any:

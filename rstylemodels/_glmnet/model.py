@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.call import Call, r_function
 from rstylemodels._base.errors import choose, either, flag
 from rstylemodels._base.model import Model
@@ -21,10 +21,13 @@ from rstylemodels._formula.design import INTERCEPT
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._glmnet.arguments import read_lambdas
 from rstylemodels._glmnet.inputs import Inputs
-from rstylemodels._glmnet.problem import Path, means
+from rstylemodels._glmnet.problem import LEAST_ALPHA, Path, means
 from rstylemodels._report.blocks import BLANK, Block, Lines, Table
 from rstylemodels._report.calls import call_text
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable, Report, summary_digits
+
+_ROUNDING = 1e-12  # a lambda this near an end of the path is that end
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +40,7 @@ class Glmnet(Model, Printable):
     row_count: int
 
     def by_lambda(self, values: Any) -> pd.Series:
-        return pd.Series(values, range(1, len(values) + 1), copy=True)
+        return ResultVector(values, range(1, len(values) + 1), copy=True)
 
     lambda_ = property(lambda self: self.by_lambda(self.path.lambdas))
     dev_ratio = property(lambda self: self.by_lambda(self.path.explained))
@@ -54,8 +57,8 @@ class Glmnet(Model, Printable):
     @property
     def a0(self) -> Any:
         if self.family != "multinomial":
-            return pd.Series(self.path.intercepts[:, 0], self._steps, copy=True)
-        return pd.DataFrame(self.path.intercepts.T, list(self.levels), self._steps, copy=True)
+            return ResultVector(self.path.intercepts[:, 0], self._steps, copy=True)
+        return ResultTable(self.path.intercepts.T, list(self.levels), self._steps, copy=True)
 
     @property
     def beta(self) -> Any:
@@ -65,7 +68,7 @@ class Glmnet(Model, Printable):
     @property
     def dfmat(self) -> pd.DataFrame | None:
         counts = np.count_nonzero(self.path.beta, axis=2).T
-        return pd.DataFrame(counts, list(self.levels), self._steps) if len(counts) > 1 else None
+        return ResultTable(counts, list(self.levels), self._steps) if len(counts) > 1 else None
 
     def deviance(self) -> pd.Series:
         return (1 - self.dev_ratio) * self.nulldev
@@ -78,7 +81,7 @@ class Glmnet(Model, Printable):
         values[..., 0], values[..., path.columns + 1] = path.intercepts, path.beta
         names = pd.Index([INTERCEPT, *self.inputs.names])
         return [
-            pd.DataFrame(values[:, k].T, names, labels, copy=False) for k in range(values.shape[1])
+            ResultTable(values[:, k].T, names, labels, copy=False) for k in range(values.shape[1])
         ]
 
     def _by_class(self, items: list[Any]) -> Any:
@@ -98,14 +101,49 @@ class Glmnet(Model, Printable):
         return self.call
 
     def _path_at(self, lambdas: FloatArray, exact: bool, again: dict[str, Any]) -> Path:
+        """Interpolated where the path reaches, unless `exact`, and otherwise fitted anew."""
         again = {name: value for name, value in again.items() if value is not None}
-        if not flag("exact", exact):
-            if again:
-                raise TypeError(f"{next(iter(again))}= is only for exact=True.")
-        elif not np.isin(lambdas, self.path.lambdas).all():
-            merged = np.union1d(lambdas, self.path.lambdas)
-            return self.path_call.changed({"lambda_": merged, **again}).run().path.at(lambdas)
-        return self.path.at(lambdas)
+        if flag("exact", exact):
+            if np.isin(lambdas, self.path.lambdas).all():
+                return self.path.at(lambdas)
+            return self._refitted(lambdas, again).at(lambdas)
+        if again:
+            raise TypeError(f"{next(iter(again))}= is only for exact=True.")
+        path, beyond = self.path, self._is_beyond(lambdas)
+        if beyond.any():
+            path = path.extended(self._refitted(lambdas[beyond], again))
+        return path.at(lambdas)
+
+    def _is_beyond(self, lambdas: FloatArray) -> BoolArray:
+        """Above a first fit that the penalty has already emptied, nothing more changes."""
+        first, last = self.path.lambdas[[0, -1]]
+        below = lambdas < last * (1 - _ROUNDING)
+        return below if self._starts_null else below | (lambdas > first * (1 + _ROUNDING))
+
+    @property
+    def _starts_null(self) -> bool:
+        """R's own sequence starts where the lasso admits nothing, which a ridge never does."""
+        arguments = self.call.arguments
+        if arguments.get("lambda_") is None:
+            return bool(arguments.get("alpha", 1) >= LEAST_ALPHA)
+        return not self.path.beta[0].any()
+
+    def _refitted(self, lambdas: FloatArray, again: dict[str, Any]) -> Path:
+        """As R's exact=TRUE does: along the path's own lambdas and these, for warm starts."""
+        if self.call.data is None and not again:
+            first, last = self.path.lambdas[[0, -1]]
+            raise ValueError(
+                f"s={lambdas[0]:g} needs a new fit, as the path holds only certain penalties from "
+                f"{first:g} to {last:g}, but this model was saved without its data. Fit it again "
+                "with that penalty in lambda_, or give x= and y= with exact=True."
+            )
+        merged = np.union1d(lambdas, self.path.lambdas)
+        path: Path = self.path_call.changed({"lambda_": merged, **again}).run().path
+        if path.lambdas[-1] > lambdas.min():
+            raise ValueError(
+                f"the fit did not converge at s={lambdas.min():g}. Raise maxit, or use a larger s."
+            )
+        return path
 
     @r_function
     def coef(self, s: Any = None, exact: bool = False, *, x: Any = None, y: Any = None) -> Any:
@@ -128,8 +166,8 @@ class Glmnet(Model, Printable):
     ) -> Any:
         """Predictions of type "link", "response", "class", "coefficients" or "nonzero".
 
-        Between the path's lambdas they are interpolated, unless `exact` asks for a new fit. There is
-        a column for each of `s`, or a Series if there is only one.
+        Between the path's lambdas they are interpolated, unless `exact` asks for a new fit. Beyond
+        the path there is always a new fit. There is a column for each of `s`, or a Series for one.
         """
         kinds = ("link", "response", "coefficients", "nonzero", "class")
         kind = choose("type", type, kinds[: 4 + bool(self.levels)])
@@ -163,7 +201,10 @@ class Glmnet(Model, Printable):
 
     def _predictions(self, rows: Rows, scores: FloatArray, kind: str, labels: list[str]) -> Any:
         if kind == "class":
-            columns = [rows.classes(codes, self.levels) for codes in best_codes(scores, axis=1)]
+            blueprint = self.model_frame.blueprint
+            columns = [
+                rows.classes(codes, self.levels, blueprint) for codes in best_codes(scores, axis=1)
+            ]
             return pd.concat(columns, axis=1, keys=labels)
         values = means(self.family, scores) if kind == "response" else scores
         if values.shape[1] == 1:

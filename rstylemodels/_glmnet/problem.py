@@ -13,6 +13,7 @@ from rstylemodels._base.tables import is_sparse
 from rstylemodels._base.threads import parallel_map, row_blocks
 
 FAMILIES = ("gaussian", "binomial", "poisson", "multinomial")
+LEAST_ALPHA = 1e-3  # a ridge path starts where this mixture's would
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,28 @@ class Path:
             beta=between(self.beta),
             explained=between(self.explained),
         )
+
+    def extended(self, other: Path) -> Path:
+        """With the solutions of `other` that lie above this path's start and below its end."""
+        columns = np.union1d(self.columns, other.columns)
+        above, below = other.lambdas > self.lambdas[0], other.lambdas < self.lambdas[-1]
+
+        def joined(own: FloatArray, others: FloatArray) -> FloatArray:
+            return np.concatenate([others[above], own, others[below]])
+
+        return replace(
+            self,
+            lambdas=joined(self.lambdas, other.lambdas),
+            intercepts=joined(self.intercepts, other.intercepts),
+            columns=columns,
+            beta=joined(self._beta_for(columns), other._beta_for(columns)),
+            explained=joined(self.explained, other.explained),
+        )
+
+    def _beta_for(self, columns: IntArray) -> FloatArray:
+        beta = np.zeros((*self.intercepts.shape, len(columns)))
+        beta[..., np.searchsorted(columns, self.columns)] = self.beta
+        return beta
 
     def scores(self, x: Any) -> FloatArray:
         """The linear predictors but for any offset, by lambda, class and row."""

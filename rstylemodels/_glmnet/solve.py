@@ -13,11 +13,10 @@ from rstylemodels._base.progress import advance, count_in
 from rstylemodels._base.tables import is_sparse
 from rstylemodels._glmnet import loops, records
 from rstylemodels._glmnet.moments import CrossProducts, Scaling, column_moments
-from rstylemodels._glmnet.problem import FAMILIES, Path, Problem, Settings, means
+from rstylemodels._glmnet.problem import FAMILIES, LEAST_ALPHA, Path, Problem, Settings, means
 from rstylemodels._glmnet.tall import follow_tall, is_tall
 from rstylemodels._glmnet.workspace import gram_columns, new_quadratic, new_state
 
-_LEAST_ALPHA = 1e-3  # a ridge path starts where this mixture's would
 _CELLS_BETWEEN_CHECKS = 1 << 21  # for Ctrl-C and the progress bar
 
 
@@ -197,7 +196,7 @@ def _schedule(
     return records.Schedule(
         lambdas,
         settings.lambdas is None,
-        1 / max(settings.alpha, _LEAST_ALPHA),
+        1 / max(settings.alpha, LEAST_ALPHA),
         settings.intercept,
         float(settings.thresh * scale),
         settings.maxit,

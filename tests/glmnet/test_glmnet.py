@@ -138,7 +138,8 @@ def test_each_fold_is_scored_by_a_path_that_never_saw_it():
     model = r.cv_glmnet(x, y, foldid=folds, keep=True)
     for fold in range(3):
         alone = r.glmnet(x[folds != fold], y[folds != fold])
-        expected = alone.predict(x[folds == fold], s=model.lambda_)
+        reached = model.lambda_.clip(alone.lambda_.min())  # as in R, a fold's path is not extended
+        expected = alone.predict(x[folds == fold], s=reached)
         assert_allclose(model.fit_preval[folds == fold], expected, rtol=1e-7, atol=1e-9)
 
 
