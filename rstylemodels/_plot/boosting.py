@@ -14,6 +14,7 @@ from rstylemodels._base.model import expect
 from rstylemodels._cart.features import Features
 from rstylemodels._fit.regression import chosen_terms
 from rstylemodels._plot import canvas
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._trees.boosted_model import GBM
 
 
@@ -53,7 +54,7 @@ def plot(
 ) -> Any:
     """Partial dependence on one or two predictors, given by name or counted from 1."""
     features, chosen = self.features, _chosen(self.features, i_var)
-    x = features.matrix(self.model_frame)
+    x = features.matrix(self.model_frame)[:, self.model_frame.prior_weights > 0]
     count = whole_number("continuous_resolution", continuous_resolution, 2, 2000)
     spans = [
         np.arange(len(features.levels[j]), dtype=float)
@@ -97,7 +98,7 @@ def _grid_frame(
         for j, v in zip(chosen, grid.T, strict=True)
     ]
     table = pd.concat(map(pd.Series, [*columns, *effects]), axis=1, keys=titles)
-    return table.set_axis(range(1, len(table) + 1))
+    return ResultTable(table).set_axis(range(1, len(table) + 1))
 
 
 def _chosen(features: Features, i_var: Any) -> list[int]:

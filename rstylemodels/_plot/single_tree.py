@@ -19,7 +19,8 @@ from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.settings import settings
 from rstylemodels._plot import canvas
 from rstylemodels._plot.diagram import Box, draw_tree
-from rstylemodels._trees.rules import short_chance, shown_cuts
+from rstylemodels._trees.cuts import shown_cuts
+from rstylemodels._trees.rules import short_chance
 from rstylemodels._trees.single_tree import Rpart
 from rstylemodels._trees.splits import LEFT, RIGHT, Split
 from rstylemodels._trees.targets import Classes, Rates

@@ -15,6 +15,7 @@ from rstylemodels._fit.blocks import transposed
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design, plan_columns
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.sparse_input import sparse_rows, sparse_training_rows
 from rstylemodels._svm.kernels import Points
 
@@ -68,8 +69,14 @@ def learn_inputs(frame: ModelFrame, x: Any, scale: Any, by_distance: bool) -> tu
     return inputs, inputs.points(columns)
 
 
+def _term_names(plan: ColumnPlan) -> list[str]:
+    """A column goes by its own name, without the back-ticks that a formula needs."""
+    return [label.replace("`", "") for label in plan.spans]
+
+
 def _wanted(plan: ColumnPlan, scale: Any) -> BoolArray:
     """`scale` is one switch, or one for each term. A factor's own columns are never scaled."""
+    scale = by_label("scale", scale, _term_names(plan), "term", default=True)
     switches = [flag("scale", item) for item in np.ravel(scale).tolist()]
     if len(switches) not in (1, len(plan.parts)):
         raise ValueError(f"scale needs one value, or one for each of the {len(plan.parts)} terms.")

@@ -20,6 +20,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import Block
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable, Report
 from rstylemodels._svm.inputs import Inputs
 from rstylemodels._svm.kernels import Points
@@ -87,7 +88,7 @@ class SVM(Model, Printable):
         return (
             x.copy()
             if sparse.issparse(x)
-            else pd.DataFrame(x + self.inputs.origin, self.index, self.inputs.names)
+            else ResultTable(x + self.inputs.origin, self.index, self.inputs.names)
         )
 
     @property
@@ -98,15 +99,15 @@ class SVM(Model, Printable):
     def nSV(self) -> pd.Series:
         """By class, in order of first appearance."""
         if not self.levels:
-            return pd.Series([self.tot_nSV])
+            return ResultVector([self.tot_nSV])
         names = self.outcome.names
-        return pd.Series(
+        return ResultVector(
             np.bincount(self.outcome.y[self.machine.rows].astype(int), minlength=len(names)), names
         )
 
     @property
     def rho(self) -> pd.Series:
-        return pd.Series(-self.machine.intercepts, self._function_names)
+        return ResultVector(-self.machine.intercepts, self._function_names)
 
     @property
     def coefs(self) -> pd.DataFrame:
@@ -116,7 +117,7 @@ class SVM(Model, Printable):
         for k, (first, second) in enumerate(self.settings.pairs):
             table[own == first, second - 1] = weights[own == first, k]
             table[own == second, first] = weights[own == second, k]
-        return pd.DataFrame(table, self.index, range(1, table.shape[1] + 1), copy=True)
+        return ResultTable(table, self.index, range(1, table.shape[1] + 1), copy=True)
 
     def coef(self) -> Any:
         """The hyperplane of a linear kernel in the scaled inputs; a column for each pair of many classes."""
@@ -125,7 +126,7 @@ class SVM(Model, Printable):
         values = np.vstack(
             [self.machine.intercepts, self.machine.vectors.x.T @ self.machine.weights]
         )
-        table = pd.DataFrame(values, ["(Intercept)", *self.inputs.names], self._function_names)
+        table = ResultTable(values, ["(Intercept)", *self.inputs.names], self._function_names)
         return table.iloc[:, 0].rename(None) if table.shape[1] == 1 else table
 
     @property
@@ -186,13 +187,15 @@ class SVM(Model, Printable):
         rows, decisions = self._decisions(newdata)
         missing = np.isnan(decisions[:, 0])
         if "decision" in asked:
-            return rows.labelled(decisions, self._function_names)
+            return rows.labelled(decisions.copy(), self._function_names)
         if "prob" in asked:
             return rows.labelled(self._probabilities(decisions, missing), list(self.levels))
         values = voted(decisions, self.settings)
         if self.levels:
             return rows.classes(
-                np.where(missing, -1, self.outcome.codes[values.astype(int)]), self.levels
+                np.where(missing, -1, self.outcome.codes[values.astype(int)]),
+                self.levels,
+                self.model_frame.blueprint,
             )
         if self.is_regression:
             return rows.labelled(values * self.outcome.spread + self.outcome.centre)
@@ -246,7 +249,7 @@ class SVM(Model, Printable):
         scores = (
             ((predicted - y) * self.outcome.spread) ** 2 if regression else 100.0 * (predicted == y)
         )
-        return pd.Series(scores).groupby(folds + 1).mean(), float(scores.mean())
+        return ResultVector(scores).groupby(folds + 1).mean(), float(scores.mean())
 
     accuracies = property(lambda self: self._cross_validated(False)[0])
     tot_accuracy = property(lambda self: self._cross_validated(False)[1])

@@ -17,8 +17,8 @@ from rstylemodels._base.errors import (
     choose,
     counted,
     flag,
+    listing,
     number,
-    require_known,
     warn,
     whole_number,
 )
@@ -26,10 +26,11 @@ from rstylemodels._base.folds import optional_fold_count
 from rstylemodels._base.progress import count_in
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import serial_blas
-from rstylemodels._fit.response import read_classes, read_numbers
+from rstylemodels._fit.response import read_classes, read_numbers, require_class_memory
 from rstylemodels._formula.frame import ModelFrame, build_frame
+from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.terms import read_terms
-from rstylemodels._formula.values import Factor, Logical, label_of
+from rstylemodels._formula.values import Factor, Logical
 from rstylemodels._svm.inputs import learn_inputs
 from rstylemodels._svm.kernels import KERNELS, Kernel
 from rstylemodels._svm.machines import TYPES, Settings, train, voted
@@ -53,8 +54,10 @@ def svm(
     cost: float = 1,
     nu: float = 0.5,
     class_weights: Any = None,
+    cachesize: float = 40,
     tolerance: float = 0.001,
     epsilon: float = 0.1,
+    shrinking: bool = True,
     cross: int = 0,
     probability: bool = False,
     fitted: bool = True,
@@ -76,6 +79,8 @@ def svm(
       versicolor      0         48         2
       virginica       0          2        48
     """
+    number("cachesize", cachesize, 0)  # these two tune only libsvm's speed
+    flag("shrinking", shrinking)
     terms = replace(read_terms(formula, data.columns), intercept=False)
     if terms.offsets:
         raise FormulaError(f"{terms.offsets[0].text} is not supported in svm.")
@@ -145,6 +150,7 @@ def _outcome(frame: ModelFrame, kind: str, standardise: bool) -> Outcome:
         return Outcome((y - centre) / spread, centre=float(centre), spread=float(spread))
     factor = read_classes(frame)
     numbers, seen = pd.factorize(factor.codes)  # as in libsvm, in order of first appearance
+    require_class_memory(frame, len(seen), len(frame) * math.comb(len(seen), 2))
     return Outcome(numbers.astype(float), factor.levels, seen)
 
 
@@ -164,9 +170,8 @@ def _nu(given: float, kind: str, outcome: Outcome) -> float:
 
 
 def _class_weights(given: Any, kind: str, outcome: Outcome) -> FloatArray:
-    weights = np.ones(len(outcome.names))
     if given is None:
-        return weights
+        return np.ones(len(outcome.codes))
     if kind != "C-classification":
         raise ValueError("class_weights applies only to type='C-classification'.")
     if isinstance(given, str):
@@ -174,7 +179,7 @@ def _class_weights(given: Any, kind: str, outcome: Outcome) -> FloatArray:
         return 1 / np.bincount(outcome.y.astype(int))
     if not isinstance(given, Mapping | pd.Series):
         raise TypeError("class_weights must be a dict by class, or 'inverse'.")
-    for key, weight in given.items():
-        require_known("class_weights", [name := label_of(key)], outcome.names, "class")
-        weights[outcome.names.index(name)] = number("class_weights", weight, 0, strict=True)
-    return weights
+    by_level = by_label("class_weights", given, outcome.levels, "class", default=1)
+    if len(by_level) != len(outcome.levels):
+        raise ValueError(f"class_weights needs a number for each of {listing(outcome.levels)}.")
+    return np.array([number("class_weights", by_level[k], 0, strict=True) for k in outcome.codes])

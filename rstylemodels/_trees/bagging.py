@@ -44,6 +44,7 @@ def bagging(
     coob: bool = False,
     control: Mapping[str, Any] | None = None,
     ns: int | None = None,
+    keepX: bool = True,
     env: Mapping[str, Any] | None = None,
     executor: Executor | None = None,
 ) -> Bagging:
@@ -57,6 +58,7 @@ def bagging(
     >>> predict(model, data("iris").head(2)).tolist()
     ['setosa', 'setosa']
     """
+    flag("keepX", keepX)
     tree_count = whole_number("nbagg", nbagg, 1, 10**6)
     frame = tree_frame(formula, data, subset, na_action, env)
     features, target = read_features(frame), read_target(frame, None, None)
@@ -146,7 +148,7 @@ class Bagging(Model, Printable):
             return rows.labelled(means[:, 0])
         if kind == "prob":
             return rows.labelled(means, list(target.levels))
-        return rows.classes(best_codes(means, axis=1), target.levels)
+        return rows.classes(best_codes(means, axis=1), target.levels, frame.blueprint)
 
     @cached_property
     def err(self) -> float:

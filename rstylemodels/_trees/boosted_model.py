@@ -21,6 +21,7 @@ from rstylemodels._fit.classes import best_codes, both_classes
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import Block, Lines
 from rstylemodels._report.calls import call_text
+from rstylemodels._report.exporting import ResultVector
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.results import TitledFrame
 from rstylemodels._trees.boosting import Boosted
@@ -57,7 +58,9 @@ class GBM(Model, Printable):
         return list(self.features.names)
 
     def _by_round(self, values: FloatArray | None) -> Any:
-        return None if values is None else pd.Series(values, range(1, self.n_trees + 1))
+        return (
+            None if values is None else ResultVector(values, range(1, self.n_trees + 1), copy=True)
+        )
 
     train_error = property(lambda self: self._by_round(self.boosted.errors[:, 0]))
     valid_error = property(lambda self: self._by_round(self.boosted.errors[:, 1]))
@@ -123,7 +126,9 @@ class GBM(Model, Printable):
         scores, results = self._scores(self.features.matrix(rows), sizes), []
         for values in (scores[size] + rows.shift for size in sizes):
             if kind == "class":
-                results.append(rows.classes(best_codes(values, axis=0), self.levels))
+                results.append(
+                    rows.classes(best_codes(values, axis=0), self.levels, frame.blueprint)
+                )
                 continue
             values = self.loss.response(values) if kind == "response" else values
             results.append(
@@ -157,7 +162,7 @@ class GBM(Model, Printable):
         gains = np.bincount(
             feature_numbers(stored[splits]), self.boosted.by_node[2, splits], len(self.features)
         )
-        return pd.Series(gains, self.var_names)
+        return ResultVector(gains, self.var_names)
 
     @r_function
     def permutation_test_gbm(self, n_trees: int | None = None) -> pd.Series:
@@ -177,7 +182,7 @@ class GBM(Model, Printable):
             original, column[:] = column.copy(), column[shuffled]
             rises.append(loss() - baseline)
             column[:] = original
-        return pd.Series(rises, self.var_names)
+        return ResultVector(rises, self.var_names)
 
     @r_function
     def summary(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.model import Model
@@ -23,6 +23,7 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines, Preformatted
 from rstylemodels._report.calls import call_text
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, Report, summary_digits
 from rstylemodels._report.tables import number_table
 from rstylemodels._trees.forest_growth import Grown
@@ -37,7 +38,7 @@ def read_cutoff(cutoff: Any, classes: tuple[str, ...]) -> FloatArray:
     values = by_class("cutoff", cutoff, classes)
     if not np.all(values > 0) or values.sum() > 1 + 1e-9:
         raise ValueError("cutoff must be positive and sum to at most 1.")
-    return values.copy()
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,26 +84,30 @@ class RandomForest(Model, Printable):
     @property
     def y(self) -> pd.Series:
         rows, y = self.oob.rows, np.asarray(self.oob.y)
-        return rows.classes(y.astype(int), self.classes) if self.classes else rows.labelled(y)
+        if not self.classes:
+            return rows.labelled(y.copy())
+        return rows.classes(y.astype(int), self.classes, self.model_frame.blueprint)
 
     @property
     def oob_times(self) -> pd.Series:
-        return self.oob.rows.labelled(self.oob.times)
+        return self.oob.rows.labelled(self.oob.times.copy())
 
     @property
     def inbag(self) -> Any:
         counts = self.grown.inbag
-        return None if counts is None else self.oob.rows.labelled(counts, range(1, self.ntree + 1))
+        if counts is None:
+            return None
+        return self.oob.rows.labelled(counts.copy(), range(1, self.ntree + 1))
 
     @property
     def proximity(self) -> Any:
         shares, index = self.grown.proximity, self.oob.rows.index
-        return None if shares is None else pd.DataFrame(shares, index, index)
+        return None if shares is None else ResultTable(shares, index, index, copy=True)
 
     @property
     def importance(self) -> pd.DataFrame:
         """R's component, which is not scaled. See `importance` for the usual table."""
-        table = pd.DataFrame(index=list(self.features.names))
+        table = ResultTable(index=list(self.features.names))
         if self.grown.permuted is not None:
             table = self._by_permutation(self.grown.permuted[0])
         return table.assign(
@@ -118,7 +123,9 @@ class RandomForest(Model, Printable):
 
     def _by_permutation(self, values: FloatArray) -> pd.DataFrame:
         columns = [*self.classes, "MeanDecreaseAccuracy"] if self.classes else ["%IncMSE"]
-        return pd.DataFrame(values[:, -len(columns) :], list(self.features.names), columns)
+        return ResultTable(
+            values[:, -len(columns) :], list(self.features.names), columns, copy=True
+        )
 
     def scaled_importance(self) -> pd.DataFrame:
         table, errors = self.importance, self.importanceSD
@@ -154,12 +161,13 @@ class RandomForest(Model, Printable):
             ("response", "class", "prob", "vote") if self.classes else ("response", "class"),
         )
         thresholds = self.oob.cutoff if cutoff is None else read_cutoff(cutoff, self.classes)
+        blueprint = self.model_frame.blueprint
         if newdata is None:
             if predict_all or nodes:
                 raise ValueError("predict_all and nodes need newdata.")
-            rows, shares, counts = self.oob.rows, self.oob.means, self.oob.totals
+            rows, shares, counts = self.oob.rows, self.oob.means, self.oob.totals.copy()
         else:
-            rows = self.model_frame.blueprint.rows(newdata)
+            rows = blueprint.rows(newdata)
             shares = self.mean_votes(x := self.features.matrix(rows))
             counts = np.rint(shares * self.ntree)
         if not self.classes:
@@ -168,18 +176,19 @@ class RandomForest(Model, Printable):
             as_counts = kind == "vote" and not flag("norm_votes", norm_votes)
             result = rows.labelled(counts if as_counts else shares, list(self.classes))
         else:
-            result = rows.classes(winners(np.nan_to_num(counts), thresholds), self.classes)
+            result = rows.classes(
+                winners(np.nan_to_num(counts), thresholds), self.classes, blueprint
+            )
         if flag("nodes", nodes):
             result.attrs["nodes"] = self._by_tree(rows, x, level_order(self.trees) + 1)
         if flag("predict_all", predict_all):
-            values = self.grown.values
-            leaves = (
-                np.array(self.classes, dtype=object)[values.astype(int)] if self.classes else values
-            )
+            leaves = self.grown.values
+            if self.classes:
+                leaves = blueprint.class_values(self.classes).to_numpy(object)[leaves.astype(int)]
             return AllPredictions(result, self._by_tree(rows, x, leaves))
         return result
 
-    def _by_tree(self, rows: Rows, x: FloatArray, by_node: IntArray) -> pd.DataFrame:
+    def _by_tree(self, rows: Rows, x: FloatArray, by_node: Any) -> pd.DataFrame:
         table = rows.labelled(
             by_node[end_nodes(self.trees, x, all_rows(len(rows))).T], range(1, self.ntree + 1)
         )

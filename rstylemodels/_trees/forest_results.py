@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._cart.voting import add_and_score
-from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.blueprint import Blueprint, Rows
+from rstylemodels._report.exporting import ResultTable, ResultVector
 
 
 def winners(votes: FloatArray, cutoff: FloatArray) -> IntArray:
@@ -39,9 +39,13 @@ class Scorer:
         add_and_score(ends, values, y, self.cutoff, self.state, self.changes[self.done :])
         self.done += len(ends)
 
-    def results(self, rows: Rows, classes: tuple[str, ...], title: str) -> Results:
+    def results(
+        self, rows: Rows, classes: tuple[str, ...], title: str, blueprint: Blueprint
+    ) -> Results:
         errors = None if self.y is None else running_errors(self.changes)
-        return Results(rows, classes, title, self.cutoff, self.y, *self.state[:2], errors)
+        return Results(
+            rows, classes, title, self.cutoff, self.y, *self.state[:2], errors, blueprint
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +60,9 @@ class Results:
     totals: FloatArray
     times: IntArray
     errors: FloatArray | None
+    blueprint: Blueprint | None = None  # it knows the values behind the classes
 
-    @cached_property
+    @property
     def means(self) -> FloatArray:
         with np.errstate(invalid="ignore"):
             return self.totals / self.times[:, None]
@@ -65,7 +70,9 @@ class Results:
     @property
     def predicted(self) -> pd.Series:
         if self.classes:
-            return self.rows.classes(winners(self.totals, self.cutoff), self.classes)
+            return self.rows.classes(
+                winners(self.totals, self.cutoff), self.classes, self.blueprint
+            )
         return self.rows.labelled(self.means[:, 0])
 
     @property
@@ -76,8 +83,8 @@ class Results:
     def err_rate(self) -> Any:
         if not self.classes or self.errors is None:
             return None
-        return pd.DataFrame(
-            self.errors, range(1, len(self.errors) + 1), [self.title, *self.classes]
+        return ResultTable(
+            self.errors, range(1, len(self.errors) + 1), [self.title, *self.classes], copy=True
         )
 
     @property
@@ -87,14 +94,14 @@ class Results:
         predicted, size = winners(self.totals, self.cutoff), len(self.classes)
         cells = (self.y.astype(int) * size + predicted)[predicted >= 0]
         counts = np.bincount(cells, minlength=size**2).reshape(size, size)
-        table = pd.DataFrame(counts, list(self.classes), list(self.classes))
+        table = ResultTable(counts, list(self.classes), list(self.classes))
         return table.assign(**{"class.error": 1 - np.diag(counts) / table.sum(axis=1)})
 
     @property
     def mse(self) -> Any:
         if self.classes or self.errors is None:
             return None
-        return pd.Series(self.errors[:, 0], range(1, len(self.errors) + 1))
+        return ResultVector(self.errors[:, 0], range(1, len(self.errors) + 1), copy=True)
 
     @property
     def rsq(self) -> Any:

@@ -18,6 +18,7 @@ from rstylemodels._base.tables import Data, one_per_row
 from rstylemodels._cart.routing import FACTOR, LEAF, feature_numbers, level_order, level_sides
 from rstylemodels._fit.regression import chosen_terms
 from rstylemodels._formula.values import label_of
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._trees.forest import RandomForest
 from rstylemodels._trees.random_forest import randomForest
 
@@ -55,7 +56,7 @@ def treesize(x: Any, terminal: bool = True) -> pd.Series:
     """
     trees = expect(x, RandomForest, "treesize", "randomForest").trees
     sizes = np.diff(trees.roots, append=len(trees.nodes))
-    return pd.Series(
+    return ResultVector(
         (sizes + 1) // 2 if flag("terminal", terminal) else sizes, range(1, len(sizes) + 1)
     )
 
@@ -82,7 +83,7 @@ def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
     points = list(np.nextafter(nodes["cut"], -np.inf) * is_split + 0.0)
     for i in np.flatnonzero(nodes["feature"] <= FACTOR):
         sides = level_sides(trees.subsets, nodes["cut"][i], len(features.levels[variables[i] - 1]))
-        points[i] = sum(1 << int(level) for level in np.flatnonzero(sides == 0))
+        points[i] = int.from_bytes(np.packbits(sides == 0, bitorder="little").tobytes(), "little")
     predictions = (values + 1) * ~is_split if forest.classes else values
     if flag("labelVar", labelVar):
         variables = np.array([None, *features.names], dtype=object)[variables]
@@ -98,7 +99,7 @@ def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
         "status": np.where(is_split, 1 if forest.classes else -3, -1),
         "prediction": predictions,
     }
-    return pd.DataFrame(columns, range(1, len(nodes) + 1))
+    return ResultTable(columns, range(1, len(nodes) + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,5 +190,5 @@ def search_mtry(
             gain = 1 - errors[current] / best if best else 0.0
             say(f"{format_number(gain)} {format_number(improve)} ")
             best = errors[current] if gain > improve else best
-    table = pd.DataFrame(sorted(errors.items()), columns=["mtry", "OOBError"])
+    table = ResultTable(sorted(errors.items()), columns=["mtry", "OOBError"])
     return table.set_axis([f"{mtry}{'.OOB' * bool(first.classes)}" for mtry in table["mtry"]])

@@ -9,13 +9,16 @@ import numpy as np
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.call import model_function
-from rstylemodels._base.errors import flag, number, require_known, whole_number
+from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._base.folds import optional_fold_count, shuffled_folds, stratified_folds
 from rstylemodels._base.progress import count_in
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import parallel_map, serial_blas
 from rstylemodels._cart.features import Features, read_features, sorted_keys
+from rstylemodels._fit.regression import counting_rows
+from rstylemodels._fit.response import counting_response
 from rstylemodels._formula.frame import build_frame
+from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.selection import NA_ACTIONS
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._trees.boosted_model import GBM
@@ -39,6 +42,7 @@ def gbm(
     train_fraction: float = 1,
     cv_folds: int = 0,
     *,
+    keep_data: bool = True,
     verbose: bool = False,
     n_cores: int | None = None,
     subset: Any = None,
@@ -55,16 +59,18 @@ def gbm(
     >>> predict(model, data("iris").head(2), n_trees=50).round(1).tolist()
     [5.0, 5.0]
     """
+    flag("keep_data", keep_data)
     frame = build_frame(
         read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
         na_action=na_action, na_choices=("na.pass", *NA_ACTIONS),
     )  # fmt: skip
     features = read_features(frame, offset_allowed=True)
-    loss, y, levels = read_loss(distribution, frame)
-    x, rows = features.matrix(frame), np.flatnonzero(frame.prior_weights)
+    loss, y, levels = read_loss(distribution, counting_response(frame))
+    rows = counting_rows(frame.prior_weights)
+    x, shift = np.ascontiguousarray(features.matrix(frame)[:, rows]), frame.shift + np.zeros(len(y))
     plan = Plan(
         x, sorted_keys(x, features.level_counts), features.level_counts, _monotone(var_monotone, features),
-        y, frame.prior_weights.copy(), frame.shift + np.zeros(len(y)), loss,
+        y[rows], frame.prior_weights[rows].copy(), shift[rows], loss,
         len(levels) if loss.name == "multinomial" else 1,
         whole_number("n_trees", n_trees, 1, 10**7),
         whole_number("interaction_depth", interaction_depth, 1, 49),
@@ -72,9 +78,8 @@ def gbm(
         number("shrinkage", shrinkage, 0, strict=True),
         number("bag_fraction", bag_fraction, 0, 1),
     )  # fmt: skip
-    training, held = np.split(
-        rows, [int(number("train_fraction", train_fraction, 0, 1) * len(rows))]
-    )
+    training_count = int(number("train_fraction", train_fraction, 0, 1) * len(plan.y))
+    training, held = np.split(np.arange(len(plan.y)), [training_count])
     jobs = [(training, held), *_folds(plan, training, cv_folds)]
     for part, _ in jobs:
         _require_enough(plan, part)
@@ -92,15 +97,14 @@ def gbm(
         )
     sizes = [plan.weights[part].sum() for _, part in jobs[1:]]
     cv_errors = np.average([fold.errors[:, 1] for fold in folds], 0, sizes) if folds else None
+    trained = np.flatnonzero(frame.prior_weights)[training]
     return GBM(
-        frame, features, loss, y, levels, plan.width, plan.shrinkage, fit, cv_errors, training
+        frame, features, loss, y, levels, plan.width, plan.shrinkage, fit, cv_errors, trained
     )
 
 
 def _monotone(given: Any, features: Features) -> IntArray:
-    if isinstance(given, Mapping):
-        require_known("var_monotone", given, set(features.names), "predictor")
-        given = [given.get(name, 0) for name in features.names]
+    given = by_label("var_monotone", given, features.names, "predictor", default=0)
     signs = np.zeros(len(features)) if given is None else np.atleast_1d(given)
     if signs.shape != (len(features),) or not np.isin(signs, (-1, 0, 1)).all():
         raise ValueError(

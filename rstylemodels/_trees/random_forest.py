@@ -14,11 +14,11 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import model_function
 from rstylemodels._base.errors import counted, flag, number, warn, whole_number
 from rstylemodels._base.memory import require_memory
-from rstylemodels._base.tables import Data, one_per_row
+from rstylemodels._base.tables import Data, has_labels, one_per_row
 from rstylemodels._cart.features import Features, dense_ranks, read_features
 from rstylemodels._cart.random_trees import Training
 from rstylemodels._fit.regression import counting_rows
-from rstylemodels._fit.response import by_class, read_classes, read_numbers
+from rstylemodels._fit.response import by_class, counting_response, read_classes, read_numbers
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.frame import ModelFrame, build_frame
@@ -36,7 +36,7 @@ from rstylemodels._trees.forest import RandomForest, read_cutoff
 from rstylemodels._trees.forest_growth import Wanted, grow_forest
 from rstylemodels._trees.forest_results import Scorer
 from rstylemodels._trees.roughfix import fill_roughly
-from rstylemodels._trees.sampling import sampler
+from rstylemodels._trees.sampling import is_by_stratum, sampler
 
 _NA_CHOICES = (*NA_ACTIONS, "na.roughfix")
 
@@ -89,7 +89,7 @@ def randomForest(
     )  # fmt: skip
     features = read_features(frame)
     rows = counting_rows(frame.prior_weights)
-    response, classes = _read_response(frame)
+    response, classes = _read_response(counting_response(frame))
     matrix = np.ascontiguousarray(features.matrix(frame)[:, rows])
     if na_action_named(na_action, _NA_CHOICES) == "na.roughfix":
         fill_roughly(matrix, features)
@@ -117,8 +117,12 @@ def randomForest(
     )  # fmt: skip
     grown = grow_forest(training, draws, tree_count, test_matrix, scorers, wanted, executor)
     own_rows = frame if isinstance(rows, slice) else frame.take(rows)
-    test = None if test_rows is None else scorers[1].results(test_rows, classes, "Test")
-    oob = scorers[0].results(own_rows, classes, "OOB")
+    test = (
+        None
+        if test_rows is None
+        else scorers[1].results(test_rows, classes, "Test", frame.blueprint)
+    )
+    oob = scorers[0].results(own_rows, classes, "OOB", frame.blueprint)
     return RandomForest(frame, features, tree_count, training.mtry, grown, oob, test)
 
 
@@ -162,7 +166,7 @@ def _strata(
 ) -> Factor | None:
     if strata is None:
         return None
-    if not (isinstance(sampsize, Mapping) or np.size(sampsize) > 1):
+    if not is_by_stratum(sampsize):
         raise ValueError("strata needs sampsize=, with a size for each stratum.")
     column = Columns(data)[strata] if isinstance(strata, str) else None
     vector = strata if column is None else to_pandas(column)
@@ -186,9 +190,7 @@ def _test_set(
     if ytest is not None:
         # An array has no labels of its own for a Series to be aligned with.
         index = (
-            ytest.index
-            if isinstance(xtest, np.ndarray) and isinstance(ytest, pd.Series)
-            else rows.index
+            ytest.index if not has_labels(xtest) and isinstance(ytest, pd.Series) else rows.index
         )
         value = read_series(one_per_row(ytest, index, "ytest"), "ytest")
         if classes:

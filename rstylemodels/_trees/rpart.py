@@ -10,6 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import model_function
+from rstylemodels._base.errors import flag
 from rstylemodels._base.folds import given_folds, shuffled_folds
 from rstylemodels._base.tables import Data
 from rstylemodels._cart.features import Features, read_features
@@ -34,6 +35,9 @@ def rpart(
     na_action: Any = "na.rpart",
     method: str | None = None,
     *,
+    model: bool = False,
+    x: bool = False,
+    y: bool = True,
     parms: Any = None,
     control: Mapping[str, Any] | None = None,
     cost: Any = None,
@@ -59,6 +63,8 @@ def rpart(
          setosa  versicolor  virginica
     150     0.0        0.02       0.98
     """
+    for name, switch in (("model", model), ("x", x), ("y", y)):  # they say what R stores
+        flag(name, switch)
     settings = merged_control(
         control,
         {
@@ -70,9 +76,9 @@ def rpart(
     frame = tree_frame(formula, data, subset, na_action, env, weights)
     features, target = read_features(frame), read_target(frame, method, parms)
     counting = counting_rows(target.weights)
-    x = np.ascontiguousarray(features.matrix(frame)[:, counting])
-    grower = Grower(x, features, target.take(counting), settings, _costs(cost, features))
-    folds = _folds(settings["xval"], frame, data.index, counting, x.shape[1])
+    matrix = np.ascontiguousarray(features.matrix(frame)[:, counting])
+    grower = Grower(matrix, features, target.take(counting), settings, _costs(cost, features))
+    folds = _folds(settings["xval"], frame, data.index, counting, matrix.shape[1])
     tree, cptable = grow_and_validate(grower, settings["cp"], folds)
     return Rpart(frame, features, target, tree, cptable, settings)
 
@@ -88,7 +94,9 @@ def tree_frame(
 
 
 def _costs(cost: Any, features: Features) -> FloatArray:
-    costs = np.ones(len(features)) if cost is None else by_class("cost", cost, features.names)
+    if cost is None:
+        return np.ones(len(features))
+    costs = by_class("cost", cost, features.names, "predictor")
     if not np.all(costs > 0):
         raise ValueError("cost must be positive.")
     return costs

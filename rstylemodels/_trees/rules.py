@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
+from rstylemodels._base.arrays import BoolArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.model import expect
 from rstylemodels._base.numbers import format_numbers
 from rstylemodels._report.blocks import Block, Preformatted
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.text import padded
+from rstylemodels._trees.cuts import shown_cuts
 from rstylemodels._trees.single_tree import Rpart
 from rstylemodels._trees.splits import Split
 from rstylemodels._trees.targets import Classes
 
 
-class Rules(Printable, pd.DataFrame):
+class Rules(Printable, ResultTable):
     """A row for each leaf, by node number. It prints with the conditions in aligned columns."""
 
     _metadata: ClassVar[list[str]] = ["text"]
@@ -31,41 +33,23 @@ class Rules(Printable, pd.DataFrame):
         return [Preformatted(self.text)]
 
 
-def shown_cuts(model: Rpart, digits: int, roundint: bool, together: bool) -> dict[Split, str]:
-    """Each numeric cut as text. With `roundint`, that of a variable of whole numbers is one too."""
-    x, by_feature, texts = model.features.matrix(model.model_frame), {}, {}  # type: ignore[var-annotated]
-    for split, *_ in model.node_splits.values():
-        if not split.levels:
-            by_feature.setdefault(split.feature, []).append(split)
-    for feature, splits in by_feature.items():
-        whole = roundint and not np.any(x[feature] % 1 > 0)
-        for group in [splits] if together else [[split] for split in splits]:
-            cuts = [math.ceil(split.cut) if whole else split.cut for split in group]
-            texts.update(
-                zip(
-                    group,
-                    map(str.strip, format_numbers(cuts, 15 if whole else digits, fixed=whole)),
-                    strict=True,
-                )
-            )
-    return texts
-
-
 def _conditions(model: Rpart, leaf: int, cuts: dict[Split, str]) -> dict[str, str]:
     """What the path to `leaf` says of each variable. Going up, the tightest bound comes first."""
     bounds: dict[str, dict[bool, str]] = {}
-    levels: dict[str, list[str]] = {}
+    allowed: dict[str, BoolArray] = {}
+    levels: dict[str, tuple[str, ...]] = {}
     while (parent := int(model.tree.nodes["parent"][leaf])) >= 0:
         split, side = model.node_splits[parent][0], model.tree.children(parent).index(leaf)
         if split.levels:
-            going = split.levels_going(side)
-            levels[split.name] = [
-                level for level in levels.get(split.name, going) if level in going
-            ]
+            allowed[split.name] = allowed.get(split.name, True) & (split.sides == side)
+            levels[split.name] = split.levels
         else:
             bounds.setdefault(split.name, {}).setdefault(side == split.below, cuts[split])
         leaf = parent
-    phrases = {name: f"{name} is {' or '.join(kept)}" for name, kept in levels.items()}
+    phrases = {
+        name: f"{name} is {' or '.join(compress(levels[name], kept))}"
+        for name, kept in allowed.items()
+    }
     for name, ends in bounds.items():
         low, high = ends.get(False), ends.get(True)
         phrases[name] = (
@@ -84,6 +68,7 @@ def rpart_rules(
 ) -> Rules:
     """The tree as rules, in order of their prediction: a value, a class, or the second class's chance.
 
+    A cut gets more than `digits` where fewer would put a row on its other side.
     `cover` adds each rule's share of the rows, and `nn` prints the node numbers.
 
     >>> rpart_rules(rpart("mpg ~ wt", data("mtcars")))
@@ -137,7 +122,8 @@ def _predictions(model: Rpart, digits: int) -> tuple[Any, list[str], list[Any]]:
     names = np.array(target.levels, dtype=object)[values.astype(int)]
     rows = (" ".join(short_chance(p, digits).rjust(digits + 2) for p in row) for row in chances)
     printed = [f"{name} [{row}]" for name, row in zip(names, rows, strict=True)]
-    return names, printed, list(zip(values, chances.max(axis=1), strict=True))
+    classes = model.model_frame.blueprint.class_values(target.levels)[values.astype(int)]
+    return classes.to_numpy(), printed, list(zip(values, chances.max(axis=1), strict=True))
 
 
 def short_chance(chance: float, digits: int) -> str:

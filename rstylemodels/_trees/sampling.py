@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import number
@@ -48,16 +50,22 @@ class Sampler:
         return rows[np.argpartition(arrivals, shape[1] - 1, axis=1)[:, : shape[1]]]
 
 
+def is_by_stratum(sampsize: Any) -> bool:
+    if isinstance(sampsize, pd.Series) and not isinstance(sampsize.index, pd.RangeIndex):
+        return True
+    return isinstance(sampsize, Mapping) or np.size(sampsize) > 1
+
+
 def sampler(
     count: int, sampsize: Any, strata: Factor | None, chances: FloatArray | None, replace: bool
 ) -> Sampler:
     """As in R, `strata` matter only if `sampsize` gives a size for each."""
     if sampsize is None:
         sampsize = count if replace else math.ceil(0.632 * count)
-    if isinstance(sampsize, dict) or np.size(sampsize) > 1:
+    if is_by_stratum(sampsize):
         if strata is None:
             raise ValueError("sampsize gives several sizes, so a regression forest needs strata=.")
-        sizes = by_class("sampsize", sampsize, strata.levels)
+        sizes = by_class("sampsize", sampsize, strata.levels, "class or stratum")
         groups = [(np.flatnonzero(strata.codes == k), int(size)) for k, size in enumerate(sizes)]
     else:
         groups = [(np.arange(count), int(number("sampsize", np.ravel(sampsize)[0], 1)))]

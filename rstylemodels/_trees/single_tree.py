@@ -14,7 +14,7 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.collation import collation_key
 from rstylemodels._base.errors import choose, number
-from rstylemodels._base.model import Model
+from rstylemodels._base.model import Model, component, copied_field
 from rstylemodels._base.tables import Data, name_index
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.routing import Trees, all_rows, end_nodes, feature_of
@@ -22,6 +22,7 @@ from rstylemodels._cart.tree import Tree
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._report.blocks import Block
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable
 from rstylemodels._trees.splits import Split, node_splits, splits_frames
 from rstylemodels._trees.targets import Classes, Rates, Target
@@ -34,8 +35,8 @@ class Rpart(Model, Printable):
     features: Features
     target: Target
     tree: Tree
-    cptable: pd.DataFrame
-    control: Mapping[str, Any]
+    cptable: pd.DataFrame = copied_field(wrap=ResultTable)
+    control: Mapping[str, Any] = copied_field()
 
     @property
     def method(self) -> str:
@@ -50,7 +51,7 @@ class Rpart(Model, Printable):
         """For each node that is split: the split, its competitors, then its surrogates."""
         return node_splits(self.tree, self.features, list(self.numbers), self.method == "anova")
 
-    @cached_property
+    @component
     def complexities(self) -> FloatArray:
         return self.tree.nodes["complexity"] / (self.tree.nodes["risk"][0] or np.nan)
 
@@ -69,9 +70,9 @@ class Rpart(Model, Printable):
             "ncompete": nodes["competitors"] * is_split,
             "nsurrogate": nodes["surrogates"] * is_split,
         } | dict(list(self._node_details().items())[1:])
-        return pd.DataFrame(columns).iloc[list(self.numbers)].set_axis(list(self.numbers.values()))
+        return ResultTable(columns).iloc[list(self.numbers)].set_axis(list(self.numbers.values()))
 
-    @cached_property
+    @component
     def node_values(self) -> FloatArray:
         """R's yval, in which classes count from 1."""
         return self.target.values(self.tree) + isinstance(self.target, Classes)
@@ -122,7 +123,7 @@ class Rpart(Model, Printable):
         # Those that are equal but for rounding, as with a perfect surrogate, go by name.
         top, used = max(totals), [j for j, total in enumerate(totals) if total > 0]
         used.sort(key=lambda j: (-round(totals[j] / top, 12), collation_key(names[j])))
-        return pd.Series(np.array(totals)[used], name_index([names[j] for j in used]))
+        return ResultVector(np.array(totals)[used], name_index([names[j] for j in used]))
 
     @cached_property
     def _routing(self) -> Trees:
@@ -154,7 +155,9 @@ class Rpart(Model, Printable):
             return rows.labelled(self.node_values[ends])
         if kind == "prob":
             return rows.labelled(self._probabilities[ends], list(target.levels))
-        return rows.classes(target.values(self.tree).astype(int)[ends], target.levels)
+        return rows.classes(
+            target.values(self.tree).astype(int)[ends], target.levels, frame.blueprint
+        )
 
     @r_function
     def resid(self, type: str = "usual") -> pd.Series:

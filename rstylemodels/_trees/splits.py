@@ -12,6 +12,7 @@ from rstylemodels._base.arrays import IntArray
 from rstylemodels._cart.features import Features
 from rstylemodels._cart.routing import FACTOR, UNKNOWN, feature_of, level_sides
 from rstylemodels._cart.tree import Tree
+from rstylemodels._report.exporting import ResultTable
 
 LEFT, RIGHT = 0, 1
 _NO_SIDES = np.empty(0, np.int64)
@@ -32,7 +33,7 @@ class Split:
     is_ordered: bool
 
     def levels_going(self, side: int) -> list[str]:
-        return [level for level, to in zip(self.levels, self.sides, strict=True) if to == side]
+        return [self.levels[code] for code in np.flatnonzero(self.sides == side).tolist()]
 
 
 def node_splits(
@@ -99,7 +100,7 @@ def splits_frames(by_node: dict[int, list[Split]]) -> tuple[pd.DataFrame, pd.Dat
         for s in splits
     ]
     sides = [np.array([1, 3, 2])[split.sides] for split in by_level]
-    table = pd.DataFrame(
+    table = ResultTable(
         rows, [split.name for split in splits], ["count", "ncat", "improve", "index", "adj"]
     )
-    return table, pd.DataFrame(sides, list(places.values())).fillna(2).astype(int)
+    return table, ResultTable(sides, list(places.values())).fillna(2).astype(int)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,11 +13,19 @@ from scipy.special import xlogy
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, did_you_mean, number
+from rstylemodels._base.tables import as_frame, is_table
 from rstylemodels._cart.growth import Loss
 from rstylemodels._cart.subsets import GINI, INFORMATION, POISSON, SQUARES
 from rstylemodels._cart.tree import Tree
-from rstylemodels._fit.response import by_class, read_classes, read_numbers, refuse
+from rstylemodels._fit.response import (
+    by_class,
+    read_classes,
+    read_numbers,
+    refuse,
+    require_class_memory,
+)
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.labels import matrix_by_label
 from rstylemodels._formula.values import Factor, Logical, Matrix
 
 _NO_CLASSES = np.empty((0, 0))
@@ -184,7 +193,7 @@ def read_target(frame: ModelFrame, method: str | None, parms: Any) -> Target:
     if method == "class":
         return _read_classes(frame, _settings(parms, ("prior", "loss", "split")))
     if method == "poisson":
-        given = {"shrink": parms} if isinstance(parms, int | float) else parms
+        given = {"shrink": parms} if isinstance(parms, Real) else parms
         return _read_rates(
             frame, number("shrink", _settings(given, ("shrink",)).get("shrink", 1), 0)
         )
@@ -209,24 +218,34 @@ def _read_rates(frame: ModelFrame, shrink: float) -> Rates:
         times, events = value.values.T
     else:
         times, events = np.ones(len(frame)), read_numbers(frame).y
-    refuse(frame, times <= 0, "a time of zero or less", " Write cbind(time, events).")
-    refuse(frame, events < 0, "a negative count")
+    counts = frame.prior_weights > 0
+    refuse(frame, counts & (times <= 0), "a time of zero or less", " Write cbind(time, events).")
+    refuse(frame, counts & (events < 0), "a negative count")
     return Rates(events, frame.prior_weights, times, shrink)
 
 
 def _read_classes(frame: ModelFrame, parms: Mapping[str, Any]) -> Classes:
     factor = read_classes(frame)
     levels, count = factor.levels, len(factor.levels)
+    require_class_memory(frame, count, 3 * count**2)  # the losses, plain and weighted
     shares = np.bincount(factor.codes, frame.prior_weights, count) / frame.prior_weights.sum()
     prior = by_class("prior", parms.get("prior", shares), levels)
     if np.any(prior[shares > 0] <= 0) or abs(prior.sum() - 1) > 1e-8:
         raise ValueError("prior must be positive and sum to 1.")
-    losses = np.ascontiguousarray(parms.get("loss", 1 - np.eye(count)), dtype=float)
+    losses = _read_losses(parms["loss"], levels) if "loss" in parms else 1 - np.eye(count)
+    split = choose("split", parms.get("split", "gini"), ("gini", "information"))
+    return Classes(factor.codes.astype(float), frame.prior_weights, levels, prior, losses, split)
+
+
+def _read_losses(given: Any, levels: tuple[str, ...]) -> FloatArray:
+    if isinstance(given, Mapping):
+        raise TypeError("loss must be a matrix or a frame, with a row for each true class.")
+    table, count = as_frame(given, "loss") if is_table(given) else given, len(levels)
+    losses = np.array(matrix_by_label("loss", table, levels, "class"), dtype=float, order="C")
     if losses.shape != (count, count) or np.diag(losses).any() or not np.all(losses >= 0):
         raise ValueError(
             f"loss must be {count} by {count}, zero on the diagonal and nowhere negative."
         )
     if not np.all(np.isfinite(losses.sum(axis=1)) & losses.any(axis=1)):
         raise ValueError("each row of loss needs a finite, positive entry.")
-    split = choose("split", parms.get("split", "gini"), ("gini", "information"))
-    return Classes(factor.codes.astype(float), frame.prior_weights, levels, prior, losses, split)
+    return losses

@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.collation import collation_key
+from rstylemodels._base.model import copied_field
 from rstylemodels._base.numbers import format_general, format_number, format_numbers, signif
 from rstylemodels._base.settings import settings
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines, NamedValues, Preformatted
 from rstylemodels._report.calls import call_text, missingness_note
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.tables import number_table, word_lines
+from rstylemodels._trees.cuts import Cuts
 from rstylemodels._trees.splits import LEFT, RIGHT, Split
 from rstylemodels._trees.targets import Classes, Rates
 
@@ -23,10 +26,13 @@ if TYPE_CHECKING:
     from rstylemodels._trees.single_tree import Rpart
 
 
-def _significant(values: Iterable[float]) -> list[str]:
-    return format_numbers(
-        [signif(value, settings.digits) for value in values], settings.digits, "NaN"
-    )
+def _significant(values: Iterable[float], digits: int | None = None) -> list[str]:
+    digits = digits or settings.digits
+    return format_numbers([signif(value, digits) for value in values], digits, "NaN")
+
+
+def _general(values: Iterable[float], digits: int) -> list[str]:
+    return [format_general(value, digits) for value in values]
 
 
 def _row_count(model: Rpart) -> str:
@@ -34,17 +40,19 @@ def _row_count(model: Rpart) -> str:
     return f"n={model.nobs()} {missingness_note(dropped)}" if dropped else f"n= {model.nobs()} "
 
 
-def branch_label(split: Split, side: int) -> str:
+def _branch_labels(split: Split, cuts: Cuts) -> list[str]:
+    """Left, then right."""
     if split.levels:
-        return f"{split.name}={','.join(split.levels_going(side))}"
-    return f"{split.name}{'< ' if side == split.below else '>='}{format_general(split.cut, settings.digits)}"
+        return [f"{split.name}={','.join(split.levels_going(side))}" for side in (LEFT, RIGHT)]
+    [cut] = cuts.texts([split], settings.digits, _general)
+    return [f"{split.name}{'< ' if side == split.below else '>='}{cut}" for side in (LEFT, RIGHT)]
 
 
 def tree_blocks(model: Rpart) -> list[Block]:
     tree, order, labels = model.tree, list(model.numbers), {0: "root"}
+    cuts = Cuts(model)
     for at, (split, *_) in model.node_splits.items():
-        left, right = tree.children(at)
-        labels |= {left: branch_label(split, LEFT), right: branch_label(split, RIGHT)}
+        labels.update(zip(tree.children(at), _branch_labels(split, cuts), strict=True))
     width, sizes, is_split = len(str(max(model.numbers.values()))), tree.sizes, tree.is_split
     risks, values = _significant(tree.nodes["risk"]), _printed_values(model)
     lines = [
@@ -107,8 +115,8 @@ def cp_blocks(model: Rpart, digits: int) -> list[Block]:
 @dataclass(frozen=True, eq=False, repr=False)
 class TreeSummary(Printable):
     heading: str
-    cptable: pd.DataFrame
-    variable_importance: pd.Series
+    cptable: pd.DataFrame = copied_field(wrap=ResultTable)
+    variable_importance: pd.Series = copied_field(wrap=ResultVector)
     nodes: tuple[str, ...]
 
     def blocks(self) -> list[Block]:
@@ -134,9 +142,12 @@ class TreeSummary(Printable):
 def summarise_tree(model: Rpart, cp: float) -> TreeSummary:
     tree, complexities, descriptions = model.tree, model.complexities, _descriptions(model)
     every = [split for splits in model.node_splits.values() for split in splits]
-    cuts = {cut: f"< {_significant([cut])[0]}" for cut in {s.cut for s in every if not s.levels}}
+    rows = Cuts(model)
+    cuts = {
+        s: f"< {rows.texts([s], settings.digits, _significant)[0]}" for s in every if not s.levels
+    }
     width = max(map(len, cuts.values()), default=0)
-    cuts = {cut: text.ljust(width) for cut, text in cuts.items()}
+    cuts = {split: text.ljust(width) for split, text in cuts.items()}
     nodes = []
     for at, number in sorted(model.numbers.items(), key=lambda item: item[1]):
         if at and not complexities[tree.nodes["parent"][at]] > cp:
@@ -183,7 +194,7 @@ def _class_descriptions(model: Rpart, target: Classes) -> list[str]:
     ]
 
 
-def _split_lines(model: Rpart, at: int, number: int, cuts: dict[float, str]) -> list[str]:
+def _split_lines(model: Rpart, at: int, number: int, cuts: dict[Split, str]) -> list[str]:
     size, left, right = model.tree.sizes[[at, *model.tree.children(at)]].tolist()
     lines = [f"  left son={2 * number} ({left} obs) right son={2 * number + 1} ({right} obs)"]
     if stopped := size - left - right:
@@ -205,11 +216,11 @@ def _split_lines(model: Rpart, at: int, number: int, cuts: dict[float, str]) -> 
     return lines
 
 
-def _rules(splits: list[Split], cuts: dict[float, str]) -> list[str]:
+def _rules(splits: list[Split], cuts: dict[Split, str]) -> list[str]:
     rules = [
         f"splits as  {''.join('LR-'[side] for side in split.sides)},"
         if split.levels
-        else cuts[split.cut] + (" to the left, ", " to the right,")[split.below]
+        else cuts[split] + (" to the left, ", " to the right,")[split.below]
         for split in splits
     ]
     name_width, width = max(len(split.name) for split in splits), max(map(len, rules))

@@ -64,7 +64,7 @@ def test_tied_votes_go_to_the_first_level(d):
     forest = r.randomForest("won ~ x + z", d, ntree=2)
     tied = forest.predict(d, "vote", norm_votes=False)["TRUE"] == 1
     assert tied.any()
-    assert (forest.predict(d)[tied] == "FALSE").all()
+    assert not forest.predict(d)[tied].astype(bool).any()
 
 
 @pytest.mark.parametrize("levels", [["ant", "bee", "cow"], ["cow", "ant", "bee"]])

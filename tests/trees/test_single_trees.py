@@ -149,7 +149,7 @@ def test_bagging_averages_probabilities_unless_told_to_vote(d):
     votes, averaged = (7 * model.predict(d, "prob", how) for how in ("majority", "average"))
     assert_allclose(votes, votes.round())
     assert not np.allclose(averaged, averaged.round())
-    wrong = (model.predict() == "TRUE") != d["won"]
+    wrong = model.predict() != d["won"]
     assert model.err == wrong[model.predict().notna()].mean()
     assert f"misclassification error:  {round(model.err, 4)}" in str(model)
 

@@ -1,0 +1,41 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import rstylemodels as r
+
+
+def drawn(tree):
+    return " ".join(text.get_text() for text in r.rpart_plot(tree, ax=Figure().subplots()).texts)
+
+
+def two_groups(values):
+    data = pd.DataFrame({"x": pd.Series(values).repeat(20), "y": np.repeat([0.0, 10], 20)})
+    return r.rpart("y ~ x", data)
+
+
+@pytest.mark.parametrize("show", [r.rpart_rules, drawn, str, r.summary])
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [(51.51, 51.53), (-1.0002e-9, -1.0001e-9), (2024031501, 2024031502), (1, np.nextafter(1, 2))],
+)
+def test_a_shown_cut_lies_between_its_groups(show, low, high):
+    text = str(show(two_groups([low, high])))
+    cuts = re.findall(r"x *(?:<|>=) *(-?\d[\d.e+-]*)", text)
+    assert cuts
+    assert all(low < float(cut) <= high for cut in cuts)
+
+
+def test_each_rule_selects_the_rows_of_its_leaf(d):
+    tree = r.rpart("y ~ x + z", d, weights="w - 1", cp=0, minbucket=3)
+    counting = d[d["w"] > 1]
+    for number, rule in r.rpart_rules(tree)["when"].items():
+        query = re.sub(r"(\w) is (\S+) to (\S+)", r"(\2 <= \1 < \3)", rule)
+        assert len(counting.query(query)) == tree.frame.loc[number, "n"]
+
+
+def test_a_cut_keeps_its_few_digits_where_they_suffice():
+    assert "x <  2.3\n" in str(r.rpart_rules(two_groups([1.111, 3.555])))
