@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.stream import current_stream
+from rstylemodels._base.tables import as_series, dimensions, has_labels, one_per_row
+
+_PLAIN = (np.ndarray, list, tuple, range)  # for these, a Series would cost more than a small draw
 
 
 @r_function
@@ -91,10 +95,43 @@ def sample(
     """
     if isinstance(x, numbers.Real):
         return _positions(int(number("x", x, 1, 4.5e15)), size, replace, prob) + 1
-    if np.ndim(x) != 1:
+    if dimensions(x) != 1:
         raise TypeError("x must be a number or a vector. For rows, use sample(df.index, size).")
-    items = x if isinstance(x, pd.Index) else np.asarray(x)
-    return items[_positions(len(items), size, replace, prob)]
+    if isinstance(x, pd.Index) and not x.is_unique:
+        raise ValueError(
+            f"the index repeats the label {x[x.duplicated()][0]!r}, and a label that is drawn "
+            "would pick all its rows. Call reset_index() on the frame first."
+        )
+    items = x if isinstance(x, pd.Index) else _as_array(x)
+    return items[_positions(len(items), size, replace, _aligned(prob, x))]
+
+
+def _as_array(vector: Any) -> Any:
+    return np.asarray(vector) if type(vector) in _PLAIN else as_series(vector, "x").to_numpy()
+
+
+def _aligned(prob: Any, x: Any) -> Any:
+    """Labelled chances go with the rows of an Index or a Series, or else with the items by name."""
+    if not (isinstance(prob, Mapping) or has_labels(prob)):
+        return prob
+    chances, items = pd.Series(prob), pd.Index(x if isinstance(x, pd.Index) else _as_array(x))
+    if has_labels(x) and (x.index.equals(chances.index) or _same_labels(x.index, chances.index)):
+        return one_per_row(chances, x.index, "prob")
+    is_numbered = isinstance(chances.index, pd.RangeIndex) and not isinstance(x, pd.Index)
+    if _same_labels(items, chances.index) and not is_numbered:
+        return chances.reindex(items)
+    names_some = items.inferred_type == "string" and chances.index.isin(items).any()
+    if isinstance(prob, Mapping) or isinstance(x, pd.Index) or has_labels(x) or names_some:
+        raise ValueError(
+            "the labels of prob are not those of x. If it is already in the order of x, "
+            "give its values alone."
+        )
+    return prob
+
+
+def _same_labels(one: pd.Index, other: pd.Index) -> bool:
+    is_comparable = one.is_unique and other.is_unique and len(one) == len(other)
+    return is_comparable and bool(one.isin(other).all())
 
 
 def _positions(bound: int, size: float | None, replace: bool, prob: ArrayLike | None) -> IntArray:
@@ -113,7 +150,7 @@ def _positions(bound: int, size: float | None, replace: bool, prob: ArrayLike | 
 
 
 def _weights(prob: ArrayLike, bound: int) -> FloatArray:
-    weights = np.asarray(prob, dtype=float)
+    weights = _floats(prob, "prob")
     if weights.shape != (bound,) or not np.all(np.isfinite(weights) & (weights >= 0)):
         raise ValueError(f"prob must hold {bound} finite numbers, none of them negative.")
     return weights
@@ -121,7 +158,7 @@ def _weights(prob: ArrayLike, bound: int) -> FloatArray:
 
 def draw_count(argument: str, value: Any) -> int:
     """As in R, a fraction is truncated and a vector stands for its length."""
-    is_vector = not isinstance(value, int | float) and np.ndim(value) == 1
+    is_vector = not isinstance(value, int | float) and dimensions(value) == 1
     count = len(value) if is_vector else int(number(argument, value, 0))
     require_memory(count, f"{argument}={count}")
     return count
@@ -131,10 +168,20 @@ def recycled(argument: str, value: ArrayLike, count: int) -> Any:
     """One float for every draw, or an array with one for each."""
     if isinstance(value, int | float) and math.isfinite(value):
         return float(value)
-    values = np.asarray(value, dtype=float).ravel()
+    values = _floats(value, argument).ravel()
     if not np.isfinite(values).all() or (count and not len(values)):
         raise ValueError(f"{argument} must hold finite numbers.")
     return float(values[0]) if len(values) == 1 else np.resize(values, count)
+
+
+def _floats(value: Any, argument: str) -> FloatArray:
+    """A missing value of any container becomes NaN."""
+    try:
+        if type(value) in _PLAIN or dimensions(value) != 1:
+            return np.asarray(value, dtype=float)
+        return as_series(value, argument).to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise ValueError(f"{argument} must hold numbers.") from None
 
 
 def _any(truth: Any) -> bool:

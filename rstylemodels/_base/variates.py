@@ -91,9 +91,10 @@ def _parameter(argument: str, value: ArrayLike, count: int, high: float = math.i
 
 
 def _positive(argument: str, value: ArrayLike, count: int) -> FloatArray:
-    if np.any(np.asarray(value, dtype=float) <= 0):
+    values = np.atleast_1d(recycled(argument, value, count))
+    if np.any(values <= 0):
         raise ValueError(f"{argument} must be above 0.")
-    return _parameter(argument, value, count)
+    return values
 
 
 def _drawn(sampler: str, count: int, dtype: Any, *parameters: FloatArray) -> FloatArray:

@@ -70,3 +70,34 @@ def test_a_weighted_draw_on_an_edge_goes_where_a_running_sum_puts_it():
     for place, edge in enumerate(np.cumsum(chances)[:-1]):
         assert weighted_places(chances, np.array([edge]), 1) == [place]
         assert weighted_places(chances, np.array([np.nextafter(edge, 1)]), 1) == [place + 1]
+
+
+def test_an_index_with_repeated_labels_is_refused():
+    with pytest.raises(ValueError, match="repeats the label 'a'"):
+        r.sample(pd.Index(["a", "b", "a"]), 1)
+
+
+@pytest.mark.parametrize(
+    ("x", "prob"),
+    [
+        (["a", "b"], {"b": 0, "a": 1}),
+        (["a", "b"], pd.Series({"b": 0, "a": 1})),
+        (pd.Index(["a", "b"]), pd.Series({"b": 0, "a": 1})),
+        (pd.Series(["a", "b"]), pd.Series({"b": 0, "a": 1})),
+        (pd.Series(["a", "b"], [7, 8]), pd.Series({8: 0, 7: 1})),
+        (["a", "b"], pd.Series({8: 1, 7: 0}, dtype="Int64")),
+    ],
+)
+def test_labelled_chances_go_by_label(x, prob):
+    assert list(r.sample(x, 3, replace=True, prob=prob)) == ["a"] * 3
+
+
+@pytest.mark.parametrize("x", [["a", "b"], pd.Index(["a", "b"]), pd.Series(["a", "b"])])
+def test_chances_with_other_labels_are_refused(x):
+    with pytest.raises(ValueError, match="labels of prob"):
+        r.sample(x, 1, prob=pd.Series({"b": 0, "c": 1}))
+
+
+def test_a_masked_parameter_is_missing():
+    with pytest.raises(ValueError, match="mean must hold finite"):
+        r.rnorm(2, mean=np.ma.masked_equal([1.0, -999], -999))
