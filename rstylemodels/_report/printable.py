@@ -10,11 +10,11 @@ import pandas as pd
 from rstylemodels._base.settings import settings
 from rstylemodels._report.blocks import Block
 from rstylemodels._report.cells import CellOptions, frame_grid
+from rstylemodels._report.console import console_text
 from rstylemodels._report.document import Part
 from rstylemodels._report.exporting import Exportable
 from rstylemodels._report.html import to_html
 from rstylemodels._report.markdown import to_markdown
-from rstylemodels._report.text import to_text
 
 
 class Printable(Exportable):
@@ -22,7 +22,7 @@ class Printable(Exportable):
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return to_text(self.blocks())
+        return console_text(self.blocks())
 
     def _repr_html_(self) -> str:
         return to_html(self.blocks())
