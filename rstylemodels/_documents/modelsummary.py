@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -18,8 +19,11 @@ from rstylemodels._base.model import Model
 from rstylemodels._documents.page import page
 from rstylemodels._fit.regression import Regression
 from rstylemodels._report.blocks import Block, Heading, Lines, Table
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable
+from rstylemodels._report.text import to_text
 from rstylemodels._store.atomic import replacing
+from rstylemodels._tidy.jacobian import log_jacobian, transformed_variable
 from rstylemodels._tidy.verbs import glance, tidy
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "+"))
@@ -40,7 +44,13 @@ _FIGURES = {
     "oob_error": ("OOB error", 3),
     "oob_rmse": ("OOB RMSE", 3),
 }
-_Cells = dict[str, tuple[str, str]]  # by term: the estimate, and what stands under it
+
+
+class _Entry(NamedTuple):
+    term: str
+    estimate: str
+    beneath: str = ""
+    source: str = ""  # the formula's term, which tells level 1 of x from a column x1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,19 +116,20 @@ def modelsummary(
         flag("exponentiate", exponentiate),
         flag("stars", stars),
     )
-    cells = [style.cells(model) for model in named.values()]
+    entries = [style.entries(model) for model in named.values()]
     if coef_map is not None and coef_rename is not None:
         raise TypeError("give coef_map or coef_rename, but not both.")
-    titles = _titles(cells, coef_map, coef_rename or {}, coef_omit)
-    rows = list(_term_rows(cells, titles))
+    titles = _titles(entries, coef_map, coef_rename or {}, coef_omit)
+    rows = list(_term_rows(entries, titles))
     first_figure = len(rows)
-    rows += [
-        row for row in _figure_rows(named.values()) if not _matches("gof_omit", gof_omit, row[0])
-    ]
-    table = pd.DataFrame([row[1:] for row in rows], [row[0] for row in rows], list(named))
+    figures = [_figures(model) for model in named.values()]
+    rows += [row for row in _figure_rows(figures) if not _matches("gof_omit", gof_omit, row[0])]
+    shows_criteria = any(not _matches("gof_omit", gof_omit, name) for name in ("AIC", "BIC"))
+    scales = list(_scale_notes(named, figures)) if shows_criteria else []
+    table = ResultTable([row[1:] for row in rows], [row[0] for row in rows], list(named))
     legend = [", ".join(f"{mark} p < {limit}" for limit, mark in _STARS[::-1])] * style.stars
     given = [notes] if isinstance(notes, str) else map(str, notes)
-    result = ModelTable(table, first_figure, str(title), (*legend, *given))
+    result = ModelTable(table, first_figure, str(title), (*legend, *scales, *given))
     if output is not None:
         _write(result, Path(output))
     return result
@@ -133,7 +144,10 @@ def _by_name(models: Any) -> dict[str, Model]:
     for name, model in models.items():
         if not isinstance(model, Model):
             raise TypeError(f"modelsummary() needs models, but {name} is a {type(model).__name__}.")
-    return {str(name): model for name, model in models.items()}
+    named = {str(name): model for name, model in models.items()}
+    if len(named) < len(models):
+        raise ValueError("two of the models have names that print alike.")
+    return named
 
 
 def _shown(value: float, decimals: int) -> str:
@@ -152,42 +166,45 @@ class _Style:
     exponentiate: bool
     stars: bool
 
-    def cells(self, model: Any) -> _Cells:
+    def entries(self, model: Any) -> list[_Entry]:
         if hasattr(model, "lambda_"):
             return self._penalised(model)
         if not isinstance(model, Regression):
-            return {}
+            return []
         options = {"conf_level": self.level, "exponentiate": self.exponentiate}
         options |= {"conf_int": self.statistic == "conf.int"}
         smooths = getattr(model.summary(), "s_table", None)  # type: ignore[attr-defined]
         table = tidy(model, **options, **({} if smooths is None else {"parametric": True}))
         if self.exponentiate:  # by the delta method
             table["std_error"] *= table["estimate"]
-        found = {
-            row.term: (self._starred(row.estimate, row.p_value), self._beneath(row))
-            for row in table.itertuples()
-        }
-        for term, edf, *_, p in () if smooths is None else smooths.itertuples():
-            found[f"edf: {term}"] = (
-                self._starred(edf, p),
-                self._p(p) * (self.statistic == "p.value"),
+        sources = ["", *model.plan.spans]
+        found = [
+            _Entry(
+                row.term, self._starred(row.estimate, row.p_value), self._beneath(row), sources[k]
             )
+            for row, k in zip(table.itertuples(), model.assign, strict=True)
+        ]
+        for term, edf, *_, p in () if smooths is None else smooths.itertuples():
+            beneath = self._p(p) if self.statistic == "p.value" else ""
+            found.append(_Entry(f"edf: {term}", self._starred(edf, p), beneath))
         return found
 
-    def _penalised(self, model: Any) -> _Cells:
+    def _penalised(self, model: Any) -> list[_Entry]:
         """The coefficients that are not zero. A penalised estimate has no standard error."""
         if len(model.chosen(None)[0]) > 1:
             raise ValueError("a glmnet path has no one set of coefficients. Use cv_glmnet().")
         found = model.coef()
         by_class = found.items() if isinstance(found, dict) else [("", found)]
-        return {
-            f"{level}: {term}".removeprefix(": "): (
-                _shown(math.exp(value) if self.exponentiate else value, self.decimals),
-                "",
+        return [
+            _Entry(
+                f"{level}: {term}".removeprefix(": "),
+                _shown(math.exp(value) if self.exponentiate else value, self.decimals)
+                if value
+                else "",
             )
             for level, values in by_class
-            for term, value in values[values != 0].items()
-        }
+            for term, value in values.items()
+        ]
 
     def _starred(self, value: float, p: float) -> str:
         marks = next((mark for limit, mark in _STARS if p < limit), "")
@@ -218,11 +235,12 @@ def _matches(argument: str, pattern: str | None, text: str) -> bool:
 
 
 def _titles(
-    cells: list[_Cells], chosen: Any, renamed: Mapping[str, str], omitted: str | None
+    entries: list[list[_Entry]], chosen: Any, renamed: Mapping[str, str], omitted: str | None
 ) -> dict[str, str]:
     """The terms to show, in order, with their titles."""
     terms = sorted(
-        dict.fromkeys(t for found in cells for t in found), key=lambda t: t.startswith("edf: ")
+        dict.fromkeys(entry.term for found in entries for entry in found),
+        key=lambda t: t.startswith("edf: "),
     )
     if chosen is not None and not isinstance(chosen, Mapping):
         chosen = {term: term for term in ([chosen] if isinstance(chosen, str) else chosen)}
@@ -233,22 +251,62 @@ def _titles(
     return {t: str(title) for t, title in titles.items() if not _matches("coef_omit", omitted, t)}
 
 
-def _term_rows(cells: list[_Cells], titles: Mapping[str, str]) -> Iterator[list[str]]:
+def _term_rows(entries: list[list[_Entry]], titles: Mapping[str, str]) -> Iterator[list[str]]:
     """Terms of different models that get one title share a row."""
-    by_title: dict[str, list[tuple[str, str] | None]] = {}
+    counts = [Counter(entry.term for entry in found) for found in entries]
+    repeated = {term for count in counts for term, times in count.items() if times > 1}
+    by_term = [_told_apart(found, repeated) for found in entries]
+    by_title: dict[str, dict[int, _Entry]] = {}
     for term, title in titles.items():
-        row = by_title.setdefault(title, [None] * len(cells))
-        for j, found in enumerate(cells):
-            if term in found and row[j]:
-                raise ValueError(f"two terms of one model would both be called {title!r}.")
-            row[j] = found.get(term, row[j])
+        for column, found in enumerate(by_term):
+            for suffix, entry in found.get(term, {}).items():
+                row = by_title.setdefault(title + suffix, {})
+                if column in row:
+                    raise ValueError(f"two terms of one model would both be called {title!r}.")
+                row[column] = entry
     for title, row in by_title.items():
-        estimates, beneath = zip(*(pair or ("", "") for pair in row), strict=True)
-        yield from [[title, *estimates]] * any(estimates) + [["", *beneath]] * any(beneath)
+        cells = [row.get(column, _Entry("", "")) for column in range(len(entries))]
+        if any(cell.estimate for cell in cells):
+            yield [title, *(cell.estimate for cell in cells)]
+        if any(cell.beneath for cell in cells):
+            yield ["", *(cell.beneath for cell in cells)]
 
 
-def _figure_rows(models: Any) -> Iterator[list[str]]:
-    figures = [glance(model).iloc[0] for model in models]
+def _told_apart(entries: list[_Entry], repeated: set[str]) -> dict[str, dict[str, _Entry]]:
+    """By term, and then by what follows its title: its source if the name is `repeated`."""
+    by_term: dict[str, dict[str, _Entry]] = {}
+    for entry in entries:
+        namesakes = by_term.setdefault(entry.term, {})
+        suffix = f" [{entry.source}]" if entry.term in repeated and entry.source else ""
+        if suffix in namesakes:
+            suffix += f" [{len(namesakes) + 1}]"
+        namesakes[suffix] = entry
+    return by_term
+
+
+def _figures(model: Model) -> dict[str, Any]:
+    """As in R, AIC and BIC are those of y in a model of log(y), but the log-likelihood is not."""
+    figures: dict[str, Any] = glance(model).iloc[0].to_dict()
+    if isinstance(model, Regression) and (jacobian := log_jacobian(model)):
+        for name in ("AIC", "BIC"):
+            figures[name] = figures[name] - 2 * jacobian if math.isfinite(jacobian) else math.nan
+    return figures
+
+
+def _scale_notes(named: Mapping[str, Model], figures: list[dict[str, Any]]) -> Iterator[str]:
+    corrected: dict[str, list[str]] = {}
+    for (name, model), found in zip(named.items(), figures, strict=True):
+        if not isinstance(model, Regression) or (y := transformed_variable(model)) is None:
+            continue
+        if not math.isnan(found["AIC"]):
+            corrected.setdefault(y, []).append(name)
+        else:
+            yield f"AIC and BIC of {name} can't be put on the scale of {y}."
+    for y, names in corrected.items():
+        yield f"AIC and BIC of {', '.join(names)}, unlike Log.Lik., are on the scale of {y}."
+
+
+def _figure_rows(figures: list[dict[str, Any]]) -> Iterator[list[str]]:
     for name, (title, decimals) in _FIGURES.items():
         if any(row := [_shown(float(found.get(name, math.nan)), decimals) for found in figures]):
             yield [title, *row]
@@ -259,7 +317,7 @@ def _write(table: ModelTable, path: Path) -> None:
         ".html": lambda: page(table.title or "Models", table.to_html()),
         ".md": table.to_markdown,
         ".tex": table.to_latex,
-        ".txt": lambda: f"{table}\n",
+        ".txt": lambda: to_text(table.blocks()) + "\n",
     }
     if (suffix := path.suffix.lower()) not in formats:
         raise ValueError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 from numbers import Integral, Real
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from rstylemodels._base.call import r_function
+from rstylemodels._base.errors import recording_warnings
 from rstylemodels._base.model import Model, plotting
 from rstylemodels._base.numbers import format_number
 from rstylemodels._base.tables import Data
@@ -53,16 +54,21 @@ def report(
     scoring = {"truth": truth, "positive": positive, "offset": offset}
     if newdata is None and any(value is not None for value in scoring.values()):
         raise TypeError("truth, positive and offset apply to newdata, so give that too.")
-    held_out = [] if newdata is None else list(_held_out(model, newdata, scoring))
+    with recording_warnings() as raised:
+        held_out = [] if newdata is None else list(_held_out(model, newdata, scoring))
+        facts, plots, summary = _facts(glance(model)), list(_plots(model)), list(_summary(model))
+    later = [message for message in dict.fromkeys(raised) if message not in model.call.warnings]
     name = _name(model)
     parts = [f"<h1>{escape(title or name)}</h1>"]
     parts += [f'<p class="note">{escape(name)}</p>'] * bool(title)
     parts += [
-        _facts(glance(model)),
+        *_warnings("Warnings from the fit", model.call.warnings),
+        *_warnings("Warnings from the scores, plots and summary", later),
+        facts,
         *held_out,
-        *_plots(model),
+        *plots,
         "<h2>Summary</h2>",
-        *_summary(model),
+        *summary,
     ]
     with replacing(path) as file:
         file.write(page(title or name, "\n".join(parts)).encode())
@@ -75,6 +81,12 @@ def _name(model: Model) -> str:
         return function
     text = " ".join(formula.split())
     return f"{function}: {text if len(text) <= 120 else text[:119] + '…'}"
+
+
+def _warnings(heading: str, messages: Sequence[str]) -> Iterator[str]:
+    if messages:
+        items = "".join(f"<li>{escape(message)}</li>" for message in messages)
+        yield f'<section class="warnings"><strong>{heading}</strong><ul>{items}</ul></section>'
 
 
 def _facts(row: pd.DataFrame) -> str:

@@ -89,3 +89,11 @@ def test_a_report_on_a_model_without_its_rows(d, tmp_path):
     page = r.report(r.load_model(tmp_path / "lean.zip"), tmp_path / "page.html", d)
     text = page.read_text(encoding="utf-8")
     assert ("Without its rows" in text, text.count("<img ")) == (True, 1)
+
+
+def test_a_report_shows_the_warnings_of_the_fit_as_text(tmp_path):
+    with pytest.warns(r.ModelWarning, match="separat"):
+        model = r.glm("y ~ `<x>`", r.binomial, {"<x>": list(range(8)), "y": [0] * 4 + [1] * 4})
+    page = r.report(model, tmp_path / "page.html").read_text("utf-8")
+    shown = re.search(r"Warnings from the fit(.*?)</section>", page, re.S)[1]
+    assert "separat" in shown and "&lt;x&gt;" in shown
