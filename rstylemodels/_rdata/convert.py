@@ -1,228 +1,220 @@
-"""Turn the R objects that rdata parses into pandas and NumPy ones.
-
-rdata's own conversion loses dates and repeated names, and cuts short a falling sequence.
-"""
+"""Turn a tree of R objects into frames, Series, dicts and lists."""
 
 from __future__ import annotations
 
-import zoneinfo
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.memory import require_memory
-from rstylemodels._base.numbers import format_number
-from rstylemodels._rdata.strings import Strings, encoding_of
+from rstylemodels._rdata.arrays import frame_of, matrix_columns, row_labels, shaped
+from rstylemodels._rdata.matrices import is_sparse, sparse_matrix
+from rstylemodels._rdata.objects import ATOMIC_TYPES, NA_INTEGER, NULL, UNBOUND, RObject
+from rstylemodels._rdata.recursion import Recursive, run
+from rstylemodels._rdata.vectors import is_vector, value_labels, vector_values
 
-_CODE = {"CLO", "ENV", "PROM", "LANG", "SPECIAL", "BUILTIN", "EXPR", "BCODE", "EXTPTR", "SYM"}
-_CODE |= {"BASEENV", "EMPTYENV", "GLOBALENV", "NAMESPACE", "MISSINGARG", "DOT", "REF"}
-_SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
-
-
-def kind_of(item: Any) -> str:
-    return str(item.info.type.name)
-
-
-def is_code(item: Any) -> bool:
-    return kind_of(item) in _CODE
+_DATA_TYPES = (*ATOMIC_TYPES, "NULL", "list", "pairlist", "S4")
+_LONGEST_PLACE = 200  # characters
+# R lets any attribute hold anything, so an object may fail to be what its class says in any way.
+_MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, MemoryError)
 
 
-@dataclass(frozen=True)
+def evaluated(item: RObject) -> RObject:
+    """The value of a promise, if R had worked it out."""
+    if item.type == "promise" and item.content["value"] is not UNBOUND:
+        return item.content["value"]
+    return item
+
+
+def is_code(item: RObject) -> bool:
+    """Functions, formulas, environments and the like. A reference class keeps one in a slot."""
+    return item.type not in _DATA_TYPES or (item.type == "S4" and ".xData" in item.attributes)
+
+
+class _Labels(dict[str, dict[Any, str]]):
+    """pandas copies attrs deeply at every step, which would make a large survey crawl."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Labels:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+@dataclass
+class _Column:
+    name: Any
+    values: Any
+    contrasts: str | dict[str, Any] | None = None
+    labels: dict[Any, str] = field(default_factory=dict)
+
+
 class Converter:
-    encoding: str  # of the strings that carry no mark
+    """`notes` gathers what was changed or left out: the places, under each message."""
 
-    def named(self, item: Any, name: str) -> Any:
+    def __init__(self) -> None:
+        self.notes: dict[str, list[str]] = defaultdict(list)
+
+    def convert(self, item: RObject, name: str) -> Any:
+        """ValueError says why the object as a whole can't be converted."""
         try:
-            return self.value(item)
-        except UnicodeDecodeError as error:
-            raise ValueError(
-                f"{name} has the text {error.object[:40]!r}, which is not {error.encoding}. Say "
-                "what it is, such as encoding='cp1252' for a file from Windows."
-            ) from None
-        except ValueError as error:
-            raise ValueError(f"can't read {name}: {error}") from None
+            with np.errstate(all="ignore"):
+                return run(self._value(item, name))
+        except _MALFORMED as error:
+            raise ValueError(_cause(error)) from error
 
-    def pairs(self, item: Any) -> dict[str, Any]:
-        """The items of a pairlist by name, not yet converted."""
-        found = {}
-        while item is not None and kind_of(item) == "LIST":
-            if item.tag is not None:
-                found[self._text((item.tag.referenced_object or item.tag).value)] = item.value[0]
-            item = item.value[1]
-        return found
+    def note(self, place: str, message: str) -> None:
+        self.notes[message].append(place)
 
-    def value(self, item: Any) -> Any:
-        """Vectors are Series, lists are dicts or lists, and code inside a list is None."""
-        if is_code(item) or kind_of(item) == "NILVALUE":
+    def _value(self, item: RObject, place: str) -> Recursive[Any]:
+        item = evaluated(item)
+        if item is NULL or is_code(item):
             return None
-        if kind_of(item) == "LIST":
-            return {name: self.value(part) for name, part in self.pairs(item).items()}
-        traits = _Traits(self, item)
-        if isinstance(item.value, Strings):
-            return self._shaped(item.value.column(self.encoding), traits)
-        found = self.content(item)
-        if kind_of(item) == "S4":
-            return self._slots(traits)
-        if "data.frame" in traits.classes:
-            return self._frame(found, traits)
-        if isinstance(found, list):
-            items, names = [self.value(part) for part in found], traits.get("names")
-            if names is None:
-                return items
-            is_keyed = len(set(names)) == len(names)
-            return (
-                dict(zip(names, items, strict=True))
-                if is_keyed
-                else list(zip(names, items, strict=True))
-            )
-        return self._shaped(_typed(found, traits), traits)
+        if item.type == "raw" and not item.attributes:
+            return item.array().tobytes()
+        if is_vector(item):
+            return shaped(item, partial(self.note, place))
+        if is_sparse(item):
+            return sparse_matrix(item)
+        if item.type == "S4":
+            names, parts = list(item.attributes), list(item.attributes.values())
+        elif _is_frame(item):
+            return (yield self._frame(item, place))
+        else:
+            names, parts = item.names(), item.items()
+        values = yield self._values(parts, names, place)
+        if not names:
+            return {} if item.type == "S4" or "names" in item.attributes else values
+        pairs = list(zip(names, values, strict=True))
+        return dict(pairs) if len(set(names)) == len(names) else pairs
 
-    def _text(self, string: Any) -> Any:
-        if string.value is None:
+    def _values(self, parts: list[RObject], names: list[Any], place: str) -> Recursive[list[Any]]:
+        values = []
+        for k, part in enumerate(parts):
+            inner = _inside(place, names[k] if names else None, k)
+            values.append((yield self._attempt(self._value(part, inner), inner)))
+        return values
+
+    def _attempt(self, conversion: Recursive[Any], place: str) -> Recursive[Any]:
+        """None, with a note, for a part that can't be converted."""
+        try:
+            return (yield conversion)
+        except UnicodeDecodeError:
+            raise  # encoding= mends this, so nothing need be left out
+        except _MALFORMED as error:
+            self.note(place, f"left out, as {_cause(error)}")
             return None
-        return string.value.decode(encoding_of(string.info.gp, self.encoding))
 
-    def content(self, item: Any) -> Any:
-        """An array, masked where integers or logicals are missing, or a list of R objects."""
-        if isinstance(item.value, Strings):
-            return item.value.objects(self.encoding)
-        if kind_of(item) == "STR":
-            return np.array([self._text(string) for string in item.value], dtype=object)
-        if kind_of(item) != "ALTREP":
-            return item.value
-        description, state, _ = item.value
-        symbol = description.value[0]
-        form = self._text((symbol.referenced_object or symbol).value)
-        if form.startswith("compact_"):
-            count, start, step = state.value
-            require_memory(count, "a sequence")
-            return (start + step * np.arange(count)).astype(int if "int" in form else float)
-        if form.startswith("wrap_"):
-            return self.content(state.value[0])
-        if form == "deferred_string":
-            numbers = np.ma.asarray(self.content(state.value[0])).tolist()
-            return np.array([_as_character(number) for number in numbers], dtype=object)
-        raise ValueError(f"it is stored in a form, {form!r}, that only an R package can read.")
+    def _frame(self, item: RObject, place: str) -> Recursive[pd.DataFrame]:
+        columns = yield self._columns_of_frame(item, place)
+        index = _frame_index(item.attribute("row.names"), columns)
+        for column in columns:
+            if len(column.values) != len(index):
+                raise ValueError(
+                    f"it has {len(index)} rows, and its column {column.name!r} has "
+                    f"{len(column.values)}."
+                )
+        frame = frame_of([(column.name, column.values) for column in columns], index)
+        if contrasts := {str(c.name): c.contrasts for c in columns if c.contrasts}:
+            frame.attrs["contrasts"] = contrasts
+        if labels := {c.name: c.labels for c in columns if c.labels}:
+            frame.attrs["value_labels"] = _Labels(labels)
+        return frame
 
-    def _shaped(self, values: Any, traits: _Traits) -> Any:
-        shape, names = traits.get("dim"), traits.get("names")
-        if shape is None:
-            return pd.Series(values, _labels(names, len(values)), copy=False)
-        margins = [
-            None if kind_of(part) == "NILVALUE" else self.content(part)
-            for part in traits.get("dimnames") or ()
-        ]
-        if len(shape) == 1:
-            return pd.Series(values, _labels(margins[0] if margins else None, len(values)))
-        array = pd.Series(values).to_numpy().reshape(shape, order="F")
-        if len(shape) == 2 and margins:
-            return pd.DataFrame(array, *map(_labels, margins, shape))
-        return array
+    def _columns_of_frame(self, item: RObject, place: str) -> Recursive[list[_Column]]:
+        if "clock_rcrd" in item.classes and "clock_calendar" not in item.classes:
+            raise ValueError("only R's package clock can read it. In R, use as.POSIXct() on it.")
+        parts = item.items()
+        columns: list[_Column] = []
+        names = item.names() or range(1, len(parts) + 1)
+        for k, (name, part) in enumerate(zip(names, parts, strict=True)):
+            inner = _inside(place, name, k)
+            columns += (yield self._attempt(self._columns(name, part, inner), inner)) or []
+        return columns
 
-    def _frame(self, items: list[Any], traits: _Traits) -> pd.DataFrame:
-        rows = traits.get("row.names", np.empty(0, dtype=int))
-        is_automatic = np.ma.is_masked(rows)  # R stores 1, 2, ..., n as NA and -n
-        rows = rows.astype(np.int64) if rows.dtype.kind == "i" else rows
-        index = _labels(None, abs(rows[1])) if is_automatic else pd.Index(rows)
-        named = zip(traits.get("names", range(1, len(items) + 1)), items, strict=True)
-        columns = [pair for name, item in named for pair in self._columns(name, item, len(index))]
-        frame = pd.DataFrame(
-            {j: values for j, (_, values) in enumerate(columns)}, index, copy=False
-        )
-        return frame.set_axis([name for name, _ in columns], axis=1)
-
-    def _columns(self, name: str, item: Any, count: int) -> list[tuple[str, Any]]:
+    def _columns(self, name: Any, item: RObject, place: str) -> Recursive[list[_Column]]:
         """A matrix or a frame inside a frame spreads over columns, named as R prints them."""
-        if "POSIXlt" in _Traits(self, item).classes:
-            raise ValueError(f"column {name!r} is a POSIXlt. In R, convert it with as.POSIXct().")
-        value = self.value(item)
-        if isinstance(value, np.ndarray):
-            value = pd.DataFrame(value.reshape(count, -1, order="F")).rename(
-                columns=lambda j: j + 1
-            )
-        if isinstance(value, pd.DataFrame):
-            is_one = value.shape[1] == 1
-            return [(name if is_one else f"{name}.{k}", part.array) for k, part in value.items()]
-        if not isinstance(value, pd.Series):
-            value = pd.Series(map(self.value, self.content(item)), dtype=object)
-        return [(name, value.array)]
+        if _is_frame(item):
+            return _prefixed(name, (yield self._columns_of_frame(item, place)))
+        if is_vector(item):
+            values = vector_values(item, partial(self.note, place))
+        elif item.type == "list":
+            cells = yield self._values(item.items(), [], place)
+            values = np.fromiter(cells, object, len(cells))
+        else:
+            raise ValueError(f"a column can't hold R's {(item.classes or [item.type])[0]!r}.")
+        if len(item.attribute("dim").integers()) > 1:
+            return _prefixed(name, [_Column(*pair) for pair in matrix_columns(item, values)])
+        return [_Column(name, values, self._contrasts(item, values, place), value_labels(item))]
 
-    def _slots(self, traits: _Traits) -> Any:
-        if "dgCMatrix" not in traits.classes:
-            return {name: self.value(item) for name, item in traits.items.items()}
-        from scipy import sparse
-
-        matrix = sparse.csc_array(tuple(map(traits.get, "xip")), shape=tuple(traits.get("Dim")))
-        matrix.check_format(full_check=True)
-        return matrix
-
-
-class _Traits:
-    """An object's attributes. Each is converted only if it is asked for."""
-
-    def __init__(self, converter: Converter, item: Any) -> None:
-        attributes = item.value[2] if kind_of(item) == "ALTREP" else item.attributes
-        self.converter, self.items = converter, converter.pairs(attributes)
-        self.classes = set(self.get("class", ()))
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self.converter.content(self.items[name]) if name in self.items else default
+    def _contrasts(self, item: RObject, values: Any, place: str) -> str | dict[str, Any] | None:
+        if "contrasts" not in item.attributes or not isinstance(values, pd.Categorical):
+            return None
+        try:
+            return _plain_contrasts(item.attribute("contrasts"), values.categories.tolist())
+        except _MALFORMED:
+            self.note(place, "the saved contrasts don't fit the levels, and were dropped.")
+            return None
 
 
-def _labels(names: Any, count: int) -> pd.Index:
-    return pd.RangeIndex(1, count + 1) if names is None else pd.Index(names)
+def _plain_contrasts(stored: RObject, levels: list[str]) -> str | dict[str, Any]:
+    """In the layout that `set_contrasts` gives them. R matches the rows to the levels by position."""
+    if stored.type == "character":
+        return stored.texts()[0]
+    if is_sparse(stored):
+        matrix = sparse_matrix(stored)
+        shape, names = matrix.shape, matrix.dimnames[1]
+        require_memory(shape[0] * shape[1], "a contrast matrix")
+        values = matrix.toarray()
+    else:
+        values = stored.numbers().reshape(stored.attribute("dim").integers(), order="F")
+        margins = stored.attribute("dimnames").items()
+        names = margins[1].texts() if margins else None
+    height, width = values.shape
+    if height != len(levels):
+        raise ValueError("there must be a row for each level")
+    names = names or [str(j + 1) for j in range(width)]
+    return {"levels": levels, "names": names, "values": values.astype(float).tolist()}
 
 
-def _as_character(number: float | None) -> str | None:
-    if number is None or number != number:
-        return None
-    return str(number) if isinstance(number, int) else format_number(number, 15)
+def _is_frame(item: RObject) -> bool:
+    """A record of vctrs is a list of fields of one length, as a frame is."""
+    return item.type == "list" and not {"data.frame", "vctrs_rcrd"}.isdisjoint(item.classes)
 
 
-def _typed(values: Any, traits: _Traits) -> Any:
-    """The values in the pandas type that stands for their R class."""
-    if "factor" in traits.classes:
-        return _factor(values, traits.get("levels"), "ordered" in traits.classes)
-    if "integer64" in traits.classes:
-        values = np.ma.masked_equal(values.view(np.int64), np.iinfo(np.int64).min)
-    if values.dtype.kind in "fi" and traits.classes & {"Date", "POSIXct", "difftime"}:
-        return _times(np.ma.filled(values.astype(float), np.nan), traits)
-    if values.dtype.kind == "O":
-        return values
-    if values.dtype.kind in "fc":
-        values[np.isnan(values)] = np.nan  # R's NA is a NaN that NumPy warns of
-        return values
-    plain, missing = np.ma.getdata(values), np.ma.getmaskarray(values)
-    if plain.dtype.kind == "b":
-        return pd.arrays.BooleanArray(plain, missing) if missing.any() else plain
-    plain = plain.astype(np.int64)
-    return pd.arrays.IntegerArray(plain, missing) if missing.any() else plain
+def _frame_index(names: RObject, columns: list[_Column]) -> pd.Index:
+    if names is NULL or names.length == 0:
+        return row_labels(NULL, len(columns[0].values) if columns else 0)
+    if names.type == "integer" and names.length == 2 and names.integers()[0] == NA_INTEGER:
+        return row_labels(NULL, abs(names.integers()[1]))  # R stores 1, 2, ..., n as NA and -n
+    return row_labels(names, names.length)
 
 
-def _factor(codes: Any, levels: Any, ordered: bool) -> pd.Categorical:
-    labels = pd.Index(["<NA>" if level is None else level for level in levels])
-    places, distinct = pd.factorize(labels)  # old versions of R let levels repeat
-    codes = np.append(-1, places)[np.ma.filled(codes, 0).astype(int)]
-    return pd.Categorical.from_codes(codes, distinct, ordered)
+def _prefixed(name: Any, columns: list[_Column]) -> list[_Column]:
+    for column in columns:
+        column.name = name if len(columns) == 1 else f"{name}.{column.name}"
+    return columns
 
 
-def _times(numbers: Any, traits: _Traits) -> Any:
-    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-    if "Date" in traits.classes:
-        return _ticks(np.floor(numbers) * _SECONDS["days"], "datetime64[s]")
-    if "difftime" in traits.classes:
-        return _ticks(numbers * _SECONDS[traits.get("units")[0]] * 1e6, "timedelta64[us]")
-    name = traits.get("tzone", [""])[0] or "UTC"
-    try:
-        zone = zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError):  # R too takes an unknown zone for UTC
-        zone = zoneinfo.ZoneInfo("UTC")
-    return (
-        pd.DatetimeIndex(_ticks(numbers * 1e6, "datetime64[us]"), tz="UTC").tz_convert(zone).array
-    )
+def _inside(place: str, name: Any, position: int) -> str:
+    """Where a part is, as R would write it."""
+    if len(place) > _LONGEST_PLACE:
+        return place
+    return f"{place}${name}" if name else f"{place}[[{position + 1}]]"
 
 
-def _ticks(counts: Any, dtype: str) -> Any:
-    return np.rint(counts).astype(dtype)
+def _cause(error: Exception) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return (
+            f"it has the text {error.object[:40]!r}, which is not {error.encoding}. Say what it "
+            "is, such as encoding='cp1252' for a file from Windows."
+        )
+    if isinstance(error, MemoryError):
+        return "the memory ran out."
+    if isinstance(error, ValueError) and str(error).endswith("."):  # a sentence of our own
+        return str(error)
+    return f"its parts don't fit its class ({error})."

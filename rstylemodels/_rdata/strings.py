@@ -1,10 +1,11 @@
-"""Character vectors of R's binary format, read many strings at a time.
+"""R's character vectors, read and decoded many strings at a time.
 
 Each string is four bytes of flags, four of length (-1 for NA), and its text (R Internals, 1.8).
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -16,45 +17,69 @@ from rstylemodels._base.arrays import IntArray
 
 STRING = 9  # the type, in the last byte of the flags
 _HEAD = 8
-_LATIN1, _UTF8, _ASCII = 1 << 2, 1 << 3, 1 << 6  # the marks that a string may carry
-_USUAL_MARKS = _LATIN1 | _UTF8 | _ASCII
-_WIDEST_LOOK = 1 << 18  # bytes, so that a search stays in cache
+_BYTES, _LATIN1, _UTF8, _ASCII = 1 << 1, 1 << 2, 1 << 3, 1 << 6  # the marks that a string may carry
+_CACHED = 1 << 5  # which old versions of R left in the file
+_USUAL_MARKS = _BYTES | _LATIN1 | _UTF8 | _CACHED | _ASCII
+_WINDOWS_LETTERS = {k: bytes([k]).decode("cp1252", "ignore") or chr(k) for k in range(128, 160)}
 
 
-def encoding_of(marks: int, native: str) -> str:
+def _encoding_of(marks: int, native: str) -> str:
     """As R does, read Latin-1 as Windows extends it."""
-    return "utf-8" if marks & _UTF8 else "cp1252" if marks & _LATIN1 else native
+    return "utf-8" if marks & (_UTF8 | _BYTES) else "cp1252" if marks & _LATIN1 else native
 
 
-@dataclass(frozen=True)
+def decoded(text: bytes, marks: int, native: str, errors: str = "strict") -> str:
+    try:
+        return text.decode(_encoding_of(marks, native))
+    except UnicodeDecodeError:
+        if marks & _LATIN1:  # five of its codes have no letter in Windows
+            return text.decode("latin-1").translate(_WINDOWS_LETTERS)
+        if marks & _BYTES:
+            return text.decode("utf-8", "backslashreplace")
+        return text.decode(native, errors)  # R doesn't check the text that it marks as UTF-8
+
+
+@dataclass(frozen=True, eq=False)
 class Strings:
     """A character vector, not yet decoded."""
 
     joined: bytes  # with a NUL between each two
     lengths: IntArray
     marks: IntArray
+    native: str  # the encoding of the strings that carry no mark
 
-    def objects(self, native: str) -> Any:
-        """An array of str and None."""
-        if (text := self._as_one_text(native)) is not None:
+    @classmethod
+    def of(cls, texts: Sequence[str | None]) -> Strings:
+        encoded = [(text or "").encode() for text in texts]
+        lengths = np.array([len(text) for text in encoded], int)
+        lengths[[text is None for text in texts]] = -1
+        return cls(b"\0".join(encoded), lengths, np.full(len(texts), _UTF8), "utf-8")
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def tolist(self, errors: str = "strict") -> list[Any]:
+        """Each is a str, or None for NA."""
+        items: list[Any]
+        if (text := self._as_one_text()) is not None:
             items = text.split("\0")
         else:
             sizes = np.maximum(self.lengths, 0)
             ends = np.cumsum(sizes + 1) - 1
             items = [
-                self.joined[end - size : end].decode(encoding_of(marks, native))
+                decoded(self.joined[end - size : end], marks, self.native, errors)
                 for end, size, marks in np.column_stack([ends, sizes, self.marks]).tolist()
             ]
-        values = np.fromiter(items, object, len(items))
-        values[self.lengths < 0] = None
-        return values
+        for place in np.flatnonzero(self.lengths < 0).tolist():
+            items[place] = None
+        return items
 
-    def column(self, native: str) -> Any:
+    def column(self) -> Any:
         """Where pandas keeps text in Arrow, no Python string need be made on the way."""
         dtype, missing = pd.Index([""]).dtype, self.lengths < 0
         is_arrow = getattr(dtype, "storage", None) == "pyarrow" and not missing.all()
-        if not is_arrow or (text := self._as_one_text(native)) is None:
-            return self.objects(native)
+        if not is_arrow or (text := self._as_one_text()) is None:
+            return np.fromiter(self.tolist(), object, len(self))
         arrow = import_module("pyarrow")
         whole = arrow.array([text], arrow.large_string())
         values = pd.array(import_module("pyarrow.compute").split_pattern(whole, "\0").values, dtype)
@@ -62,37 +87,29 @@ class Strings:
             values[missing] = None
         return values
 
-    def _as_one_text(self, native: str) -> str | None:
+    def _as_one_text(self) -> str | None:
         """None if the strings must be decoded one by one, if only to name the one that fails."""
-        marks = np.unique(self.marks[(self.marks != _ASCII) & (self.lengths > 0)]).tolist()
-        names = {encoding_of(mark, native) for mark in marks} or {"ascii"}
-        if len(names) > 1 or self.joined.count(0) >= len(self.lengths):
+        if self.joined.count(0) >= len(self):
             return None
+        if self.joined.isascii():
+            return self.joined.decode()
+        marks = np.unique(self.marks[(self.marks != _ASCII) & (self.lengths > 0)]).tolist()
+        names = {_encoding_of(mark, self.native) for mark in marks}
         try:
-            return self.joined.decode(names.pop())
+            return self.joined.decode(names.pop()) if len(names) == 1 else None
         except UnicodeDecodeError:
             return None
 
 
-def read_strings(content: bytes, at: int, count: int) -> tuple[Strings, int]:
-    """The `count` strings that start at `at`, and where they end."""
-    texts, lengths, marks, look = [], [], [], 32 * count
-    while count:
-        flags, sizes, size = _run(content, at, min(look, _WIDEST_LOOK), count)
-        texts.append(_without_heads(np.frombuffer(content, np.uint8, size, at), sizes))
-        lengths.append(sizes)
-        marks.append(flags >> 12)
-        at, count, look = at + size, count - len(sizes), 4 * size
-    return Strings(b"".join(texts)[1:], np.concatenate(lengths), np.concatenate(marks)), at
-
-
-def _run(content: bytes, at: int, look: int, most: int) -> tuple[IntArray, IntArray, int]:
+def find_run(content: bytes, at: int, look: int, most: int) -> tuple[IntArray, IntArray, int]:
     """The flags and lengths of one or more strings from `at` on, and the bytes that they take.
 
     Only a string's length says where the next one starts. So find whatever looks like a head in the
     next `look` bytes, and believe each for as long as the one before ends just there.
     """
     places = min(look, len(content) - at - _HEAD + 1)
+    if places < 1:
+        raise EOFError
     heads = np.ndarray(places, ">u8", content, at, strides=1)  # as read from every byte
     starts = np.flatnonzero(np.frombuffer(content, np.uint8, places, at + 3) == STRING)
     if not len(starts) or starts[0] or content[at]:
@@ -109,7 +126,7 @@ def _run(content: bytes, at: int, look: int, most: int) -> tuple[IntArray, IntAr
     return flags[:count], lengths[:count], int(ends[count - 1])
 
 
-def _without_heads(run: Any, lengths: IntArray) -> bytes:
+def without_heads(run: Any, lengths: IntArray) -> bytes:
     """Each string's text, after the NUL that its flags begin with."""
     sizes = _HEAD + np.maximum(lengths, 0)
     is_kept = np.ones(len(run), dtype=bool)

@@ -28,7 +28,6 @@ for (how in c("bzip2", "xz")) saveRDS(kinds, paste0("files/", how, ".rds"), comp
 saveRDS(kinds, "files/ascii.rds", ascii = TRUE)
 saveRDS(kinds, "files/version2.rds", version = 2)
 saveRDS(rawToChar(as.raw(c(0x63, 0x61, 0x66, 0xe9))), "files/windows.rds", version = 2)
-saveRDS(as.raw(1:3), "files/raw.rds")
 
 # The files that the docstrings read.
 visits <- data.frame(

@@ -90,8 +90,6 @@ def test_a_wrong_file_is_named(tmp_path):
         r.readRDS(FILES / "clinic.RData")
     with pytest.raises(ValueError, match=r"Read it with readRDS\(\)"):
         r.load(FILES / "visits.rds")
-    with pytest.raises(ValueError, match="type 'raw'"):
-        r.readRDS(FILES / "raw.rds")
     for content in (b"", b"a,b\n1,2\n", (FILES / "workspace.RData").read_bytes()[:-30]):
         (tmp_path / "bad.RData").write_bytes(content)
         with pytest.raises(ValueError, match="bad.RData is not a complete file"):
@@ -169,12 +167,12 @@ def test_a_string_from_old_r_may_hold_a_nul(tmp_path):
 
 
 def test_a_plain_file_that_is_cut_anywhere_or_miscounts_is_refused(tmp_path):
-    text = character_vector([b"one", None, b"", b"nine long"])
+    text = character_vector([b"one", None, b"", b"nine long"] * 10)
     frame = gzip.decompress((FILES / "visits.rds").read_bytes())
     damaged = [whole[:size] for whole in (text, frame) for size in range(len(whole))]
-    for number in (2**31 - 1, 5, -2):
+    for number in (2**31 - 1, 41, 5, -2):
         damaged += [text[:at] + struct.pack(">i", number) + text[at + 4 :] for at in (18, 26)]
     for content in damaged:
         (tmp_path / "bad.rds").write_bytes(content)
-        with pytest.raises(ValueError, match="not a complete file"):
+        with pytest.raises(ValueError, match="not a complete file|or else damaged"):
             r.readRDS(tmp_path / "bad.rds")
