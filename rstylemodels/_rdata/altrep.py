@@ -34,13 +34,12 @@ def alternative_vector(description: RObject, state: RObject, budget: MemoryBudge
         numbers, settings = state.items()
         build_text = partial(_as_character, numbers, settings, budget)
         return RObject("character", Deferred(numbers.length, build_text))
-    return RObject("raw", Deferred(None, partial(_refuse, form, package)))
+    return RObject("raw", Deferred(None, partial(_refuse, form, package), state))
 
 
 def _refuse(form: str, package: str) -> NoReturn:
     raise ValueError(
-        f"it is stored in a form, {form!r}, that only R's package {package!r} can read. "
-        "In R, save it with version = 2."
+        f"it is stored in a form, {form!r}, that only R's package {package!r} can read."
     )
 
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.memory import require_memory
 from rstylemodels._rdata.arrays import frame_of, matrix_columns, row_labels, shaped
 from rstylemodels._rdata.matrices import is_sparse, sparse_matrix
 from rstylemodels._rdata.objects import ATOMIC_TYPES, NA_INTEGER, NULL, UNBOUND, RObject
@@ -157,7 +156,10 @@ class Converter:
         try:
             return _plain_contrasts(item.attribute("contrasts"), values.categories.tolist())
         except _MALFORMED:
-            self.note(place, "the saved contrasts don't fit the levels, and were dropped.")
+            self.note(
+                place,
+                "the saved contrasts were dropped, as they are no plain matrix with a row for each level.",
+            )
             return None
 
 
@@ -165,20 +167,14 @@ def _plain_contrasts(stored: RObject, levels: list[str]) -> str | dict[str, Any]
     """In the layout that `set_contrasts` gives them. R matches the rows to the levels by position."""
     if stored.type == "character":
         return stored.texts()[0]
-    if is_sparse(stored):
-        matrix = sparse_matrix(stored)
-        shape, names = matrix.shape, matrix.dimnames[1]
-        require_memory(shape[0] * shape[1], "a contrast matrix")
-        values = matrix.toarray()
-    else:
-        values = stored.numbers().reshape(stored.attribute("dim").integers(), order="F")
-        margins = stored.attribute("dimnames").items()
-        names = margins[1].texts() if margins else None
+    values = stored.numbers().reshape(stored.attribute("dim").integers(), order="F")
+    margins = stored.attribute("dimnames").items()
+    names = margins[1].texts() if margins else None
     height, width = values.shape
     if height != len(levels):
         raise ValueError("there must be a row for each level")
     names = names or [str(j + 1) for j in range(width)]
-    return {"levels": levels, "names": names, "values": values.astype(float).tolist()}
+    return {"levels": levels, "names": names, "values": values.tolist()}
 
 
 def _is_frame(item: RObject) -> bool:

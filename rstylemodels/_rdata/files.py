@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import bz2
-import io
 import lzma
 import os
 import re
+import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,10 +19,21 @@ from rstylemodels._rdata.objects import RObject
 from rstylemodels._rdata.parser import extends_ascii, parse
 from rstylemodels._rdata.streams import AsciiStream, BinaryStream, TooLargeError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip_ng.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+    b"\x28\xb5": zstd.open,
+}
 _FORMATS = {b"X": BinaryStream, b"B": BinaryStream, b"A": AsciiStream}
 _WORKSPACE = re.compile(rb"RD[XBA][1-9]")
 _ANOTHER_OBJECT = re.compile(rb"(RD[XBA][23]|[XBA])\r?\n")
-_DAMAGE = (ValueError, OverflowError, OSError, lzma.LZMAError, zlib_ng.error)
+_DAMAGE = (ValueError, OverflowError, OSError, lzma.LZMAError, zlib_ng.error, zstd.ZstdError)
 
 
 @dataclass(frozen=True)
@@ -67,22 +77,3 @@ def _read(plain: IO[bytes], encoding: str | None, name: str) -> RFile:
     elif following:
         raise ValueError("it goes on after its last object")
     return RFile(root, is_workspace)
-
-
-def _open_zstd(stored: IO[bytes]) -> IO[bytes]:
-    try:
-        arrow = import_module("pyarrow")
-    except ImportError:
-        raise ImportError(
-            "this file is compressed by zstd, and reading that needs pyarrow: pip install pyarrow"
-        ) from None
-    return io.BufferedReader(arrow.CompressedInputStream(stored, "zstd"))
-
-
-_DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip_ng.open,
-    b"BZ": bz2.open,
-    b"\xfd7": lzma.open,
-    b"]\0": lzma.open,
-    b"\x28\xb5": _open_zstd,
-}

@@ -24,6 +24,7 @@ class Deferred:
 
     length: int | None  # None if only an R package can tell
     build: Callable[[], Any]
+    state: RObject | None = None  # what that package stored
 
 
 @dataclass(eq=False, repr=False, slots=True)

@@ -2,6 +2,8 @@
 suppressMessages({library(Matrix); library(lubridate)})
 Sys.setenv(TZ = "Asia/Tokyo")
 column <- function(x) structure(list(x = x), class = "data.frame", row.names = c(NA, -length(x)))
+# As R stores it where TZ is not set.
+local_time <- function(x) `attr<-`(as.POSIXlt(x), "tzone", c("", "JST", "JDT"))
 out <- list()
 
 clock <- c("2022-01-10 08:30:15.5", "2022-07-10 23:59:59", NA, "1969-12-31 12:00:00")
@@ -12,7 +14,7 @@ times <- list(
   utc = as.POSIXlt(clock, "UTC"), zoned = as.POSIXlt(clock, "America/New_York"), overflowing = overflowing,
   repeated_hour = as.POSIXlt(as.POSIXct("2022-11-06 05:30", "UTC") + c(0, 3600), "America/New_York"),
   offset = strptime("2022-01-10 08:30 +0300", "%F %R %z", "Europe/Paris"),
-  local = as.POSIXlt(as.POSIXct(clock)), unnamed = as.POSIXct(clock),
+  local = local_time(as.POSIXct(clock)), unnamed = as.POSIXct(clock),
   west = as.POSIXct(clock, "UTC+5"), bracketed = as.POSIXct(clock, "<+0330>-3:30"),
   etc = as.POSIXct(clock, "Etc/GMT+5"), west_fields = as.POSIXlt(clock, "UTC+5"))
 out$times <- lapply(times, column)
@@ -68,8 +70,7 @@ looms <- transform(warpbreaks, load = ordered(rep(1:3, 18)))
 coded <- list(
   matrix = within(looms, contrasts(tension) <- contr.sum(3)),
   named = within(looms, { contrasts(tension) <- "contr.helmert"; contrasts(load) <- "contr.treatment" }),
-  fewer = within(looms, contrasts(tension, 1) <- cbind(trend = c(-1, 0, 2))),
-  sparse = within(looms, contrasts(tension) <- contr.sum(3, sparse = TRUE)))
+  fewer = within(looms, contrasts(tension, 1) <- cbind(trend = c(-1, 0, 2))))
 out$coded <- coded
 out$coefficients <- lapply(coded, function(d) coef(lm(breaks ~ tension + load, d)))
 
@@ -85,6 +86,6 @@ saveRDS(out, "files/classes.rds", compress = "xz")
 
 # Each of these loses something on the way.
 saveRDS(file = "files/lossy.rds", list(
-  endless = .Date(c(0, Inf)), nowhere = .POSIXct(0, "Nowhere/Town"), local = as.POSIXlt("2020-01-01 10:00"),
+  endless = .Date(c(0, Inf)), nowhere = .POSIXct(0, "Nowhere/Town"), local = local_time("2020-01-01 10:00"),
   interval = interval(.POSIXct(0, "UTC"), .POSIXct(10, "UTC")), distances = dist(1:3), cube = Titanic,
   packed = structure(5L, class = c("booltype", "bit"))))

@@ -1,7 +1,6 @@
 # Writes the files that test_formats.py reads. Run it from this folder.
 visits <- readRDS("files/visits.rds")
 at <- function(name) file.path("files", name)
-bare <- function(f) `environment<-`(f, globalenv())
 
 # An object of every type that isn't data, between two frames.
 first <- last <- visits
@@ -26,7 +25,7 @@ framed <- new("Framed", visits)
 bytes <- as.raw(c(0, 7, 255))
 numbers <- c(1 + 2i, NA)
 doubles <- c(0.1, NA, NaN, Inf, -Inf, 1e-300)
-text <- rep(c("a b\n\t\"\\?'\u00e9\001", "", NA, "NA"), 10)
+text <- rep(c("a b\n\t\"\\?'\u00e9\u0001", "", NA, "NA"), 10)
 pairs <- pairlist(a = 1, b = "two")
 delayedAssign("forced", 1 + 2); invisible(forced)
 delayedAssign("unforced", stop("never run"))
@@ -37,7 +36,7 @@ store <- function(name, ...) suppressWarnings(save(list = kept, file = at(name),
 store("types.RData")
 store("types_version2.RData", version = 2, compress = "bzip2")
 store("types_ascii.RData", ascii = TRUE, compress = "xz")
-store("types_hexadecimal.RData", ascii = NA, compress = "gzip")
+writeBin(serialize(doubles, NULL, ascii = NA), at("hexadecimal.rds"))
 suppressWarnings(save(visits, file = at("version1.RData"), version = 1))
 writeBin(serialize(visits, NULL, xdr = FALSE), at("native.rds"))
 saveRDS(visits, at("zstd.rds"), compress = "zstd")
@@ -60,7 +59,8 @@ holder <- list(good = 1, broken = broken)
 windows <- rawToChar(as.raw(c(0x63, 0x61, 0x66, 0xe9)))
 partly <- data.frame(n = 1:2)
 partly$moment <- clock::as_sys_time(as.Date("2020-01-01") + 0:1)
-save(endless, broken, holder, windows, partly, visits, file = at("unusable.RData"))
+booster <- xgboost::xgb.train(list(nthread = 1), xgboost::xgb.DMatrix(cbind(1:4 / 2), label = 1:4), 1)
+save(endless, broken, holder, windows, partly, booster, visits, file = at("unusable.RData"))
 
 marked <- function(x, mark) `Encoding<-`(rawToChar(as.raw(x)), mark)
 saveRDS(c(marked(c(0x80, 0x81, 0xe9), "latin1"), marked(c(0x61, 0xe9), "bytes"), marked(0xe9, "UTF-8")),

@@ -96,7 +96,7 @@ def test_sparse_matrices(saved):
     assert saved["sparse"][3].dimnames == (list("abcde"), list("abcde"))
 
 
-@pytest.mark.parametrize("name", ["matrix", "named", "fewer", "sparse"])
+@pytest.mark.parametrize("name", ["matrix", "named", "fewer"])
 def test_contrasts_travel_with_the_frame(saved, name):
     model = r.lm("breaks ~ tension + load", saved["coded"][name])
     assert r.coef(model).to_dict() == pytest.approx(saved["coefficients"][name].to_dict())

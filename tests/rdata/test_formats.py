@@ -4,7 +4,6 @@ import gzip
 import lzma
 import random
 import struct
-import sys
 import tracemalloc
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from rstylemodels._rdata.files import read_file
 
 FILES = Path(__file__).parent / "files"
 HEADER = b"X\n" + struct.pack(">3i", 2, 0x40000, 0x20300)
-WORKSPACES = ["types", "types_version2", "types_ascii", "types_hexadecimal"]
+WORKSPACES = ["types", "types_version2", "types_ascii"]
 
 
 def assert_visits(frame):
@@ -82,10 +81,9 @@ def test_other_formats(name):
     assert_visits(r.readRDS(FILES / f"{name}.rds"))
 
 
-def test_zstd_names_the_package_that_it_needs(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(ImportError, match="zstd.*pip install pyarrow"):
-        r.readRDS(FILES / "zstd.rds")
+def test_ascii_with_hexadecimal_numbers():
+    found = r.readRDS(FILES / "hexadecimal.rds")
+    np.testing.assert_array_equal(found, [0.1, np.nan, np.nan, np.inf, -np.inf, 1e-300])
 
 
 def test_persistent_names():
@@ -145,6 +143,7 @@ def test_what_cannot_be_converted_is_named_and_costs_nothing_else():
         "'endless': left out, as reading it needs",
         "'holder$broken' and 'broken': left out, as it is a factor with a code that has no level",
         "'partly$moment': left out, as only R's package clock",
+        "only R's package 'xgboost' can read",
         "encoding='cp1252'",
     ):
         assert words in heard
