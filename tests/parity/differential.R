@@ -1,5 +1,6 @@
 # Answers differential.py: a line of JSON in, with a fit and its checks, and a line of JSON out.
 source("prelude.R")
+source("differential_proofs.R")
 .values <- function(v) I(if (is.factor(v)) as.character(v) else as.vector(v))
 .attempt <- function(code) {
   .records <<- list(list(fitted = TRUE))
@@ -11,11 +12,12 @@ source("prelude.R")
     c(.records[[length(.records)]], warnings = paste(unique(said), collapse = " "))
   }, error = function(e) list(error = conditionMessage(e)))
 }
-contr.exact <- function(...) zapsmall(contr.poly(...), 15)
 .input <- file("stdin", "r")
+.lasting <- ls()
 while (length(.line <- readLines(.input, 1))) {
   .steps <- jsonlite::fromJSON(.line)
-  options(contrasts = c("contr.treatment", "contr.poly"))
+  rm(list = setdiff(ls(), .lasting))
+  options(contrasts = c("contr.treatment", "contr.poly"), digits = 7)
   .answers <- list(.attempt(.steps[1]))
   if (is.null(.answers[[1]]$error)) .answers <- c(.answers, lapply(.steps[-1], .attempt))
   cat(jsonlite::toJSON(.answers, auto_unbox = TRUE, digits = I(17), na = "string"), "\n")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -90,7 +91,7 @@ class Case:
         arguments = "".join(f", {name}={value}" for name, value in self.arguments.items())
         return f"{self.model}({self.formula!r}, data=d{arguments})"
 
-    @property
+    @cached_property
     def setup(self) -> str:
         return f"d = {literal(self.data)}\nnew = {literal(self.new)}\nset_seed(1)\nm = {self.call}"
 

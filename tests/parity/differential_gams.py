@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from differential_sides import FIT, Trial, as_array, disagreement
+from differential_numbers import Numbers
+from differential_sides import FIT, Answers, as_array
+from differential_trial import Trial
 from scipy.linalg import null_space
 
 SCORE = "check(m.gcv_ubre, tol=1e-5)"
@@ -21,75 +24,88 @@ def offset_argument(t: Trial) -> Trial | None:
     formula = re.sub(
         r"( \+ offset\((.*)\))?$", rf" + offset(\2 + {offset[1:-1]})", t.case.formula, count=1
     )
-    after = t.rerun(formula=formula, arguments=arguments)
-    return after.keeping(t, "check")
+    return t.restated(formula=formula, arguments=arguments).cutting(r"^Formula:\n(.+\n)+")
 
 
 def units(t: Trial) -> Trial | None:
+    """R gets ordinary units, and its numbers must be ours but for powers of ten."""
     names = [name for name in ("x", "twin", "y") if name in t.case.data]
     units = {name: 10.0 ** np.round(np.log10(t.case.data[name].std() or 1)) for name in names}
     if all(1e-3 < unit < 1e3 for unit in units.values()):
         return None
     data, new = (d.assign(**{n: d[n] / units[n] for n in names}) for d in (t.case.data, t.case.new))
-    after = t.rerun(data=data, new=new)
-    is_same = np.allclose(
-        after.model.mu * units.get("y", 1),
-        t.model.mu,
-        rtol=0,
-        atol=1e-3 * np.ptp(t.model.response.y),
-    )
-    return after if is_same and SCORE in t.problems and SCORE not in after.problems else None
+    unit, is_gcv = units.get("y", 1), t.model.method == "GCV.Cp"
+    after = replace(t, theirs=t.ask(data=data, new=new)).cutting(r"(?<=ML)( score:| =) +\S+")
+    after = after.forgiving("fitted|predict", lambda n: abs(n.mine / unit - n.theirs) <= n.slack)
+    squares = "deviance|gcv_ubre" if is_gcv else "deviance"
+    after = after.forgiving(squares, lambda n: abs(n.mine / unit**2 - n.theirs) <= n.slack)
+    shift = 2 * t.model.nobs() * np.log(unit)
+    after = after.forgiving("AIC", lambda n: abs(n.mine - shift - n.theirs) <= n.slack)
+    after = after.forgiving("prints", _powers_apart)
+    return t.settling((after if is_gcv else after.forgiving("gcv_ubre", _logs_apart)).settled)
 
 
-def _at_their_smoothness(t: Trial) -> Trial | None:
-    """Both sides with the smoothing parameters that R chose, if those are others."""
-    if "columns" not in t.theirs.get(SCORE, {}) or not len(t.model.sp) or _has_no_minimum(t):
-        return None
-    sp = as_array(t.ask(checks=["check(m.sp)"])["check(m.sp)"])[0]
-    if np.allclose(t.model.sp, sp, rtol=1e-4, atol=0):
-        return None
-    after = t.rerun(arguments=t.given(sp=sp.tolist()))
-    return after if after.problems.keys() <= t.problems.keys() else None
+def _powers_apart(n: Numbers) -> np.ndarray:
+    factor = 10 ** np.round(np.log10(np.abs(n.mine / n.theirs)))
+    return (factor != 1) & (abs(n.mine / factor - n.theirs) <= n.slack + 5e-3 * abs(n.theirs))
 
 
-def _scores_worse(t: Trial) -> bool:
-    return (
-        "differ" in t.problems.get(SCORE, "")
-        and t.model.gcv_ubre > as_array(t.theirs[SCORE]).item()
-    )
+def _logs_apart(n: Numbers) -> np.ndarray:
+    """Each row and each unpenalised column adds the log of its unit to the score."""
+    steps = (n.mine - n.theirs) / np.log(10)
+    return abs(steps - np.round(steps)) <= n.slack
+
+
+def _at_our_smoothness(t: Trial, **changes) -> Answers:
+    """mgcv reports the weights of its last iteration but one, so it is asked for more of them."""
+    sp = {"sp": t.model.sp.tolist()} if len(t.model.sp) else {}
+    return t.ask(arguments=t.given(control={"epsilon": 1e-13}, **sp), **changes)
+
+
+def _score(answers: Answers) -> float:
+    return as_array(answers[SCORE]).item() if "columns" in answers.get(SCORE, {}) else np.nan
 
 
 def other_smoothness(t: Trial) -> Trial | None:
-    return None if _scores_worse(t) else _at_their_smoothness(t)
-
-
-def early_stop(t: Trial) -> Trial | None:
-    """mgcv reports the weights of its last iteration but one, so it is asked for more of them."""
-    tight = {"control": '{"epsilon": 1e-13}'}
-    if not len(t.model.sp):
-        return replace(t, theirs=t.ask(arguments=t.case.arguments | tight))
-    answers = t.ask(arguments=t.given(sp=t.model.sp.tolist()) | tight)
-    return t.excusing(lambda c: c in answers and not disagreement(t.mine[c], answers[c]))
+    """At our smoothing parameters mgcv must score no worse than at its own, and give our answers."""
+    answers, best = _at_our_smoothness(t), _score(t.theirs)
+    if not (_score(answers) <= best + 1e-5 * abs(best) or _has_no_minimum(t)):
+        return None
+    after = replace(t, theirs=t.theirs | answers).cutting(r"^Formula:\n(.+\n)+")
+    if t.model.method == "GCV.Cp" or not len(t.model.sp):
+        return after
+    # With sp given, mgcv's AIC leaves out their uncertainty, which adds at most edf1 - edf.
+    check = "check(total(m.edf1 - m.edf))"
+    most = _at_our_smoothness(t, checks=[check]).get(check, {})
+    most = 2 * as_array(most).item() if "columns" in most else 0
+    return after.forgiving(
+        "AIC", lambda n: np.abs(n.mine - n.theirs - most / 2) <= most / 2 + n.slack
+    )
 
 
 def symmetric_values(t: Trial) -> Trial | None:
-    """Rounding then signs one of a thin plate's reflections. Both sides get slightly bent values."""
-    data, new = t.case.data, t.case.new
-    for name in set(re.findall(r's\(([xz])(?!, bs = "(?:cr|ps))', t.case.formula)):
-        values = np.unique(t.model.training_variable(name))
-        if np.ptp(values + values[::-1]) < 1e-9 * np.ptp(values):
-            data, new = (_bent(rows, t.case.data, name) for rows in (data, new))
-    if data is t.case.data:
+    """Rounding then signs a thin plate's reflections. Bending the values makes R take each sign."""
+    names = sorted(set(re.findall(r's\(([xz])(?!, bs = "(?:cr|ps))', t.case.formula)))
+    names = [name for name in names if _is_symmetric(np.unique(t.model.training_variable(name)))]
+    if not names:
         return None
-    after = t.rerun(data=data, new=new)
-    is_near = np.abs(after.model.mu - t.model.mu).max() < 0.01 * np.ptp(t.model.response.y)
-    return after if is_near and len(after.problems) < len(t.problems) else None
+    others = []
+    for size, signs in product((1e-6, 1e-9), product((1, -1), repeat=len(names))):
+        data, new = t.case.data, t.case.new
+        for name, sign in zip(names, signs, strict=True):
+            data, new = (_bent(rows, t.case.data, name, sign * size) for rows in (data, new))
+        others += [t.ask(data=data, new=new), _at_our_smoothness(t, data=data, new=new)]
+    return t.matching(others).within_spread(others[::2], 1, "gcv_ubre|prints")
 
 
-def _bent(rows: pd.DataFrame, training: pd.DataFrame, name: str) -> pd.DataFrame:
+def _is_symmetric(values: np.ndarray) -> bool:
+    return np.ptp(values + values[::-1]) < 1e-9 * np.ptp(values)
+
+
+def _bent(rows: pd.DataFrame, training: pd.DataFrame, name: str, size: float) -> pd.DataFrame:
     """`z > 0` holds where it did, and a twin stays aliased."""
     x, origin = rows[name], 0 if name == "z" else training[name].min()
-    bend = 1e-4 * (x - origin) ** 2 / (training[name].max() - training[name].min())
+    bend = size * (x - origin) ** 2 / (training[name].max() - training[name].min())
     if "twin" in rows and abs(training[name].corr(training.twin)) > 1 - 1e-9:
         slope = np.polyfit(*training[[name, "twin"]].dropna().to_numpy().T, 1)[0]
         rows = rows.assign(twin=rows.twin + float(f"{slope:.6g}") * bend.fillna(0))
@@ -113,7 +129,10 @@ def _has_no_minimum(t: Trial) -> bool:
 
 
 def no_minimum(t: Trial) -> Trial | None:
-    return t.without("") if _has_no_minimum(t) else None
+    """We warn that the fit is arbitrary. Our score must still be as low as mgcv's."""
+    best = _score(t.theirs)
+    is_as_low = not _score(t.mine) > best + 1e-3 * abs(best)
+    return t.without("") if _has_no_minimum(t) and is_as_low else None
 
 
 def _aliased_labels(model) -> list[str]:

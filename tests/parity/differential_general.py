@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import replace
-from operator import itemgetter
 
 import numpy as np
 import pandas as pd
-from compare import NUMBER, Record, _without_call
-from differential_sides import FIT, Trial, as_array, disagreement, own_answers
+from compare import NUMBER, _without_call
+from differential_sides import FIT, Answers, as_array, disagreement, own_answers
+from differential_trial import Trial
 
 import rstylemodels
 from rstylemodels._fit.irls import deviance_floor
+
+NO_VALID_STEP = (
+    "inner loop|no valid set|cannot find valid start|NA/NaN/Inf in|invalid linear predictor"
+)
 
 
 def _within(t: Trial, check: str, distance: float) -> bool:
@@ -28,12 +31,29 @@ def zero_weights(t: Trial) -> Trial | None:
     if not any(t.case.data.eval(f"~({test})").any() for test in tests):
         return None
     tests += [f"({t.case.arguments['subset'][1:-1]})"] if "subset" in t.case.arguments else []
-    after = t.rerun(arguments=t.given(subset=" & ".join(tests)))
-    return after.keeping(t, "deviance|AIC|gcv_ubre|cptable")
+    return t.on_rows(arguments=t.given(subset=" & ".join(tests)))
+
+
+def missing_in_poly(t: Trial) -> Trial | None:
+    is_stopped = "missing values are not allowed in 'poly'" in str(t.theirs)
+    return t.amending(before="poly <- .complete.poly") if is_stopped else None
+
+
+def untyped_column(t: Trial) -> Trial | None:
+    """R reads a column of NA as logical, so it is given the type that the column has in `d`."""
+    empty = [name for name in t.case.new if t.case.new[name].isna().all()]
+    if not empty:
+        return None
+    return t.amending(after="; ".join(f"new${name} <- d${name}[NA_integer_]" for name in empty))
 
 
 def no_coefficient(t: Trial) -> Trial | None:
-    return None if t.model.rank else t.without(r"summary|se_fit|interval")
+    """Nothing is estimated, so each new row has a standard error of zero."""
+    if t.model.rank:
+        return None
+    errors = t.mine["check(predict(m, new, se_fit=True).se_fit)"]
+    is_certain = "columns" in errors and not np.nansum(np.abs(as_array(errors)))
+    return t.without(r"summary|se_fit|interval") if is_certain else None
 
 
 def learned_transforms(t: Trial) -> Trial | None:
@@ -55,18 +75,7 @@ def learned_transforms(t: Trial) -> Trial | None:
 def dropped_contrasts(t: Trial) -> Trial | None:
     if "contrasts dropped" not in t.theirs[FIT].get("warnings", ""):
         return None
-    # R does keep the contrasts that an argument gives, so give them to a copy of the factor.
-    found = dict(re.findall(r"C\((\w), ([\w.]+)\)", t.case.formula))
-    contrasts = json.loads(t.case.arguments.get("contrasts", "{}"))
-    contrasts |= {2 * name: scheme for name, scheme in found.items()}
-    copies = {2 * name: itemgetter(name) for name in found}
-    after = t.rerun(
-        formula=re.sub(r"C\((\w), [\w.]+\)", r"\1\1", t.case.formula),
-        arguments=t.case.arguments | {"contrasts": json.dumps(contrasts)},
-        data=t.case.data.assign(**copies),
-        new=t.case.new.assign(**copies),
-    )
-    return after.keeping(t, "fitted|predict")
+    return t.amending(after="C <- .narrow.C(m$xlevels); m <- update(m)")
 
 
 def missing_but_aliased(t: Trial) -> Trial | None:
@@ -85,23 +94,16 @@ def exact_contrasts(t: Trial) -> Trial | None:
         return None
     preamble = 'options(contrasts = c("contr.treatment", "contr.exact"))'
     arguments = {k: v.replace("contr.poly", "contr.exact") for k, v in t.case.arguments.items()}
-    answers = t.ask(preamble, arguments=arguments)
-    settled = [c for c in t.problems if c in answers and not disagreement(t.mine[c], answers[c])]
-    return t.excusing(settled.__contains__)
+    return t.matching([t.ask(preamble, arguments=arguments)])
 
 
 def huge_offset(t: Trial) -> Trial | None:
-    """Taking it from the response leaves eight digits or fewer of that."""
+    """Taking it from the response leaves eight digits or fewer of that, and only those are lost."""
     noise = 1e-16 * np.abs(t.model.model_frame.shift).max()
-    if noise < 1e-8 * np.abs(t.model.response.y).max() or not t.model.is_least_squares:
+    lost = noise / np.abs(t.model.response.y).max()
+    if lost < 1e-8 or not t.model.is_least_squares:
         return None
-    if "check(fitted(m))" in t.problems and not _within(t, "check(fitted(m))", 1e3 * noise):
-        return None
-    return (
-        t.without("m")
-        if t.model.deviance < 1e4 * t.model.response.weights @ t.model.response.y**2
-        else None
-    )
+    return t.forgiving("", lambda n: n.gaps <= n.slack + 1e3 * np.fmax(noise, lost * abs(n.theirs)))
 
 
 def _is_perfect(t: Trial) -> bool:
@@ -109,44 +111,97 @@ def _is_perfect(t: Trial) -> bool:
     return np.abs(y - t.model.mu).max() <= 1e-8 * (np.abs(y).max() or 1)
 
 
+def _residual_noise(t: Trial) -> float:
+    """What rounding leaves of a zero residual. A deviance residual is the square root of that."""
+    y, weights = t.model.response.y, t.model.response.weights
+    if t.case.model == "glm" and "gaussian(" not in t.case.call.replace("_gaussian", ""):
+        return 1e-7 * np.sqrt(np.max(weights * np.maximum(y, 1)))
+    size = np.abs(y).max() + np.abs(t.model.model_frame.shift).max()
+    return 1e-9 * size * np.sqrt(max(weights.max(), 1))
+
+
 def perfect_fit(t: Trial) -> Trial | None:
-    if not _is_perfect(t) or (t.case.model == "lm" and t.model.df_residual == 0):
+    """An estimated dispersion is then rounding, and so are the tests and the AIC that divide by it."""
+    if not _is_perfect(t) or not t.r.holds(
+        t.case,
+        "max(abs(resid(m, 'response')), na.rm = TRUE) <= 1e-8 * max(abs(fitted(m)), 1e-300, na.rm = TRUE)",
+    ):
         return None
-    return t.without(r"resid|deviance|AIC|summary|prints|se_fit|interval")
+    if not re.search(r"=(binomial|poisson)\(", t.case.call):
+        t = _with_our_dispersion(t).cutting(r"AIC: .*|^F-statistic.*")
+        t = _without_tests(t) if t.model.df_residual else t
+    # Where a mean is on the edge of its range, the iterations stop at a deviance near 1e-9.
+    is_on_edge = "perfect separation" in t.mine[FIT]["warnings"]
+    noise = max(_residual_noise(t), 1e-4 * is_on_edge)
+    t = t.forgiving("", lambda n: n.are_below(noise))
+    if t.model.df_residual:
+        return t
+    return t.forgiving("", lambda n: n.are_below(noise) | ~np.isfinite([n.mine, n.theirs]).any(0))
+
+
+def _with_our_dispersion(t: Trial) -> Trial:
+    """A normal likelihood needs only the deviance. The Gamma's hangs on every residual."""
+    if t.case.model == "lm" or "Gamma" in t.case.call or not t.model.deviance > 0:
+        return t.without("AIC")
+    aic = f"m$family$aic(m$y, 1, m$fitted.values, m$prior.weights, {float(t.model.deviance)!r})"
+    return t.matching([t.ask(after=f"m$aic <- {aic} + 2 * m$rank")])
+
+
+def _without_tests(t: Trial) -> Trial:
+    def cut(answers: Answers) -> Answers:
+        table = answers.get(check := "check(coef(summary(m)))", {})
+        first = {part: table[part][:2] for part in ("columns", "colnames") if part in table}
+        return answers | {check: table | first} if table else answers
+
+    t = t.cutting(
+        r"^(?=.*\d +\S+ +\S+ +\S)(.*?)( +<? ?(-?\d[-+.\de]*|NaN|NA|-?Inf)){2}[ *.]*$", r"\1"
+    )
+    return replace(t, mine=cut(t.mine), theirs=cut(t.theirs))
 
 
 def zero_residuals(t: Trial) -> Trial | None:
-    model = t.model
-    size = np.abs(model.response.y).max() + np.abs(model.model_frame.shift).max()
-    if np.abs(model.response.y - model.mu).min() > 1e-9 * size:
+    """Only residuals that are zero on both sides may differ."""
+    noise = _residual_noise(t)
+    if np.abs(t.model.response.y - t.model.mu).min() > 1e-9 * np.abs(t.model.mu).max() + noise:
         return None
-    t = t.cutting(r"Residuals:\n +\d(.+\n)+")
-    # A deviance residual is a square root, and so is its rounding error.
-    reach = 1e-7 * np.sqrt(np.max(model.response.weights * np.maximum(model.response.y, 1)))
-    return t.excusing(lambda c: t.case.model == "glm" and "resid" in c and _within(t, c, reach))
+    t = t.forgiving("resid", lambda n: n.are_below(noise))
+    return t.forgiving_part(r"Residuals:\n(.+\n)+", lambda n: n.are_below(noise))
 
 
 def zero_estimates(t: Trial) -> Trial | None:
     effects = (t.model.coef() * t.model.model_matrix().abs().max()).abs()
-    is_zero = effects < 1e-9 * max(np.abs(t.model.eta).max(), t.case.model == "glm")
+    size = max(np.abs(t.model.eta).max(), t.case.model == "glm")
+    is_zero = effects < 1e-9 * size
     if not is_zero.any():
         return None
-    t = t.masking(["check(coef(m))"], np.flatnonzero(is_zero))
-    t = t.masking(["check(coef(summary(m)))"], np.flatnonzero(is_zero[effects.notna()]))
-    return t.cutting(r"^Coefficients:.*\n(.+\n)+")
+    floors = 1e-9 * size / t.model.model_matrix().abs().max()[is_zero]
+    noise = max(floors.max(), _residual_noise(t))
+    t = t.forgiving(r"coef|prints\((m|summary)", lambda n: n.are_below(noise))
+    return t.forgiving(
+        r"coef\(summary", lambda n: n.are_below(noise) | n.are_below(1e-7)
+    )  # t values
 
 
-def zero_change(t: Trial) -> Trial:
-    """R's table shows a change under 1e-12 of its largest sum."""
+def zero_change(t: Trial) -> Trial | None:
+    """A change of either sign may print, and only a positive one gets a test."""
+    noise = 1e-12 * t.model.deviance + 1e-28 * t.model.mu @ t.model.mu
+    tables = [c.replace("prints", "check") for c in t.problems if "anova" in c]
+    changes = [
+        as_array(table)[j]
+        for table in own_answers(replace(t.case, checks=tables)).values()
+        for j, name in enumerate(table.get("colnames", []))
+        if name in ("Sum Sq", "Sum of Sq", "Deviance")
+    ]
+    if not any(np.any(np.abs(column) < noise) for column in changes):
+        return None
+    t = t.forgiving("anova", lambda n: n.are_below(noise)).banked()
 
-    def shows_rounding(check: str) -> bool:
-        texts = [side[check].get("text", "") for side in (t.mine, t.theirs)]
-        sizes = np.abs(
-            [float(n) for text in texts for n in re.findall(r"(?m)\d\.?\d*e-\d+(?= +\d| *$)", text)]
-        )
-        return bool(np.any(sizes < 1e-12 * t.model.deviance + 1e-28 * t.model.mu @ t.model.mu))
+    def without_test(line: re.Match) -> str:
+        changes = re.finditer(r"(?<= )-?\d\.?\d*e-\d+", line[0])
+        change = next((c for c in changes if abs(float(c[0])) < noise), None)
+        return line[0][: change.start()] if change else line[0]
 
-    return t.excusing(lambda check: "anova" in check and shows_rounding(check))
+    return t.cutting(r"^\d+ .*", without_test).forgiving("anova", lambda n: n.are_below(noise))
 
 
 def row_labels(t: Trial) -> Trial:
@@ -180,27 +235,34 @@ def tiny_deviance(t: Trial) -> Trial | None:
 
 
 def runaway_fit(t: Trial) -> Trial | None:
-    """Both sides start from our estimates, and R must then stay at our deviance."""
-    if not _their_deviance(t) > 1.001 * t.model.deviance + 1e-4:
+    """R stopped, or ended higher. Started from our estimates, it must give our answers."""
+    is_stopped = re.search(NO_VALID_STEP, t.theirs[FIT].get("error", ""))
+    if not (is_stopped or _their_deviance(t) > 1.001 * t.model.deviance + 1e-4):
         return None
-    after = t.rerun(arguments=t.given(start=t.model.estimates.tolist()))
-    gain = t.model.deviance - _their_deviance(after)
-    return after if gain < 1e-6 * t.model.null_deviance or not t.model.converged else None
+    after = t.restated(arguments=t.given(start=t.model.estimates.tolist()))
+    if not t.model.converged:  # which we warn of; only the deviance at our estimates can be checked
+        return t.without("") if is_stopped or _deviance_holds(t) else None
+    return after.loosening("", 1e-3).cutting(r"iterations: \d+")
+
+
+def _deviance_holds(t: Trial) -> bool:
+    means = ", ".join(map(repr, t.model.mu.tolist()))
+    deviance = f"sum(m$family$dev.resids(m$y, c({means}), m$prior.weights))"
+    return t.r.holds(t.case, f"abs({deviance} / {float(t.model.deviance)!r} - 1) < 1e-6")
 
 
 def separation(t: Trial) -> Trial | None:
-    """The fitted values and the deviance have limits. Only mgcv's failed steps stop far from them."""
+    """What has no limit moves when R stops a little sooner or later. The rest must agree."""
     if "perfect separation" not in t.mine[FIT]["warnings"]:
         return None
     if "error" in t.theirs[FIT]:
         return t.without("") if "NA/NaN/Inf" in t.theirs[FIT]["error"] else None
+    # Only mgcv's failed steps stop far from the limits of the fitted values and the deviance.
     reach = 1e-2 if "step failure" in t.theirs[FIT]["warnings"] else 1e-4
     t = t.excusing(lambda c: "fitted" in c and _within(t, c, reach))
     t = t.excusing(lambda c: "deviance" in c and _within(t, c, reach * t.model.null_deviance))
-    if t.case.model == "gam":
-        return t.without("^(?!.*(fitted|deviance))")
-    t = t.cutting(r"^Coefficients:.*\n(.+\n)+").loosening("prints|AIC|resid", 1e-4)
-    return t.without(r"coef|m, new|Rao")
+    others = [t.ask(arguments=t.given(control={"epsilon": e})) for e in (1e-5, 1e-7, 1e-10)]
+    return t.loosening("", 1e-4).within_spread(others, 3)
 
 
 def no_columns(t: Trial) -> Trial | None:
@@ -212,32 +274,13 @@ def no_columns(t: Trial) -> Trial | None:
 
 
 def runaway_submodel(t: Trial) -> Trial:
-    said = "did not converge|numerically 0"
-    said += "|NA/NaN/Inf in|invalid linear predictor|inner loop|no valid set"
-    return t.excusing(lambda c: "anova" in c and re.search(said, str(t.theirs[c])))
-
-
-def _within_their_spread(mine: Record, theirs: Record, others: list[Record]) -> bool:
-    """Whether we differ only in lines that R changes, or by no more than it changes its values."""
-    if not any(disagreement(other, theirs) for other in others):
-        return False
-    records = [mine, theirs, *others]
-    if all("columns" in record for record in records):
-        if len({as_array(record).shape for record in records[1:]}) > 1:
-            return True
-        if as_array(mine).shape != as_array(theirs).shape:
-            return False
-        gaps = [np.nanmax(np.abs(as_array(r) - as_array(theirs)), initial=0) for r in records]
-        return gaps[0] <= 100 * max(gaps[1:]) or not any(gaps[1:])
-    texts = [re.sub(r"---\nSignif.*\n?", "", _without_call(r.get("text", ""))) for r in records]
-    lines = [text.strip("\n").splitlines() for text in texts]
-    if len({len(own) for own in lines[1:]}) > 1:
-        return True
-    steady = [i for i, found in enumerate(zip(*lines[1:], strict=True)) if len(set(found)) == 1]
-    if len(lines[0]) != len(lines[1]):
-        return False
-    ours, their = ({"text": "\n".join(own[i] for i in steady)} for own in lines[:2])
-    return not disagreement(ours, their | {"tol": theirs["tol"] or 1e-12})
+    """R says so itself, in an error or a warning from that table."""
+    t = t.excusing(
+        lambda c: "anova" in c and re.search(NO_VALID_STEP, t.theirs[c].get("error", ""))
+    )
+    said = f"did not converge|numerically 0|{NO_VALID_STEP}"
+    warned = [c for c in t.problems if re.search(said, t.theirs[c].get("warnings", ""))]
+    return t.excusing(lambda c: "anova" in c and c in warned and "text" in t.mine[c])
 
 
 def unstable(t: Trial) -> Trial | None:
@@ -255,9 +298,7 @@ def unstable(t: Trial) -> Trial | None:
                 **{name: nudged(data[name], 1) for name in data.filter(list("xzpe"))}
             )
         others.append(t.ask(data=data, arguments=t.given(weights="w")))
-    return t.excusing(
-        lambda c: _within_their_spread(t.mine[c], t.theirs[c], [a[c] for a in others if c in a])
-    )
+    return t.matching(others).within_spread(others, 10)
 
 
 def _first_roundings(value: float) -> list[float]:
@@ -275,8 +316,7 @@ def halfway(t: Trial) -> Trial | None:
     checks = [c for c in t.problems if "text" in t.mine[c] and "text" in t.theirs[c]]
     if not checks:
         return None
-    rstylemodels.options(digits=15)
-    precise = own_answers(replace(t.case, checks=checks))
+    precise = own_answers(replace(t.case, checks=checks), "options(digits=15)")
     rstylemodels.options(digits=7)
     known = [float(n) for c in checks for n in NUMBER.findall(precise[c]["text"])]
     if t.case.model in ("lm", "glm"):  # statistics and p-values never print more than five digits

@@ -1,20 +1,25 @@
 """The deliberate and unavoidable differences from R, each recognised by its cause.
 
-Where it can, a reason proves itself: it puts to R a question without the cause, and the answers must
-then agree. Otherwise it sets aside only what the cause can reach. docs/differences.md lists them all.
+Where it can, a reason proves itself: it puts to R a question without the cause, and our answers to the
+first question must then agree. Otherwise it shows the cause, and sets aside only what that can reach.
+docs/differences.md lists them all.
 """
 
 from __future__ import annotations
 
+import json
 import re
 
 import differential_gams as gams
 import differential_general as general
 import differential_trees as trees
-from differential_sides import FIT, Trial
+from differential_sides import FIT, KILLED
+from differential_trial import Trial
 
 # Each takes what the earlier ones leave, and gives a trial without its cause, or None.
 REASONS = [
+    ("model_matrix lm glm", general.missing_in_poly, "poly with missing values"),
+    ("lm glm gam rpart", general.untyped_column, "a new column with no values has no type"),
     ("lm glm gam rpart", general.zero_weights, "rows of zero weight count for nothing"),
     ("glm", general.tiny_deviance, "R's glm stops early in tiny units"),
     ("glm", general.runaway_fit, "R's iterations run off"),
@@ -33,6 +38,7 @@ REASONS = [
     ("rpart", trees.constant_response, "a tree of a constant response has a summary"),
     ("rpart", trees.stranded_rows, "held-out rows that no rule can send are scored as in predict"),
     ("rpart", trees.tied_classes, "classes that tie"),
+    ("rpart", trees.tied_variables, "variables that tie"),
     ("rpart", trees.tied_splits, "splits that tie"),
     ("rpart", trees.tied_in_folds, "splits that tie in a fold"),
     ("rpart", trees.tied_complexities, "complexities that tie"),
@@ -46,11 +52,10 @@ REASONS = [
     ("lm glm", general.zero_residuals, "residuals that are zero but for rounding"),
     ("lm glm", general.zero_estimates, "estimates that are zero but for rounding"),
     ("lm glm", general.zero_change, "terms that explain nothing but rounding"),
+    ("lm glm gam rpart", general.row_labels, "results keep their rows' labels"),
     ("gam", gams.units, "gam does not depend on the units"),
     ("gam", gams.symmetric_values, "a thin plate smooth of symmetric values"),
     ("gam", gams.other_smoothness, "gam's search ends elsewhere, at a score as good as mgcv's"),
-    ("gam", gams.early_stop, "mgcv stops iterating sooner"),
-    ("lm glm gam rpart", general.row_labels, "results keep their rows' labels"),
     ("glm gam", general.separation, "separation: no estimate exists"),
     ("glm", general.runaway_submodel, "R's iterations run off in a smaller model"),
     ("gam", gams.runaway_null_model, "R's iterations run off in a smaller model"),
@@ -64,35 +69,41 @@ REASONS = [
     ("lm glm gam rpart", general.halfway, "a number halfway between two printed ones"),
 ]  # fmt: skip
 
-# What stops one side and not the other: the message, and the reason.
-STOPS = {
-    r"refused here: .* has only one class": "a response with one class is refused",
-    r"refused here: .* has new level": "a level without training rows is refused",
-    r"refused here: .*no usable rows": "no usable rows",
-    r"refused here: .*Add na.rm": "a summary of missing values is refused",
-    r"refused here: .*knots must lie within": "knots outside the data are refused",
-    r"refused here: contrasts names": "contrasts for a factor outside the model are refused",
-    r"R stops: (inner loop|no valid set|cannot find valid start|NA/NaN/Inf in 'x')": "R's glm finds no valid step",
-    r"refused here: .*needs more rows than": "a gam with no residual degrees of freedom is refused",
-    r"refused here: .*distinct values. The largest": "rows of zero weight count for nothing",
-    r'R stops: .* fitted with type .* type "logical"': "a new column with no values has no type",
-    r"R stops: its process was killed": "R crashes",
-    r"refused here: .*infinite": "an infinite value is refused",
-    r"R stops: missing values are not allowed in 'poly'": "poly with missing values",
-}
+# Our refusals: the message, the reason, and what R must find true of its own fit to the same rows.
+REFUSALS = [
+    (r"has only one class", "a response with one class is refused", "length(unique(m$y[.weights(m) > 0])) == 1"),
+    (r"factor (.*) has new levels? ['\"]?([^'\"]+)", "a level without training rows is refused", "!({2} %in% .counted(m, {1}))"),
+    (r"no usable rows", "no usable rows", "!any(.weights(m) > 0)"),
+    (r"Add na.rm", "a summary of missing values is refused", "anyNA(d$p)"),
+    (r"knots must lie within", "knots outside the data are refused", "all(d$z >= 0.25, na.rm = TRUE) || all(d$z <= 0.25, na.rm = TRUE)"),
+    (r"contrasts names '(\w+)'", "contrasts for a factor outside the model are refused", "!({1} %in% names(if (is.list(m)) m$contrasts else attr(m, 'contrasts')))"),
+    (r"needs more rows than", "a gam with no residual degrees of freedom is refused", "sum(.weights(m) > 0) <= m$nsdf + sum(sapply(m$smooth, function(s) if (s$fixed) s$df else s$null.space.dim))"),
+    (r"k is (\d+), but (\S+) has \d+ distinct", "rows of zero weight count for nothing", "length(unique(.counted(m, {2}))) < as.numeric({1})"),
+    (r"infinite", "an infinite value is refused", "any(is.infinite(if (is.list(m)) model.matrix(m) else m))"),
+]  # fmt: skip
+
+
+def _refusal(trial: Trial, problem: str) -> str | None:
+    if problem == f"R stops: {KILLED}":
+        return "R crashes"
+    for pattern, name, claim in REFUSALS:
+        if found := re.match(f"refused here: .*?{pattern}", problem):
+            quoted = map(json.dumps, found.groups())
+            return name if trial.r.holds(trial.case, claim.format(None, *quoted)) else None
+    return None
 
 
 def explain(trial: Trial) -> tuple[list[str], dict[str, str]]:
     """The reasons that changed what disagrees, and the disagreements that remain."""
-    names = []
+    names, trial = [], trial.banked()
     for models, apply, name in REASONS:
         applies = trial.case.model in models.split() and "model" in trial.mine[FIT]
         if applies and trial.problems and (after := apply(trial)):
             names += [name] * (after.problems != trial.problems)
-            trial = after
+            trial = after.banked()
     remaining = {}
     for check, problem in trial.problems.items():
-        if name := next((name for text, name in STOPS.items() if re.match(text, problem)), None):
+        if name := _refusal(trial, problem):
             names.append(name)
         else:
             remaining[check] = problem
