@@ -11,6 +11,7 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import whole_number
 from rstylemodels._base.stream import current_stream
+from rstylemodels._base.tables import as_series
 
 
 def permutation(count: int) -> IntArray:
@@ -30,7 +31,7 @@ def shuffled_folds(row_count: int, fold_count: int) -> IntArray:
 
 
 def given_folds(labels: Any, argument: str) -> IntArray:
-    folds, distinct = pd.factorize(np.asarray(labels), sort=True)
+    folds, distinct = pd.factorize(as_series(labels, argument), sort=True)
     if len(distinct) < 2 or folds.min() < 0:
         raise ValueError(f"{argument} must put every row in a fold, and name at least two.")
     return folds

@@ -16,6 +16,8 @@ from rstylemodels._base.model import Model
 from rstylemodels._base.tables import is_dask
 from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._distributed.ranking import Sketch, binned, exact_areas
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._validate.exclusions import counting_rows
 from rstylemodels._validate.judging import judge, on_common_rows, vet_truth
 from rstylemodels._validate.measures import LEAST_CHANCE, Measures, Outcomes
 from rstylemodels._validate.performance import comparable, require_scored
@@ -180,7 +182,13 @@ class _Judge:
         common = on_common_rows(dict(zip(self.models, found, strict=True))) if all(found) else {}
         return list(seen), list(common.values()) if all(common.values()) else []
 
+    def _counting(self, part: pd.DataFrame) -> pd.DataFrame:
+        rows = counting_rows(self.models.values(), read_sample(part))
+        return part if len(rows) == len(part) else part.take(rows)
+
     def report(self, part: pd.DataFrame) -> _Report:
+        if not len(part := self._counting(part)):
+            return _Report(0, [_Seen()] * len(self.models), [ScoreSums(0)] * len(self.models))
         seen, found = self._all(part)
         totals = [
             _totals(rows, _ranked(rows, found[0], met))
@@ -190,7 +198,7 @@ class _Judge:
 
     def scores(self, part: pd.DataFrame, curves: Mapping[tuple[int, int], Sketch]) -> pd.DataFrame:
         """`curves` go by a model's place and the code of a class."""
-        found: Any = self._all(part)[1]
+        found: Any = self._all(part)[1] if len(part := self._counting(part)) else []
         pairs = [(found[m].ranks[:, code], found[m].truth == code) for m, code in curves if found]
         return binned(pairs, list(curves.values()))
 
@@ -213,8 +221,11 @@ def judge_partitions(
         newdata = _beside(newdata, _OFFSET, offset, "offset must be")
     partitions = Partitions(_narrowed(newdata, models, truth))
     judging = _Judge(models, truth, positive)
-    if (report := partitions.fold(judging.report, _merged_reports)) is None:
+    report = partitions.fold(judging.report, _merged_reports)
+    if report is None:
         raise ValueError("there are no rows to score.")
+    if not report.offered:
+        raise ValueError("every row has zero weight, so there are no rows to score.")
     for seen in report.seen:
         seen.vet(report.offered)
     totals = comparable(dict(zip(models, report.totals, strict=True)))
@@ -235,7 +246,10 @@ def _narrowed(newdata: Any, models: Mapping[Any, Model], truth: str | None) -> A
         return newdata
     needed = {name for frame in frames for name in frame.blueprint.inputs}
     needed |= {truth} if truth else {name for frame in frames for name in frame.blueprint.schema}
-    kept = [name for name in newdata.columns if str(name) in needed | {_OFFSET}]
+    weights = [model.call.arguments.get("weights") for model in models.values()]
+    optional = {n for w in weights if isinstance(w, str) for n in parse_expression(w).names()}
+    wanted = needed | optional | {_OFFSET}
+    kept = [name for name in newdata.columns if str(name) in wanted]
     return newdata[kept] if needed <= set(map(str, kept)) else newdata
 
 

@@ -20,13 +20,12 @@ from rstylemodels._base.tables import Data
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._plot import canvas
-from rstylemodels._validate.judging import predicted_classes
+from rstylemodels._validate.exclusions import fitted_sample, without_excluded
+from rstylemodels._validate.judging import labelled_classes, predicted_classes
 from rstylemodels._validate.samples import (
     Sample,
-    fitted_rows,
     read_sample,
     require_model,
-    training_sample,
 )
 from rstylemodels._validate.vectors import as_classes, as_levels
 
@@ -59,7 +58,7 @@ def plot_boundary(
         raise ValueError(
             "plot_boundary() draws classifiers. For numbers, see partial_dependence()."
         )
-    names, columns = tuple(some.cat.categories), Columns(frame)
+    names, columns = labelled_classes(some).levels, Columns(frame)
     written = list(frame.columns[::-1])
     vertical, horizontal = plane_axes({name: columns[name] for name in frame}, written, formula)
     others = [name for name in frame if name not in (vertical, horizontal)]
@@ -68,7 +67,7 @@ def plot_boundary(
 
     def classify(xs: FloatArray, ys: FloatArray) -> IntArray:
         points = pd.DataFrame({horizontal: xs, vertical: ys} | held)[frame.columns]
-        return pd.Series(predicted_classes(model, points)).cat.codes.to_numpy()
+        return labelled_classes(pd.Series(predicted_classes(model, points))).recoded(names).codes
 
     [panel], colours = canvas.panels(1, ax), class_colours(len(names))
     shade_regions(panel, classify, span(x, xlim, grid), span(y, ylim, grid), colours)
@@ -82,10 +81,9 @@ def plot_boundary(
 def _rows(model: Any, data: Data, truth: Any) -> tuple[Sample, pd.DataFrame]:
     """The rows to draw, by default those of the fit, and the model's inputs among their columns."""
     if data is None and truth is None:
-        sample = training_sample(model)
-        sample = sample.take(fitted_rows(model, len(sample)))
+        sample = fitted_sample(model)
     else:
-        sample = read_sample(data, truth)
+        sample = without_excluded([model], read_sample(data, truth))
     sample, names = sample.as_columns(model)
     inputs = [name for name in names if not (isinstance(truth, str) and name == truth)]
     return sample, sample.inputs[inputs].rename(columns=str)
@@ -127,11 +125,12 @@ def plane_axes(inputs: Mapping[str, Any], default: list[str], formula: str | Non
 
 
 def held_still(defaults: dict[str, Any], given: Mapping[str, Any] | None) -> dict[str, Any]:
-    if unknown := [name for name in given or {} if name not in defaults]:
+    given = {} if given is None else dict(given)
+    if unknown := [name for name in given if name not in defaults]:
         raise ValueError(
             f"slice names {listing(unknown)}, but the other inputs are {listing(defaults) or 'none'}."
         )
-    return defaults | dict(given or {})
+    return defaults | given
 
 
 def class_colours(count: int) -> list[Any]:

@@ -6,6 +6,7 @@ import math
 import re
 import textwrap
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -91,8 +92,8 @@ def name_ticks(ax: Axes, names: list[str]) -> None:
 
 def colour(argument: str, value: Any) -> Any:
     """A matplotlib colour, a number in R's palette, or one of R's greys such as "gray80"."""
-    if isinstance(value, int) and value > 0:
-        return PALETTE[(value - 1) % len(PALETTE)]
+    if isinstance(value, Real) and float(value) >= 1 and float(value).is_integer():
+        return PALETTE[(int(float(value)) - 1) % len(PALETTE)]
     if isinstance(value, str) and (grey := re.fullmatch(r"gr[ae]y(\d\d?|100)", value)):
         return str(int(grey.group(1)) / 100)
     if not is_color_like(value):

@@ -13,14 +13,16 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, listing, number
-from rstylemodels._base.model import Plottable
+from rstylemodels._base.model import Plottable, copied_field
 from rstylemodels._base.numbers import format_number, format_numbers, format_p_values
+from rstylemodels._base.tables import dimensions
 from rstylemodels._fit.response import by_class
 from rstylemodels._formula.values import label_of
 from rstylemodels._report.blocks import BLANK, Block, Heading, Preformatted, Table
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.text import padded
-from rstylemodels._validate.contingency import CrossTable, tabulate
+from rstylemodels._validate.contingency import CrossTable, as_counts, tabulate
 from rstylemodels._validate.vectors import (
     as_classes,
     complete_pairs,
@@ -67,11 +69,11 @@ def confusionMatrix(
         shares = np.full(2, number("prevalence", prevalence, 0, 1))
     else:
         shares = by_class("prevalence", prevalence, levels)
-    table = pd.DataFrame(_by_class(values, shares), [f"Class: {level}" for level in levels])
+    table = ResultTable(_by_class(values, shares), [f"Class: {level}" for level in levels])
     return ConfusionMatrix(
         counts,
         levels[focus] if len(levels) == 2 else None,
-        pd.Series(_overall(values)),
+        ResultVector(_overall(values)),
         table.iloc[focus].rename(None) if len(levels) == 2 else table,
         choose("mode", mode, list(_HIDDEN)),
     )
@@ -92,11 +94,11 @@ def _counted(data: Any, reference: Any, dnn: Sequence[str], positive: Any) -> Cr
 
 
 def _square(data: Any) -> CrossTable:
-    if np.ndim(data) != 2:
+    if dimensions(data) != 2:
         raise TypeError(
             "confusionMatrix() needs the predicted classes and the true ones, or a table."
         )
-    counts = pd.DataFrame(data).rename(index=label_of, columns=label_of)
+    counts = as_counts(data, "data").rename(index=label_of, columns=label_of)
     levels = counts.columns if len(counts.columns) >= len(counts) else counts.index
     if not set(counts.index) | set(counts.columns) <= set(levels):
         raise ValueError(
@@ -166,8 +168,8 @@ def _by_class(counts: FloatArray, prevalence: FloatArray) -> dict[str, FloatArra
 class ConfusionMatrix(Plottable, Printable):
     table: CrossTable
     positive: str | None
-    overall: pd.Series
-    byClass: Any  # for two classes a Series, else a row for each class
+    overall: pd.Series = copied_field()
+    byClass: Any = copied_field()  # for two classes a Series, else a row for each class
     mode: str
 
     def blocks(self) -> list[Block]:

@@ -14,17 +14,25 @@ from rstylemodels._base.errors import choose, whole_number
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.numbers import format_numbers
 from rstylemodels._base.settings import settings
-from rstylemodels._base.tables import as_frame, is_table, name_index
+from rstylemodels._base.tables import (
+    as_frame,
+    as_series,
+    dimensions,
+    is_table,
+    matrix_frame,
+    name_index,
+)
 from rstylemodels._formula.values import Factor, Matrix, to_factor
 from rstylemodels._report.blocks import BLANK, Block, Lines, NamedValues, Preformatted, Table
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.tables import labels
 from rstylemodels._report.text import padded, to_text
 from rstylemodels._validate.vectors import read_vectors
 
 
-class CrossTable(Printable, pd.DataFrame):
-    """A table of two factors. Whatever is derived from it is a plain frame."""
+class CrossTable(Printable, ResultTable):
+    """A table of two factors. Whatever is derived from it is a plain table."""
 
     _repr_html_ = pd.DataFrame._repr_html_
 
@@ -32,7 +40,7 @@ class CrossTable(Printable, pd.DataFrame):
         return [two_way(self, _cells(self))]
 
 
-class Counts(Printable, pd.Series):
+class Counts(Printable, ResultVector):
     """A table of one factor, or of more than two."""
 
     def blocks(self) -> list[Block]:
@@ -91,7 +99,7 @@ def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> An
       1  8  3  2
     """
     for name, value in named.items():
-        if np.ndim(value) == 0:
+        if dimensions(value) == 0:
             raise TypeError(
                 f"table() does not support the argument {name!r}. It takes vectors, useNA and dnn."
             )
@@ -117,6 +125,13 @@ def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> An
         for f, v in zip(factors, values, strict=True)
     ]
     return tabulate([_with_missing(factor, policy) for factor in factors], titles)
+
+
+def as_counts(table: Any, argument: str) -> pd.DataFrame:
+    """A two-way table in any container. A frame keeps its labels."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    return as_frame(table, argument) if is_table(table) else matrix_frame(table, argument)
 
 
 def _with_missing(factor: Factor, policy: str) -> Factor:
@@ -154,11 +169,7 @@ def prop_table(x: Any, margin: Any = None) -> Any:
     0    0.16  0.21  0.63
     1    0.62  0.23  0.15
     """
-    counts = (
-        x
-        if isinstance(x, pd.Series | pd.DataFrame)
-        else (pd.DataFrame if np.ndim(x) == 2 else pd.Series)(x)
-    )
+    counts: Any = as_counts(x, "x") if dimensions(x) == 2 else as_series(x, "x")
     values = counts.to_numpy()
     if values.dtype.kind not in "fiu":
         raise ValueError("prop_table() needs a table of counts, as table() gives.")

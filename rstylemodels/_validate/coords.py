@@ -11,6 +11,8 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, number
+from rstylemodels._base.tables import as_series, dimensions
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._validate.roc import ROC
 
 _USUAL = ("threshold", "specificity", "sensitivity")
@@ -43,6 +45,7 @@ def coords(
         raise TypeError(f"coords() needs a curve from roc(), not a {type(roc).__name__}.")
     if np.shape(best_weights) != (2,):
         raise ValueError("best_weights needs two numbers: a cost and a prevalence.")
+    best_weights = as_series(best_weights, "best_weights").tolist()
     cost = number("the cost", best_weights[0], 0, strict=True)
     prevalence = number("the prevalence", best_weights[1], 0, 1, strict=True)
     weight = (1 - prevalence) / (cost * prevalence)
@@ -50,7 +53,8 @@ def coords(
     if isinstance(x, str):
         points = points[:, _chosen_points(x, points, weight, best_method)]
     else:
-        points = _points_at(roc, points, np.ravel(x).astype(float), choose("input", input, _USUAL))
+        wanted = as_series(x if dimensions(x) else [x], "x").to_numpy(float, na_value=np.nan)
+        points = _points_at(roc, points, wanted, choose("input", input, _USUAL))
     columns = _coordinates(roc, points, weight)
     asked = np.ravel(ret).tolist()
     names = (
@@ -58,7 +62,7 @@ def coords(
         if asked == ["all"]
         else [choose("ret", name, list(columns)) for name in asked]
     )
-    return pd.DataFrame({name: columns[name] for name in names}, range(1, points.shape[1] + 1))
+    return ResultTable({name: columns[name] for name in names}, range(1, points.shape[1] + 1))
 
 
 def _chosen_points(x: str, points: FloatArray, weight: float, method: str) -> Any:

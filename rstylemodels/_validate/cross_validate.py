@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ import pandas as pd
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted
-from rstylemodels._base.model import Plottable
+from rstylemodels._base.model import Plottable, copied_field
 from rstylemodels._base.tables import Data
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable, Report, summary_digits
 from rstylemodels._report.tables import frame_table
+from rstylemodels._validate.folding import draw_folds
 from rstylemodels._validate.measures import Outcomes
-from rstylemodels._validate.resampling import Fold, Resampler, run_fits, standard_errors
+from rstylemodels._validate.resampling import Changes, Fold, Resampler, standard_errors
 from rstylemodels._validate.samples import require_model
 
 
@@ -46,15 +48,15 @@ def cross_validate(
     {'rmse': 3.06, 'mae': 2.45, 'r_squared': 0.7}
     """
     resampler = Resampler.of(require_model(model, "cross_validate"), data, positive)
-    parts = resampler.folds(k, strata, group, repeats, folds)
+    parts = draw_folds(resampler, k, strata, group, repeats, folds)
 
-    def fit(fold: Fold) -> Outcomes:
+    def fit(changes: Changes, fold: Fold) -> Outcomes:
         try:
-            return resampler.trial(fold.training, {}).judge(fold.held_out)
+            return resampler.trial(fold.training, changes).judge(fold.held_out)
         except ValueError as error:
             raise ValueError(f"without fold {fold.name}, {error}") from None
 
-    judged = run_fits("cross_validate", fit, parts, len(parts), executor)
+    [judged] = resampler.run("cross_validate", fit, [{}], parts, executor)
     pooled = judged[0].joined(judged[1:])
     if not len(pooled):
         raise ValueError(
@@ -64,7 +66,7 @@ def cross_validate(
     return CrossValidation(
         model.call.function,
         _by_fold(parts, judged),
-        pd.Series(pooled.scores()),
+        ResultVector(pooled.scores()),
         _predictions(resampler, parts, pooled, judged),
         None if pooled.positive is None else pooled.levels[pooled.positive],
         parts[-1].repeat,
@@ -81,7 +83,7 @@ def _by_fold(parts: list[Fold], judged: list[Outcomes]) -> pd.DataFrame:
         found.scores() | {"n": len(found), "unscored": len(fold.held_out) - len(found)}
         for fold, found in zip(parts, judged, strict=True)
     ]
-    return pd.DataFrame(rows, index)
+    return ResultTable(rows, index)
 
 
 def _predictions(
@@ -101,21 +103,19 @@ def _predictions(
     columns = {"repeat": repeats[order]} if parts[-1].repeat > 1 else {}
     columns["fold"] = np.repeat([fold.name for fold in parts], sizes)[order]
     for name, values in {"truth": pooled.truth, "predicted": pooled.guess}.items():
-        columns[name] = placed(
-            pd.Categorical.from_codes(values, pooled.levels) if pooled.levels else values
-        )
+        columns[name] = placed(replace(pooled, dtype=resampler.blank.dtype).values(values))
     if pooled.probabilities is not None:
         chances = zip(pooled.levels, pooled.probabilities.T, strict=True)
         columns |= {f"prob.{name}": placed(values) for name, values in chances}
-    return pd.DataFrame(columns, resampler.sample.table.index[places[order] % size])
+    return ResultTable(columns, resampler.sample.table.index[places[order] % size])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Plottable, Printable):
     method: str
-    scores: pd.DataFrame  # a row for each fold
-    pooled: pd.Series  # the scores of all the held-out predictions together
-    predictions: pd.DataFrame
+    scores: pd.DataFrame = copied_field()  # a row for each fold
+    pooled: pd.Series = copied_field()  # the scores of all the held-out predictions together
+    predictions: pd.DataFrame = copied_field()
     positive: str | None
     repeats: int
 

@@ -15,16 +15,19 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, listing, warn
 from rstylemodels._base.folds import permutation
 from rstylemodels._base.model import Plottable
-from rstylemodels._base.tables import Data
+from rstylemodels._base.tables import Data, as_series, dimensions
 from rstylemodels._formula.revision import revised
+from rstylemodels._formula.values import to_factor
+from rstylemodels._report.exporting import ResultTable
+from rstylemodels._validate.folding import draw_folds, response
 from rstylemodels._validate.judging import on_common_rows
 from rstylemodels._validate.measures import LOSSES, Outcomes
-from rstylemodels._validate.resampling import Fold, Resampler, run_fits, standard_errors
+from rstylemodels._validate.resampling import Fold, Resampler, standard_errors
 from rstylemodels._validate.samples import require_model
 
 
-class Curve(Plottable, pd.DataFrame):
-    """A score on the training rows and the held-out rows. Whatever is derived from it is a plain frame."""
+class Curve(Plottable, ResultTable):
+    """A score on the training rows and the held-out rows. Whatever is derived from it is a plain table."""
 
     _metadata: ClassVar[list[str]] = ["metric"]
     metric: str = ""
@@ -59,12 +62,12 @@ def learning_curve(
     >>> ax = plot(curve)
     """
     resampler = Resampler.of(require_model(model, "learning_curve"), data, positive)
-    name, parts = resampler.blank.metric(metric), resampler.folds(k, strata, group, repeats, folds)
+    name = resampler.blank.metric(metric)
+    parts = draw_folds(resampler, k, strata, group, repeats, folds)
     counts = _row_counts(sizes, min(len(fold.training) for fold in parts))
     arrival = _arrival_order(resampler)
 
-    def fit(job: tuple[int, Fold]) -> tuple[float, Outcomes] | str:
-        count, fold = job
+    def fit(count: int, fold: Fold) -> tuple[float, Outcomes] | str:
         rows = np.sort(arrival[np.isin(arrival, fold.training)][:count])
         try:
             return _errors(resampler, rows, fold, {}, name)
@@ -73,10 +76,11 @@ def learning_curve(
                 raise
             return str(error)
 
-    jobs = list(itertools.product(counts, parts))
-    found = run_fits("learning_curve", fit, jobs, len(parts), executor)
-    failures = {job[0]: why for job, why in zip(jobs, found, strict=True) if isinstance(why, str)}
-    results = [(np.nan, resampler.blank) if isinstance(item, str) else item for item in found]
+    found = resampler.run("learning_curve", fit, counts, parts, executor)
+    by_count = zip(counts, found, strict=True)
+    failures = {count: why for count, row in by_count for why in row if isinstance(why, str)}
+    failed = np.nan, resampler.blank
+    results = [failed if isinstance(item, str) else item for row in found for item in row]
     if failures:
         most = max(failures)
         warn(
@@ -86,7 +90,7 @@ def learning_curve(
 
 
 def _row_counts(sizes: Any, most: int) -> list[int]:
-    values = np.ravel(sizes)
+    values = as_series(sizes if dimensions(sizes) else [sizes], "sizes").to_numpy()
     if values.dtype.kind in "fiu" and len(values) and values.min() > 0:
         counts = np.maximum(np.round(values * most), 2) if values.max() <= 1 else values
         if np.all((counts % 1 == 0) & (counts >= 2) & (counts <= most)):
@@ -99,7 +103,9 @@ def _row_counts(sizes: Any, most: int) -> list[int]:
 def _arrival_order(resampler: Resampler) -> IntArray:
     """A shuffle of the rows in use, any start of which keeps the shares of the classes."""
     shuffled = permutation(len(resampler.rows))
-    classes = pd.Series(resampler.classes()[shuffled])
+    if not resampler.blank.levels:
+        return resampler.rows[shuffled]
+    classes = pd.Series(to_factor(response(resampler)).codes[shuffled])
     by_class = classes.groupby(classes)
     turns = by_class.cumcount() / by_class.transform("size")
     return resampler.rows[shuffled[np.argsort(turns.to_numpy(), kind="stable")]]
@@ -136,18 +142,18 @@ def validation_curve(
     [(argument, given)] = varied.items()
     values = _labelled(argument, given)
     resampler = Resampler.of(require_model(model, "validation_curve"), data, positive)
-    name, parts = resampler.blank.metric(metric), resampler.folds(k, strata, group, repeats, folds)
+    name = resampler.blank.metric(metric)
+    parts = draw_folds(resampler, k, strata, group, repeats, folds)
 
-    def fit(job: tuple[Any, Fold]) -> tuple[float, Outcomes]:
-        label, fold = job
+    def fit(label: Any, fold: Fold) -> tuple[float, Outcomes]:
         try:
             changes = _changes(resampler, argument, values[label])
             return _errors(resampler, fold.training, fold, changes, name)
         except ValueError as error:
             raise ValueError(f"with {argument} at {label!r}, {error}") from None
 
-    jobs = list(itertools.product(values, parts))
-    results = run_fits("validation_curve", fit, jobs, len(parts), executor)
+    found = resampler.run("validation_curve", fit, list(values), parts, executor)
+    results = list(itertools.chain.from_iterable(found))
     for i in range(len(parts)):
         trained, held = zip(*results[i :: len(parts)], strict=True)
         alike = on_common_rows(dict(zip(values, held, strict=True)))
@@ -160,15 +166,16 @@ def _labelled(argument: str, given: Any) -> dict[Any, Any]:
         raise ValueError(f"{argument} needs a list of values to try.")
     if isinstance(given, Mapping):
         return dict(given)
-    items = given.tolist() if hasattr(given, "tolist") else given
+    is_plain = isinstance(given, list | tuple | set) or dimensions(given) != 1
+    items = given if is_plain else as_series(given, argument).tolist()
     return {item if np.isscalar(item) else str(item): item for item in items}
 
 
 def _changes(resampler: Resampler, argument: str, value: Any) -> dict[str, Any]:
-    if argument in (env := resampler.call.arguments.get("env") or {}):
+    if argument in (env := resampler.arguments.get("env") or {}):
         return {"env": {**env, argument: value}}
     is_revision = argument == "formula" and str(value).partition("~")[0].strip() in ("", ".")
-    if is_revision and (frame := resampler.model.model_frame) is not None:
+    if is_revision and (frame := resampler.frame) is not None:
         value = revised(frame.blueprint.terms.formula, value).text
     return {argument: value}
 

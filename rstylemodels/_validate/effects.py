@@ -17,33 +17,33 @@ from rstylemodels._base.errors import did_you_mean, listing, whole_number
 from rstylemodels._base.model import Model, Plottable
 from rstylemodels._base.progress import progress
 from rstylemodels._base.stream import Stream, current_stream
-from rstylemodels._base.tables import Data
+from rstylemodels._base.tables import Data, as_series
 from rstylemodels._base.threads import parallel_map
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import to_factor
-from rstylemodels._validate.judging import is_classes, judge
+from rstylemodels._report.exporting import ResultTable
+from rstylemodels._validate.exclusions import fitted_sample, without_excluded
+from rstylemodels._validate.judging import is_classes, judge, labelled_classes
 from rstylemodels._validate.measures import LOSSES
-from rstylemodels._validate.performance import judged
+from rstylemodels._validate.performance import judge_some
 from rstylemodels._validate.samples import (
     Sample,
-    fitted_rows,
     read_sample,
     require_model,
-    training_sample,
     where_possible,
 )
 
 _BATCH_CELLS = 1 << 20  # copies of small data are stacked, and predicted in one call
 
 
-class PartialDependence(Plottable, pd.DataFrame):
+class PartialDependence(Plottable, ResultTable):
     """The values of one or two inputs, then the mean predictions there."""
 
     _metadata: ClassVar[list[str]] = ["variable_count"]
     variable_count: int = 1
 
 
-class Importance(Plottable, pd.DataFrame):
+class Importance(Plottable, ResultTable):
     """By how much shuffling each input worsens a score."""
 
     _metadata: ClassVar[list[str]] = ["metric"]
@@ -106,10 +106,9 @@ def _predictable(model: Model, data: Data, offset: Any) -> tuple[Sample, list[An
     if data is None:
         if offset is not None:
             raise ValueError("offset= needs data.")
-        sample = training_sample(model)
-        sample = sample.take(fitted_rows(model, len(sample)))
+        sample = fitted_sample(model)
     else:
-        sample = read_sample(data, None, offset)
+        sample = without_excluded([model], read_sample(data, None, offset))
     sample, inputs = sample.as_columns(model)
     _, sample, guess = where_possible(sample, lambda s: s.ready(model).best_guess(s.inputs))
     known = np.flatnonzero(pd.DataFrame(guess).iloc[:, 0].notna())
@@ -127,9 +126,8 @@ def _chosen(variables: Any, inputs: list[Any]) -> list[Any]:
     if variables is None:
         return inputs
     by_text = {str(name): name for name in inputs}
-    names = [
-        str(name) for name in (variables if pd.api.types.is_list_like(variables) else [variables])
-    ]
+    is_one = not pd.api.types.is_list_like(variables) or str(variables) in by_text  # even a tuple
+    names = [str(name) for name in ([variables] if is_one else variables)]
     for name in names:
         if name not in by_text:
             hint = did_you_mean(name, by_text) or f" They are {listing(by_text)}."
@@ -142,7 +140,7 @@ def _values(column: pd.Series, grid: Any, usual: int) -> Any:
     if pd.api.types.is_list_like(grid):
         if not len(grid):
             raise ValueError("grid needs at least one value.")
-        return pd.Series(grid).array
+        return as_series(list(grid) if isinstance(grid, set) else grid, "grid").array
     count = usual if grid is None else whole_number("grid", grid, 2)
     if (present := column.dropna()).empty:
         raise ValueError(f"column {column.name!r} has only missing values.")
@@ -172,7 +170,11 @@ def _expected(model: Model, inputs: pd.DataFrame) -> pd.DataFrame:
     if (chances := model.class_probabilities(inputs)) is not None:
         return chances.add_prefix("prob.")
     if is_classes(guess := model.best_guess(inputs)):
-        return pd.get_dummies(guess, dtype=float).mask(guess.isna(), axis=0).add_prefix("share.")
+        classes = labelled_classes(guess)
+        shares = pd.get_dummies(
+            pd.Categorical.from_codes(classes.codes, classes.levels), dtype=float
+        )
+        return shares.mask(pd.Series(classes.codes < 0), axis=0).add_prefix("share.")
     return guess.astype(float).to_frame("predicted")
 
 
@@ -199,9 +201,10 @@ def permutation_importance(
     """
     model = require_model(model, "permutation_importance")
     count = whole_number("repeats", repeats, 1)
-    sample, inputs = read_sample(newdata, truth, offset).as_columns(model)
+    sample = without_excluded([model], read_sample(newdata, truth, offset))
+    sample, inputs = sample.as_columns(model)
     inputs = [name for name in inputs if not (isinstance(truth, str) and name == truth)]
-    before = judged(model, sample, positive)
+    before = judge_some(model, sample, positive)
     name = before.metric(metric)
     sample = sample.take(before.rows)
     names = _chosen(variables, inputs)
@@ -220,7 +223,7 @@ def permutation_importance(
         jobs = list(itertools.product(names, _batches(count, sample)))
         scores = np.concatenate(list(parallel_map(shuffled_scores, jobs, "batches")))
     rises = (scores.reshape(len(names), count) - before.score(name)) * (1 if name in LOSSES else -1)
-    table = pd.DataFrame(rises + 0.0, pd.Index(names, name="variable"))
+    table = pd.DataFrame(rises + 0.0, pd.Index(names, name="variable", tupleize_cols=False))
     summary = pd.DataFrame({"importance": table.mean(axis=1), "sd": table.std(axis=1)})
     result = Importance(summary.sort_values("importance", ascending=False, kind="stable"))
     result.metric = name

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,15 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing
 from rstylemodels._base.model import Model
 from rstylemodels._fit.classes import best_codes
-from rstylemodels._formula.values import Matrix, Value, to_factor
+from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.values import Factor, Matrix, Value, to_factor
 from rstylemodels._validate.measures import FROM_CLASSES, Measures, Outcomes
 from rstylemodels._validate.samples import Sample, where_possible
 from rstylemodels._validate.scores import as_numbers
 from rstylemodels._validate.vectors import as_classes, as_levels, positive_class, vet_spelling
 
 M = TypeVar("M", bound=Measures)
+Predict: TypeAlias = Callable[[Model, Any], pd.Series]  # of a model and some rows
 
 
 def vet_truth(found: tuple[str, ...], known: tuple[str, ...]) -> None:
@@ -33,28 +35,36 @@ def judge(
     positive: Any = None,
     levels: tuple[str, ...] = (),
     metric: str | None = None,
-    vet: Callable[[tuple[str, ...], tuple[str, ...]], None] = vet_truth,
+    vet: Callable[[tuple[str, ...], tuple[str, ...]], None] | None = vet_truth,
+    predict: Predict | None = None,
 ) -> Outcomes:
     """The rows that have both a truth and a prediction.
 
     `levels` take the place of the model's. With a `metric`, only what that needs is predicted.
+    `predict` takes the place of the model's own predictions.
     """
-    rows, sample, (guess, chances, ranks) = where_possible(
-        sample, lambda part: _predictions(part.ready(model), part.inputs, metric)
-    )
+
+    def predictions(part: Sample) -> tuple[Any, Any, Any]:
+        if predict is not None:
+            return predict(part.ready(model), part.inputs), None, None
+        return _predictions(part.ready(model), part.inputs, metric)
+
+    rows, sample, (guess, chances, ranks) = where_possible(sample, predictions)
     truth = sample.response(model)
     if not is_classes(guess):
         if positive is not None:
             raise ValueError("positive applies only to a model that predicts classes.")
-        return _numbers(model, truth, guess.to_numpy(dtype=float), rows)
-    known = levels or trained_levels(model, guess)
+        return _numbers(model, truth, guess.to_numpy(dtype=float, na_value=np.nan), rows)
+    predicted = labelled_classes(guess)
+    known = levels or trained_levels(model, predicted)
     actual = as_levels(as_classes(truth, "truth"), known)
-    if not levels:
+    if vet is not None and not levels:
         vet(actual.used_levels(), known)
     every = tuple(dict.fromkeys(known + actual.used_levels()))  # a new class is always a mistake
-    codes = actual.recoded(every).codes, guess.cat.set_categories(every).cat.codes.to_numpy()
+    codes = actual.recoded(every).codes, predicted.recoded(every).codes
     tables = _widened(chances, every), _widened(ranks, every)
-    outcomes = Outcomes(*codes, every, positive_class(positive, known), *tables, rows=rows)
+    focus = positive_class(positive, known)
+    outcomes = Outcomes(*codes, every, focus, *tables, rows=rows, dtype=guess.dtype)
     return outcomes.take((codes[0] >= 0) & (codes[1] >= 0))
 
 
@@ -66,16 +76,24 @@ def _predictions(model: Model, inputs: Any, metric: str | None) -> tuple[Any, An
     if chances is None:
         return model.best_guess(inputs), None, model.class_scores(inputs)
     guess = None if metric else model.best_guess(inputs)  # a cutoff or a loss may make it differ
-    return guess if is_classes(guess) else likeliest(chances), chances, chances
+    return guess if is_classes(guess) else likeliest(model, chances), chances, chances
 
 
 def is_classes(guess: Any) -> bool:
     return isinstance(getattr(guess, "dtype", None), pd.CategoricalDtype)
 
 
-def likeliest(chances: pd.DataFrame) -> pd.Series:
+def labelled_classes(guess: pd.Series) -> Factor:
+    """Predicted classes under R's text labels, by which they are matched to any truth."""
+    return to_factor(read_series(guess, "the predictions"))
+
+
+def likeliest(model: Model, chances: pd.DataFrame) -> pd.Series:
     codes = best_codes(chances.to_numpy(), axis=1)
-    return pd.Series(pd.Categorical.from_codes(codes, chances.columns), chances.index)
+    if (frame := model.model_frame) is None:
+        return pd.Series(pd.Categorical.from_codes(codes, chances.columns), chances.index)
+    dtype, places = frame.blueprint.class_coding(tuple(chances.columns))
+    return pd.Series(pd.Categorical.from_codes(places[codes], dtype=dtype), chances.index)
 
 
 def predicted_classes(model: Model, inputs: Any) -> pd.Series | None:
@@ -83,15 +101,21 @@ def predicted_classes(model: Model, inputs: Any) -> pd.Series | None:
     if is_classes(guess := model.best_guess(inputs)):
         return guess
     chances = model.class_probabilities(inputs)
-    return None if chances is None else likeliest(chances)
+    return None if chances is None else likeliest(model, chances)
 
 
-def trained_levels(model: Model, guess: pd.Series) -> tuple[str, ...]:
-    """Some models keep a declared level that had no rows. It is no class for scoring."""
-    declared, frame = tuple(guess.cat.categories), model.model_frame
-    if len(declared) == 2 or frame is None or isinstance(frame.response, Matrix):
+def trained_levels(model: Model, predicted: Factor) -> tuple[str, ...]:
+    """The classes in the model's order. A declared level that had no rows is no class for scoring."""
+    declared, frame = predicted.levels, model.model_frame
+    if frame is None or isinstance(response := frame.response, Matrix):
         return declared
-    used = to_factor(frame.response).used_levels()
+    if isinstance(response, Factor) and set(response.levels) <= set(declared):
+        declared = response.levels  # relevel() reorders these, but not the column's categories
+    if len(declared) == 2:
+        return declared
+    if isinstance(frame.weights, np.ndarray):
+        response = response[frame.weights > 0]
+    used = set(to_factor(response).used_levels())
     return tuple(level for level in declared if level in used) or declared
 
 
@@ -106,6 +130,9 @@ def _numbers(model: Model, truth: Value, guess: FloatArray, rows: IntArray) -> O
             truth, guess = second, guess * first
         else:  # successes and failures, against a probability
             truth = first / np.where(first + second > 0, first + second, np.nan)
+    trained = None if model.model_frame is None else model.model_frame.response
+    if isinstance(truth, Factor) and isinstance(trained, Factor) and len(trained.levels) == 2:
+        truth = truth.recoded(trained.levels).by_level([0.0, 1.0], np.nan)  # against a probability
     actual = as_numbers(truth, "the truth")
     outcomes = Outcomes(actual, guess, counts=model.predicts_counts, rows=rows)
     missing = np.isnan(actual) | np.isnan(guess)

@@ -8,11 +8,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose
 from rstylemodels._fit.ranking import area_under_curve
+from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.values import to_factor
 
 LEAST_CHANCE = 1e-12  # so that a confident mistake costs much, but not everything
 NUMBER_SCORES = ("rmse", "mae", "r_squared")
@@ -127,6 +130,7 @@ class Outcomes(Measures):
     ranks: FloatArray | None = None  # the same, but only their order down the rows counts
     counts: bool = False
     rows: Any = None  # where these are among the rows that were offered
+    dtype: pd.CategoricalDtype | None = None  # of the model's predicted classes
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -142,6 +146,17 @@ class Outcomes(Measures):
         return self._by_row(
             lambda name: np.concatenate([getattr(o, name) for o in (self, *others)])
         )
+
+    def values(self, column: Any) -> Any:
+        """`truth` or `guess` as numbers, or as classes that are the response's own values."""
+        if not self.levels:
+            return column
+        if self.dtype is not None:
+            every = pd.Categorical.from_codes(range(len(self.dtype.categories)), dtype=self.dtype)
+            labels = pd.Index(to_factor(read_series(pd.Series(every), "the classes")).labels())
+            if labels.is_unique and (places := labels.get_indexer(list(self.levels))).min() >= 0:
+                return every.take(places[column])
+        return pd.Categorical.from_codes(column, pd.Index(self.levels))
 
     def metric(self, given: str | None) -> str:
         """One score's name; by default the misclassification rate, or the root mean squared error."""

@@ -13,16 +13,17 @@ from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, flag, number, whole_number
 from rstylemodels._base.stream import current_stream
-from rstylemodels._base.tables import Data, snapshot
+from rstylemodels._base.tables import Data, dimensions, snapshot
 from rstylemodels._formula.values import Value, is_missing, to_factor, to_text
 from rstylemodels._report.blocks import Block, Lines
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable
 from rstylemodels._validate.samples import column
 from rstylemodels._validate.vectors import read_vectors
 
 
 def _outcome(given: Any, name: str) -> Value:
-    if np.ndim(given) != 1 or len(given) < 2:
+    if dimensions(given) != 1 or len(given) < 2:
         raise ValueError(
             f"{name} must be one column, usually the response, with at least two rows."
         )
@@ -88,7 +89,7 @@ def createDataPartition(
         samples[f"Resample{i:0{len(str(count))}}"] = index[np.sort(np.concatenate(picked))]
     if flag("list", list):
         return samples
-    return samples["Resample1"] if count == 1 else pd.DataFrame(samples)
+    return samples["Resample1"] if count == 1 else ResultTable(samples)
 
 
 @r_function

@@ -12,15 +12,17 @@ from rstylemodels._base.errors import listing
 from rstylemodels._base.model import Model, Plottable
 from rstylemodels._base.tables import Data, is_dask
 from rstylemodels._report.blocks import Block
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import frame_table
+from rstylemodels._validate.exclusions import without_excluded
 from rstylemodels._validate.judging import M, judge, on_common_rows, with_positive_of
 from rstylemodels._validate.measures import Measures, Outcomes
 from rstylemodels._validate.samples import Sample, read_sample, require_model
 
 
-class Scores(Printable, pd.DataFrame):
-    """Prints every column, where pandas would hide some. Whatever is derived from it is a plain frame."""
+class Scores(Printable, ResultTable):
+    """Prints every column, where pandas would hide some. Whatever is derived from it is a plain table."""
 
     def blocks(self) -> list[Block]:
         return [frame_table(self.fillna({"positive": "NA"}), summary_digits(2))]
@@ -37,8 +39,8 @@ def model_performance(
     """One row of scores for the model's predictions of `newdata`.
 
     The truth is the formula's left side, unless `truth` gives a vector or names a column. `n` counts
-    the rows scored, and `unscored` those with a missing value or a new level. A Dask frame is scored
-    by partition.
+    the rows scored, and `unscored` those with a missing value or a new level. Rows of zero weight count
+    in neither. A Dask frame is scored by partition.
 
     >>> cars = data("mtcars")
     >>> model_performance(lm("mpg ~ wt", cars.head(22)), cars.tail(10)).round(2)
@@ -77,13 +79,14 @@ def compare_models(
 def _rows(
     models: Any, newdata: Data, truth: Any, positive: Any, offset: Any, function: str
 ) -> list[dict[str, Any]]:
+    models = _require_models(models, function)
     if is_dask(newdata):
         found, count = above("_distributed.scores").judge_partitions(
-            _require_models(models, function), newdata, truth, positive, offset
+            models, newdata, truth, positive, offset
         )
     else:
-        sample = read_sample(newdata, truth, offset)
-        found, count = judge_alike(models, sample, positive, function), len(sample)
+        sample = without_excluded(models.values(), read_sample(newdata, truth, offset))
+        found, count = _judge_all(models, sample, positive), len(sample)
     return [_row(measures, count) for measures in found.values()]
 
 
@@ -98,17 +101,26 @@ def require_scored(scored: int, offered: int) -> None:
         raise ValueError(f"none of the {offered} rows has both a true value and a prediction.")
 
 
-def judged(model: Any, sample: Sample, positive: Any) -> Outcomes:
+def judge_some(model: Model, sample: Sample, positive: Any) -> Outcomes:
+    """As `judge`, but it is an error if no row can be scored."""
     outcomes = judge(model, sample, positive)
     require_scored(len(outcomes), len(sample))
     return outcomes
 
 
+def judged(model: Model, sample: Sample, positive: Any) -> Outcomes:
+    """The outcomes on those rows of the user's that the model doesn't exclude."""
+    return judge_some(model, without_excluded([model], sample), positive)
+
+
 def judge_alike(models: Any, sample: Sample, positive: Any, function: str) -> dict[Any, Outcomes]:
-    named = _require_models(models, function).items()
-    return comparable(
-        on_common_rows({name: judged(model, sample, positive) for name, model in named})
-    )
+    named = _require_models(models, function)
+    return _judge_all(named, without_excluded(named.values(), sample), positive)
+
+
+def _judge_all(models: Mapping[Any, Model], sample: Sample, positive: Any) -> dict[Any, Outcomes]:
+    found = {name: judge_some(model, sample, positive) for name, model in models.items()}
+    return comparable(on_common_rows(found))
 
 
 def comparable(common: Mapping[Any, M]) -> dict[Any, M]:

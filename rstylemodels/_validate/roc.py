@@ -11,10 +11,10 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, flag, listing, number
-from rstylemodels._base.model import Model, Plottable
+from rstylemodels._base.errors import choose, flag, listing, number, whole_number
+from rstylemodels._base.model import Model, Plottable, copied_field
 from rstylemodels._base.numbers import format_number, signif
-from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
 from rstylemodels._fit.ranking import tallies
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.terms import read_terms
@@ -50,9 +50,9 @@ class Interval(tuple[float, float, float]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ROC(Plottable, Printable):
-    scores: FloatArray  # the distinct ones, rising, after any change of sign
-    case_counts: FloatArray  # at each score
-    control_counts: FloatArray
+    scores: FloatArray = copied_field()  # the distinct ones, rising, after any change of sign
+    case_counts: FloatArray = copied_field()  # at each score
+    control_counts: FloatArray = copied_field()
     levels: tuple[str, str]  # of the controls, and of the cases
     direction: str
     titles: tuple[str, str]  # of the response, and of the predictor
@@ -63,17 +63,20 @@ class ROC(Plottable, Printable):
 
     @property
     def thresholds(self) -> FloatArray:
-        middles = self.scores[:-1] / 2 + self.scores[1:] / 2
-        middles = np.where(middles > self.scores[:-1], middles, self.scores[1:])  # adjacent doubles
+        scores = self.scores
+        middles = scores[:-1] / 2 + scores[1:] / 2
+        middles = np.where(middles > scores[:-1], middles, scores[1:])  # adjacent doubles
         return self.sign * np.concatenate([[-np.inf], middles, [np.inf]])
 
     @property
     def sensitivities(self) -> FloatArray:
-        return np.append(np.cumsum(self.case_counts[::-1])[::-1], 0) / self.case_counts.sum()
+        above = np.append(np.cumsum(self.case_counts[::-1])[::-1], 0)
+        return above / above[0]
 
     @property
     def specificities(self) -> FloatArray:
-        return np.append(0, np.cumsum(self.control_counts)) / self.control_counts.sum()
+        below = np.append(0, np.cumsum(self.control_counts))
+        return below / below[-1]
 
     @property
     def auc(self) -> Area:
@@ -101,11 +104,12 @@ def roc(
     direction: str = "<",
     positive: Any = None,
     quiet: bool = True,
+    algorithm: int = 6,
 ) -> ROC:
     """The ROC curve of true classes and scores, of ``"y ~ x"`` and data, or of a model and new data.
 
     `levels` names the controls and then the cases; or `positive` names the cases, against the rest.
-    Cases are expected to score higher, unless `direction` is ">".
+    Cases are expected to score higher, unless `direction` is ">". `algorithm` only tunes pROC's speed.
 
     >>> curve = roc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     >>> curve.sensitivities.tolist()
@@ -118,6 +122,8 @@ def roc(
         )
     if levels is not None and positive is not None:
         raise TypeError("give only one of levels and positive.")
+    whole_number("algorithm", algorithm, 0, 6)
+    levels = None if levels is None else as_series(levels, "levels").tolist()
     if isinstance(response, str | Model):
         given = predictor if data is None else data
         read = _from_formula if isinstance(response, str) else _from_model
@@ -221,7 +227,7 @@ def auc(response: Any = None, predictor: Any = None, **options: Any) -> Area:
     Area under the curve: 0.75
     """
     response, predictor = options.pop("truth", response), options.pop("predicted", predictor)
-    if np.ndim(response) == 1 and np.ndim(predictor) == 2 and not options:
+    if dimensions(response) == 1 and dimensions(predictor) == 2 and not options:
         outcomes = class_outcomes(response, predictor, None, "ranks")
         if np.ptp(outcomes.truth):
             return Area(outcomes.auc)

@@ -10,14 +10,25 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.call import Call
 from rstylemodels._base.errors import AbsentColumnError, NewLevelError
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.model import Model
-from rstylemodels._base.tables import Data, as_frame, is_sparse, is_table
+from rstylemodels._base.tables import (
+    Data,
+    as_frame,
+    as_series,
+    dimensions,
+    has_labels,
+    is_records,
+    is_sparse,
+    is_table,
+    matrix_frame,
+)
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.request import OFFSET
 from rstylemodels._formula.syntax import Name
-from rstylemodels._formula.values import Value, to_vector
+from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_vector
 from rstylemodels._validate.vectors import read_vector
 
 
@@ -27,6 +38,7 @@ class Sample:
     table: pd.DataFrame  # what the formula's left side reads
     truth: Value | None = None  # in place of that
     offset: FloatArray | None = None  # for a model that was fitted with a vector offset
+    weights: FloatArray | None = None  # those that an xgb_DMatrix carries
 
     def __len__(self) -> int:
         return len(self.table)
@@ -38,8 +50,9 @@ class Sample:
         else:
             is_matrix = isinstance(self.inputs, np.ndarray) or is_sparse(self.inputs)
             inputs = self.inputs[rows] if is_matrix else self.inputs.take(rows)
-        truth = None if self.truth is None else self.truth[rows]
-        return Sample(inputs, table, truth, None if self.offset is None else self.offset[rows])
+        vectors = (self.truth, self.offset, self.weights)
+        taken: list[Any] = [None if vector is None else vector[rows] for vector in vectors]
+        return Sample(inputs, table, *taken)
 
     def response(self, model: Model) -> Value:
         if self.truth is not None:
@@ -79,7 +92,9 @@ class Sample:
         matrix = frame.toarray() if is_sparse(frame) else frame.reshape(len(frame), -1)
         if len(names) != matrix.shape[1]:
             names = [str(j + 1) for j in range(matrix.shape[1])]
-        return replace(self, inputs=pd.DataFrame(matrix, self.table.index, names)), names
+        return replace(
+            self, inputs=pd.DataFrame(matrix, self.table.index, names).infer_objects()
+        ), names
 
 
 def require_model(model: Any, function: str) -> Model:
@@ -90,31 +105,44 @@ def require_model(model: Any, function: str) -> Model:
 
 def read_sample(newdata: Data, truth: Any = None, offset: Any = None) -> Sample:
     """`truth` is a vector, or the name of a column."""
-    if is_table(newdata) or not (hasattr(newdata, "shape") or isinstance(newdata, list)):
+    weights = None
+    if is_table(newdata) or is_records(newdata) or not dimensions(newdata):
         inputs = table = as_frame(newdata, "newdata")
     else:
-        inputs = np.asarray(newdata) if isinstance(newdata, list | pd.Series) else newdata
-        inputs = newdata.tocsr() if is_sparse(newdata) else inputs
+        inputs = _matrix(newdata)
         truth = getattr(inputs, "label", None) if truth is None else truth
-        has_labels = isinstance(truth, pd.Series) and len(truth) == inputs.shape[0]
-        table = pd.DataFrame(index=truth.index if has_labels else range(inputs.shape[0]))
+        weights = getattr(inputs, "weight", None)
+        labelled = [v for v in (newdata, truth) if has_labels(v) and len(v) == inputs.shape[0]]
+        table = pd.DataFrame(index=labelled[0].index if labelled else range(inputs.shape[0]))
     if not len(table):
         raise ValueError("there are no rows to score.")
     shifts = None if offset is None else to_vector(read_vector(offset, table.index, "offset"))
-    return Sample(inputs, table, None if truth is None else column(table, truth, "truth"), shifts)
+    truth = None if truth is None else column(table, truth, "truth")
+    return Sample(inputs, table, truth, shifts, weights)
+
+
+def _matrix(rows: Any) -> Any:
+    """Predictors without names, in a form whose rows can be taken."""
+    if is_sparse(rows):
+        return rows.tocsr()
+    if dimensions(rows) == 1:
+        return as_series(rows, "newdata").to_numpy(na_value=np.nan)
+    if isinstance(rows, list | tuple | np.ma.MaskedArray):
+        return matrix_frame(rows, "newdata").to_numpy()
+    return rows
 
 
 def column(table: pd.DataFrame, given: Any, argument: str) -> Value:
     """A value for each row, from a vector or a column's name."""
     if isinstance(given, str):
         return Columns(table)[given]
-    is_read = type(given).__module__.startswith("rstylemodels")
+    is_read = isinstance(given, Factor | Logical | Matrix)
     return given if is_read else read_vector(given, table.index, argument)
 
 
-def training_sample(model: Model) -> Sample:
-    """The data of the model's call, with the rows that the fit dropped."""
-    given, data = model.call.arguments, model.call.data
+def training_sample(call: Call) -> Sample:
+    """The data of a model's call, with the rows that the fit dropped."""
+    given, data = call.arguments, call.data
     matrix = given.get("x", given.get("data"))
     if data is None and matrix is None:
         raise ValueError(
@@ -125,13 +153,6 @@ def training_sample(model: Model) -> Sample:
     offset = given.get("offset")
     sample = read_sample(data, None, None if isinstance(offset, str) else offset)
     return replace(sample, inputs=matrix.tocsr()) if is_sparse(matrix) else sample
-
-
-def fitted_rows(model: Model, count: int) -> IntArray:
-    """Where the rows that counted in the fit are, among the `count` of the model's call."""
-    if (frame := model.model_frame) is None:
-        return np.arange(count)
-    return np.unique(frame.select(np.arange(count))[frame.prior_weights > 0])
 
 
 def where_possible(

@@ -6,80 +6,39 @@ import itertools
 import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.call import Call
 from rstylemodels._base.errors import counted, warn
-from rstylemodels._base.executors import spread
-from rstylemodels._base.model import Plottable
+from rstylemodels._base.model import Model, Plottable, copied_field
 from rstylemodels._base.numbers import format_number
-from rstylemodels._base.progress import progress
-from rstylemodels._base.refitting import ROW_OPTIONS
+from rstylemodels._base.refitting import on_rows
 from rstylemodels._base.settings import settings
-from rstylemodels._base.stream import Stream, current_stream, drawing_from
-from rstylemodels._base.tables import Data, as_frame, is_sparse, one_per_row, with_response
-from rstylemodels._formula.selection import positions_of
+from rstylemodels._base.stream import current_stream
+from rstylemodels._base.tables import (
+    Data,
+    as_frame,
+    as_series,
+    dimensions,
+    is_sparse,
+    with_response,
+)
+from rstylemodels._formula.values import Factor
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, Report
 from rstylemodels._report.tables import frame_table
-from rstylemodels._validate.samples import Sample
+from rstylemodels._validate.exclusions import excluded_rows, without_excluded
+from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.resampling import Changes, Fold, Resampler, Trial, within_subset
+from rstylemodels._validate.samples import training_sample
 from rstylemodels._validate.splits import describe_sampling, training_rows, tune_control
-from rstylemodels._validate.tune_errors import truth_and_guess, usual_error
-
-
-@dataclass(frozen=True, eq=False)
-class _Task:
-    """A formula and a frame, with any sparse predictors and per-row options beside them."""
-
-    formula: str
-    frame: pd.DataFrame
-    sparse: Any
-    vectors: dict[str, pd.Series]
-
-    def take(self, rows: IntArray) -> _Task:
-        vectors = {name: vector.iloc[rows] for name, vector in self.vectors.items()}
-        return _Task(
-            self.formula,
-            self.frame.iloc[rows],
-            None if self.sparse is None else self.sparse[rows],
-            vectors,
-        )
-
-    def fit(self, method: Callable[..., Any], options: Mapping[str, Any]) -> Any:
-        vectors = {name: vector.to_numpy() for name, vector in self.vectors.items()}
-        if self.sparse is None:
-            return method(self.formula, data=self.frame, **options, **vectors)
-        return method(x=self.sparse, y=self.frame.iloc[:, -1], **options, **vectors)
-
-    @property
-    def sample(self) -> Sample:
-        inputs = self.frame if self.sparse is None else self.sparse
-        offset = self.vectors["offset"].to_numpy(float) if "offset" in self.vectors else None
-        return Sample(inputs, self.frame, None, offset)
-
-
-def _task(x: Any, y: Any, data: Data, vectors: Mapping[str, Any]) -> _Task:
-    if isinstance(x, str):
-        formula, frame = x, as_frame(y if data is None else data)
-    elif y is None:
-        raise TypeError("tune needs a formula and data, or train_x and train_y.")
-    else:
-        formula, frame = with_response(x, y)
-    aligned = {name: _by_row(vector, frame.index, name) for name, vector in vectors.items()}
-    return _Task(formula, frame, x.tocsr() if is_sparse(x) else None, aligned)
-
-
-def _by_row(vector: Any, index: pd.Index, name: str) -> pd.Series:
-    if name == "subset" and isinstance(vector, pd.Index) and vector.dtype != bool:
-        counts = np.bincount(positions_of(vector, index, name), minlength=len(index))
-        if counts.max() > 1:
-            raise ValueError("subset repeats a row, which would then be scored on its own copy.")
-        vector = counts > 0
-    return one_per_row(vector, index, name)
 
 
 def tune(
@@ -107,40 +66,44 @@ def tune(
     2         2
     """
     control, grid = tune_control(**(tunecontrol or {})), _grid(ranges, options)
-    vectors = {n: options.pop(n) for n in ROW_OPTIONS if np.ndim(options.get(n, 0)) == 1}
-    task, validation = _task(train_x, train_y, data, vectors), None
+    call = _call(train_x, train_y, data, options)
+    sample = training_sample(call)
+    if not len(rows := np.flatnonzero(~excluded_rows(options, sample))):
+        raise ValueError("there are no usable rows: each is outside subset, or has zero weight.")
+    fit = partial(_fit_rows, METHOD, within_subset(call))
+    resampler = Resampler(fit, call.arguments, sample, rows)
+    validation = None
     if validation_x is not None:
-        by_formula = isinstance(train_x, str)
-        validation = _task(
-            *((train_x, validation_x) if by_formula else (validation_x, validation_y)), None, {}
+        given = (
+            (train_x, validation_x) if isinstance(train_x, str) else (validation_x, validation_y)
         )
-    everyone = np.arange(len(task.frame))
-    samples = training_rows(len(everyone), control, validation is not None)
-    if control["random"]:
-        grid = [
-            grid[i]
-            for i in current_stream().distinct_integers(
-                len(grid), min(control["random"], len(grid))
-            )
-        ]
-    seed = zlib.crc32(samples[0].tobytes())
-    jobs = list(itertools.product(range(len(grid)), range(len(samples)), range(control["nrepeat"])))
+        validation = training_sample(_call(*given, None, {}))
+    draws = training_rows(len(rows), control, validation is not None)
+    if count := min(control["random"], len(grid)):
+        grid = [grid[i] for i in current_stream().distinct_integers(len(grid), count)]
+    parts = [Fold(1, i, rows[drawn], np.delete(rows, drawn)) for i, drawn in enumerate(draws, 1)]
+    folds = [fold for fold in parts for _ in range(control["nrepeat"])]
+    predict = partial(_predicted, predict_func)
 
-    def score(number: int) -> tuple[float, int]:
+    def score(changes: Changes, fold: Fold) -> tuple[float, int]:
         """The error, and how many rows went unscored."""
-        job = jobs[number]
-        rows = samples[job[1]]
-        held = validation or task.take(np.setdiff1d(everyone, rows))
-        with drawing_from(Stream(seed + number)):  # so that threads don't share a stream
-            model = task.take(rows).fit(METHOD, options | grid[job[0]])
-        truth, guess = truth_and_guess(model, held.sample, predict_func)
-        error = (control["error_fun"] or usual_error)(truth, guess) if len(truth) else np.nan
-        return error, len(held.frame) - len(truth)
+        trial, held_out = resampler.trial(fold.training, changes), fold.held_out
+        if validation is not None:
+            new = without_excluded([trial.model], validation)
+            trial, held_out = (
+                Trial(replace(resampler, sample=new), trial.model),
+                np.arange(len(new)),
+            )
+        outcomes = trial.judge(held_out, predict=predict)
+        error = _error(outcomes, trial.resampler.sample.table.index, control["error_fun"])
+        return error, len(held_out) - len(outcomes)
 
-    with progress("tune"):
-        scores = zip(*spread(score, range(len(jobs)), "fits", executor), strict=True)
-    errors, unscored = (np.reshape(part, (len(grid), len(samples), -1)) for part in scores)
-    if count := unscored.max(axis=(0, 2)).sum():
+    # The fits' seeds take nothing from R's stream, so that it is left where R leaves it.
+    first_seed = zlib.crc32(draws[0].tobytes())
+    seeds = range(first_seed, first_seed + len(grid) * len(folds))
+    scores = resampler.run("tune", score, grid, folds, executor, seeds)
+    errors, unscored = np.moveaxis(np.reshape(scores, (len(grid), len(parts), -1, 2)), -1, 0)
+    if count := int(unscored.max(axis=(0, 2)).sum()):
         warn(
             f"{counted(count, 'held-out row')} had a missing value or a new level, and went unscored."
         )
@@ -148,25 +111,65 @@ def tune(
     best = int(table["error"].idxmin())
     return Tuning(
         getattr(METHOD, "__name__", "model"),
-        describe_sampling(control, len(everyone)),
+        describe_sampling(control, len(rows)),
         table.loc[[best], list(grid[0])],
         float(table["error"][best]),
         table if control["performances"] else None,
-        task.fit(METHOD, options | grid[best - 1]) if control["best_model"] else None,
-        [task.frame.index[rows] for rows in samples],
+        _fit(METHOD, call.data, {**call.arguments, **grid[best - 1]})
+        if control["best_model"]
+        else None,
+        [sample.table.index[fold.training] for fold in parts],
     )
+
+
+def _call(x: Any, y: Any, data: Data, options: Mapping[str, Any]) -> Call:
+    """As a model records it: a formula and a frame, with any sparse predictors beside them."""
+    if isinstance(x, str):
+        return Call("", {"formula": x, **options}, as_frame(y if data is None else data))
+    if y is None:
+        raise TypeError("tune needs a formula and data, or train_x and train_y.")
+    formula, frame = with_response(x, y)
+    return Call("", {"formula": formula, **options} | ({"x": x} if is_sparse(x) else {}), frame)
+
+
+def _fit(method: Callable[..., Model], data: Any, arguments: Mapping[str, Any]) -> Model:
+    options = dict(arguments)
+    formula = options.pop("formula")
+    if is_sparse(options.get("x")):
+        return method(y=data.iloc[:, -1], **options)
+    return method(formula, data=data, **options)
+
+
+def _fit_rows(method: Callable[..., Model], call: Call, rows: IntArray, changes: Changes) -> Model:
+    """`method` itself runs on the rows, so that whatever it does before it fits is repeated too."""
+    part = on_rows(replace(call, arguments={**call.arguments, **changes}), call.data, rows, None)
+    return _fit(method, part.data, part.arguments)
+
+
+def _predicted(function: Callable[[Any, Any], Any] | None, model: Model, inputs: Any) -> pd.Series:
+    if function is None:
+        return model.best_guess(inputs)  # type: ignore[no-any-return]
+    guess = as_series(function(model, inputs), "the result of predict_func")
+    names_classes = guess.dtype.kind in "biu" and isinstance(model.model_frame.response, Factor)
+    is_numbers = pd.api.types.is_numeric_dtype(guess) and not names_classes
+    return guess if is_numbers else guess.astype("category")
+
+
+def _error(outcomes: Outcomes, index: pd.Index, function: Callable[..., float] | None) -> float:
+    """By default the misclassification rate or the mean squared error, as in e1071."""
+    if not len(outcomes):
+        return np.nan
+    pair = outcomes.truth, outcomes.guess
+    if function is not None:
+        return function(*(pd.Series(outcomes.values(v), index[outcomes.rows]) for v in pair))
+    return float(np.mean(np.not_equal(*pair) if outcomes.levels else np.subtract(*pair) ** 2))
 
 
 def _grid(ranges: Mapping[str, Any] | None, options: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Every combination, the first range changing fastest."""
     if ranges is not None and not isinstance(ranges, Mapping):
         raise TypeError("ranges must be a dict, such as {'cost': [1, 10]}.")
-    axes = {
-        name: list(values)
-        if pd.api.types.is_list_like(values) and not isinstance(values, Mapping)
-        else [values]
-        for name, values in (ranges or {}).items()
-    }
+    axes = {name: _choices(values, name) for name, values in (ranges or {}).items()}
     for name, values in axes.items():
         if not values or name in options:
             raise ValueError(
@@ -178,6 +181,13 @@ def _grid(ranges: Mapping[str, Any] | None, options: Mapping[str, Any]) -> list[
     ]
 
 
+def _choices(values: Any, name: str) -> list[Any]:
+    if isinstance(values, Mapping) or not pd.api.types.is_list_like(values):
+        return [values]
+    is_plain = isinstance(values, list | tuple) or dimensions(values) != 1
+    return list(values) if is_plain else as_series(values, name).tolist()
+
+
 def _performances(
     grid: list[dict[str, Any]], errors: Any, control: Mapping[str, Any]
 ) -> pd.DataFrame:
@@ -185,7 +195,7 @@ def _performances(
     scored = [pd.Series(row).dropna() for row in by_sample]
     if not all(map(len, scored)):
         raise ValueError("no held-out row could be scored.")
-    return pd.DataFrame(grid, range(1, len(grid) + 1)).assign(
+    return ResultTable(grid, range(1, len(grid) + 1)).assign(
         error=[(control["sampling_aggregate"] or np.mean)(row) for row in scored],
         dispersion=[(control["sampling_dispersion"] or pd.Series.std)(row) for row in scored],
     )
@@ -195,9 +205,9 @@ def _performances(
 class Tuning(Plottable, Printable):
     method: str
     sampling: str
-    best_parameters: pd.DataFrame
+    best_parameters: pd.DataFrame = copied_field()
     best_performance: float
-    performances: pd.DataFrame | None
+    performances: pd.DataFrame | None = copied_field()
     best_model: Any
     train_ind: list[pd.Index]
 

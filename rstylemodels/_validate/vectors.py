@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.errors import counted, did_you_mean, listing, warn
-from rstylemodels._base.tables import as_frame, is_dask, one_per_row
+from rstylemodels._base.tables import (
+    as_frame,
+    dimensions,
+    has_labels,
+    is_table,
+    matrix_frame,
+    one_per_row,
+    positional_like,
+)
 from rstylemodels._formula.blueprint import require_finite
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import (
@@ -28,34 +36,37 @@ _ZERO_ONE = ("0", "1")
 
 def read_vectors(given: Mapping[str, Any]) -> list[Value]:
     """Vectors or matrices for the same rows. Those with labels are aligned to the first such."""
-    items = {name: _as_vector(item, name) for name, item in given.items()}
+    items = {name: _sized(item, name) for name, item in given.items()}
     first = next(iter(items.values()))
     if len({len(item) for item in items.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(item)}" for name, item in items.items())
         raise ValueError(f"the lengths differ: {sizes}.")
-    labelled = [item.index for item in items.values() if isinstance(item, pd.Series | pd.DataFrame)]
+    labelled = [item.index for item in items.values() if has_labels(item)]
     index = labelled[0] if labelled else pd.RangeIndex(len(first))
     return [read_vector(item, index, name) for name, item in items.items()]
 
 
-def _as_vector(item: Any, name: str) -> Any:
-    if is_dask(item):
-        as_frame(item, name)  # which refuses it, with advice
-    if np.ndim(item) == 2 and np.shape(item)[1] == 1:
-        return item.iloc[:, 0] if isinstance(item, pd.DataFrame) else np.ravel(item)
-    if np.ndim(item) not in (1, 2):
+def _sized(item: Any, name: str) -> Any:
+    """Something whose length is its number of rows."""
+    if is_table(item):
+        frame = as_frame(item, name)  # which refuses a Dask collection, with advice
+        return item if isinstance(item, pd.DataFrame) else positional_like(frame, item)
+    if dimensions(item) not in (1, 2):
         raise TypeError(f"{name} must be a vector, not {type(item).__name__}.")
     return item
 
 
 def read_vector(item: Any, index: pd.Index, name: str) -> Value:
-    if np.ndim(item) != 2:
+    """A vector or matrix in the order of the rows that `index` labels."""
+    if dimensions(item) != 2:
         return read_series(one_per_row(item, index, name), name)
-    if not isinstance(item, pd.DataFrame):
-        return Matrix(np.asarray(item, dtype=float), ())
-    order = one_per_row(pd.Series(np.arange(len(item)), item.index), index, name)
-    values = item.to_numpy(dtype=float, na_value=np.nan)[order.to_numpy()]
-    return Matrix(values, tuple(map(label_of, item.columns)))
+    frame = as_frame(item, name) if is_table(item) else matrix_frame(item, name)
+    rows = np.arange(len(frame))
+    order = one_per_row(pd.Series(rows, item.index) if has_labels(item) else rows, index, name)
+    if frame.shape[1] == 1:
+        return read_series(frame.iloc[:, 0], name)[order.to_numpy()]
+    values = frame.to_numpy(dtype=float, na_value=np.nan)[order.to_numpy()]
+    return Matrix(values, tuple(map(label_of, frame.columns)) if is_table(item) else ())
 
 
 def complete_pairs(**given: Any) -> list[Any]:
@@ -91,15 +102,21 @@ def as_classes(value: Value, name: str) -> Factor:
 
 def as_levels(factor: Factor, levels: tuple[str, ...]) -> Factor:
     """FALSE and TRUE, or 0 and 1, stand for two `levels` with other names."""
-    is_switch = factor.levels in (LOGICAL_LEVELS, _ZERO_ONE)
-    if is_switch and len(levels) == 2 and not set(factor.levels) & set(levels):
-        return factor.relabelled(levels)
-    return factor
+    switch = _switch(factor.levels)
+    if switch is None or len(levels) != 2 or set(switch) & set(levels):
+        return factor
+    return factor.recoded(switch).relabelled(_switch(levels) or levels)
+
+
+def _switch(levels: tuple[str, ...]) -> tuple[str, ...] | None:
+    """FALSE and TRUE, or 0 and 1, if the `levels` are those in any order, or one of them."""
+    pairs = (LOGICAL_LEVELS, _ZERO_ONE) if 0 < len(levels) <= 2 else ()
+    return next((pair for pair in pairs if set(levels) <= set(pair)), None)
 
 
 def in_common_levels(truth: Factor, guess: Factor, positive: Any) -> tuple[Factor, Factor]:
     given, guess = guess, as_levels(guess, truth.levels)
-    is_named = guess is not given and truth.levels not in (LOGICAL_LEVELS, _ZERO_ONE)
+    is_named = guess is not given and _switch(truth.levels) is None
     if is_named and positive_class(positive, truth.levels) == 0:
         raise ValueError(
             f"a true prediction could mean the second class, {truth.levels[1]!r}, or the positive "
@@ -115,9 +132,12 @@ def in_common_levels(truth: Factor, guess: Factor, positive: Any) -> tuple[Facto
 
 def vet_spelling(found: tuple[str, ...], known: tuple[str, ...], where: str, source: str) -> None:
     """Stop where two sets of classes are surely meant to be the same, and aren't."""
-    new, loose = [f for f in found if f not in known], {k.strip().casefold() for k in known}
+    exact = set(known)
+    if not (new := [name for name in found if name not in exact]):
+        return
+    loose = {name.strip().casefold() for name in known}
     twins = [name for name in new if name.strip().casefold() in loose]
-    if twins or (new and len(new) == len(found) > 1):
+    if twins or len(new) == len(found) > 1:
         raise ValueError(
             f"{listing(twins or new)} in {where} can't be matched to the classes of {source}: "
             f"{listing(known)}.{did_you_mean((twins or new)[0], known)}"

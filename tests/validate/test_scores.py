@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
@@ -185,3 +186,111 @@ def test_a_partition_gives_labels(d):
     )
     split = r.initial_split(d.set_axis([0] * 150), strata="y")
     assert sorted([*r.training(split)["y"], *r.testing(split)["y"]]) == sorted(d["y"])
+
+
+ANSWERS = ["yes", "yes", "yes", "no", "yes", "no", "no", "no"]
+RANKS = [8.0, 7, 6, 5, 4, 3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        lambda v: pl.Series(v, dtype=pl.Categorical),
+        lambda v: pl.DataFrame({"v": v}),
+        lambda v: pa.array(v).dictionary_encode(),
+        lambda v: pa.chunked_array([v[:3], v[3:]]),
+        lambda v: pa.table({"v": v}),
+        lambda v: np.ma.masked_array(v),
+        tuple,
+    ],
+)
+def test_classes_mean_the_same_in_any_container(container):
+    truth, guess = container(ANSWERS), container(["yes"] * 4 + ["no"] * 3 + ["yes"])
+    assert r.auc(truth, pl.Series(RANKS)) == 0.9375
+    assert r.precision(truth, guess) == 0.6
+    assert r.confusionMatrix(guess, truth).table.to_numpy().tolist() == [[2, 1], [2, 3]]
+    assert r.table(truth, guess).to_numpy().tolist() == [[2, 2], [1, 3]]
+
+
+def test_a_masked_value_is_not_scored():
+    with pytest.warns(r.ModelWarning, match="1 row with a missing value"):
+        assert r.rmse(np.ma.masked_equal([1, -999, 3], -999), pa.array([1, 2, 3])) == 0
+    chances = np.ma.masked_less([[0.9, 0.1], [-1, -1], [0.2, 0.8]], 0)
+    with pytest.warns(r.ModelWarning, match="1 row with a missing value"):
+        assert r.accuracy(["a", "b", "b"], chances) == 1
+
+
+def test_a_polars_frame_of_probabilities_is_matched_by_name():
+    assert r.accuracy(["a", "b"], pl.DataFrame({"b": [0.1, 0.8], "a": [0.9, 0.2]})) == 1
+
+
+SWITCHES = [
+    [True, True, False],
+    [1, 1, 0],
+    [1.0, 1.0, 0.0],
+    ["TRUE", "TRUE", "FALSE"],
+    ["1", "1", "0"],
+    pd.Categorical([True, True, False], [True, False]),
+    pd.Categorical([1, 1, 0], [1, 0]),
+]
+
+
+@pytest.mark.parametrize("truth", SWITCHES)
+def test_true_and_one_are_one_class_however_they_are_held(truth):
+    assert [r.accuracy(truth, guess) for guess in SWITCHES] == [1] * len(SWITCHES)
+
+
+def test_predictions_from_a_bare_array_are_matched_by_position():
+    cars = r.data("mtcars")
+    model = r.lm("mpg ~ wt", cars)
+    for truth in (cars["mpg"], cars["mpg"].set_axis(range(31, -1, -1))):
+        found = r.rmse(truth, r.predict(model, cars[["wt"]].to_numpy()))
+        assert found == pytest.approx(r.rmse(cars["mpg"], r.fitted(model)))
+
+
+@pytest.mark.parametrize("values", [[False, True], [0, 1], [1, 2], [0.5, 2.5], ["a", "b"]])
+@pytest.mark.parametrize("method", ["rpart", "svm", "glm"])
+def test_a_model_scores_alike_whatever_its_classes_are(values, method):
+    cars = r.data("mtcars")
+    cars["y"] = np.array(values)[cars["am"].astype(int)]
+    options = {"family": r.binomial} if method == "glm" else {}
+    model, plain = (
+        getattr(r, method)(f"factor({y}) ~ mpg", data=cars, **options) for y in ("y", "am")
+    )
+    scores = (r.model_performance(m, cars).drop(columns="positive") for m in (model, plain))
+    np.testing.assert_allclose(*scores)
+    found = r.cross_validate(model, folds=np.arange(32) % 4)
+    assert (found.predictions["truth"] == cars["y"]).all()
+    assert (found.predictions["predicted"] == cars["y"]).mean() == found.pooled["accuracy"]
+
+
+def test_the_positive_class_follows_the_formulas_levels():
+    cars = r.data("mtcars").astype({"am": int}).astype({"am": "category"})
+    model = r.rpart("relevel(am, '1') ~ wt", cars)
+    assert r.model_performance(model, cars)["positive"][0] == "0"
+
+
+def test_importance_of_columns_with_two_levels_of_names():
+    cars = r.data("mtcars")
+
+    def importance(x, variables=None):
+        r.set_seed(1)
+        return r.permutation_importance(r.svm(x, cars["mpg"]), x, variables, truth=cars["mpg"])
+
+    plain = cars[["wt", "hp"]]
+    nested = plain.set_axis(pd.MultiIndex.from_tuples([("a", "wt"), ("b", "hp")]), axis=1)
+    np.testing.assert_allclose(importance(nested), importance(plain))
+    np.testing.assert_allclose(importance(nested, ("b", "hp")), importance(plain, "hp"))
+
+
+def test_tables_of_results_are_escaped_and_are_copies():
+    cars = r.data("mtcars").rename(columns={"wt": "net_wt"})
+    model = r.lm("mpg ~ net_wt", cars)
+    found = r.cross_validate(model, k=3)
+    tables = [r.permutation_importance(model, cars), r.partial_dependence(model, "net_wt")]
+    tables += [found.scores, found.pooled, found.mean, r.model_performance(model, cars).round(1)]
+    for table in tables:
+        assert r"\_" in table.to_latex() and "_" not in table.to_latex().replace(r"\_", "")
+    scores = found.scores
+    scores.iloc[:, 0] = -1
+    assert found.mean["rmse"] > 0

@@ -88,9 +88,52 @@ def test_a_subset_of_row_labels_is_the_same_as_its_mask():
     cars = r.data("mtcars")
     mask = (cars["cyl"] > 4).to_numpy()
     by_labels = _tuned_error(r.lm, "mpg ~ hp", data=cars, subset=cars.index[mask])
-    assert by_labels == _tuned_error(r.lm, "mpg ~ hp", data=cars, subset=mask)
-    with pytest.raises(ValueError, match="repeats a row"):
-        r.tune(r.lm, "mpg ~ hp", data=cars, subset=cars.index[[0, 0, 1, 2, 3]])
+    assert by_labels == pytest.approx(_tuned_error(r.lm, "mpg ~ hp", data=cars, subset=mask))
+
+
+def test_a_repeated_row_is_never_scored_on_its_own_copy():
+    cars = r.data("mtcars")
+    twice = _tuned_error(r.lm, "mpg ~ hp", data=cars, subset=cars.index.repeat(2))
+    assert twice == pytest.approx(_tuned_error(r.lm, "mpg ~ hp", data=cars))
+
+
+def test_successes_and_failures_are_scored_as_a_proportion():
+    doses = {"x": np.arange(10), "s": [1, 3, 2, 4, 4, 7, 5, 8, 9, 8]}
+    formula = "cbind(s, 10 - s) ~ x"
+    pooled = r.cross_validate(r.glm(formula, r.binomial, doses), k=10).pooled
+    tuned = _tuned_error(r.glm, formula, data=doses, family=r.binomial)
+    assert tuned == pytest.approx(pooled["rmse"] ** 2)
+
+
+def test_a_fold_that_is_left_with_one_level_is_still_fitted(d):
+    d["lone"] = ["b"] + ["a"] * (len(d) - 1)
+    each_row = r.tune_control(cross=20)
+    with pytest.warns(r.ModelWarning, match="1 held-out row had"):
+        tuned = _tuned_error(r.lm, "y ~ x + lone", data=d[:20], tunecontrol=each_row)
+    assert tuned == pytest.approx(
+        r.cross_validate(r.lm("y ~ x", d[1:20]), k=19).pooled["rmse"] ** 2
+    )
+
+
+def test_a_method_of_the_users_is_run_whole_in_each_fold(d):
+    seen = []
+
+    def method(formula, data):
+        seen.append(len(data))
+        return r.lm(formula, data)
+
+    r.tune(method, "y ~ x", data=d, tunecontrol=r.tune_control(cross=3))
+    assert seen == [100, 100, 100, 150]
+
+
+@pytest.mark.parametrize("convert", [lambda p: p, np.asarray, lambda p: p.astype(str)])
+def test_classes_that_are_numbers_are_compared_as_classes(convert):
+    def predict(model, rows):
+        return convert(r.predict(model, rows, type="class"))
+
+    cars, formula = r.data("mtcars"), "factor(gear) ~ drat"
+    usual = _tuned_error(r.rpart, formula, data=cars)
+    assert 0 < usual == _tuned_error(r.rpart, formula, data=cars, predict_func=predict)
 
 
 def test_the_starts_of_runs_are_sliced_with_the_rows():
