@@ -76,7 +76,7 @@ def _excluded(model: Model, sample: Sample) -> BoolArray:
 def _may_be_own_data(call: Call, sample: Sample) -> bool:
     if all(call.arguments.get(name) is None for name in ("subset", "weights")):
         return False
-    own = call.arguments.get("x") if call.data is None else call.data
+    own = call.matrix if call.data is None else call.data
     is_plain = isinstance(sample.inputs, pd.DataFrame | np.ndarray) or is_sparse(sample.inputs)
     return is_plain and own is not None and np.shape(own)[0] == len(sample)
 

@@ -20,6 +20,7 @@ from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Matrix, label_of, to_pandas, to_vector
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.console import printable
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.performance import judged
@@ -137,7 +138,7 @@ def roc(
     names, cases, controls = _sides(as_classes(classes, "response"), levels, positive)
     used, values = cases | controls, _scores(scores, names[1]) * (1 if direction == "<" else -1)
     if not flag("quiet", quiet):
-        print(f"Setting levels: control = {names[0]}, case = {names[1]}")
+        print(printable(f"Setting levels: control = {names[0]}, case = {names[1]}"))
     return ROC(*tallies(values[used], cases[used], controls[used]), names, direction, titles)
 
 

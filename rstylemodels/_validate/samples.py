@@ -143,7 +143,7 @@ def column(table: pd.DataFrame, given: Any, argument: str) -> Value:
 def training_sample(call: Call) -> Sample:
     """The data of a model's call, with the rows that the fit dropped."""
     given, data = call.arguments, call.data
-    matrix = given.get("x", given.get("data"))
+    matrix = call.matrix
     if data is None and matrix is None:
         raise ValueError(
             "this model was saved without its data, or fitted to a Dask frame, so give the data."

@@ -107,3 +107,10 @@ def test_bad_rows_are_named(train, test, spoil, message):
     model = rs.glm("factor(two) ~ a + g", "binomial", train)
     with pytest.raises(ValueError, match=message):
         rs.model_performance(model, split(spoil(test)))
+
+
+def test_rows_of_zero_weight_are_skipped_as_in_memory(train, test):
+    model = rs.glm("two ~ a", "binomial", train.assign(w=1), weights="w")
+    data = test.assign(w=(test.index >= 100) * (test.index % 2))  # the first partitions have none
+    assert_same(lambda new, **given: rs.model_performance(model, new, **given), data, truth="two")
+    assert rs.model_performance(model, split(data))["n"][0] == 250
