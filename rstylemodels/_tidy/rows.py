@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.errors import choose, flag
-from rstylemodels._base.tables import Data, as_frame, is_table
+from rstylemodels._base.tables import Data, as_frame, is_records, is_table
 from rstylemodels._fit.classes import both_classes
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.public import model_frame
@@ -25,8 +25,10 @@ class _Rows:
         if data is not None and newdata is not None:
             raise TypeError("give data or newdata, but not both.")
         self.given = data if newdata is None else newdata
-        if is_table(self.given):
+        if is_table(self.given) or is_records(self.given):
             self.given = as_frame(self.given, "newdata")
+        elif isinstance(self.given, pd.Series) and self.frame is not None:
+            self.given = self.frame.blueprint.table(self.given)
         self.new = None if newdata is None and self._is_training(self.given) else self.given
 
     def _is_training(self, data: Data) -> bool:
@@ -60,6 +62,10 @@ class _Rows:
 
     def unpadded(self, values: Any) -> Any:
         values = values.array if isinstance(values, pd.Series) else values
+        if len(values) < len(self.frame):  # a forest has nothing for rows of zero weight
+            has_weight = self.frame.prior_weights > 0
+            places = np.where(has_weight, np.cumsum(has_weight) - 1, -1)
+            return pd.api.extensions.take(values, places, allow_fill=True)
         return values if len(values) == len(self.frame) else values[self.frame.complete]
 
     def beside(self, columns: Mapping[str, Any]) -> pd.DataFrame:

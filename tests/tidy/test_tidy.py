@@ -108,3 +108,21 @@ def test_mistakes_are_named(d):
         r.glance(d)
     with pytest.raises(ValueError, match="one penalty"):
         r.augment(r.glmnet("y ~ x + z", d))
+
+
+@pytest.mark.parametrize("response", ["mpg", "factor(am)"])
+def test_a_forest_augments_around_rows_of_zero_weight(response):
+    cars = r.data("mtcars").assign(w=[0, 1] * 16)
+    r.set_seed(1)
+    forest = r.randomForest(f"{response} ~ wt", cars, ntree=50, weights="w")
+    fitted = r.augment(forest, cars)[".fitted"]
+    assert fitted[1::2].tolist() == r.predict(forest)[cars.index[1::2]].tolist()
+    assert fitted[::2].isna().all()
+
+
+def test_records_and_a_single_row_keep_their_columns():
+    cars = r.data("mtcars")[["mpg", "wt"]]
+    model = r.lm("mpg ~ wt", cars)
+    expected = r.augment(model, newdata=cars[:1]).to_dict("list")
+    for rows in (cars[:1].to_dict("records"), cars.iloc[0]):
+        assert r.augment(model, newdata=rows).to_dict("list") == expected
