@@ -56,6 +56,20 @@ def from_arrow(column: Any) -> Any:
     return column.to_pandas().array
 
 
+def is_arrow_dictionary(dtype: Any) -> bool:
+    if not isinstance(dtype, pd.ArrowDtype):
+        return False
+    import pyarrow as pa
+
+    return bool(pa.types.is_dictionary(dtype.pyarrow_dtype))
+
+
+def from_arrow_dtype(series: pd.Series) -> Any:
+    import pyarrow as pa
+
+    return from_arrow(pa.array(series))
+
+
 def _without_dictionary_order(column: pd.Series) -> pd.Series:
     categories = column.cat.categories
     if categories.inferred_type == "string":

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from dask.dataframe.dispatch import concat
+from dask.dataframe.dispatch import make_meta, meta_nonempty
 
 from rstylemodels._additive.bam import BAM, chunk_rows, read_options
 from rstylemodels._additive.layout import split_terms
@@ -24,6 +24,7 @@ from rstylemodels._distributed.models import PartitionedBAM, PartitionedGLM, Par
 from rstylemodels._distributed.passes import SpreadPasses, SpreadRows, spread_triangle
 from rstylemodels._distributed.survey import Survey, on_a_sample, survey
 from rstylemodels._distributed.totals import totals_of
+from rstylemodels._distributed.witnesses import joined
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import as_family, gaussian
 from rstylemodels._fit.least_squares import solve
@@ -101,7 +102,7 @@ def _bam(given: Any, call: Call) -> Any:
             raise ValueError(f"bam() does not support {name}= on a Dask frame. Leave it out.")
     method, settings, size = read_options(given.method, given.control, None, given.chunk_size)
     family, data = as_family(given.family, extended=True), given.data
-    constants = Evaluator(Columns(data._meta_nonempty), given.env or {}, {})
+    constants = Evaluator(Columns(meta_nonempty(make_meta(data))), given.env or {}, {})
     terms, specs = split_terms(read_terms(given.formula, data.columns), constants)
     found = _survey(given, terms, extra=[node for spec in specs for node in spec.variables])
     read = partial(Inputs.of, specs=specs, family=family)
@@ -124,7 +125,7 @@ def _chunk(witnessed: Inputs, found: Survey, size: int) -> pd.DataFrame:
         return found.rows_at(np.arange(count)).reset_index(drop=True)
     special, drawn = chunk_rows(witnessed, count, size)
     tables = [found.witnesses.loc[witnessed.rows.index[special]], found.rows_at(drawn)]
-    return concat(tables, uniform=True).reset_index(drop=True)
+    return joined(tables).reset_index(drop=True)
 
 
 _FITS = {"lm": _lm, "glm": _glm, "bam": _bam}

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from rstylemodels._base.tables import dimensions
 from rstylemodels._base.threads import at_most
 from rstylemodels._distributed.partitions import Sealed, shared
 from rstylemodels._fit.regression import Prediction
@@ -17,9 +17,9 @@ from rstylemodels._fit.regression import Prediction
 def predictions(model: Any, newdata: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
     if not hasattr(newdata, "columns"):
         raise TypeError("newdata must be a Dask DataFrame, with the columns that the model uses.")
-    if any(np.ndim(kwargs.get(name, 0)) for name in ("offset", "weights")):
+    if any(dimensions(kwargs.get(name, 0)) for name in ("offset", "weights")):
         raise TypeError("a vector can't be matched to the rows of a Dask frame. Use an expression.")
-    empty = model.predict(newdata._meta, *args, **kwargs)
+    empty = model.predict(_without_rows(newdata), *args, **kwargs)
     return by_partition(newdata, lambda data: model.predict(data, *args, **kwargs), empty)
 
 
@@ -31,8 +31,14 @@ def by_partition(data: Any, function: Callable[[pd.DataFrame], Any], empty: Any)
         return replace(empty, fit=fit, se_fit=errors)
     if not isinstance(empty, pd.Series | pd.DataFrame):
         raise TypeError("this result has no single value or row for each row, so it can't be lazy.")
-    meta = empty.iloc[:0].set_axis(data._meta.index)
+    meta = empty.iloc[:0].set_axis(_without_rows(data).index)
     return data.map_partitions(_apply, shared((function, meta)), meta=meta, enforce_metadata=False)
+
+
+def _without_rows(data: Any) -> pd.DataFrame:
+    from dask.dataframe.dispatch import make_meta  # here, so that a saved model opens without Dask
+
+    return make_meta(data)  # type: ignore[no-any-return]
 
 
 def _apply(data: pd.DataFrame, work: Sealed) -> Any:

@@ -16,13 +16,16 @@ from rstylemodels._distributed.partitions import KEY_BITS, Partitions
 from rstylemodels._distributed.transforms import Scope, learn_transforms
 from rstylemodels._distributed.witnesses import stacked, telling_rows
 from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.frame import ModelFrame, learn_frame, part_frame
+from rstylemodels._formula.misread import vet_text
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.request import Request, Selection
 from rstylemodels._formula.selection import NA_ACTIONS, na_action_named
-from rstylemodels._formula.syntax import Apply, Node
+from rstylemodels._formula.syntax import Apply, Name, Node
 from rstylemodels._formula.terms import Terms
-from rstylemodels._formula.values import Factor, to_numbers
+from rstylemodels._formula.user_functions import batch_key
+from rstylemodels._formula.values import Factor, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,16 @@ class Framer:
 
     request: Request
     like: ModelFrame  # of the witnesses; its blueprint is that of all the rows
+    schema: Mapping[
+        str, Value
+    ]  # these two hold what `subset` needs, which the blueprint leaves out
+    state: Mapping[str, Any]
 
     def __call__(self, data: pd.DataFrame) -> ModelFrame:
-        return part_frame(self.request, data, self.like)
+        blueprint = self.like.blueprint
+        columns = Columns(data, self.schema, blueprint.clocks)
+        evaluator = Evaluator(columns, blueprint.env, dict(self.state))
+        return part_frame(self.request, evaluator, self.like)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +102,15 @@ def survey(
         raise ValueError("there are no usable rows: the data has none.")
     witnesses, counts = stacked([*earlier, found.witnesses]), np.zeros(data.npartitions, dtype=int)
     counts[list(found.counts)] = list(found.counts.values())
+    evaluator = scope.evaluator(witnesses)
     with on_a_sample():
-        frame = learn_frame(request, scope.evaluator(witnesses), na_choices)
-        for node in nodes:
-            _require_row_by_row(node, witnesses, scope)
-    return Survey(data, partitions, Framer(request, frame), witnesses, counts, found.dropped_count)
+        frame = learn_frame(request, evaluator, na_choices)
+    _require_row_by_row(nodes, evaluator.state)
+    for text, value in frame.values.items():  # no partition has every level to judge by
+        if isinstance(value, Factor) and value.is_text and isinstance(request.nodes[text], Name):
+            vet_text(value, text)
+    framer = Framer(request, frame, evaluator.columns.empties(), evaluator.state)
+    return Survey(data, partitions, framer, witnesses, counts, found.dropped_count)
 
 
 @contextmanager
@@ -118,7 +132,7 @@ def _needed_columns(data: Any, nodes: Sequence[Node], scope: Scope) -> Any:
         if not any(
             part.is_call("C") and name in part.names() for node in nodes for part in node.walk()
         ):
-            raise Columns(data._meta).absent(name, scope.env)
+            raise Columns(pd.DataFrame(columns=data.columns)).absent(name, scope.env)
     return data[[column for column in data.columns if str(column) in names]]
 
 
@@ -158,19 +172,11 @@ class _Census:
         return _Count(witnesses, counts, sum(part.dropped_count for part in parts))
 
 
-def _require_row_by_row(node: Node, data: pd.DataFrame, scope: Scope) -> None:
+def _require_row_by_row(nodes: Sequence[Node], state: Mapping[str, Any]) -> None:
     """A function of the user's could depend on the other rows, which differ between partitions."""
-    for call in node.walk():
-        if isinstance(call, Apply) and call.function in scope.env and scope.uses_rows(call):
-            half = len(data) // 2
-            values = [
-                scope.evaluator(rows).value(call) for rows in (data, data[:half], data[half:])
-            ]
-            whole, *halves = (
-                np.array(v.labels()) if isinstance(v, Factor) else to_numbers(v) for v in values
+    for call in (part for node in nodes for part in node.walk()):
+        if isinstance(call, Apply) and batch_key(call) in state:
+            raise ValueError(
+                f"{call.text} can't be learned partition by partition: its value for a row "
+                "depends on the other rows. Compute it beforehand, as a column."
             )
-            if not pd.DataFrame(whole).equals(pd.DataFrame(np.concatenate(halves))):
-                raise ValueError(
-                    f"{call.text} can't be learned partition by partition: its value for a row "
-                    "depends on the other rows. Compute it beforehand, as a column."
-                )

@@ -19,9 +19,9 @@ from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.functions import FUNCTIONS
 from rstylemodels._formula.syntax import Apply, Chain, Node
-from rstylemodels._formula.values import Logical, Value, to_factor, to_numbers
+from rstylemodels._formula.values import Logical, Operand, to_factor, to_numbers
 
-BY_LEVELS = {"factor", "ordered", "as.ordered", "as.factor"}
+BY_LEVELS = {"factor", "ordered", "as.ordered", "as.factor", "interaction"}
 BY_WITNESSES = {
     "as.numeric",
     "as.double",
@@ -114,8 +114,8 @@ class _Round:
     calls: Sequence[Apply]
     scope: Scope
 
-    def _arguments(self, call: Apply, evaluator: Evaluator) -> list[Value]:
-        values = (evaluator.value(node) for node in call.arguments if self.scope.uses_rows(node))
+    def _arguments(self, call: Apply, evaluator: Evaluator) -> list[Operand]:
+        values = (evaluator.operand(node) for node in call.arguments if self.scope.uses_rows(node))
         return [value for value in values if len(value) == len(evaluator.columns.data)]
 
     def _witnesses(self, data: pd.DataFrame) -> pd.DataFrame:
@@ -190,7 +190,7 @@ class _Round:
         return list(map(_recurrence, triangles, centres, radii))
 
 
-def _columns(values: Sequence[Value]) -> FloatArray:
+def _columns(values: Sequence[Operand]) -> FloatArray:
     return np.vstack([to_numbers(value).T for value in values])
 
 

@@ -25,6 +25,7 @@ from rstylemodels._base.tables import (
     shape_of,
 )
 from rstylemodels._formula.classes import class_values
+from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.evaluate import Evaluator, blaming
 from rstylemodels._formula.syntax import Name, Node
@@ -107,6 +108,7 @@ class Blueprint:
     env: Mapping[str, Any]
     response_values: pd.Series | None = None  # by the label of their level; None for text
     has_ordered_response: bool = False
+    clocks: Mapping[str, Clock] | None = None  # of the columns that are times; None from 0.2.0
 
     def class_values(self, levels: Sequence[str]) -> pd.Index:
         """The response's own value behind each of its `levels`: True, 1, a date or the text."""
@@ -130,8 +132,16 @@ class Blueprint:
         return {}
 
     def evaluator(self, newdata: Data) -> Evaluator:
-        columns = Columns(self.table(newdata), self.schema)
-        return Evaluator(columns, self.env, dict(self.state))
+        return Evaluator(self.columns(newdata), self.env, dict(self.state))
+
+    def columns(self, newdata: Data) -> Columns:
+        """The columns of any rows, read as in training."""
+        return Columns(self.table(newdata), self.schema, self.clocks)
+
+    def as_column(self, name: str, numbers: Any) -> Any:
+        """Numbers on the scale of the column `name` as new data: times, if it held times."""
+        clock = (self.clocks or {}).get(name)
+        return numbers if clock is None else clock.times(numbers)
 
     def rows(self, newdata: Data, offset: Any = None) -> Rows:
         """One row for each row of `newdata`, missing values and all."""

@@ -9,11 +9,22 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.tables import name_index
-from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.columns import read_operand
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.functions import FUNCTIONS
 from rstylemodels._formula.syntax import Apply, Group, Name, Node
-from rstylemodels._formula.values import LOGICAL_LEVELS, Factor, Logical, Matrix, Value, to_factor
+from rstylemodels._formula.values import (
+    LOGICAL_LEVELS,
+    Factor,
+    Logical,
+    Long,
+    Matrix,
+    Operand,
+    Time,
+    Value,
+    to_factor,
+    to_numbers,
+)
 
 _KEEP_LABELS = ("I", "factor", "as.factor", "ordered", "as.ordered", "relevel", "C")
 
@@ -39,10 +50,10 @@ def response_values(node: Node, response: Value, evaluator: Evaluator) -> pd.Ser
         node = inner
     column = evaluator.columns.series(node.name) if isinstance(node, Name) else None
     if column is None:
-        source = response if not isinstance(response, Factor) else evaluator.value(node)
+        source = response if not isinstance(response, Factor) else evaluator.operand(node)
         if isinstance(source, Factor):
             return None
-        column = pd.Series([False, True] if isinstance(source, Logical) else np.ravel(source))
+        column = _as_column(source)
     if isinstance(column.dtype, pd.StringDtype):
         return None
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -57,8 +68,16 @@ def response_values(node: Node, response: Value, evaluator: Evaluator) -> pd.Ser
     return _plain(values[values.index.isin(response.levels)])
 
 
+def _as_column(value: Operand) -> pd.Series:
+    if isinstance(value, Time):
+        return pd.Series(value.clock.times(value.values))
+    if isinstance(value, Long):
+        return pd.Series(value.integers(), dtype=object)
+    return pd.Series([False, True] if isinstance(value, Logical) else to_numbers(value).ravel())
+
+
 def _by_label(distinct: pd.Series) -> pd.Series:
-    labels: Any = to_factor(read_series(distinct, "the response")).labels()
+    labels: Any = to_factor(read_operand(distinct, "the response")).labels()
     values = distinct.set_axis(name_index(labels))
     return values[~values.index.duplicated()]
 

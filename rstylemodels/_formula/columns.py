@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -15,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import AbsentColumnError, NewLevelError, did_you_mean, listing, warn
+from rstylemodels._base.containers import from_arrow_dtype, is_arrow_dictionary
+from rstylemodels._base.errors import AbsentColumnError, NewLevelError, did_you_mean, listing
 from rstylemodels._base.tables import (
     as_frame,
     as_series,
@@ -25,28 +24,29 @@ from rstylemodels._base.tables import (
     matrix_column,
     matrix_variables,
 )
+from rstylemodels._formula.clocks import Clock, read_times
+from rstylemodels._formula.precision import as_printed, narrow_type, with_long_integers
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.values import (
     LOGICAL_LEVELS,
     Factor,
     Logical,
     Matrix,
+    Operand,
+    Time,
     Value,
     describe_factor,
     is_missing,
     label_of,
+    plain,
     text_of,
     to_factor,
     to_numbers,
 )
 
 _NUMBER_KINDS = {"integer", "floating", "decimal", "empty"}
-_MARK = r"[-+\u2212\u2013()<>'%$£¥\u20a0-\u20bf\s]"  # signs and currencies, on either side
-_TYPED_NUMBER = re.compile(rf"{_MARK}*[.,]?\d(?:[.,'’\s]*\d)*[.,]?(?:[eE][-+]?\d+)?{_MARK}*")
-_TYPED_DATE = re.compile(r"\s*\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?:[ T].*)?")
-_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,\d+\s*")
-_NO_VALUE = re.compile(r"\s*(?:[-.?\u2013\u2014]+|n\.?/?a\.?|#\S+[!?])\s*", re.IGNORECASE)
-_MANY_LEVELS = 20
+_TIME_KINDS = {"date", "datetime", "datetime64", "timedelta", "timedelta64"}
+_NARROW = {np.float32, np.float16}
 _FEW_COLUMNS, _SHORT_COLUMN, _MOST_FETCHED = 8, 8192, 1 << 21
 
 
@@ -54,10 +54,18 @@ class Columns:
     """The columns of a frame by name, each read once.
 
     With a `schema` (an empty value for each training column), they are read as in training.
+    Its `clocks` say which were times. A model saved by 0.2.0 has None, and reads as it did then.
     """
 
-    def __init__(self, data: pd.DataFrame, schema: Mapping[str, Value] | None = None) -> None:
+    def __init__(
+        self,
+        data: pd.DataFrame,
+        schema: Mapping[str, Value] | None = None,
+        clocks: Mapping[str, Clock] | None = None,
+    ) -> None:
         self.data, self.schema = data, schema
+        self.clocks = dict(clocks or {})
+        self.is_first_format = schema is not None and clocks is None
         keys = items_of(data.columns)
         self.keys = {str(key): key for key in keys}
         repeats = len(self.keys) < len(keys)
@@ -65,6 +73,7 @@ class Columns:
             {n for n, c in Counter(map(str, keys)).items() if c > 1} if repeats else set()
         )
         self.read: dict[str, Value] = {}
+        self.added: dict[str, pd.Series] = {}
         self.fetched: dict[str, FloatArray] = {}
         self.title = "data" if schema is None else "newdata"
 
@@ -92,17 +101,44 @@ class Columns:
                 raise self.absent(name)
             if name in self.repeated:
                 raise ValueError(f"{self.title} has more than one column named {name!r}.")
-            value: Value | None = self.fetched.get(name)
-            if value is None:
-                value = read_series(self.data[self.keys[name]], name)
-            self.read[name] = (
-                value if self.schema is None else _like(self.schema[name], value, name)
-            )
+            self.read[name] = self._value(name)
         return self.read[name]
+
+    def _value(self, name: str) -> Value:
+        value: Operand | None = self.fetched.get(name)
+        if value is None:
+            reader = _read_as_first_saved if self.is_first_format else _read
+            value = reader(
+                self.added[name] if name in self.added else self.data[self.keys[name]], name
+            )
+        if self.schema is not None:
+            return _like(self._timed(name, self.schema[name]), value, name)
+        if isinstance(value, Time):
+            self.clocks[name] = value.clock
+        return plain(value)
+
+    def _timed(self, name: str, value: Value) -> Operand:
+        return Time(to_numbers(value), self.clocks[name]) if name in self.clocks else value
+
+    def add(self, name: str, vector: pd.Series) -> None:
+        """Count a vector from outside the frame as a column."""
+        self.added[name] = vector
+        self.read[name] = self._value(name)
+
+    def operand(self, name: str, printed: bool) -> Operand:
+        """The column for an expression. With `printed`, a float32 has the value that it prints as."""
+        value = self._timed(name, self[name])
+        if self.is_first_format or (series := self.series(name)) is None:
+            return value
+        return _in_detail(value, series, printed)
+
+    def empties(self) -> dict[str, Value]:
+        """The schema of the columns read so far."""
+        return {name: value[np.empty(0, dtype=int)] for name, value in self.read.items()}
 
     def series(self, name: str) -> pd.Series | None:
         """The column as it was given, if the frame has it."""
-        return self.data[self.keys[name]] if name in self.keys else None
+        return self.data[self.keys[name]] if name in self.keys else self.added.get(name)
 
     def expect(self, nodes: Collection[Node]) -> None:
         """Fetch the numeric columns among `nodes` together, where that is quicker.
@@ -137,36 +173,57 @@ def _is_plain_number(dtype: Any) -> bool:
 
 
 def read_series(series: pd.Series, name: str) -> Value:
+    """Times become the numbers that their clock counts."""
+    return plain(_read(series, name))
+
+
+def read_operand(series: pd.Series, name: str, printed: bool = True) -> Operand:
+    """With what labels and comparisons need: a time's clock, and every digit of an integer."""
+    return _in_detail(_read(series, name), series, printed)
+
+
+def _in_detail(value: Operand, series: pd.Series, printed: bool) -> Operand:
+    if not isinstance(value, np.ndarray):
+        return value
+    if (narrow := narrow_type(series.dtype)) is not None:
+        return as_printed(value, narrow) if printed else value
+    return value if series.dtype.kind == "f" else with_long_integers(value, series.array)
+
+
+def _read(series: pd.Series, name: str) -> Operand:
     dtype = series.dtype
     if _is_plain_number(dtype):
         return np.asarray(series.to_numpy(), dtype=float)
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = [label_of(level) for level in items_of(dtype.categories)]
+        levels = dtype.categories
+        items = levels.to_numpy() if narrow_type(levels.dtype) else items_of(levels)
         codes = np.asarray(series.array.codes, dtype=np.int32)  # type: ignore[attr-defined]
-        return Factor(codes, (), bool(dtype.ordered)).relabelled(levels)
-    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return read_series(series.array.__arrow_array__().to_pandas(), name)  # type: ignore[attr-defined]
+        return Factor(codes, (), bool(dtype.ordered)).relabelled(list(map(label_of, items)))
+    if is_arrow_dictionary(dtype):
+        return _read(pd.Series(from_arrow_dtype(series)), name)
     if dtype.kind in "fiub":
         values = series.to_numpy(dtype=float, na_value=np.nan)
         return Logical(values) if dtype.kind == "b" else values
     if dtype.kind in "mM":
-        return _days(series)
+        return Time(*read_times(series, name))
     if isinstance(dtype, pd.StringDtype):
         return text_of(*pd.factorize(series))
     return _read_objects(series.astype(object), name)
 
 
-def _read_objects(series: pd.Series, name: str) -> Value:
+def _read_objects(series: pd.Series, name: str) -> Operand:
     missing = series.isna().to_numpy()
     present = series[~missing] if missing.any() else series
     kind = pd.api.types.infer_dtype(present)
     mixed_numbers = kind.startswith("mixed") and all(isinstance(v, Number) for v in present)
     if kind in _NUMBER_KINDS or kind == "boolean" or mixed_numbers:
+        if kind != "integer" and not _NARROW.isdisjoint(map(type, present)):
+            present = present.map(lambda v: float(str(v)) if type(v) in _NARROW else v)
         values = np.full(len(series), np.nan)
         values[~missing] = present.to_numpy(dtype=float)
         return Logical(values) if kind == "boolean" else values
-    if kind in ("date", "datetime", "datetime64"):
-        return _days(series)
+    if kind in _TIME_KINDS:
+        return Time(*read_times(series, name))
     if kind != "string" and (kind == "complex" or not all(map(pd.api.types.is_scalar, present))):
         raise ValueError(
             f"column {name!r} holds {type(present.iloc[0]).__name__} values. A model needs "
@@ -175,17 +232,20 @@ def _read_objects(series: pd.Series, name: str) -> Value:
     return text_of(*pd.factorize(series))
 
 
-def _days(series: pd.Series) -> Value:
-    """Days from 1970 by the column's own clock, as in R's Date."""
-    if series.dtype.kind == "m":
-        spans = pd.TimedeltaIndex(series).to_numpy()
-    else:
-        spans = pd.DatetimeIndex(series).tz_localize(None).to_numpy() - np.datetime64(0, "s")
-    return spans / np.timedelta64(1, "D")
+def _read_as_first_saved(series: pd.Series, name: str) -> Value:
+    """For a model from 0.2.0: days by the column's own clock, and every digit of a float32 level."""
+    if isinstance(series.dtype, pd.CategoricalDtype) and narrow_type(series.cat.categories.dtype):
+        series = series.cat.rename_categories(series.cat.categories.astype(float))
+    if series.dtype == object and pd.api.types.infer_dtype(series) == "timedelta":
+        return text_of(*pd.factorize(series))
+    value = _read(series, name)
+    if isinstance(value, Time) and value.clock.zone:
+        return read_times(pd.Series(pd.DatetimeIndex(series).tz_localize(None)), name)[0]
+    return plain(value)
 
 
-def from_python(item: Any, name: str) -> Value:
-    """A number, string, sequence or matrix as an R value."""
+def from_python(item: Any, name: str) -> Operand:
+    """A number, string, time, sequence or matrix as an R value."""
     if is_table(item):
         frame = as_frame(item, name)
         return Matrix(frame.to_numpy(float, na_value=np.nan), tuple(map(str, frame.columns)))
@@ -194,17 +254,27 @@ def from_python(item: Any, name: str) -> Value:
         return Matrix(np.asarray(values), tuple(str(j + 1) for j in range(values.shape[1])))
     if isinstance(item, np.ndarray) and not item.ndim:
         item = item[()]
-    return read_series(as_series(item if dimensions(item) else [item], name), name)
+    return read_operand(as_series(item if dimensions(item) else [item], name), name)
 
 
-def _like(trained: Value, value: Value, name: str) -> Value:
+def as_first_saved(item: Any, value: Operand, name: str) -> Value:
+    """What `from_python` gave for `item` in 0.2.0."""
+    if isinstance(value, Matrix):
+        return value
+    return _read_as_first_saved(as_series(item if dimensions(item) else [item], name), name)
+
+
+def _like(trained: Operand, value: Operand, name: str) -> Value:
     """`value` with the kind and the level codes that its column had in training."""
-    if _kind(trained) != _kind(value):
+    if kind_of(trained) != kind_of(value):
         if not is_missing(value).all():
-            found = describe_factor(value) if isinstance(value, Factor) else _kind(value)
+            found = describe_factor(value) if isinstance(value, Factor) else kind_of(value)
+            advice = " Convert it with pd.to_datetime." * (
+                isinstance(trained, Time) and isinstance(value, Factor)
+            )
             raise ValueError(
-                f"column {name!r} was {_kind(trained)} in training, but is "
-                f"{'a factor: ' if found.startswith('text') else ''}{found} in newdata."
+                f"column {name!r} was {kind_of(trained)} in training, but is "
+                f"{'a factor: ' if found.startswith('text') else ''}{found} in newdata.{advice}"
             )
         value = np.full(len(value), np.nan)  # an empty column has no kind
     if isinstance(trained, Factor):
@@ -213,14 +283,16 @@ def _like(trained: Value, value: Value, name: str) -> Value:
         factor = to_factor(value)
         require_levels(factor, LOGICAL_LEVELS, name)
         return Logical(factor.recoded(LOGICAL_LEVELS).by_level([0.0, 1.0], np.nan))
-    return value
+    return plain(value)
 
 
 def _traits(factor: Factor) -> dict[str, Any]:
     return {"ordered": factor.ordered, "is_text": factor.is_text}
 
 
-def _kind(value: Value) -> str:
+def kind_of(value: Operand) -> str:
+    if isinstance(value, Time):
+        return value.clock.description
     return "a factor" if isinstance(value, Factor | Logical) else "numeric"
 
 
@@ -239,62 +311,3 @@ def require_levels(factor: Factor, known: Iterable[str], name: str) -> None:
         )
         error.rows = factor.by_level([level in new for level in factor.levels], False)
         raise error
-
-
-def _mostly(pattern: re.Pattern[str], levels: tuple[str, ...]) -> bool:
-    count = len(levels)
-    return count > _MANY_LEVELS and sum(map(bool, map(pattern.fullmatch, levels))) >= 0.9 * count
-
-
-def _are_misread_numbers(text: Factor) -> bool:
-    """Whether only decimal commas, marks for no value or dropped rows made the column text."""
-    values = [level for level in text.used_levels() if not _NO_VALUE.fullmatch(level)]
-    return (
-        len(values) > 2
-        and all(map(_TYPED_NUMBER.fullmatch, values))
-        and (
-            any(map(_DECIMAL_COMMA.fullmatch, values))
-            or not all(map(_TYPED_NUMBER.fullmatch, text.levels))
-        )
-    )
-
-
-def vet_numbers_as_text(
-    text: Factor, name: str, remedy: str = "If levels are meant, make it a Categorical."
-) -> None:
-    if _mostly(_TYPED_NUMBER, text.levels) or _mostly(_TYPED_NUMBER, text.used_levels()):
-        raise ValueError(
-            f"column {name} is mostly numbers, but is stored as {describe_factor(text)}. Convert "
-            f"it with pd.to_numeric, or read it with na_values= or decimal=. {remedy}"
-        )
-
-
-def vet_text(text: Factor, name: str) -> None:
-    """Stop where text is about to become levels that the user almost surely doesn't mean."""
-    remedy = f"If levels are meant, write factor({name}) or make it a Categorical."
-    vet_numbers_as_text(text, name, remedy)
-    spellings: dict[str, str] = {}
-    for level in (used := text.used_levels()):
-        twin = spellings.setdefault(unicodedata.normalize("NFC", level.strip()), level)
-        if twin.strip() != level.strip():
-            raise ValueError(
-                f"column {name} has both {twin!a} and {level!a}, which are one word with its "
-                f"accents stored in two ways. Clean it with .str.normalize('NFC'). {remedy}"
-            )
-        if twin != level:
-            raise ValueError(
-                f"column {name} has both {twin!r} and {level!r}, which differ only in spaces. "
-                f"Clean it with .str.strip(). {remedy}"
-            )
-    if _mostly(_TYPED_DATE, used):
-        warn(
-            f"column {name} holds dates as text, so each of its {len(used)} dates is a level. "
-            f"For a trend, convert it with pd.to_datetime. {remedy}"
-        )
-    elif _are_misread_numbers(text):
-        warn(
-            f"column {name} looks like numbers, but is stored as {describe_factor(text)}, so each "
-            f"value is a level. For numbers, read it with na_values= or decimal=. {remedy}"
-        )
-    if "" in spellings:
-        warn(f"column {name} has blank text, which counts as a level and not as missing.")

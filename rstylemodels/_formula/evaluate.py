@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
 
 from rstylemodels._base.errors import NewLevelError, did_you_mean
 from rstylemodels._base.tables import dimensions, one_per_row
 from rstylemodels._formula import operators
-from rstylemodels._formula.columns import Columns, from_python
+from rstylemodels._formula.columns import Columns, as_first_saved, from_python
 from rstylemodels._formula.functions import FUNCTIONS, Site
+from rstylemodels._formula.functions.factors import interaction
+from rstylemodels._formula.precision import has_steps, long_constant
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Group, Name, Node, Unary
-from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_pandas
+from rstylemodels._formula.user_functions import UserCall, batch_key
+from rstylemodels._formula.values import Factor, Logical, Operand, Value, plain
 
 _CONSTANTS = {"pi": math.pi, "T": True, "F": False}
 _ELSEWHERE = {
@@ -31,6 +33,7 @@ class Evaluator:
     def __init__(self, columns: Columns, env: Mapping[str, Any], state: dict[str, Any]) -> None:
         self.columns, self.env, self.state = columns, env, state
         self.used_env: dict[str, Any] = {}
+        self._has_steps = False  # of the expression that is being evaluated
 
     def per_row(self, node: Node) -> Value:
         if isinstance(node, Name) and node.name in self.columns:
@@ -44,6 +47,11 @@ class Evaluator:
         return value
 
     def value(self, node: Node) -> Value:
+        return plain(self.operand(node))
+
+    def operand(self, node: Node) -> Operand:
+        """The value, in which a time still has its clock and a long integer its digits."""
+        self._has_steps = has_steps(node, self.env)
         with np.errstate(all="ignore"):
             value = self._evaluate(node)
         if value is None:
@@ -54,7 +62,8 @@ class Evaluator:
         if isinstance(node, Name):
             return self._lookup(node.name)
         if isinstance(node, Constant):
-            return _constant(node.value)
+            is_long = node.spelling.isdigit()
+            return long_constant(int(node.spelling)) if is_long else _constant(node.value)
         if isinstance(node, Group):
             return self._evaluate(node.inner)
         if isinstance(node, Apply):
@@ -68,17 +77,25 @@ class Evaluator:
             assert isinstance(node, Chain)
             return self._fold(node, operands)
 
-    def _fold(self, node: Chain, operands: list[Value]) -> Value:
+    def _fold(self, node: Chain, operands: list[Operand]) -> Operand:
         value = operands[0]
         for i, (operator, operand) in enumerate(zip(node.operators, operands[1:], strict=True)):
             if operator == "%in%":  # the set is training's, even if it came from a column
-                operand = self.state.setdefault(f"{node.text} {i}", operand)
-            value = operators.binary(operator, value, operand)
+                if (key := f"{node.text} {i}") not in self.state:
+                    self.state[key] = operators.distinct(operand)
+                operand = self.state[key]
+            if operator == ":" and isinstance(value, Factor) and isinstance(operand, Factor):
+                value = interaction([value, operand], ":", False, self._site(node), f" {i}")
+            else:
+                value = operators.binary(operator, value, operand)
         return value
 
-    def _lookup(self, name: str) -> Value:
+    def _site(self, node: Any) -> Site:
+        return Site(node, self.state, self.columns.is_first_format)
+
+    def _lookup(self, name: str) -> Operand:
         if name in self.columns:
-            return self.columns[name]
+            return self.columns.operand(name, self._has_steps)
         if name in self.env:
             return self._from_env(name)
         if name in _CONSTANTS:
@@ -87,16 +104,20 @@ class Evaluator:
             raise ValueError(f"a formula spells {name} as R does: {name.upper()}.")
         raise self.columns.absent(name, self.env)
 
-    def _from_env(self, name: str) -> Value:
+    def _from_env(self, name: str) -> Operand:
         """A vector with a value for each row counts as a column, so newdata must have it too."""
         item, index = self.env[name], self.columns.data.index
         if self.columns.schema is None and dimensions(item) == 1 and len(item) == len(index) > 1:
-            self.columns.read[name] = from_python(one_per_row(item, index, name), name)
-            return self.columns[name]
+            self.columns.add(name, one_per_row(item, index, name))
+            return self._lookup(name)
         self.used_env[name] = item
-        return from_python(item, name)
+        return self._from_python(item, name)
 
-    def _apply(self, node: Apply) -> Value:
+    def _from_python(self, item: Any, name: str) -> Operand:
+        value = from_python(item, name)
+        return as_first_saved(item, value, name) if self.columns.is_first_format else value
+
+    def _apply(self, node: Apply) -> Operand:
         if callable(supplied := self.env.get(node.function)):
             self.used_env[node.function] = supplied
             return self._call_python(supplied, node, list(map(self._evaluate, node.arguments)))
@@ -118,24 +139,34 @@ class Evaluator:
                 argument = Constant(argument.label)
             options[name] = self._evaluate(argument)
         with blaming(node):
-            return function(Site(node, self.state), values, options)
+            return function(self._site(node), values, options)
 
-    def _call_python(self, function: Callable[..., Any], node: Apply, values: list[Any]) -> Value:
-        given = list(zip(node.keywords, map(self._to_python, node.arguments, values), strict=True))
-        result = function(*(v for k, v in given if not k), **{k: v for k, v in given if k})
-        return from_python(result, node.text)
+    def _call_python(self, function: Callable[..., Any], node: Apply, values: list[Any]) -> Operand:
+        index = self.columns.data.index
+        are_columns = [
+            value is not None
+            and len(value) == len(index)
+            and any(name in self.columns for name in argument.names())
+            for argument, value in zip(node.arguments, values, strict=True)
+        ]
+        call = UserCall(function, node, values, are_columns, index)
+        trained_on = self.state.get(batch_key(node))
+        if trained_on is not None and trained_on != call.fingerprint():
+            _refuse_other_rows(node)
+        value = self._from_python(call.result(), node.text)
+        if trained_on is None and not self.columns.is_first_format and call.depends_on_batch(value):
+            if self.columns.schema is not None:
+                _refuse_other_rows(node)
+            self.state[batch_key(node)] = call.fingerprint()
+        return value
 
-    def _to_python(self, node: Node, value: Value | None) -> Any:
-        """Columns go to a user's function as Series, and constants as plain Python values."""
-        if value is None or isinstance(value, Matrix):
-            return None if value is None else value.values.copy()
-        if any(name in self.columns for name in node.names()) and len(value) == len(
-            self.columns.data
-        ):
-            return pd.Series(to_pandas(value), self.columns.data.index, copy=True)
-        items = value.labels() if isinstance(value, Factor) else to_pandas(value).tolist()
-        items = [int(i) if isinstance(i, float) and i.is_integer() else i for i in items]
-        return items[0] if len(items) == 1 else np.array(items)
+
+def _refuse_other_rows(node: Apply) -> NoReturn:
+    raise ValueError(
+        f"{node.text} gives a row a value that depends on the other rows, so it applies only to "
+        "the rows of the fit, all together. Compute it beforehand, as a column, or use the "
+        "formula's own functions, such as scale() and mean(), which remember what they learned."
+    )
 
 
 def _constant(item: float | bool | str | None) -> Value | None:

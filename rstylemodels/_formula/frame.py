@@ -21,10 +21,12 @@ from rstylemodels._formula.blueprint import (
     Variable,
 )
 from rstylemodels._formula.classes import response_values
-from rstylemodels._formula.columns import Columns, vet_text
+from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.frame_contrasts import contrast_for
+from rstylemodels._formula.misread import vet_text
 from rstylemodels._formula.request import Request, Selection
+from rstylemodels._formula.retention import kept_schema, kept_state
 from rstylemodels._formula.selection import (
     NA_ACTIONS,
     na_action_named,
@@ -131,31 +133,19 @@ def learn_frame(
         for text, node in request.nodes.items()
     }
     predictors = {text: _as_predictor(values[text]) for text in request.predictors}
-    variables = {}
-    for text, node in request.predictors.items():
-        variable = _variable(node, predictors[text], found.weights, unused_levels == "accept")
-        if isinstance(empty := variable.empty, Factor):
-            before = found.values[text]
-            lost_levels = isinstance(before, Factor) and before.levels != empty.levels
-            contrast = contrast_for(node, empty, evaluator.columns.data, lost_levels)
-            variable = replace(variable, empty=replace(empty, contrast=contrast))
-        variables[text] = variable
-    has_vector_offset = request.offset is not None
-    blueprint = _blueprint(request.terms, variables, request.offsets, has_vector_offset, evaluator)
-    if (left := request.terms.formula.response) is not None:
-        response = values[left.text]
-        blueprint = replace(
-            blueprint,
-            response_values=response_values(left, response, evaluator),
-            has_ordered_response=isinstance(response, Factor) and response.ordered,
-        )
+    variables = {
+        text: _variable(node, predictors[text], found.weights, unused_levels == "accept")
+        for text, node in request.predictors.items()
+    }
+    data = evaluator.columns.data
+    variables = {t: _with_contrast(v, found.values[t], data) for t, v in variables.items()}
+    blueprint = _blueprint(request, variables, values, found.positions, evaluator)
     return _assembled(ModelFrame, found, predictors, blueprint, values, request.action)
 
 
-def part_frame(request: Request, data: pd.DataFrame, like: ModelFrame) -> ModelFrame:
+def part_frame(request: Request, evaluator: Evaluator, like: ModelFrame) -> ModelFrame:
     """Other rows of the data that `like` was learned from, which need not be usable by themselves."""
-    blueprint = like.blueprint
-    found = request.select(Evaluator(Columns(data), blueprint.env, dict(blueprint.state)))
+    blueprint, found = like.blueprint, request.select(evaluator)
     values = dict(found.values)
     for text, known in like.values.items():
         if isinstance(known, Factor):
@@ -226,23 +216,47 @@ def _variable(
     )
 
 
+def _with_contrast(variable: Variable, evaluated: Value, data: pd.DataFrame) -> Variable:
+    if not isinstance(empty := variable.empty, Factor):
+        return variable
+    is_declared = isinstance(evaluated, Factor) and not evaluated.is_text
+    lost_levels = is_declared and to_factor(evaluated).levels != empty.levels
+    contrast = contrast_for(variable.node, empty, data, lost_levels)
+    return replace(variable, empty=replace(empty, contrast=contrast))
+
+
 def _blueprint(
-    terms: Terms,
+    request: Request,
     variables: dict[str, Variable],
-    offsets: tuple[Node, ...],
-    has_vector_offset: bool,
+    values: Mapping[str, Value],
+    positions: IntArray | None,
     evaluator: Evaluator,
 ) -> Blueprint:
-    columns = evaluator.columns
-    nodes = [*(variable.node for variable in variables.values()), *offsets]
-    names = {name for node in nodes for name in node.names()}
-    names |= {part for name in names for part in columns.parts_of(name)}
-    names -= {name for name in names if columns.parts_of(name)}
-    inputs = tuple(
-        name for name in columns.keys | columns.read if name in names and name in columns.read
-    )
-    schema = {name: value[_NO_ROWS] for name, value in columns.read.items()}
+    nodes = [*request.nodes.values(), *request.offsets]
+    factors = {request.nodes[text]: v for text, v in values.items() if isinstance(v, Factor)}
+    state = evaluator.state
+    if positions is not None:
+        others = [n for n in (*nodes, request.weights) if isinstance(n, Node) and n not in factors]
+        state = kept_state(evaluator, factors, others, positions)
+    left = request.terms.formula.response
+    response = None if left is None else values[left.text]
     return Blueprint(
-        terms, variables, offsets, has_vector_offset, schema, inputs, evaluator.state,
+        request.terms,
+        variables,
+        request.offsets,
+        request.offset is not None,
+        kept_schema(evaluator, nodes, factors),
+        _inputs([*request.predictors.values(), *request.offsets], evaluator.columns),
+        state,
         evaluator.used_env,
-    )  # fmt: skip
+        response_values=response_values(left, values[left.text], evaluator) if left else None,
+        has_ordered_response=isinstance(response, Factor) and response.ordered,
+        clocks=evaluator.columns.clocks,
+    )
+
+
+def _inputs(nodes: Sequence[Node], columns: Columns) -> tuple[str, ...]:
+    """The columns that `nodes` read, in the data's order."""
+    names = {name for node in nodes for name in node.names()}
+    names = {part for name in names for part in columns.parts_of(name) or [name]}
+    return tuple(n for n in columns.keys | columns.read if n in names and n in columns.read)

@@ -10,10 +10,15 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import did_you_mean
 from rstylemodels._base.memory import require_memory
+from rstylemodels._formula.precision import WHOLE_ARITHMETIC, remainders_of, whole_arithmetic
+from rstylemodels._formula.times import clock_among, on_clock, time_sum
 from rstylemodels._formula.values import (
     Factor,
     Logical,
+    Long,
     Matrix,
+    Operand,
+    Time,
     Value,
     common_length,
     is_missing,
@@ -30,18 +35,20 @@ _COMPARISONS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.gre
 _COMPARISONS |= {"==": np.equal, "!=": np.not_equal}
 
 
-def unary(operator: str, value: Value) -> Value:
+def unary(operator: str, value: Operand) -> Operand:
     if operator == "!":
         return logical(to_vector(value) == 0, is_missing(value))
+    if isinstance(value, Long):
+        return binary(operator, np.zeros(1), value)
     return elementwise(np.negative if operator == "-" else np.positive, value)
 
 
-def binary(operator: str, left: Value, right: Value) -> Value:
+def binary(operator: str, left: Operand, right: Operand) -> Operand:
     if operator == "%in%":
         return _membership(left, right)
     common_length([left, right])
     if operator in _ARITHMETIC:
-        return elementwise(_ARITHMETIC[operator], left, right)
+        return _arithmetic(operator, left, right)
     if operator in _COMPARISONS:
         first, second = _comparable(operator, left, right)
         return logical(_COMPARISONS[operator](first, second), np.isnan(first) | np.isnan(second))
@@ -57,7 +64,39 @@ def binary(operator: str, left: Value, right: Value) -> Value:
     return logical(true, ~true & (np.isnan(first) | np.isnan(second)))
 
 
-def elementwise(function: Callable[..., FloatArray], *values: Value) -> Value:
+def _arithmetic(operator: str, left: Operand, right: Operand) -> Operand:
+    sides = left, right
+    if any(isinstance(side, Matrix) for side in sides):
+        return elementwise(_ARITHMETIC[operator], *sides)
+    if operator in ("+", "-") and (clock := clock_among(sides)):
+        return time_sum(operator, left, right, clock)
+    result = elementwise(_ARITHMETIC[operator], *sides)
+    if operator in WHOLE_ARITHMETIC and any(isinstance(side, Long) for side in sides):
+        return whole_arithmetic(operator, left, right, result)
+    return result
+
+
+def picking(function: Callable[..., FloatArray], *values: Operand) -> Operand:
+    """Apply a function that only picks among its arguments, so that times and digits survive."""
+    if clock := clock_among(values):
+        return Time(function(*(on_clock(value, clock).values for value in values)), clock)
+    result = function(*map(to_numbers, values))
+    if not any(isinstance(value, Long) for value in values):
+        return result
+    return Long(result, np.nan_to_num(function(*map(remainders_of, values))))
+
+
+def distinct(value: Operand) -> Operand:
+    """A set, which needs neither the order of its rows nor their repeats."""
+    if isinstance(value, Matrix):
+        return value
+    if isinstance(value, Factor):
+        return value.with_codes(np.unique(value.codes))
+    keys = value.keys() if isinstance(value, Long) else to_vector(value)
+    return value[np.unique(keys, return_index=True)[1]]
+
+
+def elementwise(function: Callable[..., FloatArray], *values: Operand) -> Value:
     """Apply to vectors; beside a matrix, a vector runs down each column."""
     common_length(values)
     arrays = [to_numbers(value) for value in values]
@@ -68,8 +107,12 @@ def elementwise(function: Callable[..., FloatArray], *values: Value) -> Value:
     return Matrix(function(*(a if a.ndim > 1 else a[:, None] for a in arrays)), widest.names)
 
 
-def _comparable(operator: str, left: Value, right: Value) -> tuple[FloatArray, FloatArray]:
+def _comparable(operator: str, left: Operand, right: Operand) -> tuple[FloatArray, FloatArray]:
     """Both sides as numbers that compare as the sides themselves do."""
+    if clock := clock_among([left, right]):
+        return on_clock(left, clock).values, on_clock(right, clock).values
+    if isinstance(left, Long) and isinstance(right, Long):
+        return left.keys(), right.keys()
     factors = [side for side in (left, right) if isinstance(side, Factor)]
     if not factors:
         return to_vector(left), to_vector(right)
@@ -92,14 +135,12 @@ def _ranking(operator: str, factors: list[Factor], labels: tuple[str, ...]) -> t
     raise ValueError(f"{operator} needs numbers or an ordered factor, not levels without an order.")
 
 
-def _membership(items: Value, table: Value) -> Logical:
+def _membership(items: Operand, table: Operand) -> Logical:
     first, second = _comparable("==", items, table)
     return Logical((np.isin(first, second) | np.isnan(first) & np.isnan(second).any()) * 1.0)
 
 
-def _colon(left: Value, right: Value) -> Value:
-    if isinstance(left, Factor) and isinstance(right, Factor):
-        return crossed([left, right], ":", first_fastest=False)
+def _colon(left: Operand, right: Operand) -> Operand:
     start, stop = to_vector(left), to_vector(right)
     if len(start) != 1 or len(stop) != 1:
         raise ValueError("inside a function, a:b is a range of numbers. For a product write a * b.")
@@ -113,20 +154,3 @@ def steps(start: float, stop: float, step: float) -> FloatArray:
     require_memory(count, "the sequence")
     values = start + step * np.arange(math.floor(count + 1e-10) + 1)
     return np.minimum(values, stop) if step > 0 else np.maximum(values, stop)
-
-
-def crossed(factors: list[Factor], separator: str, first_fastest: bool) -> Factor:
-    """A level for every combination of the factors' levels."""
-    common_length(factors)
-    require_memory(20 * math.prod(len(f.levels) for f in factors), "crossing these factors")
-    codes, levels = factors[0].codes.astype(np.int64), factors[0].levels
-    for factor in factors[1:]:
-        missing = (codes < 0) | (factor.codes < 0)
-        if first_fastest:
-            codes = codes + len(levels) * factor.codes.astype(np.int64)
-            levels = tuple(a + separator + b for b in factor.levels for a in levels)
-        else:
-            codes = codes * len(factor.levels) + factor.codes
-            levels = tuple(a + separator + b for a in levels for b in factor.levels)
-        codes[missing] = -1
-    return Factor(codes, ()).relabelled(levels)

@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple, NoReturn
 
 from rstylemodels._base.errors import FormulaError
+from rstylemodels._base.tables import LONG
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Formula, Group, Name, Node, Unary
 
 MAX_DEPTH = 200
@@ -176,7 +177,8 @@ def _leaf(kind: str, text: str) -> Node:
     if kind == "number":
         digits = text.removesuffix("L")
         value = float.fromhex(digits[:200]) if digits[:2] in ("0x", "0X") else float(digits)
-        return Constant(value)
+        is_long = digits.isdigit() and LONG <= value < 1e30  # a float would lose some digits
+        return Constant(value, str(int(digits)) if is_long else "")
     if kind == "word":
         return Constant(_KEYWORDS[text], text) if text in _KEYWORDS else Name(text)
     return Name(_unquoted(text)) if kind == "name" else Constant(_unquoted(text))

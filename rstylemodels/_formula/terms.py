@@ -11,7 +11,7 @@ from typing import NoReturn, TypeAlias
 import pandas as pd
 
 from rstylemodels._base.errors import FormulaError, warn
-from rstylemodels._base.tables import items_of
+from rstylemodels._base.tables import items_of, matrix_column, matrix_variables
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Chain, Constant, Formula, Group, Name, Node, Unary
 
@@ -46,7 +46,11 @@ def read_terms(formula: str, columns: pd.Index) -> Terms:
     parsed = parse_formula(formula)
     if "." in parsed.predictors.names():
         taken = set(parsed.response.names() if parsed.response else ())
-        dot = [Name(name) for name in map(str, items_of(columns)) if name not in taken]
+        names = list(map(str, items_of(columns)))
+        if matrices := matrix_variables(names):
+            whole = {matrix_column(m, part): m for m, parts in matrices.items() for part in parts}
+            names = list(dict.fromkeys(whole.get(name, name) for name in names))
+        dot = [Name(name) for name in names if name not in taken]
         if not dot:
             raise FormulaError("the formula has a '.', but the data has no other column.")
         parsed = replace(parsed, predictors=_with_dot(parsed.predictors, dot, bare=True))

@@ -14,6 +14,7 @@ import pandas as pd
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.collation import collation_key
 from rstylemodels._base.numbers import format_number
+from rstylemodels._formula.clocks import Clock
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 
@@ -89,7 +90,48 @@ class Factor:
         return [self.levels[code] if code >= 0 else None for code in self.codes.tolist()]
 
 
+@dataclass(frozen=True, eq=False)
+class Time:
+    """Times or durations, as the numbers that their clock counts."""
+
+    values: FloatArray
+    clock: Clock
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Time:
+        return Time(self.values[rows], self.clock)
+
+
+@dataclass(frozen=True, eq=False)
+class Long:
+    """Integers past 2^53: the nearest floats, and what must be added to them."""
+
+    values: FloatArray
+    remainders: FloatArray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Long:
+        return Long(self.values[rows], self.remainders[rows])
+
+    def integers(self) -> list[int | float]:
+        pairs = zip(self.values.tolist(), self.remainders.tolist(), strict=True)
+        return [int(value) + int(rest) if value.is_integer() else value for value, rest in pairs]
+
+    def keys(self) -> Any:
+        """Complex numbers, which NumPy orders and matches by both parts."""
+        return self.values + 1j * self.remainders
+
+
 Value: TypeAlias = FloatArray | Logical | Matrix | Factor
+Operand: TypeAlias = Value | Time | Long  # inside an expression; a model gets their plain numbers
+
+
+def plain(value: Operand) -> Value:
+    return value.values if isinstance(value, Time | Long) else value
 
 
 def label_of(item: Any) -> str:
@@ -101,6 +143,7 @@ def label_of(item: Any) -> str:
     if isinstance(item, numbers.Integral):
         return str(item)
     if isinstance(item, numbers.Real):
+        item = str(item) if isinstance(item, np.float32 | np.float16) else item  # as it prints
         value = float(item)  # a whole number reads the same as an int and as a float
         return (
             str(int(value))
@@ -115,28 +158,34 @@ def text_of(codes: IntArray, distinct: Iterable[Any]) -> Factor:
     return Factor(codes, labels, is_text=True).recoded(sorted(set(labels), key=collation_key))
 
 
-def to_text(value: Value) -> Factor:
+def to_text(value: Operand) -> Factor:
     factor = to_factor(value)
     return text_of(factor.codes, factor.levels)
 
 
-def to_factor(value: Value) -> Factor:
+def to_factor(value: Operand) -> Factor:
     if isinstance(value, Factor):
         return value
     if isinstance(value, Logical):
         return Factor(np.nan_to_num(value.values, nan=-1).astype(np.int32), LOGICAL_LEVELS)
+    if isinstance(value, Long):
+        _, firsts, codes = np.unique(value.keys(), return_index=True, return_inverse=True)
+        labels = [label_of(item) for item in value[firsts].integers() if item == item]
+        return Factor(np.where(np.isnan(value.values), -1, codes), ()).relabelled(labels)
     codes, distinct = pd.factorize(to_vector(value), sort=True)
+    if isinstance(value, Time) and value.clock.kind != "duration":
+        return Factor(codes, ()).relabelled(value.clock.labels(distinct))
     return Factor(codes, ()).relabelled([label_of(item) for item in distinct.tolist()])
 
 
-def to_numbers(value: Value) -> FloatArray:
+def to_numbers(value: Operand) -> FloatArray:
     """The numbers of a vector or matrix. A factor has none."""
     if isinstance(value, Factor):
         raise ValueError(f"numbers are needed, but this is {describe_factor(value)}.")
-    return value.values if isinstance(value, Logical | Matrix) else value
+    return value if isinstance(value, np.ndarray) else value.values
 
 
-def to_vector(value: Value) -> FloatArray:
+def to_vector(value: Operand) -> FloatArray:
     values = to_numbers(value)
     if values.ndim > 1 and values.shape[1] != 1:
         raise ValueError(f"one column is needed, but this has {values.shape[1]}.")
@@ -156,7 +205,7 @@ def describe_factor(factor: Factor) -> str:
     return kind if word is None else f"{kind}, with values such as {word!r}"
 
 
-def is_missing(value: Value) -> BoolArray:
+def is_missing(value: Operand) -> BoolArray:
     if isinstance(value, Factor):
         return value.codes < 0
     missing = np.isnan(to_numbers(value))
@@ -167,7 +216,7 @@ def logical(truth: BoolArray, missing: BoolArray) -> Logical:
     return Logical(np.where(missing, np.nan, truth))
 
 
-def common_length(values: Iterable[Value]) -> int:
+def common_length(values: Iterable[Operand]) -> int:
     """Single values repeat; R's silent recycling of anything longer is refused."""
     lengths = {len(value) for value in values} - {1}
     if len(lengths) > 1:
@@ -175,7 +224,7 @@ def common_length(values: Iterable[Value]) -> int:
     return lengths.pop() if lengths else 1
 
 
-def to_pandas(value: Value) -> Any:
+def to_pandas(value: Operand) -> Any:
     """A vector as an array that pandas can hold."""
     if isinstance(value, Factor):
         return pd.Categorical.from_codes(value.codes, pd.Index(value.levels), value.ordered)

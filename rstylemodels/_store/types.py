@@ -22,13 +22,14 @@ MIGRATIONS: dict[int, Migration] = {}
 _TYPES = {
     "_base.call": "Call",
     "_formula.blueprint": "formula.Variable formula.Rows formula.Blueprint",
+    "_formula.clocks": "formula.Clock",
     "_formula.contrasts": "formula.Coding formula.Contrast",
     "_formula.design": "formula.Part=_Part formula.ColumnPlan",
     "_formula.frame": "formula.ModelFrame",
     "_formula.syntax": """syntax.Name syntax.Constant syntax.Group syntax.Unary syntax.Chain
         syntax.Apply syntax.Formula""",
     "_formula.terms": "formula.Terms",
-    "_formula.values": "value.Logical value.Matrix value.Factor",
+    "_formula.values": "value.Logical value.Matrix value.Factor value.Time value.Long",
     "_report.blocks": "block.Heading block.Lines block.Preformatted block.Table block.NamedValues",
     "_report.printable": "Report",
     "_fit.extended": """family.NegativeBinomial family.Tweedie=TweedieFamily family.Beta

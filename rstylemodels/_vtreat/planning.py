@@ -15,7 +15,8 @@ from rstylemodels._base.folds import stratified_folds
 from rstylemodels._base.tables import Data, as_frame, one_per_row
 from rstylemodels._base.threads import parallel_map
 from rstylemodels._fit.regression import counting_rows
-from rstylemodels._formula.columns import Columns, vet_numbers_as_text
+from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.misread import vet_numbers_as_text
 from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to_factor, to_vector
 from rstylemodels._vtreat.plan import (
     TreatmentPlan,

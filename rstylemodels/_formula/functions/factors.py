@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
+import operator
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +18,18 @@ from rstylemodels._base.errors import counted, did_you_mean, listing, warn
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.numbers import format_general
 from rstylemodels._formula import contrasts
+from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import require_levels
 from rstylemodels._formula.functions.registry import Site, integer, register, string, switch
-from rstylemodels._formula.operators import crossed
+from rstylemodels._formula.times import on_clock
 from rstylemodels._formula.values import (
     Factor,
     Logical,
     Matrix,
+    Operand,
+    Time,
     Value,
+    common_length,
     is_missing,
     level_numbers,
     logical,
@@ -30,26 +38,32 @@ from rstylemodels._formula.values import (
     to_vector,
 )
 
+OPEN = " is open"  # marks a call that knows only some levels, and passes on any others
 
-def _strings(value: Value) -> list[str]:
+
+def _strings(value: Operand) -> list[str]:
     return [label for label in to_factor(value).labels() if label is not None]
 
 
 @register("factor")
 def _factor(
-    x: Value,
-    levels: Value | None = None,
+    x: Operand,
+    levels: Operand | None = None,
     labels: Value | None = None,
-    exclude: Value | None = None,
+    exclude: Operand | None = None,
     ordered: Value | None = None,
     *,
     site: Site,
 ) -> Factor:
     source = to_factor(x)
+    if isinstance(x, Time):
+        levels, exclude = (v if v is None else on_clock(v, x.clock) for v in (levels, exclude))
     excluded = [] if exclude is None else _strings(exclude)
     if any(a.text == "NULL" for a in site.node.arguments) and exclude is None:
         raise ValueError("NULL is not supported here. For a level of missing values, use ifelse().")
     seen = site.learn(source.used_levels)
+    if site.node.text + OPEN in site.state:
+        seen = tuple(dict.fromkeys(seen + source.used_levels()))
     found = seen if levels is None else _strings(levels)
     if len(set(found)) < len(found):
         raise ValueError("levels has repeats.")
@@ -108,6 +122,14 @@ def _as_integer(x: Value, *, site: Site) -> FloatArray:
     return np.trunc(_as_numeric(x, site=site))
 
 
+@register("as.Date")
+def _as_date(x: Operand) -> Time:
+    """A time with a zone falls on the day that it has in UTC, as in R."""
+    if not isinstance(x, Time) or x.clock.kind == "duration":
+        x = on_clock(x, Clock("date"))
+    return Time(np.floor(x.values * x.clock.unit / Clock("date").unit), Clock("date"))
+
+
 @register("as.logical")
 def _as_logical(x: Value) -> Value:
     return logical(to_vector(x) != 0, is_missing(x))
@@ -138,6 +160,7 @@ def _interaction(
     drop: Value | bool = False,
     sep: Value | str = ".",
     lex_order: Value | bool = False,
+    site: Site,
 ) -> Factor:
     first_fastest = not switch(lex_order, "lex.order")
     parts = [to_factor(value) for value in factors]
@@ -145,8 +168,44 @@ def _interaction(
         part.recoded(part.used_levels()) if isinstance(value, Logical) else part
         for value, part in zip(factors, parts, strict=True)
     ]
-    product = crossed(parts, string(sep, "sep"), first_fastest)
+    product = interaction(parts, string(sep, "sep"), first_fastest, site)
     return product.recoded(product.used_levels()) if switch(drop, "drop") else product
+
+
+def interaction(
+    factors: list[Factor], separator: str, first_fastest: bool, site: Site, part: str = ""
+) -> Factor:
+    """A level for each combination. Those that would share a label get brackets: (1).(5.5)."""
+    common_length(factors)
+
+    def learn() -> tuple[list[tuple[str, ...]], list[str]]:
+        labels = map(separator.join, _cells(factors, first_fastest))
+        return [factor.levels for factor in factors], _repeated(labels)
+
+    known, shared = site.learn(learn, part)
+    factors = [factor.extending(own) for factor, own in zip(factors, known, strict=True)]
+    cells = _cells(factors, first_fastest)
+    labels = list(map(separator.join, cells))
+    clashes = set() if site.is_first_format else {*shared, *_repeated(labels)}
+    for i, cell in enumerate(cells if clashes else ()):
+        if labels[i] in clashes and (
+            labels[i] in shared or not all(map(operator.contains, known, cell))
+        ):
+            labels[i] = separator.join(f"({level})" for level in cell)
+    codes, missing = np.zeros(1, dtype=np.int64), np.zeros(1, dtype=bool)
+    for factor in factors[::-1] if first_fastest else factors:
+        codes, missing = codes * len(factor.levels) + factor.codes, missing | (factor.codes < 0)
+    return Factor(np.where(missing, -1, codes), ()).relabelled(labels)
+
+
+def _cells(factors: list[Factor], first_fastest: bool) -> list[tuple[str, ...]]:
+    require_memory(40 * math.prod(len(f.levels) for f in factors), "crossing these factors")
+    step = -1 if first_fastest else 1
+    return [cell[::step] for cell in itertools.product(*(f.levels for f in factors[::step]))]
+
+
+def _repeated(labels: Iterable[str]) -> list[str]:
+    return [label for label, count in Counter(labels).items() if count > 1]
 
 
 @register("C", bare_name="contr")
@@ -156,7 +215,7 @@ def _with_contrast(
     how_many: Value | None = None,
     base: Value | None = None,
 ) -> Factor:
-    if isinstance(object, np.ndarray | Matrix):
+    if not isinstance(object, Factor | Logical):
         raise ValueError("C() needs a factor. Write C(factor(x), ...), or just factor(x).")
     factor = to_factor(object)
     scheme: str | Matrix = default_contrasts()[factor.ordered]
@@ -186,25 +245,33 @@ for _scheme in contrasts.SCHEMES[1:]:
 
 @register("cut")
 def _cut(
-    x: Value,
-    breaks: Value,
+    x: Operand,
+    breaks: Operand,
     labels: Value | None = None,
     include_lowest: Value | bool = False,
-    right: Value | bool = True,
+    right: Value | bool | None = None,
     dig_lab: Value | int = 3,
     ordered_result: Value | bool = False,
     *,
     site: Site,
 ) -> Value:
     values = to_vector(x)
+    clock = x.clock if isinstance(x, Time) and x.clock.kind != "duration" else None
+    if clock and len(breaks) == 1 and isinstance(breaks, Factor):
+        raise ValueError("breaks must be dates, as in c('2024-01-01', '2024-07-01'), or a count.")
+    if isinstance(x, Time) and len(breaks) > 1:
+        breaks = on_clock(breaks, x.clock)
     edges = site.learn(lambda: _edges(values, breaks))
+    right = clock is None if right is None else right  # R's intervals of dates hold their start
     closed_right, closed_end = switch(right, "right"), switch(include_lowest, "include.lowest")
     codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
     codes[codes == len(edges) - 1] = -1
     if closed_end:
         end = 0 if closed_right else -1
         codes[values == edges[end]] = end % (len(edges) - 1)
-    if labels is None:
+    if labels is None and clock:
+        names = _period_names(edges, clock, is_counted=len(breaks) == 1)
+    elif labels is None:
         names = _interval_names(edges, integer(dig_lab, "dig.lab", 1), closed_right, closed_end)
     elif not isinstance(labels, Factor) and to_vector(labels).tolist() == [0]:
         return np.where(codes < 0, np.nan, codes + 1.0)
@@ -213,7 +280,7 @@ def _cut(
     return Factor(codes, (), switch(ordered_result, "ordered_result")).relabelled(names)
 
 
-def _edges(values: FloatArray, breaks: Value) -> FloatArray:
+def _edges(values: FloatArray, breaks: Operand) -> FloatArray:
     if len(breaks) != 1:
         edges = np.sort(to_vector(breaks))
         if len(edges) < 2 or not np.all(edges[1:] > edges[:-1]):
@@ -231,6 +298,12 @@ def _edges(values: FloatArray, breaks: Value) -> FloatArray:
     return np.concatenate(
         [[low - margin], np.linspace(low, high, count + 1)[1:-1], [high + margin]]
     )
+
+
+def _period_names(edges: FloatArray, clock: Clock, is_counted: bool) -> list[str]:
+    """Each is named by its start. If the starts were computed, whole days or seconds may do."""
+    rounded = np.ceil(edges[:-1])
+    return clock.labels(rounded if is_counted and np.diff(rounded).all() else edges[:-1])
 
 
 def _interval_names(edges: FloatArray, digits: int, right: bool, closed_end: bool) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,15 @@ from rstylemodels._base.errors import counted, warn
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.numbers import rounded, signif
 from rstylemodels._formula.functions.registry import Site, integer, register, scalar, switch
-from rstylemodels._formula.operators import elementwise, steps
+from rstylemodels._formula.operators import elementwise, picking, steps
+from rstylemodels._formula.times import clock_among
 from rstylemodels._formula.values import (
     Factor,
     Logical,
+    Long,
+    Matrix,
+    Operand,
+    Time,
     Value,
     common_length,
     is_missing,
@@ -50,7 +55,7 @@ for _name, _function in _MATHEMATICS.items():
 
 
 @register("I", "offset")
-def _as_is(x: Value) -> Value:
+def _as_is(x: Operand) -> Operand:
     return x
 
 
@@ -81,15 +86,19 @@ def _signif(x: Value, digits: Value | int = 6) -> Value:
 
 
 @register("pmin")
-def _pmin(*values: Value, na_rm: Value | bool = False) -> Value:
-    pair = np.fmin if switch(na_rm, "na.rm") else np.minimum
-    return elementwise(lambda *arrays: functools.reduce(pair, arrays), *values)
+def _pmin(*values: Operand, na_rm: Value | bool = False) -> Operand:
+    return _extreme(np.fmin if switch(na_rm, "na.rm") else np.minimum, values)
 
 
 @register("pmax")
-def _pmax(*values: Value, na_rm: Value | bool = False) -> Value:
-    pair = np.fmax if switch(na_rm, "na.rm") else np.maximum
-    return elementwise(lambda *arrays: functools.reduce(pair, arrays), *values)
+def _pmax(*values: Operand, na_rm: Value | bool = False) -> Operand:
+    return _extreme(np.fmax if switch(na_rm, "na.rm") else np.maximum, values)
+
+
+def _extreme(pair: Any, values: Sequence[Operand]) -> Operand:
+    common_length(values)
+    apply = picking if clock_among(values) else elementwise
+    return apply(lambda *arrays: functools.reduce(pair, arrays), *values)
 
 
 @register("is.na")
@@ -104,7 +113,7 @@ def _xor(x: Value, y: Value) -> Value:
 
 
 @register("ifelse")
-def _ifelse(test: Value, yes: Value, no: Value) -> Value:
+def _ifelse(test: Value, yes: Operand, no: Operand) -> Operand:
     """A factor gives its labels here, where R gives its codes."""
     common_length([test, yes, no])
     condition, unknown = to_vector(test) != 0, is_missing(test)
@@ -113,19 +122,22 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
         second = to_factor(no).extending(first.levels)
         codes = np.where(unknown, -1, np.where(condition, first.codes, second.codes))
         return text_of(codes, second.levels)
-    values = np.where(unknown, np.nan, np.where(condition, to_vector(yes), to_vector(no)))
-    return Logical(values) if _all_logical(yes, no) else values
+    values = picking(
+        lambda first, second: np.where(unknown, np.nan, np.where(condition, first, second)),
+        *(to_vector(side) if isinstance(side, Matrix) else side for side in (yes, no)),
+    )
+    return Logical(to_vector(values)) if _all_logical(yes, no) else values
 
 
-def _all_logical(*values: Value) -> bool:
+def _all_logical(*values: Operand) -> bool:
     """A bare NA is logical too."""
     kinds = [isinstance(v, Logical) for v in values if len(v) != 1 or not is_missing(v)[0]]
     return bool(kinds) and all(kinds)
 
 
 @register("c")
-def _combine(*values: Value) -> Value:
-    if any(isinstance(value, Factor) for value in values):
+def _combine(*values: Operand) -> Operand:
+    if any(isinstance(value, Factor) for value in values) and not clock_among(values):
         levels: tuple[str, ...] = ()
         codes = []
         for value in values:
@@ -133,8 +145,8 @@ def _combine(*values: Value) -> Value:
             levels = factor.levels
             codes.append(factor.codes)
         return text_of(np.concatenate(codes), levels)
-    numbers = np.concatenate([to_numbers(value).ravel(order="F") for value in values])
-    return Logical(numbers) if _all_logical(*values) else numbers
+    numbers = picking(lambda *arrays: np.concatenate([a.ravel(order="F") for a in arrays]), *values)
+    return Logical(to_vector(numbers)) if _all_logical(*values) else numbers
 
 
 @register("seq")
@@ -161,26 +173,34 @@ def _seq(
     return np.linspace(start, scalar(to, "to"), count)
 
 
-def _summarised(function: Callable[..., Any], x: Value, na_rm: Value | bool, site: Site) -> Value:
+def _summarised(
+    function: Callable[..., Any], x: Operand, na_rm: Value | bool, site: Site
+) -> Operand:
     """A summary of the training rows, so that a prediction never depends on its batch."""
 
-    def compute() -> FloatArray:
+    def compute() -> FloatArray | Long:
         values = to_numbers(x).ravel()
         present = values[~np.isnan(values)]
         if len(present) < len(values) and not switch(na_rm, "na.rm"):
             raise ValueError("there are missing values, so the result is NA. Add na.rm = TRUE.")
         if not len(present):
             raise ValueError("there are no values.")
+        if isinstance(x, Long) and function in _EXTREMES:
+            keys = np.atleast_1d(function(x.keys()[~np.isnan(values)]))
+            return Long(keys.real.copy(), keys.imag.copy())
         return np.atleast_1d(np.asarray(function(present), dtype=float))
 
-    return site.learn(compute)
+    summary = site.learn(compute)
+    if isinstance(x, Time) and site.node.name not in ("var", "sd"):
+        return Time(to_vector(summary), x.clock)
+    return summary
 
 
-def _of_one(function: Any, x: Value, na_rm: Value | bool = False, *, site: Site) -> Value:
+def _of_one(function: Any, x: Value, na_rm: Value | bool = False, *, site: Site) -> Operand:
     return _summarised(function, x, na_rm, site)
 
 
-def _of_all(function: Any, *values: Value, na_rm: Value | bool = False, site: Site) -> Value:
+def _of_all(function: Any, *values: Value, na_rm: Value | bool = False, site: Site) -> Operand:
     return _summarised(function, _combine(*values), na_rm, site)
 
 
@@ -188,17 +208,22 @@ def _variance(values: FloatArray) -> float:
     return float(np.var(values, ddof=1)) if len(values) > 1 else np.nan
 
 
+def _range(values: Any) -> Any:
+    return np.array([values.min(), values.max()])
+
+
+_EXTREMES = np.min, np.max, _range
 register("median")(functools.partial(_of_one, np.median))
 register("var")(functools.partial(_of_one, _variance))
 register("sd")(functools.partial(_of_one, lambda v: np.sqrt(_variance(v))))
 register("min")(functools.partial(_of_all, np.min))
 register("max")(functools.partial(_of_all, np.max))
 register("sum")(functools.partial(_of_all, np.sum))
-register("range")(functools.partial(_of_all, lambda v: [v.min(), v.max()]))
+register("range")(functools.partial(_of_all, _range))
 
 
 @register("mean")
-def _mean(x: Value, trim: Value | float = 0, na_rm: Value | bool = False, *, site: Site) -> Value:
+def _mean(x: Value, trim: Value | float = 0, na_rm: Value | bool = False, *, site: Site) -> Operand:
     share = min(max(scalar(trim, "trim"), 0.0), 0.5)
 
     def trimmed(values: FloatArray) -> Any:
@@ -211,7 +236,7 @@ def _mean(x: Value, trim: Value | float = 0, na_rm: Value | bool = False, *, sit
 @register("quantile")
 def _quantile(
     x: Value, probs: Value | None = None, na_rm: Value | bool = False, *, site: Site
-) -> Value:
+) -> Operand:
     shares = np.linspace(0, 1, 5) if probs is None else to_vector(probs)
     if not np.all((shares >= 0) & (shares <= 1)):
         raise ValueError("probs must lie from 0 to 1.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from rstylemodels._base.errors import did_you_mean
 from rstylemodels._formula.syntax import Apply, Node
-from rstylemodels._formula.values import Factor, Value, to_vector
+from rstylemodels._formula.values import Factor, Operand, Value, to_vector
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,6 +23,7 @@ class Site:
 
     node: Apply
     state: dict[str, Any]
+    is_first_format: bool = False  # the model was saved by 0.2.0, and must predict as it did
 
     def learn(self, compute: Callable[[], T], part: str = "") -> T:
         """What `compute` gave on the training rows."""
@@ -33,7 +34,7 @@ class Site:
 
 
 class Function:
-    def __init__(self, implementation: Callable[..., Value], bare_name: str) -> None:
+    def __init__(self, implementation: Callable[..., Operand], bare_name: str) -> None:
         parameters = dict(inspect.signature(implementation).parameters)
         self.implementation = implementation
         self.bare_name = bare_name  # a parameter where a bare name means its own text
@@ -49,7 +50,7 @@ class Function:
         named, unnamed = match_arguments(node, list(self.names), self.variadic)
         return unnamed, {self.names[name]: argument for name, argument in named.items()}
 
-    def __call__(self, site: Site, values: list[Value | None], options: dict[str, Any]) -> Value:
+    def __call__(self, site: Site, values: list[Any], options: dict[str, Any]) -> Operand:
         given = {name: value for name, value in options.items() if value is not None}
         present = [value for value in values if value is not None]
         if absent := [name for name in self.required if name not in given]:
