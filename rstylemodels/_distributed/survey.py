@@ -37,12 +37,11 @@ class Framer:
     schema: Mapping[
         str, Value
     ]  # these two hold what `subset` needs, which the blueprint leaves out
-    state: Mapping[str, Any]
+    scope: Scope
 
     def __call__(self, data: pd.DataFrame) -> ModelFrame:
-        blueprint = self.like.blueprint
-        columns = Columns(data, self.schema, blueprint.clocks)
-        evaluator = Evaluator(columns, blueprint.env, dict(self.state))
+        columns = Columns(data, self.schema, self.like.blueprint.clocks)
+        evaluator = Evaluator(columns, self.scope.env, dict(self.scope.state))
         return part_frame(self.request, evaluator, self.like)
 
 
@@ -109,7 +108,8 @@ def survey(
     for text, value in frame.values.items():  # no partition has every level to judge by
         if isinstance(value, Factor) and value.is_text and isinstance(request.nodes[text], Name):
             vet_text(value, text)
-    framer = Framer(request, frame, evaluator.columns.empties(), evaluator.state)
+    learned = Scope(scope.columns, scope.env, evaluator.state)
+    framer = Framer(request, frame, evaluator.columns.empties(), learned)
     return Survey(data, partitions, framer, witnesses, counts, found.dropped_count)
 
 

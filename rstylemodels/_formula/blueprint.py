@@ -109,6 +109,7 @@ class Blueprint:
     response_values: pd.Series | None = None  # by the label of their level; None for text
     has_ordered_response: bool = False
     clocks: Mapping[str, Clock] | None = None  # of the columns that are times; None from 0.2.0
+    subset_state: Mapping[str, Any] | None = None  # what `subset` learned, which only refits need
 
     def class_values(self, levels: Sequence[str]) -> pd.Index:
         """The response's own value behind each of its `levels`: True, 1, a date or the text."""
@@ -185,11 +186,16 @@ class Blueprint:
         if isinstance(newdata, pd.Series) and self._is_one_row(newdata):
             row = as_frame({name: [value] for name, value in newdata.items()}, "newdata")
             return row if newdata.name is None else row.set_axis([newdata.name])
+        if (
+            isinstance(newdata, list | tuple)
+            and dimensions(newdata) > 1
+            and len(set(map(shape_of, newdata))) > 1
+        ):
+            raise ValueError(f"the rows of newdata differ in length, and the model {self._needs}")
         shape = (len(newdata), 1) if dimensions(newdata) == 1 else shape_of(newdata)
         if shape is None or shape[1:] != (len(self.inputs),):
             raise ValueError(
-                f"newdata is an array of shape {shape_of(newdata)}, but the model needs "
-                f"{counted(len(self.inputs), 'column')}: {', '.join(self.inputs[:10])}."
+                f"newdata is an array of shape {shape_of(newdata)}, but the model {self._needs}"
             )
         if dimensions(newdata) == 1:
             return self._only_column(as_series(newdata, "newdata"))
@@ -197,6 +203,10 @@ class Blueprint:
         if type(matrix) is np.ndarray:
             return pd.DataFrame(matrix, columns=list(self.inputs), copy=False)
         return matrix_frame(matrix, "newdata").set_axis(list(self.inputs), axis=1)
+
+    @property
+    def _needs(self) -> str:
+        return f"needs {counted(len(self.inputs), 'column')}: {', '.join(self.inputs[:10])}."
 
     def _is_one_row(self, series: pd.Series) -> bool:
         if self.inputs == (series.name,) or series.index.inferred_type != "string":

@@ -80,7 +80,8 @@ class Evaluator:
     def _fold(self, node: Chain, operands: list[Operand]) -> Operand:
         value = operands[0]
         for i, (operator, operand) in enumerate(zip(node.operators, operands[1:], strict=True)):
-            if operator == "%in%":  # the set is training's, even if it came from a column
+            if operator == "%in%" and self._reads_columns(node.operands[i + 1]):
+                # The set is training's.
                 if (key := f"{node.text} {i}") not in self.state:
                     self.state[key] = operators.distinct(operand)
                 operand = self.state[key]
@@ -89,6 +90,9 @@ class Evaluator:
             else:
                 value = operators.binary(operator, value, operand)
         return value
+
+    def _reads_columns(self, node: Node) -> bool:
+        return any(name in self.columns for name in node.names())
 
     def _site(self, node: Any) -> Site:
         return Site(node, self.state, self.columns.is_first_format)
@@ -144,9 +148,7 @@ class Evaluator:
     def _call_python(self, function: Callable[..., Any], node: Apply, values: list[Any]) -> Operand:
         index = self.columns.data.index
         are_columns = [
-            value is not None
-            and len(value) == len(index)
-            and any(name in self.columns for name in argument.names())
+            value is not None and len(value) == len(index) and self._reads_columns(argument)
             for argument, value in zip(node.arguments, values, strict=True)
         ]
         call = UserCall(function, node, values, are_columns, index)

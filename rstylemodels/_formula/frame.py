@@ -25,8 +25,9 @@ from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.frame_contrasts import contrast_for
 from rstylemodels._formula.misread import vet_text
+from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.request import Request, Selection
-from rstylemodels._formula.retention import kept_schema, kept_state
+from rstylemodels._formula.retention import kept_env, kept_schema, kept_state, subset_state
 from rstylemodels._formula.selection import (
     NA_ACTIONS,
     na_action_named,
@@ -139,7 +140,7 @@ def learn_frame(
     }
     data = evaluator.columns.data
     variables = {t: _with_contrast(v, found.values[t], data) for t, v in variables.items()}
-    blueprint = _blueprint(request, variables, values, found.positions, evaluator)
+    blueprint = _blueprint(request, variables, values, found, evaluator)
     return _assembled(ModelFrame, found, predictors, blueprint, values, request.action)
 
 
@@ -178,7 +179,7 @@ def _assembled(
 @contextmanager
 def learned_state(blueprint: Blueprint) -> Iterator[None]:
     """In a fit inside it, each call that `blueprint` knows reuses what it learned there."""
-    token = _learned.set(blueprint.state)
+    token = _learned.set({**(blueprint.subset_state or {}), **blueprint.state})
     try:
         yield
     finally:
@@ -229,15 +230,20 @@ def _blueprint(
     request: Request,
     variables: dict[str, Variable],
     values: Mapping[str, Value],
-    positions: IntArray | None,
+    found: Selection,
     evaluator: Evaluator,
 ) -> Blueprint:
     nodes = [*request.nodes.values(), *request.offsets]
     factors = {request.nodes[text]: v for text, v in values.items() if isinstance(v, Factor)}
-    state = evaluator.state
-    if positions is not None:
-        others = [n for n in (*nodes, request.weights) if isinstance(n, Node) and n not in factors]
-        state = kept_state(evaluator, factors, others, positions)
+    expressions = [*nodes, request.weights] if isinstance(request.weights, Node) else nodes
+    state, of_subset = evaluator.state, None
+    if found.positions is not None and state:
+        positions = found.positions[~found.missing["subset"]]
+        state = kept_state(
+            evaluator, factors, [n for n in expressions if n not in factors], positions
+        )
+        if isinstance(request.subset, str):
+            of_subset = subset_state(evaluator, parse_expression(request.subset))
     left = request.terms.formula.response
     response = None if left is None else values[left.text]
     return Blueprint(
@@ -248,10 +254,11 @@ def _blueprint(
         kept_schema(evaluator, nodes, factors),
         _inputs([*request.predictors.values(), *request.offsets], evaluator.columns),
         state,
-        evaluator.used_env,
+        kept_env(evaluator, expressions),
         response_values=response_values(left, values[left.text], evaluator) if left else None,
         has_ordered_response=isinstance(response, Factor) and response.ordered,
         clocks=evaluator.columns.clocks,
+        subset_state=of_subset,
     )
 
 

@@ -61,6 +61,26 @@ def kept_schema(
     return schema
 
 
+def kept_env(evaluator: Evaluator, nodes: Sequence[Node]) -> dict[str, Any]:
+    """What `nodes` took from `env`."""
+    if not evaluator.used_env:
+        return {}
+    parts = [part for node in nodes for part in node.walk()]
+    names = {part.name for part in parts if isinstance(part, Name)}
+    names |= {part.function for part in parts if isinstance(part, Apply)}
+    return {name: item for name, item in evaluator.used_env.items() if name in names}
+
+
+def subset_state(evaluator: Evaluator, subset: Node) -> dict[str, Any]:
+    """What a refit needs to pick the same rows. The levels of a factor it can learn again."""
+    parts = [part for part in subset.walk() if part.children]
+    texts, factors = (
+        tuple(p.text for p in parts),
+        {p.text for p in parts if p.is_call(*_FACTOR_CALLS)},
+    )
+    return {k: v for k, v in evaluator.state.items() if k.startswith(texts) and k not in factors}
+
+
 def kept_state(
     evaluator: Evaluator, factors: Collection[Node], others: Sequence[Node], rows: IntArray
 ) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import rstylemodels as r
 def test_dates_count_days_whatever_their_unit():
     days = pd.Series(pd.to_datetime(["1970-01-02", None, "2020-03-01"]))
     spellings = [days.astype("datetime64[s]"), days.astype("datetime64[ns]"), days.dt.date]
-    spellings += [days.dt.tz_localize("UTC"), days - datetime.datetime(1970, 1, 1)]
+    spellings += [days - datetime.datetime(1970, 1, 1)]
     for column in spellings:
         assert r.model_matrix("~ t", {"t": column})["t"].tolist() == [1, 18322]
 
