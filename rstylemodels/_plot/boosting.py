@@ -14,8 +14,10 @@ from rstylemodels._base.model import expect
 from rstylemodels._cart.features import Features
 from rstylemodels._fit.regression import chosen_terms
 from rstylemodels._plot import canvas
+from rstylemodels._plot.date_axis import placed_on
 from rstylemodels._report.exporting import ResultTable
 from rstylemodels._trees.boosted_model import GBM
+from rstylemodels._trees.dates import date_clocks
 
 
 @r_function
@@ -74,13 +76,15 @@ def plot(
     if flag("return_grid", return_grid):
         return _grid_frame(features, chosen, grid, effects, names + series)
     axes = canvas.panels(1 if len(chosen) == 1 else len(series), ax)
+    clocks = date_clocks(self.model_frame.blueprint)
     for panel, surface, title in zip(axes, effects, series, strict=False):
+        places = list(map(placed_on, (panel.xaxis, panel.yaxis), map(clocks.get, names), spans))
         if len(chosen) == 1:
-            lines = panel.plot(spans[0], effects.T, "o" if features.levels[chosen[0]] else "-")
+            lines = panel.plot(places[0], effects.T, "o" if features.levels[chosen[0]] else "-")
             if len(series) > 1:
                 canvas.legend(panel, lines, series)
         else:
-            mesh = canvas.cells(panel, spans[0], spans[1], surface.reshape(len(spans[1]), -1))
+            mesh = canvas.cells(panel, places[0], places[1], surface.reshape(len(spans[1]), -1))
             panel.figure.colorbar(mesh, ax=panel).set_label(title, parse_math=False)
             if levels := features.levels[chosen[1]]:
                 panel.set_yticks(range(len(levels)), levels, parse_math=False)

@@ -13,6 +13,8 @@ from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.model import expect
 from rstylemodels._base.tables import Data
 from rstylemodels._plot import canvas
+from rstylemodels._plot.date_axis import placed_on
+from rstylemodels._trees.dates import date_clocks
 from rstylemodels._trees.forest import RandomForest
 from rstylemodels._trees.forest_tools import (
     PartialDependence,
@@ -109,9 +111,12 @@ def partialPlot(
             panel.bar(range(len(result.x)), result.y, color="0.6")
             canvas.name_ticks(panel, result.x)
         else:
-            panel.plot(result.x, result.y, color="black", linewidth=1.2)
+            clock = date_clocks(forest.model_frame.blueprint).get(x_var)
+            places = placed_on(panel.xaxis, clock, result.x)
+            panel.plot(places, result.y, color="black", linewidth=1.2)
             if flag("rug", rug):
-                canvas.rug(panel, np.quantile(observed, np.arange(1, 10) / 10))
+                deciles = np.quantile(observed, np.arange(1, 10) / 10)
+                canvas.rug(panel, placed_on(panel.xaxis, clock, deciles))
         title = f"Partial Dependence on {x_var}" if main is None else main
         canvas.label(panel, x_var if xlab is None else xlab, ylab, title)
     return result

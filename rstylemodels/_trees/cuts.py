@@ -10,6 +10,8 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.numbers import format_numbers
+from rstylemodels._formula.clocks import Clock
+from rstylemodels._trees.dates import date_clocks
 from rstylemodels._trees.splits import Split
 
 if TYPE_CHECKING:
@@ -54,17 +56,28 @@ class Cuts:
                 return texts
         return format_numbers(cuts, _EXACT)
 
+    def date(self, split: Split, clock: Clock) -> str:
+        """The cut to the day, the minute or the second: the roundest that moves no row."""
+        time = clock.times([split.cut])[0].tz_localize(None)
+        for unit in ("D", "min", "s"):
+            for rounded in (time.ceil(unit), time.floor(unit)):
+                if self.is_faithful(split, shown := clock.parse(str(rounded))):
+                    return clock.labels(np.array([shown]))[0]
+        return clock.labels(np.array([split.cut]))[0]
+
 
 def shown_cuts(model: Rpart, digits: int, roundint: bool, together: bool) -> dict[Split, str]:
     """Each numeric cut as text. With `roundint`, that of a variable of whole numbers is one too."""
-    cuts = Cuts(model)
+    cuts, clocks = Cuts(model), date_clocks(model.model_frame.blueprint)
     by_feature: dict[int, list[Split]] = {}
     for split, *_ in model.node_splits.values():
         if not split.levels:
             by_feature.setdefault(split.feature, []).append(split)
     shown: dict[Split, str] = {}
     for feature, splits in by_feature.items():
-        if roundint and not np.any(cuts.x[feature] % 1 > 0):
+        if clock := clocks.get(model.features.names[feature]):
+            texts = [cuts.date(split, clock) for split in splits]
+        elif roundint and not np.any(cuts.x[feature] % 1 > 0):
             texts = [str(math.ceil(split.cut)) for split in splits]
         elif together:
             texts = cuts.texts(splits, digits, format_numbers)

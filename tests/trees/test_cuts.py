@@ -39,3 +39,31 @@ def test_each_rule_selects_the_rows_of_its_leaf(d):
 
 def test_a_cut_keeps_its_few_digits_where_they_suffice():
     assert "x <  2.3\n" in str(r.rpart_rules(two_groups([1.111, 3.555])))
+
+
+@pytest.mark.parametrize("show", [r.rpart_rules, drawn])
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    ("times", "cut"),
+    [
+        (["2024-03-01 00:00", "2024-03-02 00:00"], "2024-03-02"),
+        (["2024-03-01 23:00", "2024-03-02 09:00"], "2024-03-02"),
+        (["2024-03-01 09:00", "2024-03-01 09:05"], "2024-03-01 09:03:00"),
+        (["2024-03-01 09:00:00.25", "2024-03-01 09:00:00.75"], "2024-03-01 09:00:00.5"),
+    ],
+)
+def test_a_cut_on_times_reads_as_the_roundest_date(show, zone, times, cut):
+    text = str(show(two_groups(pd.DatetimeIndex(times, tz=zone))))
+    assert set(re.findall(r"x (?:<|>=) +([-\d :.]*\d)", text)) == {cut}
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_partial_dependence_on_a_time_has_dates_on_its_axis(d, zone):
+    d = d.assign(t=pd.date_range("2011-01-01", periods=len(d), freq="10D", tz=zone))
+    forest, boosted = r.randomForest("y ~ t + x", d, ntree=3), r.gbm("y ~ t + x", data=d, n_trees=3)
+    first, second, third = Figure().subplots(3)
+    r.partialPlot(forest, d, "t", ax=first)
+    boosted.plot("t", ax=second)
+    boosted.plot(["x", "t"], ax=third)
+    for axis in (first.xaxis, second.xaxis, third.yaxis):
+        assert "2013" in [label.get_text() for label in axis.get_ticklabels()]
