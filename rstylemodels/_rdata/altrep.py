@@ -32,6 +32,8 @@ def alternative_vector(description: RObject, state: RObject, budget: MemoryBudge
         return RObject(wrapped.type, wrapped.content)
     if package == "base" and form == "deferred_string":
         numbers, settings = state.items()
+        if isinstance(numbers.content, Deferred) and numbers.content.length is None:
+            return RObject("character", numbers.content)  # which refuses to be built
         build_text = partial(_as_character, numbers, settings, budget)
         return RObject("character", Deferred(numbers.length, build_text))
     return RObject("raw", Deferred(None, partial(_refuse, form, package), state))

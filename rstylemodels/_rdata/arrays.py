@@ -65,6 +65,8 @@ def shaped(item: RObject, note: Note) -> Any:
     shape = shape_of(item, len(values))
     margins = item.attribute("dimnames").items()
     is_dated = "zoo" in item.classes
+    if isinstance(values, pd.Categorical) and "contrasts" in item.attributes:
+        note("only a frame carries contrasts. Once it is in one, use set_contrasts().")
     if len(shape) == 1:
         index = _index(item, margins, len(values), note)
         return _described(pd.Series(values, index, copy=False), item)

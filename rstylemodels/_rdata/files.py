@@ -33,7 +33,15 @@ _DECOMPRESSORS: dict[bytes, Any] = {
 _FORMATS = {b"X": BinaryStream, b"B": BinaryStream, b"A": AsciiStream}
 _WORKSPACE = re.compile(rb"RD[XBA][1-9]")
 _ANOTHER_OBJECT = re.compile(rb"(RD[XBA][23]|[XBA])\r?\n")
-_DAMAGE = (ValueError, OverflowError, OSError, lzma.LZMAError, zlib_ng.error, zstd.ZstdError)
+_DAMAGE: tuple[type[Exception], ...] = (
+    EOFError,
+    ValueError,
+    OverflowError,
+    OSError,
+    lzma.LZMAError,
+    zlib_ng.error,
+    zstd.ZstdError,
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ def read_file(file: str | os.PathLike[str], encoding: str | None = None) -> RFil
         except (TooLargeError, MemoryError) as error:
             cause = str(error) or "the memory ran out."
             raise ValueError(f"{file} is too large, or else damaged: {cause}") from None
-        except (EOFError, *_DAMAGE) as error:
+        except _DAMAGE as error:
             cause = "it ends too soon" if isinstance(error, EOFError) else str(error).rstrip(".")
             raise ValueError(
                 f"{file} is not a complete file from R's save() or saveRDS(): {cause}."

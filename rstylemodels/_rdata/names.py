@@ -12,6 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag
+from rstylemodels._base.tables import as_series, dimensions
 from rstylemodels._formula.syntax import RESERVED
 from rstylemodels._formula.values import label_of
 
@@ -31,6 +32,8 @@ def make_names(names: Any, unique: bool = False, allow_: bool = True) -> Any:
     if not pd.api.types.is_list_like(names):
         return make_names([names], unique, allow_)[0]
     keeps_underscores = flag("allow_", allow_)
+    if not isinstance(names, list | tuple) and dimensions(names) == 1:  # a list may mix its types
+        names = as_series(names, "names")
     given = [name if type(name) is str else _as_text(name) for name in names]
     valid = _valid(given, keeps_underscores)
     if not flag("unique", unique) or len(set(valid)) == len(valid):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 import struct
 from abc import ABC, abstractmethod
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,7 +102,8 @@ class BinaryStream(Stream):
         self.buffer = b""
         self.at = 0
         self._fill(1)
-        self.order = ">" if self.buffer[:1] == b"\0" else "<"  # the version is a small number
+        # The version comes first, and is a small number.
+        self.order: Literal[">", "<"] = ">" if self.buffer[:1] == b"\0" else "<"
         self.unpack = struct.Struct(f"{self.order}i").unpack_from
 
     def integer(self) -> int:

@@ -58,18 +58,10 @@ class Strings:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def tolist(self, errors: str = "strict") -> list[Any]:
+    def tolist(self) -> list[Any]:
         """Each is a str, or None for NA."""
-        items: list[Any]
-        if (text := self._as_one_text()) is not None:
-            items = text.split("\0")
-        else:
-            sizes = np.maximum(self.lengths, 0)
-            ends = np.cumsum(sizes + 1) - 1
-            items = [
-                decoded(self.joined[end - size : end], marks, self.native, errors)
-                for end, size, marks in np.column_stack([ends, sizes, self.marks]).tolist()
-            ]
+        text = self._as_one_text()
+        items: list[Any] = self._one_by_one() if text is None else text.split("\0")
         for place in np.flatnonzero(self.lengths < 0).tolist():
             items[place] = None
         return items
@@ -86,6 +78,14 @@ class Strings:
         if missing.any():
             values[missing] = None
         return values
+
+    def _one_by_one(self) -> list[str]:
+        sizes = np.maximum(self.lengths, 0)
+        ends = np.cumsum(sizes + 1) - 1
+        return [
+            decoded(self.joined[end - size : end], marks, self.native)
+            for end, size, marks in np.column_stack([ends, sizes, self.marks]).tolist()
+        ]
 
     def _as_one_text(self) -> str | None:
         """None if the strings must be decoded one by one, if only to name the one that fails."""

@@ -12,13 +12,14 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import whole_number
+from rstylemodels._base.errors import did_you_mean, whole_number
 from rstylemodels._base.numbers import format_numbers, signif, zap_small
-from rstylemodels._base.tables import as_frame, is_table
+from rstylemodels._base.tables import as_frame, as_series, is_table, matrix_frame
 from rstylemodels._base.threads import parallel_map
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import Factor, Logical, to_factor, to_vector
 from rstylemodels._report.blocks import Block, Lines, NamedValues, Table
+from rstylemodels._report.exporting import ResultVector
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.text import padded, width_of
 
@@ -27,8 +28,8 @@ _MISSING = "NA's"
 _UNITS = {"days": 86400, "hours": 3600, "mins": 60, "secs": 1}
 
 
-class ColumnSummary(Printable, pd.Series):  # type: ignore[misc]
-    """A Series of R's figures for one column. Whatever is derived from it is a plain Series."""
+class ColumnSummary(Printable, ResultVector):
+    """A Series of R's figures for one column. Whatever is derived from it prints as a Series."""
 
     _metadata: ClassVar[list[str]] = ["_name", "form", "digits"]
     form: str = ""  # "numbers", a unit of time, "dates", or nothing for counts
@@ -67,7 +68,13 @@ class FrameSummary(Printable):
     digits: int
 
     def __getitem__(self, name: Any) -> ColumnSummary:
-        return dict(zip(self.names, self.columns, strict=True))[name]
+        if name not in self.names:
+            hint = did_you_mean(str(name), map(str, self.names))
+            raise KeyError(f"the summary has no column {name!r}.{hint}")
+        if self.names.count(name) > 1:
+            raise ValueError(f"the summary has more than one column named {name!r}.")
+        stored = self.columns[self.names.index(name)]
+        return _column(dict(stored.items()), stored.form, stored.dtype)
 
     def blocks(self) -> list[Block]:
         if not self.columns:
@@ -101,10 +108,9 @@ def summary(object: Any, maxsum: int | None = None, digits: int | None = None) -
     digits = None if digits is None else whole_number("digits", digits, 1, 17)
     most = None if maxsum is None else whole_number("maxsum", maxsum, 2)
     if isinstance(object, np.ndarray) and object.ndim == 2:
-        object = pd.DataFrame(object).rename(columns=lambda j: f"V{j + 1}")
+        object = matrix_frame(object, "object").rename(columns=lambda j: f"V{j + 1}")
     if not is_table(object):
-        series = pd.Series(object.to_pandas() if hasattr(object, "to_pandas") else object)
-        column = _summarised(series, most or 100)
+        column = _summarised(as_series(object, "object"), most or 100)
         if digits and column.form == "numbers":
             column.iloc[:6] = [signif(value, digits) for value in column.iloc[:6]]
         column.digits = digits and max(digits, summary_digits())

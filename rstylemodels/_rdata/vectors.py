@@ -12,12 +12,15 @@ from rstylemodels._rdata import times
 from rstylemodels._rdata.objects import ATOMIC_TYPES, NA_INTEGER, NULL, RObject
 from rstylemodels._rdata.times import Note
 
-# Classes whose stored numbers are the ones that R shows and computes with.
+# These say nothing of what the numbers mean, and may come beside a class that does.
+_NEUTRAL_CLASSES = frozenset(
+    "AsIs array matrix numeric integer double logical complex noquote labelled avector".split()
+)
+# The stored numbers of these are the ones that R computes with.
 _PLAIN_CLASSES = frozenset(
-    """AsIs array matrix numeric integer double logical complex table xtabs ftable noquote
-    ts mts zoo yearmon yearqtr labelled haven_labelled labelled_spss avector impute roman
-    octmode hexmode Surv poly basis nmatrix logLik proc_time omit exclude votes loadings
-    summaryDefault object_size srcref""".split()
+    """table ftable ts zoo yearmon yearqtr haven_labelled labelled_spss impute roman octmode
+    hexmode Surv poly basis nmatrix logLik proc_time omit exclude votes loadings object_size
+    srcref""".split()
 )
 
 
@@ -28,17 +31,17 @@ def is_vector(item: RObject) -> bool:
 
 def vector_values(item: RObject, note: Note) -> Any:
     """A NumPy or pandas array of one dimension."""
-    classes = item.classes
+    classes = [] if item.type == "character" else item.classes
     for name in classes:
         if name in _BY_CLASS:
             return _BY_CLASS[name](item, note)
-    values = _without_user_missing(item, _stored_values(item))
-    if classes and item.type != "character" and _PLAIN_CLASSES.isdisjoint(classes):
+    others = [name for name in classes if name not in _NEUTRAL_CLASSES]
+    if others and _PLAIN_CLASSES.isdisjoint(others):
         note(
-            f"the class {classes[0]!r} is unknown here, so these are the bare numbers that R "
+            f"the class {others[0]!r} is unknown here, so these are the bare numbers that R "
             "stores, which may not be what R shows."
         )
-    return values
+    return _without_user_missing(item, _stored_values(item))
 
 
 def value_labels(item: RObject) -> dict[Any, str]:

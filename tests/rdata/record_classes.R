@@ -88,4 +88,4 @@ saveRDS(out, "files/classes.rds", compress = "xz")
 saveRDS(file = "files/lossy.rds", list(
   endless = .Date(c(0, Inf)), nowhere = .POSIXct(0, "Nowhere/Town"), local = local_time("2020-01-01 10:00"),
   interval = interval(.POSIXct(0, "UTC"), .POSIXct(10, "UTC")), distances = dist(1:3), cube = Titanic,
-  packed = structure(5L, class = c("booltype", "bit"))))
+  packed = structure(5L, class = c("booltype", "bit")), lone = C(gl(3, 1), contr.sum)))

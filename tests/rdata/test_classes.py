@@ -118,7 +118,16 @@ def test_names_that_are_no_row_numbers_stay_text(saved):
 def test_each_loss_is_mentioned():
     with overhearing() as heard:
         found = r.readRDS(FILES / "lossy.rds")
-    words = ["infinite", "'Nowhere/Town'", "as UTC", "starts", "'dist'", "no labels", "left out"]
+    words = [
+        "infinite",
+        "'Nowhere/Town'",
+        "as UTC",
+        "starts",
+        "'dist'",
+        "no labels",
+        "left out",
+        "set_contrasts",
+    ]
     for name, word, message in zip(found, words, heard, strict=True):
         assert message.startswith(f"'lossy${name}'")
         assert word in message

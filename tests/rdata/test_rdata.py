@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import rstylemodels as r
@@ -127,7 +128,39 @@ def test_a_summary_holds_its_figures_for_any_kind_of_table(d):
     assert r.summary(np.eye(2))["V2"]["Max."] == 1
 
 
+def test_a_summary_means_the_same_in_any_container():
+    levels = pl.Series(["b", "a", "b"], dtype=pl.Enum(["b", "unused", "a"]))
+    assert r.summary(levels).to_dict() == {"b": 2, "unused": 0, "a": 1}
+    assert r.summary(pa.array([True, None, True]))["NA's"] == 1
+    hidden = np.ma.masked_equal([[1, 99], [3, 4]], 99)
+    assert r.summary(hidden)["V2"]["Max."] == r.summary(hidden[:, 1])["Max."] == 4
+    assert r.summary([2**53 + 1, 2**53 + 3, None])["Mean"] == pytest.approx(2**53)
+
+
+def test_a_summary_hands_out_copies_by_an_unambiguous_name(workspace):
+    found = r.summary(workspace["nested"])
+    before = str(found)
+    column = found["z"]
+    column["Mean"] = 99
+    assert str(found) == before
+    with pytest.raises(ValueError, match="more than one column named 'a'"):
+        found["a"]
+    with pytest.raises(KeyError, match="mean 'sorted'"):
+        found["Sorted"]
+
+
+def test_a_summary_and_its_parts_escape_their_text():
+    frame = pd.DataFrame({"g": pd.Categorical(["<b>&", "50%"])})
+    column = r.summary(frame["g"])
+    for table in (r.summary(frame), column, column.sort_values(), column.to_frame()):
+        assert "<b>" not in table.to_html()
+        assert "<b>" not in table.to_markdown()
+        assert r"50\%" in table.to_latex()
+
+
 def test_make_names():
+    assert r.make_names(pa.array(["a b", None])) == ["a.b", "NA."]
+    assert r.make_names(name for name in ["a b"]) == ["a.b"]
     names = ANSWERS["names"]
     assert r.make_names(names["given"]) == names["plain"]
     assert r.make_names(names["given"], unique=True) == names["unique"]
