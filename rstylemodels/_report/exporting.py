@@ -101,6 +101,9 @@ def _delivered(text: str, buf: Destination, encoding: str) -> str | None:
 class ResultTable(Exportable, pd.DataFrame):  # type: ignore[misc]
     """A DataFrame whose HTML, Markdown and LaTeX are escaped, as are those of its parts."""
 
+    def __repr__(self) -> str:
+        return repr(pd.DataFrame(self))  # an empty one would name its class
+
     @property
     def _constructor(self) -> type[ResultTable]:
         return ResultTable
@@ -115,6 +118,9 @@ class ResultTable(Exportable, pd.DataFrame):  # type: ignore[misc]
 
 class ResultVector(Exportable, pd.Series):  # type: ignore[misc]
     """A Series whose HTML, Markdown and LaTeX are escaped, as are those of its parts."""
+
+    def __repr__(self) -> str:
+        return repr(pd.Series(self))
 
     @property
     def _constructor(self) -> type[ResultVector]:

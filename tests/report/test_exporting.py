@@ -66,6 +66,8 @@ def test_results_print_as_plain_pandas_objects(model):
     assert repr(table) == repr(pd.DataFrame(table))
     assert table._repr_html_() == pd.DataFrame(table)._repr_html_()
     assert repr(table["estimate"]) == repr(pd.Series(table["estimate"]))
+    assert repr(table[:0]).startswith("Empty DataFrame")
+    assert repr(table["estimate"][:0]).startswith("Series([]")
 
 
 @pytest.mark.parametrize("pattern", [None, "%.3f", "{:.3f}", lambda value: f"{value:.3f}"])
