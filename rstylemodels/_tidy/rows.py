@@ -11,7 +11,6 @@ import pandas as pd
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.tables import Data, as_frame, is_records, is_table
 from rstylemodels._fit.classes import both_classes
-from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.public import model_frame
 from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._tidy.naming import verb
@@ -39,7 +38,7 @@ class _Rows:
         names = [] if own is None else [name for name in own.columns.astype(str) if name in schema]
         if own is None or len(own) != len(data) or not set(names) <= set(data.columns.astype(str)):
             return False
-        ours, theirs = Columns(own, schema), Columns(data, schema)
+        ours, theirs = self.frame.blueprint.columns(own), self.frame.blueprint.columns(data)
         return all(
             np.array_equal(_numbers(ours[name]), _numbers(theirs[name]), equal_nan=True)
             for name in names

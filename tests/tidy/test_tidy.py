@@ -126,3 +126,11 @@ def test_records_and_a_single_row_keep_their_columns():
     expected = r.augment(model, newdata=cars[:1]).to_dict("list")
     for rows in (cars[:1].to_dict("records"), cars.iloc[0]):
         assert r.augment(model, newdata=rows).to_dict("list") == expected
+
+
+def test_training_rows_are_recognised_in_another_time_zone():
+    times = pd.date_range("2024-01-01", periods=12, freq="h", tz="Asia/Tokyo")
+    rows = pd.DataFrame({"t": times, "y": np.sin(np.arange(12.0))})
+    model = r.lm("y ~ t", rows)
+    assert ".hat" in r.augment(model, rows.assign(t=times.tz_convert("UTC")))
+    assert ".hat" not in r.augment(model, rows.assign(t=times.shift(1)))
