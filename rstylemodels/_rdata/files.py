@@ -33,7 +33,7 @@ _DECOMPRESSORS: dict[bytes, Any] = {
 _FORMATS = {b"X": BinaryStream, b"B": BinaryStream, b"A": AsciiStream}
 _WORKSPACE = re.compile(rb"RD[XBA][1-9]")
 _ANOTHER_OBJECT = re.compile(rb"(RD[XBA][23]|[XBA])\r?\n")
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     EOFError,
     ValueError,
     OverflowError,

@@ -28,7 +28,7 @@ def sparse_matrix(item: RObject) -> Any:
     require_memory(4 * width, "a sparse matrix")
     if form[2:] == "C":
         rows = _indices(item, "i")
-        parts = (_values(item, len(rows)), rows, _indices(item, "p"))
+        parts = (_values(item, len(rows)), rows, _starts(item, len(rows)))
         matrix = sparse.csc_array(parts, shape=(height, width))
         matrix.check_format(full_check=True)
     else:
@@ -51,11 +51,20 @@ def _indices(item: RObject, slot: str) -> Any:
     return item.attribute(slot).array()
 
 
+def _starts(item: RObject, count: int) -> Any:
+    """Where each column or row starts. SciPy would drop any values past the last without a word."""
+    starts = _indices(item, "p")
+    if starts[0] != 0 or starts[-1] != count or (starts[1:] < starts[:-1]).any():
+        raise ValueError("it is a sparse matrix whose slot 'p' doesn't count its values.")
+    return starts
+
+
 def _positions(item: RObject, form: str) -> tuple[Any, Any]:
     if form[2:] == "T":
         return _indices(item, "i"), _indices(item, "j")
     if form[2:] == "R":
-        columns, starts = _indices(item, "j"), _indices(item, "p")
+        columns = _indices(item, "j")
+        starts = _starts(item, len(columns))
         return np.searchsorted(starts, np.arange(len(columns)), side="right") - 1, columns
     if form[1:] == "di":
         return np.arange(item.attribute("x").length), np.arange(item.attribute("x").length)

@@ -1,5 +1,6 @@
 """R's classes mean here what they meant in R. record_classes.R saved each beside R's answer."""
 
+import lzma
 import pickle
 from pathlib import Path
 
@@ -94,6 +95,15 @@ def test_sparse_matrices(saved):
         np.testing.assert_array_equal(matrix.toarray(), dense)
     assert saved["sparse"][0].dimnames == (None, list("abcde"))
     assert saved["sparse"][3].dimnames == (list("abcde"), list("abcde"))
+
+
+@pytest.mark.parametrize("last", [0, 4])
+def test_a_sparse_matrix_that_miscounts_its_values_is_left_out(tmp_path, last):
+    whole = lzma.decompress((FILES / "classes.rds").read_bytes())
+    right, wrong = (np.array([0, 2, 3, 4, 4, k], ">i4").tobytes() for k in (5, last))
+    (tmp_path / "bad.rds").write_bytes(whole.replace(right, wrong, 1))
+    with pytest.warns(r.ModelWarning, match="doesn't count its values"):
+        assert r.readRDS(tmp_path / "bad.rds")["sparse"][0] is None
 
 
 @pytest.mark.parametrize("name", ["matrix", "named", "fewer"])
