@@ -1,6 +1,7 @@
 """What broom has no answer for. Its own answers are in parity/cases/tidy.cases."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
