@@ -17,9 +17,12 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import listing, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.clocks import Clock
+from rstylemodels._formula.columns import Columns, from_python
 from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.times import on_clock
 from rstylemodels._plot import canvas
+from rstylemodels._plot.date_axis import placed_on
 from rstylemodels._validate.exclusions import fitted_sample, without_excluded
 from rstylemodels._validate.judging import labelled_classes, predicted_classes
 from rstylemodels._validate.samples import (
@@ -65,17 +68,36 @@ def plot_boundary(
     held = held_still({name: _typical(frame[name], columns[name]) for name in others}, slice)
     x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
 
-    def classify(xs: FloatArray, ys: FloatArray) -> IntArray:
-        points = pd.DataFrame({horizontal: xs, vertical: ys} | held)[frame.columns]
-        return labelled_classes(pd.Series(predicted_classes(model, points))).recoded(names).codes
+    across, up = (columns.clocks.get(name) for name in (horizontal, vertical))
+    xs = span(x, _counted(xlim, across, "xlim"), grid)
+    ys = span(y, _counted(ylim, up, "ylim"), grid)
+    plane = {
+        horizontal: _as_column(np.tile(xs, len(ys)), across),
+        vertical: _as_column(np.repeat(ys, len(xs)), up),
+    }
+    guess = pd.Series(predicted_classes(model, pd.DataFrame(plane | held)[frame.columns]))
+    regions = labelled_classes(guess).recoded(names).codes
 
     [panel], colours = canvas.panels(1, ax), class_colours(len(names))
-    shade_regions(panel, classify, span(x, xlim, grid), span(y, ylim, grid), colours)
+    x, xs = (placed_on(panel.xaxis, across, numbers) for numbers in (x, xs))
+    y, ys = (placed_on(panel.yaxis, up, numbers) for numbers in (y, ys))
+    _shade(panel, regions, xs, ys, colours)
     classes = as_levels(as_classes(sample.response(model), "truth"), names).recoded(names).codes
     _draw_rows(panel, x, y, classes, colours)
     class_legend(panel, colours, names)
     canvas.label(panel, horizontal, vertical, main)
     return panel
+
+
+def _counted(limits: Any, clock: Clock | None, argument: str) -> Any:
+    """Limits for a column of times may be times, or text."""
+    if limits is None or clock is None:
+        return limits
+    return on_clock(from_python(limits, argument), clock).values
+
+
+def _as_column(numbers: FloatArray, clock: Clock | None) -> Any:
+    return numbers if clock is None else clock.times(numbers)
 
 
 def _rows(model: Any, data: Data, truth: Any) -> tuple[Sample, pd.DataFrame]:
@@ -153,8 +175,13 @@ def shade_regions(
     ys: FloatArray,
     colours: list[Any],
 ) -> None:
-    regions = classify(np.tile(xs, len(ys)), np.repeat(ys, len(xs))).reshape(len(ys), len(xs))
+    _shade(panel, classify(np.tile(xs, len(ys)), np.repeat(ys, len(xs))), xs, ys, colours)
+
+
+def _shade(
+    panel: Axes, regions: IntArray, xs: FloatArray, ys: FloatArray, colours: list[Any]
+) -> None:
     tints = ListedColormap([1 - 0.25 * (1 - np.array(c)) for c in colours])
-    shown = np.ma.masked_less(regions, 0)
+    shown = np.ma.masked_less(regions.reshape(len(ys), len(xs)), 0)
     canvas.cells(panel, xs, ys, shown, cmap=tints, vmin=-0.5, vmax=len(colours) - 0.5)
     panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])

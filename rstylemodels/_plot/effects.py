@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import whole_number
-from rstylemodels._formula.values import label_of
+from rstylemodels._formula.columns import read_operand, read_series
+from rstylemodels._formula.values import Time, label_of, to_vector
 from rstylemodels._plot import canvas
+from rstylemodels._plot.date_axis import placed_on
 from rstylemodels._validate.effects import Importance, PartialDependence
 from rstylemodels._validate.measures import LOSSES
 
@@ -39,7 +42,8 @@ def plot_dependence(self: PartialDependence, *, main: str | None = None, ax: Any
                 {f"{other.name} = {label_of(v)}": part for v, part in parts},
             )
         else:
-            surface = values.groupby([other, across]).mean().unstack()
+            places = [_placed(panel.yaxis, other), _placed(panel.xaxis, across)]
+            surface = values.groupby(places).mean().unstack()
             mesh = panel.pcolormesh(
                 surface.columns, surface.index, surface.to_numpy(), shading="nearest"
             )
@@ -49,7 +53,13 @@ def plot_dependence(self: PartialDependence, *, main: str | None = None, ax: Any
 
 
 def _has_levels(values: pd.Series) -> bool:
-    return values.dtype.kind not in "fiuM"
+    return not isinstance(read_series(values, str(values.name)), np.ndarray)
+
+
+def _placed(axis: Axis, values: pd.Series) -> Any:
+    """Where numbers or times lie on `axis`."""
+    value = read_operand(values, str(values.name))
+    return placed_on(axis, value.clock if isinstance(value, Time) else None, to_vector(value))
 
 
 def _curves(panel: Axes, x: pd.Series, curves: dict[Any, pd.Series]) -> None:
@@ -58,11 +68,10 @@ def _curves(panel: Axes, x: pd.Series, curves: dict[Any, pd.Series]) -> None:
         canvas.name_ticks(panel, [label_of(level) for level in x])
         panel.set_xlim(-0.5, len(x) - 0.5)
     else:
-        order = np.argsort(x.to_numpy())
+        places = _placed(panel.xaxis, x)
+        order = np.argsort(places)
         style = "o-" if len(x) <= 10 else "-"
-        lines = [
-            panel.plot(x.to_numpy()[order], y.to_numpy()[order], style)[0] for y in curves.values()
-        ]
+        lines = [panel.plot(places[order], y.to_numpy()[order], style)[0] for y in curves.values()]
     if len(lines) > 1:
         canvas.legend(panel, lines, list(map(str, curves)))
 

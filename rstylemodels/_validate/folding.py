@@ -13,7 +13,7 @@ from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import counted, whole_number
 from rstylemodels._base.folds import given_folds, permutation, shuffled_folds, stratified_folds
 from rstylemodels._base.model import Model
-from rstylemodels._formula.values import Value, is_missing, to_factor
+from rstylemodels._formula.values import Operand, is_missing, plain, to_factor
 from rstylemodels._validate.partitions import quantile_bins
 from rstylemodels._validate.resampling import Fold, Resampler
 from rstylemodels._validate.samples import column
@@ -51,7 +51,7 @@ def _drawing(
     if strata is False or (strata is None and not resampler.blank.levels):
         return lambda: shuffled_folds(len(resampler.rows), size)
     is_response = strata is None or strata is True
-    value = response(resampler) if is_response else _per_row(resampler, strata, "strata")
+    value = plain(response(resampler) if is_response else _per_row(resampler, strata, "strata"))
     factor = to_factor(value)
     is_spread = isinstance(value, np.ndarray) and len(factor.levels) > max(
         10, len(resampler.blank.levels)
@@ -60,7 +60,7 @@ def _drawing(
     return lambda: stratified_folds(codes, size)
 
 
-def _per_row(resampler: Resampler, given: Any, argument: str) -> Value:
+def _per_row(resampler: Resampler, given: Any, argument: str) -> Operand:
     value = column(resampler.sample.table, given, argument)[resampler.rows]
     if missing := np.count_nonzero(is_missing(value)):
         raise ValueError(f"{argument} is missing in {counted(missing, 'row')}.")
@@ -74,7 +74,7 @@ def _split(resampler: Resampler, folds: IntArray, names: Sequence[Any], repeat: 
     ]
 
 
-def response(resampler: Resampler) -> Value:
+def response(resampler: Resampler) -> Operand:
     """Of the rows in use."""
     return resampler.sample.take(resampler.rows).response(Model(resampler.frame))
 

@@ -15,7 +15,7 @@ from rstylemodels._base.errors import listing
 from rstylemodels._base.model import Model
 from rstylemodels._fit.classes import best_codes
 from rstylemodels._formula.columns import read_series
-from rstylemodels._formula.values import Factor, Matrix, Value, to_factor
+from rstylemodels._formula.values import Factor, Matrix, Operand, to_factor
 from rstylemodels._validate.measures import FROM_CLASSES, Measures, Outcomes
 from rstylemodels._validate.samples import Sample, where_possible
 from rstylemodels._validate.scores import as_numbers
@@ -123,7 +123,7 @@ def _widened(table: pd.DataFrame | None, levels: tuple[str, ...]) -> FloatArray 
     return None if table is None else table.reindex(columns=levels, fill_value=0.0).to_numpy(float)
 
 
-def _numbers(model: Model, truth: Value, guess: FloatArray, rows: IntArray) -> Outcomes:
+def _numbers(model: Model, truth: Operand, guess: FloatArray, rows: IntArray) -> Outcomes:
     if isinstance(truth, Matrix) and truth.values.shape[1] == 2:
         first, second = truth.values.T
         if model.predicts_counts:  # exposure and events, against a rate

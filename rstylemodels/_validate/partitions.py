@@ -14,7 +14,8 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, flag, number, whole_number
 from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import Data, dimensions, snapshot
-from rstylemodels._formula.values import Value, is_missing, to_factor, to_text
+from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.values import Value, is_missing, plain, to_factor, to_text
 from rstylemodels._report.blocks import Block, Lines
 from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable
@@ -27,7 +28,7 @@ def _outcome(given: Any, name: str) -> Value:
         raise ValueError(
             f"{name} must be one column, usually the response, with at least two rows."
         )
-    [value] = read_vectors({name: given})
+    [value] = read_vectors({name: given}, read_series)
     if missing := np.count_nonzero(is_missing(value)):
         raise ValueError(f"{name} is missing in {counted(missing, 'row')}. Drop those rows first.")
     return value
@@ -153,7 +154,7 @@ def initial_split(
         positions = _draw(np.arange(len(frame)), int(len(frame) * share))
     else:
         bins, least = whole_number("breaks", breaks, 1), number("pool", pool, 0, 1)
-        members = _members(_strata(column(frame, strata, "strata"), bins, least))
+        members = _members(_strata(plain(column(frame, strata, "strata")), bins, least))
         positions = np.concatenate(
             [np.sort(_draw(rows, int(len(rows) * share))) for rows in members]
         )

@@ -25,10 +25,18 @@ from rstylemodels._base.tables import (
     is_table,
     matrix_frame,
 )
-from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.columns import Columns, read_series
 from rstylemodels._formula.request import OFFSET
 from rstylemodels._formula.syntax import Name
-from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_vector
+from rstylemodels._formula.values import (
+    Factor,
+    Logical,
+    Long,
+    Matrix,
+    Operand,
+    Time,
+    to_vector,
+)
 from rstylemodels._validate.vectors import read_vector
 
 
@@ -36,7 +44,7 @@ from rstylemodels._validate.vectors import read_vector
 class Sample:
     inputs: Any  # a frame, or a dense or sparse matrix
     table: pd.DataFrame  # what the formula's left side reads
-    truth: Value | None = None  # in place of that
+    truth: Operand | None = None  # in place of that
     offset: FloatArray | None = None  # for a model that was fitted with a vector offset
     weights: FloatArray | None = None  # those that an xgb_DMatrix carries
 
@@ -54,7 +62,7 @@ class Sample:
         taken: list[Any] = [None if vector is None else vector[rows] for vector in vectors]
         return Sample(inputs, table, *taken)
 
-    def response(self, model: Model) -> Value:
+    def response(self, model: Model) -> Operand:
         if self.truth is not None:
             return self.truth
         frame, advice = model.model_frame, "Give the true values as truth=."
@@ -116,9 +124,10 @@ def read_sample(newdata: Data, truth: Any = None, offset: Any = None) -> Sample:
         table = pd.DataFrame(index=labelled[0].index if labelled else range(inputs.shape[0]))
     if not len(table):
         raise ValueError("there are no rows to score.")
-    shifts = None if offset is None else to_vector(read_vector(offset, table.index, "offset"))
+    if offset is not None:
+        offset = to_vector(read_vector(offset, table.index, "offset", read_series))
     truth = None if truth is None else column(table, truth, "truth")
-    return Sample(inputs, table, truth, shifts, weights)
+    return Sample(inputs, table, truth, offset, weights)
 
 
 def _matrix(rows: Any) -> Any:
@@ -132,11 +141,11 @@ def _matrix(rows: Any) -> Any:
     return rows
 
 
-def column(table: pd.DataFrame, given: Any, argument: str) -> Value:
+def column(table: pd.DataFrame, given: Any, argument: str) -> Operand:
     """A value for each row, from a vector or a column's name."""
     if isinstance(given, str):
-        return Columns(table)[given]
-    is_read = isinstance(given, Factor | Logical | Matrix)
+        return Columns(table).operand(given, printed=True)
+    is_read = isinstance(given, Factor | Logical | Matrix | Time | Long)
     return given if is_read else read_vector(given, table.index, argument)
 
 

@@ -11,7 +11,16 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, listing
 from rstylemodels._formula.blueprint import require_finite
-from rstylemodels._formula.values import Factor, Matrix, Value, describe_factor, to_vector
+from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.values import (
+    Factor,
+    Matrix,
+    Operand,
+    Value,
+    describe_factor,
+    plain,
+    to_vector,
+)
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.vectors import (
     as_classes,
@@ -116,16 +125,16 @@ def pseudo_r_squared(
 
 
 def number_outcomes(truth: Any, predicted: Any) -> Outcomes:
-    pair = complete_pairs(truth=truth, predicted=predicted)
+    pair = complete_pairs(read_series, truth=truth, predicted=predicted)
     return Outcomes(as_numbers(pair[0], "truth"), as_numbers(pair[1], "predicted"))
 
 
-def as_numbers(value: Value, name: str) -> FloatArray:
+def as_numbers(value: Operand, name: str) -> FloatArray:
     if isinstance(value, Factor):
         raise ValueError(f"{name} must hold numbers, but is {describe_factor(value)}.")
     if isinstance(value, Matrix) and value.values.shape[1] > 1:
         raise ValueError(f"{name} must be one column, but has {value.values.shape[1]}.")
-    require_finite(value, name)
+    require_finite(plain(value), name)
     return to_vector(value)
 
 

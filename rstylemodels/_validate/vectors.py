@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,22 +19,24 @@ from rstylemodels._base.tables import (
     positional_like,
 )
 from rstylemodels._formula.blueprint import require_finite
-from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.columns import read_operand
 from rstylemodels._formula.values import (
     LOGICAL_LEVELS,
     Factor,
     Matrix,
-    Value,
+    Operand,
     is_missing,
     label_of,
     text_of,
     to_factor,
 )
 
+# read_series for numbers. For labels, read_operand, which keeps dates and long integers exact.
+Reader: TypeAlias = Callable[[pd.Series, str], Operand]
 _ZERO_ONE = ("0", "1")
 
 
-def read_vectors(given: Mapping[str, Any]) -> list[Value]:
+def read_vectors(given: Mapping[str, Any], read: Reader = read_operand) -> list[Any]:
     """Vectors or matrices for the same rows. Those with labels are aligned to the first such."""
     items = {name: _sized(item, name) for name, item in given.items()}
     first = next(iter(items.values()))
@@ -43,7 +45,7 @@ def read_vectors(given: Mapping[str, Any]) -> list[Value]:
         raise ValueError(f"the lengths differ: {sizes}.")
     labelled = [item.index for item in items.values() if has_labels(item)]
     index = labelled[0] if labelled else pd.RangeIndex(len(first))
-    return [read_vector(item, index, name) for name, item in items.items()]
+    return [read_vector(item, index, name, read) for name, item in items.items()]
 
 
 def _sized(item: Any, name: str) -> Any:
@@ -56,22 +58,22 @@ def _sized(item: Any, name: str) -> Any:
     return item
 
 
-def read_vector(item: Any, index: pd.Index, name: str) -> Value:
+def read_vector(item: Any, index: pd.Index, name: str, read: Reader = read_operand) -> Operand:
     """A vector or matrix in the order of the rows that `index` labels."""
     if dimensions(item) != 2:
-        return read_series(one_per_row(item, index, name), name)
+        return read(one_per_row(item, index, name), name)
     frame = as_frame(item, name) if is_table(item) else matrix_frame(item, name)
     rows = np.arange(len(frame))
     order = one_per_row(pd.Series(rows, item.index) if has_labels(item) else rows, index, name)
     if frame.shape[1] == 1:
-        return read_series(frame.iloc[:, 0], name)[order.to_numpy()]
+        return read(frame.iloc[:, 0], name)[order.to_numpy()]
     values = frame.to_numpy(dtype=float, na_value=np.nan)[order.to_numpy()]
     return Matrix(values, tuple(map(label_of, frame.columns)) if is_table(item) else ())
 
 
-def complete_pairs(**given: Any) -> list[Any]:
+def complete_pairs(read: Reader = read_operand, /, **given: Any) -> list[Any]:
     """Two vectors, without the rows where either is missing."""
-    first, second = read_vectors(given)
+    first, second = read_vectors(given, read)
     if isinstance(first, Matrix):
         raise ValueError(
             f"{next(iter(given))} must be one column, but has {first.values.shape[1]}."
@@ -86,7 +88,7 @@ def complete_pairs(**given: Any) -> list[Any]:
     return [first, second]
 
 
-def as_classes(value: Value, name: str) -> Factor:
+def as_classes(value: Operand, name: str) -> Factor:
     if isinstance(value, Matrix):
         raise ValueError(f"{name} must be one column of classes, but has {value.values.shape[1]}.")
     if not isinstance(value, np.ndarray):

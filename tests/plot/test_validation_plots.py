@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib import dates
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
@@ -76,3 +78,21 @@ def test_a_boundary_of_many_inputs_needs_two_named(d):
         r.plot_boundary(model)
     ant, bee = (r.plot_boundary(model, d, "z ~ x", {"g": g}, grid=20) for g in ("ant", "bee"))
     assert ant.images[0].get_array().sum() < bee.images[0].get_array().sum()
+
+
+DAYS = pd.date_range("2024-03-01", periods=150)
+
+
+@pytest.mark.parametrize("times", [DAYS, DAYS.tz_localize("UTC"), DAYS.date])
+def test_dates_are_dates_on_an_axis(d, times):
+    d["t"] = times
+    line, tree = r.lm("y ~ t + x", d), r.rpart("won ~ t + x", d)
+    axes = [
+        r.plot(r.partial_dependence(line, "t")).xaxis,
+        r.plot(r.partial_dependence(line, ["x", "t"], grid=5)).yaxis,
+        r.plot_boundary(tree, formula="x ~ t", grid=10).xaxis,
+        r.plot_boundary(tree, formula="t ~ x", grid=10, ylim=["2024-03-01", "2024-08-01"]).yaxis,
+    ]
+    for axis in axes:
+        assert "May" in [label.get_text() for label in axis.get_ticklabels()]
+        assert dates.num2date(np.mean(axis.get_view_interval())).strftime("%Y-%m") == "2024-05"

@@ -294,3 +294,21 @@ def test_tables_of_results_are_escaped_and_are_copies():
     scores = found.scores
     scores.iloc[:, 0] = -1
     assert found.mean["rmse"] > 0
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        (np.array([2**60, 2**60 + 1]), [str(2**60), str(2**60 + 1)]),
+        (np.float32([0.1, 0.5]), ["0.1", "0.5"]),
+        (pd.to_datetime(["2024-03-01", "2024-03-02"]), ["2024-03-01", "2024-03-02"]),
+    ],
+)
+def test_long_integers_narrow_floats_and_dates_are_exact_classes(values, labels):
+    assert list(r.table(values).index) == labels
+    assert (r.accuracy(values, labels), r.accuracy(values, values[::-1])) == (1, 0)
+    rows = pd.DataFrame({"x": range(40), "y": values.repeat(20)})
+    model = r.rpart("factor(y) ~ x", rows)
+    for truth in (None, "y", rows["y"]):
+        assert r.model_performance(model, rows, truth)["accuracy"][0] == 1
+    assert r.cross_validate(r.lm("x ~ 1", rows), group="y").scores["n"].tolist() == [20, 20]
