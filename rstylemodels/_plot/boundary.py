@@ -79,11 +79,12 @@ def plot_boundary(
     regions = labelled_classes(guess).recoded(names).codes
 
     [panel], colours = canvas.panels(1, ax), class_colours(len(names))
-    x, xs = (placed_on(panel.xaxis, across, numbers) for numbers in (x, xs))
-    y, ys = (placed_on(panel.yaxis, up, numbers) for numbers in (y, ys))
-    _shade(panel, regions, xs, ys, colours)
     classes = as_levels(as_classes(sample.response(model), "truth"), names).recoded(names).codes
-    _draw_rows(panel, x, y, classes, colours)
+    known = ~np.isnan(x + y)
+    x, xs = (placed_on(panel.xaxis, across, numbers) for numbers in (x[known], xs))
+    y, ys = (placed_on(panel.yaxis, up, numbers) for numbers in (y[known], ys))
+    _shade(panel, regions, xs, ys, colours)
+    _draw_rows(panel, x, y, classes[known], colours)
     class_legend(panel, colours, names)
     canvas.label(panel, horizontal, vertical, main)
     return panel

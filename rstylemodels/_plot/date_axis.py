@@ -12,7 +12,7 @@ from rstylemodels._formula.clocks import Clock
 
 def placed_on(axis: Axis, clock: Clock | None, numbers: Any) -> Any:
     """Where `numbers` lie on `axis`. If they count a `clock`'s units, the axis gets dates as ticks."""
-    if clock is None:
+    if clock is None or clock.kind == "duration":  # which reads well in days
         return numbers
     times = clock.times(numbers)
     locator = dates.AutoDateLocator(tz=times.tz)

@@ -63,7 +63,9 @@ class Resampler:
         rows = fitted_rows(model, sample)
         blank = judge(model, sample.take(rows[:1]), positive).take(slice(0))
         # The call goes apart from the model, which drops unused columns on its way to a worker.
-        fit = partial(_refit, model, within_subset(model.call))
+        # Unless it refits in a way of its own, its frame will do: a forest needn't send its trees.
+        refitter = Model(model.model_frame) if type(model).refit_on is Model.refit_on else model
+        fit = partial(_refit, refitter, within_subset(model.call))
         return cls(fit, model.call.arguments, sample, rows, model.model_frame, blank)
 
     def run(

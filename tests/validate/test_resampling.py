@@ -233,3 +233,22 @@ def test_shuffling_an_input_of_a_linear_model_adds_twice_its_variance():
 def test_bad_arguments_are_named(d, call, error, message):
     with pytest.raises(error, match=message):
         call(r.lm("y ~ z + g", d), d)
+
+
+def test_every_tool_repeats_the_selection_of_step():
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 9)), columns=["y", *"abcdefgh"])
+    folds = np.arange(60) % 3
+
+    def select(rows):
+        return r.step(r.lm("y ~ .", rows), trace=0)
+
+    parts = [(noise[folds != k], noise[folds == k]) for k in range(3)]
+    expected = np.mean([r.rmse(new["y"], r.predict(select(old), new)) for old, new in parts])
+    model = select(noise)
+    found = [
+        r.cross_validate(model, folds=folds).mean["rmse"],
+        r.cross_validate(select(noise[:50]), noise, folds=folds).mean["rmse"],
+        r.learning_curve(model, sizes=[1], folds=folds)["validation"].iloc[0],
+        r.validation_curve(model, singular_ok=[True], folds=folds)["validation"].iloc[0],
+    ]
+    assert_allclose(found, expected)
