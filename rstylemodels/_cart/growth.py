@@ -60,7 +60,7 @@ def _describe(sample: Sample, loss: Loss, work: Work, node: Any, totals: FloatAr
         )
     node.negligible = 1e-13 * mass
     if len(loss.by_class):
-        _choose_class(loss.by_class, totals, node)
+        _choose_class(loss.by_class, totals, work.tallies.high, node)
         return
     node.value = (total + loss.prior_events) / (mass + loss.prior_time)
     for key in keys:
@@ -79,11 +79,16 @@ def _describe(sample: Sample, loss: Loss, work: Work, node: Any, totals: FloatAr
 
 
 @light_subroutine
-def _choose_class(losses: FloatArray, totals: FloatArray, node: Any) -> None:
+def _choose_class(losses: FloatArray, totals: FloatArray, risks: FloatArray, node: Any) -> None:
+    """`risks` is scratch space. Absent classes are skipped, as most nodes hold few of many."""
     for predicted in range(len(losses)):
-        risk = 0.0
-        for true in range(len(losses)):
-            risk += totals[true] * losses[true, predicted]
+        risks[predicted] = 0.0
+    for true in range(len(losses)):
+        if totals[true]:
+            for predicted in range(len(losses)):
+                risks[predicted] += totals[true] * losses[true, predicted]
+    for predicted in range(len(losses)):
+        risk = risks[predicted]
         if predicted == 0 or risk < node.risk * (1 - 1e-12):
             node.value, node.risk = predicted, risk
 
