@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from matplotlib import dates
+import numpy as np
+from matplotlib import dates, ticker
 from matplotlib.axis import Axis
 
 from rstylemodels._formula.clocks import Clock
@@ -19,3 +20,10 @@ def placed_on(axis: Axis, clock: Clock | None, numbers: Any) -> Any:
     axis.set_major_locator(locator)
     axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=times.tz))
     return dates.date2num(times.to_pydatetime())
+
+
+def label_dates(axis: Axis, clock: Clock | None) -> None:
+    """For an axis that is drawn in a `clock`'s own units: a few of its ticks, as dates."""
+    if clock is not None:
+        axis.set_major_locator(ticker.MaxNLocator(4, integer=True))
+        axis.set_major_formatter(lambda number, _: clock.labels(np.array([number]))[0])

@@ -24,7 +24,9 @@ from rstylemodels._plot.boundary import (
     shade_regions,
     span,
 )
+from rstylemodels._plot.date_axis import label_dates
 from rstylemodels._svm.model import SVM
+from rstylemodels._trees.dates import date_clocks
 
 
 @r_function
@@ -51,22 +53,24 @@ def plot(
     blueprint = self.model_frame.blueprint
     frame = as_frame(self.call.data if data is None else data)
     vertical, horizontal = _axes(self, formula)
-    columns = Columns(frame, blueprint.schema)
+    columns = blueprint.columns(frame)
     x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
     names = self.levels or ("outlier", "inlier")
     [panel], colours = canvas.panels(1, ax), class_colours(len(names))
     xs, ys = span(x, xlim, grid), span(y, ylim, grid)
-    held = _held(self, (vertical, horizontal), slice)
+    held = _held(self, columns, (vertical, horizontal), slice)
 
     def classify(across: Any, up: Any) -> Any:
-        return _codes(self.predict(pd.DataFrame({horizontal: across, vertical: up} | held)))
+        drawn = {horizontal: across, vertical: up}
+        points = {name: blueprint.as_column(name, numbers) for name, numbers in drawn.items()}
+        return _codes(self, pd.DataFrame(points | held))
 
     if flag("fill", fill):
         shade_regions(panel, classify, xs, ys, colours)
     classes = (
         to_factor(blueprint.response(frame)).recoded(names).codes
         if self.levels
-        else _codes(self.predict(frame))
+        else _codes(self, frame)
     )
     is_vector = frame.index.isin(self.index)
     if data is None:  # by position, in case the labels repeat
@@ -78,17 +82,21 @@ def plot(
             rows = chosen & (classes == k)
             panel.plot(x[rows], y[rows], marker, color=colour, markerfacecolor="none", markersize=5)
     panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
+    clocks = date_clocks(blueprint)
+    label_dates(panel.xaxis, clocks.get(horizontal))
+    label_dates(panel.yaxis, clocks.get(vertical))
     cross = Line2D([], [], marker="x", color="black", linestyle="")
     class_legend(panel, colours, [*names, "support vector"], cross)
     canvas.label(panel, horizontal, vertical, main)
     return panel
 
 
-def _codes(predicted: pd.Series) -> Any:
-    is_class = isinstance(predicted.dtype, pd.CategoricalDtype)
-    return (
-        predicted.cat.codes.to_numpy() if is_class else predicted.to_numpy(dtype=int, na_value=-1)
-    )
+def _codes(model: SVM, rows: pd.DataFrame) -> Any:
+    """Each row's predicted class, by its place among the model's levels."""
+    predicted = model.predict(rows)
+    if not model.levels:
+        return predicted.to_numpy(dtype=int, na_value=-1)
+    return model.model_frame.blueprint.class_values(model.levels).get_indexer(predicted)
 
 
 def _axes(model: SVM, formula: str | None) -> list[str]:
@@ -97,11 +105,16 @@ def _axes(model: SVM, formula: str | None) -> list[str]:
     return plane_axes({name: blueprint.schema[name] for name in blueprint.inputs}, written, formula)
 
 
-def _held(model: SVM, drawn: Sequence[str], given: Mapping[str, Any] | None) -> dict[str, Any]:
+def _held(
+    model: SVM, columns: Columns, drawn: Sequence[str], given: Mapping[str, Any] | None
+) -> dict[str, Any]:
     blueprint = model.model_frame.blueprint
-    others = {name: blueprint.schema[name] for name in blueprint.inputs if name not in drawn}
-    defaults = {
-        n: to_factor(v).levels[0] if isinstance(v, Factor | Logical) else 0.0
-        for n, v in others.items()
-    }
-    return held_still(defaults, given)
+
+    def default(name: str) -> Any:
+        value = blueprint.schema[name]
+        if not isinstance(value, Factor | Logical):
+            return blueprint.as_column(name, np.zeros(1))[0]
+        # The model keeps no levels of a column that it only compared or tested for gaps.
+        return (to_factor(value).levels or to_factor(columns[name]).levels)[0]
+
+    return held_still({n: default(n) for n in blueprint.inputs if n not in drawn}, given)

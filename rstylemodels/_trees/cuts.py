@@ -45,6 +45,10 @@ class Cuts:
 
     def is_faithful(self, split: Split, shown: float) -> bool:
         values = self.values(split)
+        with np.errstate(over="ignore"):
+            single = float(np.float32(shown))
+        if single < min(shown, split.cut) and single in values:
+            return False  # a float32 that prints as `shown` would not read as below it
         return np.count_nonzero(values < shown) == np.count_nonzero(values < split.cut)
 
     def texts(self, splits: Sequence[Split], digits: int, formatter: Formatter) -> list[str]:

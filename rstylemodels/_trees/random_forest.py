@@ -20,7 +20,7 @@ from rstylemodels._cart.random_trees import Training
 from rstylemodels._fit.regression import counting_rows
 from rstylemodels._fit.response import by_class, counting_response, read_classes, read_numbers
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.columns import Columns, read_series, require_levels
+from rstylemodels._formula.columns import Columns, read_operand, require_levels
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.selection import NA_ACTIONS, na_action_named
 from rstylemodels._formula.terms import read_terms
@@ -29,7 +29,6 @@ from rstylemodels._formula.values import (
     Logical,
     is_missing,
     to_factor,
-    to_pandas,
     to_vector,
 )
 from rstylemodels._trees.forest import RandomForest, read_cutoff
@@ -168,10 +167,13 @@ def _strata(
         return None
     if not is_by_stratum(sampsize):
         raise ValueError("strata needs sampsize=, with a size for each stratum.")
-    column = Columns(data)[strata] if isinstance(strata, str) else None
-    vector = strata if column is None else to_pandas(column)
+    vector = strata
+    if isinstance(strata, str):
+        columns = Columns(data)
+        if (vector := columns.series(strata)) is None:
+            raise columns.absent(strata)
     factor = to_factor(
-        read_series(pd.Series(frame.per_row(vector, data.index, "strata")), "strata")
+        read_operand(pd.Series(frame.per_row(vector, data.index, "strata")), "strata")
     )[rows]
     if is_missing(factor).any():
         raise ValueError("strata has missing values.")
@@ -192,7 +194,7 @@ def _test_set(
         index = (
             ytest.index if not has_labels(xtest) and isinstance(ytest, pd.Series) else rows.index
         )
-        value = read_series(one_per_row(ytest, index, "ytest"), "ytest")
+        value = read_operand(one_per_row(ytest, index, "ytest"), "ytest", printed=bool(classes))
         if classes:
             require_levels(to_factor(value), classes, "ytest")
             value = to_factor(value).recoded(classes).by_level(np.arange(len(classes)), np.nan)

@@ -117,7 +117,7 @@ class TreeSummary(Printable):
     heading: str
     cptable: pd.DataFrame = copied_field(wrap=ResultTable)
     variable_importance: pd.Series = copied_field(wrap=ResultVector)
-    nodes: tuple[str, ...]
+    nodes: tuple[str, ...] = ()
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [

@@ -130,3 +130,13 @@ def test_reaching_the_limit_says_what_to_change(d, monkeypatch):
 def test_a_mistake_is_explained(d, formula, options, message):
     with pytest.raises(ValueError, match=message):
         r.svm(formula, d, **options)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_the_plot_takes_times_and_a_class_without_rows(d, zone):
+    times = pd.date_range("2011-01-01", periods=len(d), freq="10D", tz=zone)
+    late = pd.Categorical(np.where(times.year > 2012, "late", "early"), ["no", "early", "late"])
+    model = r.svm("late ~ t + x + I(g == 'ant')", d.assign(t=times, late=late), kernel="linear")
+    ax = model.plot(formula="x ~ t", grid=20)
+    assert ax.images[0].get_array()[10, [0, -1]].tolist() == [1, 2]
+    assert all(label.get_text().startswith("201") for label in ax.get_xticklabels()[1:-1])

@@ -67,3 +67,7 @@ def test_partial_dependence_on_a_time_has_dates_on_its_axis(d, zone):
     boosted.plot(["x", "t"], ax=third)
     for axis in (first.xaxis, second.xaxis, third.yaxis):
         assert "2013" in [label.get_text() for label in axis.get_ticklabels()]
+
+
+def test_a_cut_is_above_a_float32_as_that_prints():
+    assert "x <  0.574\n" in str(r.rpart_rules(two_groups(np.float32([0.57, 0.578]))))

@@ -241,3 +241,13 @@ def test_columns_may_have_two_levels_of_names(d, function):
     plain = d[["x", "z"]]
     nested = plain.set_axis(pd.MultiIndex.from_tuples([("a", "x"), ("b", "z")]), axis=1)
     assert_allclose(predicted(nested), predicted(plain))
+
+
+@pytest.mark.parametrize("values", [pd.date_range("2024-03-01", periods=3), 2**60 + np.arange(3)])
+def test_strata_and_test_classes_may_be_dates_or_long_integers(d, values):
+    d = d.assign(k=values[d["w"] - 1])
+    sizes = dict(zip(values[::-1], [5, 10, 20], strict=True))
+    options = {"strata": "k", "sampsize": sizes, "keep_inbag": True, "xtest": d, "ytest": d["k"]}
+    forest = fit("forest", "factor(k) ~ x + y", d, **options)
+    assert forest.inbag[1].groupby(d["w"]).sum().tolist() == [20, 10, 5]
+    assert forest.test.err_rate.iloc[-1, 0] == (forest.test.predicted != d["k"]).mean()
