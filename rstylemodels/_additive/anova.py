@@ -12,7 +12,9 @@ import pandas as pd
 
 from rstylemodels._additive.summary import GAMSummary
 from rstylemodels._base.errors import choose
-from rstylemodels._fit.inference import decrease, deviance_tests, model_list, require_comparable
+from rstylemodels._fit.comparing import require_comparable
+from rstylemodels._fit.inference import decrease, deviance_tests, model_list
+from rstylemodels._fit.nesting import blank_unnested
 from rstylemodels._report.blocks import BLANK, Block, Heading
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.results import AnovaTable
@@ -61,7 +63,7 @@ def compare_gams(models: Sequence[GAM], test: Any) -> AnovaTable:
     if kind:
         columns |= deviance_tests(kind, df, change, residual_df, deviances, scale, largest.nobs())
     heading = f"Analysis of Deviance Table\n\n{model_list(models)}"
-    return AnovaTable.titled(heading, columns, range(1, len(models) + 1))
+    return blank_unnested(AnovaTable.titled(heading, columns, range(1, len(models) + 1)), models)
 
 
 def _test_df(model: GAM) -> float:

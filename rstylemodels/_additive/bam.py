@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,16 @@ from rstylemodels._additive.reduction import Autocorrelation
 from rstylemodels._additive.setup import Inputs
 from rstylemodels._additive.working import HeldRows, estimate_in_passes
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.call import model_function
+from rstylemodels._base.call import model_function, r_function
 from rstylemodels._base.errors import choose, number, whole_number
+from rstylemodels._base.model import copied_field
 from rstylemodels._base.stream import Stream
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import at_most, serial_blas
 from rstylemodels._fit.families import FamilyLike
+from rstylemodels._fit.influence import Influence
 from rstylemodels._fit.regression import counting_rows
+from rstylemodels._fit.settings import vet_storage
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
@@ -35,7 +39,7 @@ _CHUNK_SIZE = 10_000
 @dataclass(frozen=True, eq=False, repr=False)
 class BAM(GAM):
     AR1_rho: float
-    AR_start: IntArray  # among the rows that have weight, where each independent run starts
+    AR_start: IntArray = copied_field()  # among the rows that have weight, where each run starts
 
     @property
     def std_rsd(self) -> pd.Series:
@@ -47,12 +51,47 @@ class BAM(GAM):
         values[self.counting] = whitened
         return self.model_frame.unpadded(values)
 
+    @cached_property
+    def influence(self) -> Influence:
+        if self.AR1_rho:
+            raise ValueError(
+                "leverage and Cook's distance need independent rows, but rho is not 0."
+            )
+        return super().influence
+
+    @r_function
+    def predict(
+        self,
+        newdata: Data = None,
+        type: str = "link",
+        se_fit: bool = False,
+        terms: str | Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
+        *,
+        block_size: int | None = None,
+        newdata_guaranteed: bool = False,
+        cluster: Any = None,
+        discrete: bool = True,
+        n_threads: int = 1,
+        gc_level: int = 0,
+        unconditional: bool = False,
+        offset: Any = None,
+    ) -> Any:
+        """As for `gam`. The further arguments only tune R's speed, and new rows are never rounded."""
+        vet_storage(discrete=discrete)
+        whole_number("n_threads", n_threads, 1)
+        whole_number("gc_level", gc_level, 0, 2)
+        return GAM.predict(
+            self, newdata, type, se_fit, terms, exclude, block_size=block_size,
+            newdata_guaranteed=newdata_guaranteed, unconditional=unconditional, offset=offset,
+        )  # fmt: skip
+
     def logLik(self) -> LogLikelihood:
         """It allows for the autocorrelation; as in mgcv, in full only for normal errors."""
         independent, count = GAM.logLik(self), self.nobs()
         value = float(independent)
         if self.AR1_rho and self.family.family == "gaussian":
-            squares = float(np.sum(self.std_rsd**2))
+            squares = float(np.sum(self.std_rsd.to_numpy()[self.counting] ** 2))
             scale = self.fitted_scale or squares / count
             value = self.family.saturated(self.response[self.counting], scale)[0]
             value -= squares / (2 * scale)
@@ -75,13 +114,18 @@ def bam(
     scale: float = 0,
     gamma: float = 1,
     knots: Mapping[str, Sequence[float]] | None = None,
-    sp: float | Sequence[float] | None = None,
+    sp: float | Sequence[float] | Mapping[str, float] | None = None,
     *,
     chunk_size: int = _CHUNK_SIZE,
     rho: float = 0,
     AR_start: Any = None,
     discrete: bool | int = False,
+    cluster: Any = None,
     nthreads: int | None = None,
+    gc_level: int = 0,
+    use_chol: bool = False,
+    samfrac: float = 1,
+    model: bool = True,
     env: Mapping[str, Any] | None = None,
 ) -> BAM:
     """Fit an additive model to many rows, as R's ``mgcv::bam`` does. It holds no model matrix.
@@ -95,6 +139,9 @@ def bam(
     >>> model.method
     'fREML'
     """
+    vet_storage(use_chol=use_chol, model=model)
+    whole_number("gc_level", gc_level, 0, 2)
+    number("samfrac", samfrac, 0, 1)
     method, settings, size = read_options(method, control, nthreads, chunk_size)
     inputs = Inputs.read(
         formula, family, data, env, subset=subset, weights=weights, offset=offset,
@@ -103,11 +150,6 @@ def bam(
     recipe = inputs.recipe(knots, select, settings)
     errors = _errors(inputs, data, env, number("rho", rho, -1, 1, strict=True), AR_start)
     bins = whole_number("discrete", discrete)
-    if bins and size != _CHUNK_SIZE:
-        raise ValueError(
-            "chunk_size= has no effect with discrete=, which learns the bases from all the rows. "
-            "Leave it out."
-        )
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
         if bins:
             recipe = replace(recipe, discrete=True, bins=bins if bins > 1 else None)

@@ -22,6 +22,7 @@ from rstylemodels._base.numbers import format_number
 from rstylemodels._base.stream import current_stream
 from rstylemodels._base.threads import serial_blas
 from rstylemodels._report.blocks import BLANK, Block, Lines
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.tables import statistics_table
 
 _NEIGHBOURS = 3
@@ -55,7 +56,7 @@ def k_check(b: GAM, subsample: int = 5000, n_rep: int = 400) -> pd.DataFrame:
             test = [observed / np.mean(residuals**2), np.mean(null < observed)]
         table[smooth.label] = [smooth.width, model.posterior.edf[span].sum(), *test]
     columns = ["k'", "edf", "k-index", "p-value"]
-    return pd.DataFrame.from_dict(table, orient="index", columns=columns, dtype=float)
+    return ResultTable(list(table.values()), list(table), columns, dtype=float)
 
 
 def _disagreement(differences: FloatArray) -> Any:
@@ -116,10 +117,10 @@ def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
         if flag("full", full):
             rests = (_span(np.delete(root, span, axis=1)) for span in spans.values())
             shares = [_shares(rest, *term) for rest, term in zip(rests, terms, strict=True)]
-            return pd.DataFrame(np.transpose(shares), measures, names)
+            return ResultTable(np.transpose(shares), measures, names)
         bases = [_span(columns) for columns, _ in terms]
         pairs = np.array([[_shares(basis, *term) for term in terms] for basis in bases])
-    return Concurvity(*(pd.DataFrame(pairs[..., k], names, names) for k in range(3)))
+    return Concurvity(*(ResultTable(pairs[..., k], names, names) for k in range(3)))
 
 
 def _column_root(model: GAM) -> FloatArray:

@@ -17,6 +17,7 @@ from rstylemodels._base.numbers import format_numbers
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import name_index
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.tables import named_values, number_table, word_lines
 
@@ -70,7 +71,7 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     scale, owners = found.likelihood_scale or model.sig2, found.penalties.owners
     with np.errstate(divide="ignore"):
         deviations = np.sqrt(scale / (found.parameters[owners] * scales))
-    every = pd.Series(deviations, name_index([p.label for p in items]), copy=False)
+    every = ResultVector(deviations, name_index([p.label for p in items]), copy=False)
     firsts = [owners.index(k) for k in found.penalties.free]
     if found.likelihood_scale is None or not len(found.hessian):
         return VarianceComponents(every.iloc[firsts], every, None, None, level)
@@ -84,5 +85,5 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     errors = np.sqrt((by_position @ vectors[:, kept]) ** 2 @ (1 / values[kept]))
     with np.errstate(over="ignore"):
         limits = estimates[:, None] * np.exp(np.outer(errors, [0, -1, 1]) * ndtri((1 + level) / 2))
-    table = pd.DataFrame(limits, name_index(labels), name_index(["std.dev", "lower", "upper"]))
+    table = ResultTable(limits, name_index(labels), name_index(["std.dev", "lower", "upper"]))
     return VarianceComponents(table, every, int(kept.sum()), len(kept), level)

@@ -8,6 +8,7 @@ from typing import Any
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, number, whole_number
+from rstylemodels._fit.settings import vet_storage
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,17 @@ class Control:
 @r_function
 def gam_control(
     nthreads: int | None = None,
+    ncv_threads: int = 1,
     *,
     epsilon: float = 1e-7,
     maxit: int = 200,
     mgcv_tol: float = 1e-7,
     mgcv_half: int = 15,
+    trace: bool = False,
     newton: Mapping[str, float] | None = None,
     idLinksBases: bool = True,
     scalePenalty: bool = True,
+    keepData: bool = False,
     scale_est: str = "fletcher",
 ) -> dict[str, Any]:
     """Settings for `gam` and `bam`, as in R's ``mgcv::gam.control``.
@@ -49,6 +53,10 @@ def gam_control(
     500
     """
     _newton(**_underscored(newton))
+    whole_number("ncv_threads", ncv_threads, 1)
+    vet_storage(keepData=keepData)
+    if flag("trace", trace):
+        raise ValueError("trace=True is not supported. gam_check() tells how the search ended.")
     return {
         "nthreads": None if nthreads is None else whole_number("nthreads", nthreads, 1),
         "epsilon": number("epsilon", epsilon, 0, strict=True),

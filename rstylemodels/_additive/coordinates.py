@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 from rstylemodels._additive.layout import Layout
 from rstylemodels._additive.matrices import block_diagonal, invert
 from rstylemodels._additive.penalties import Penalties
-from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
+from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray, qr_triangle
 from rstylemodels._fit.least_squares import independent_columns, triangular_inverse
 from rstylemodels._smooths.smooth import Smooth
 
@@ -63,10 +63,21 @@ class Coordinates:
         from_free = upper @ free[:, kept].T + overlap @ self._duals.T
         self._dense_from_model = np.vstack([from_free, self._duals.T])
         self._overlap = overlap
+        self._free, self._kept, self._triangle = free, kept, triangle
         if count:
             penalised = penalised - free[:, kept] @ solve_triangular(upper, overlap)
         self.dense_to_model = np.hstack([free[:, kept] @ triangular_inverse(upper), penalised])
         self.log_jacobian = -float(np.log(np.abs(np.diag(upper))).sum())
+
+    def undetermined(self) -> tuple[IntArray, FloatArray]:
+        """The directions that neither the rows nor a penalty settle, and the coefficient that each
+        is named after."""
+        kept, lost = self._free[:, self._kept], np.delete(self._free, self._kept, axis=1)
+        rotation = np.linalg.qr(self._triangle @ kept)
+        aliases = triangular_inverse(rotation.R) @ rotation.Q.T @ self._triangle @ lost
+        dense, directions = ~self._is_sparse, np.zeros((lost.shape[1], len(self._is_sparse)))
+        directions[:, dense] = (lost - kept @ aliases).T
+        return np.flatnonzero(dense)[np.abs(lost).argmax(axis=0)], directions
 
     def _spread(self, dense: FloatArray, working: FloatArray) -> FloatArray:
         result = np.empty((len(self._is_sparse), *working.shape[1:]))

@@ -14,6 +14,7 @@ from rstylemodels._additive.terms import SmoothTerm, crossed, standard_errors
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import number
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
+from rstylemodels._report.exporting import ResultTable
 
 if TYPE_CHECKING:
     from rstylemodels._additive.model import GAM
@@ -38,7 +39,7 @@ class Curve:
     raw: Any  # the variable in the training rows
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"x": self.x, "fit": self.fit, "se": self.se})
+        return ResultTable({"x": self.x, "fit": self.fit, "se": self.se})
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ def _smooth_curve(
     edf = round(float(term.model.posterior.edf[term.span].sum()), 2)
     title = f"{stem[:-1]},{edf:g}){smooth.label[len(stem) :]}"
     if smooth.is_random or not numeric:
-        return Effects(title, term.coefficients, np.sqrt(np.diag(covariance)[term.span]))
+        return Effects(title, term.coefficients.copy(), np.sqrt(np.diag(covariance)[term.span]))
     further = view.n3 ** (2 if len(numeric) == 3 else 1)
     axes = term.axes(
         [view.n] if len(numeric) == 1 else [view.n2] * 2 + [further] * len(numeric[2:])
@@ -155,7 +156,7 @@ def _parametric_curve(
         xlab = inputs[0]
         raw = to_vector(model.training_column(xlab))
         x = _grid(raw, count, None)
-        shown = frame.blueprint.evaluator({xlab: x}).per_row(node)
+        shown = frame.blueprint.evaluator({xlab: frame.blueprint.as_column(xlab, x)}).per_row(node)
     elif isinstance(value, Matrix) and len(value.names) > 1:
         raise ValueError(f"all_terms can't draw {label}, a term of several variables.")
     else:
@@ -163,7 +164,7 @@ def _parametric_curve(
         shown = x = _grid(raw, count, None)
     block = part.fill(shown, np.empty((span.stop - span.start, len(shown))))
     errors = standard_errors(block, covariance[span, span])
-    return Curve(xlab, f"Partial for {label}", x, model.estimates[span] @ block, errors, raw)
+    return Curve(xlab, f"Partial for {label}", x, model.estimates[span] @ block, errors, raw.copy())
 
 
 def _grid(raw: FloatArray, count: int, xlim: Sequence[float] | None) -> FloatArray:

@@ -25,6 +25,7 @@ from rstylemodels._base.threads import row_blocks
 from rstylemodels._fit.blocks import per_row
 from rstylemodels._fit.regression import chosen_terms
 from rstylemodels._formula.values import Factor, Value, to_pandas, to_vector
+from rstylemodels._report.exporting import ResultTable
 
 # The offsets and weights of each finite difference, by its type and the derivative's order.
 _DIFFERENCES: dict[str, list[dict[float, int]]] = {
@@ -189,7 +190,7 @@ def fitted_samples(
     stream = current_stream() if seed is None else Stream(as_seed(seed))
     draws = model.estimates + stream.normal(count * len(root)).reshape(count, -1) @ root.T
     eta = (per_row(model.design(rows), lambda block: draws @ block) + rows.shift).ravel()
-    return pd.DataFrame({
+    return ResultTable({
         ".row": rows.index[np.tile(np.arange(len(rows)), count)],
         ".draw": np.arange(1, count + 1).repeat(len(rows)),
         ".parameter": pd.Categorical.from_codes(np.zeros(len(eta), dtype=np.int8), ["location"]),
@@ -224,9 +225,13 @@ def _frame(
     term: SmoothTerm, about: dict[str, Any], figures: dict[str, Any], values: Mapping[str, Value]
 ) -> pd.DataFrame:
     smooth, by = term.smooth, term.smooth.spec.by
-    variables = {node.label: to_pandas(values[node.text]) for node in smooth.spec.covariates}
+    as_column = term.model.model_frame.blueprint.as_column
+    variables = {
+        node.label: as_column(node.label, to_pandas(values[node.text]))
+        for node in smooth.spec.covariates
+    }
     if by is not None:
         variables.setdefault(by.label, 1.0 if smooth.level is None else smooth.level)
-    return pd.DataFrame(
+    return ResultTable(
         {".smooth": smooth.label, **about, ".by": by and by.label, **figures, **variables}
     )

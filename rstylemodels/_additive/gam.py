@@ -16,6 +16,7 @@ from rstylemodels._base.errors import choose
 from rstylemodels._base.tables import Data
 from rstylemodels._base.threads import at_most, serial_blas
 from rstylemodels._fit.families import FamilyLike
+from rstylemodels._fit.settings import vet_storage
 
 
 @model_function
@@ -33,8 +34,9 @@ def gam(
     scale: float = 0,
     select: bool = False,
     knots: Mapping[str, Sequence[float]] | None = None,
-    sp: float | Sequence[float] | None = None,
+    sp: float | Sequence[float] | Mapping[str, float] | None = None,
     gamma: float = 1,
+    model: bool = True,
     env: Mapping[str, Any] | None = None,
 ) -> GAM:
     """Fit a generalized additive model, as R's ``mgcv::gam`` does.
@@ -42,13 +44,14 @@ def gam(
     The formula's smooths are ``s()``, ``te()`` and ``ti()``. `method` chooses the smoothness:
     "GCV.Cp" (GCV, or UBRE if the scale is known), "REML" or "ML". A positive `scale` is known, and
     a negative one is estimated. `select` lets a smooth shrink to zero, and a `gamma` above 1 makes
-    every smooth smoother. `sp` fixes smoothing parameters; a negative entry is estimated. The rest
-    is as in `glm`.
+    every smooth smoother. `sp` fixes smoothing parameters; a negative entry is estimated, as is
+    one that a dict leaves out. The rest is as in `glm`.
 
     >>> model = gam("Ozone ~ s(Temp) + s(Wind)", data("airquality"), method="REML")
     >>> model.summary().edf.round(1).tolist()
     [3.4, 3.4]
     """
+    vet_storage(model=model)
     method, settings = choose("method", method, ("GCV.Cp", "REML", "ML")), read_control(control)
     inputs = Inputs.read(
         formula, family, data, env, subset=subset, weights=weights, offset=offset,

@@ -22,8 +22,10 @@ from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.numbers import format_number, format_numbers
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
+from rstylemodels._fit.aliasing import Aliasing
 from rstylemodels._fit.blocks import RowSource, transposed
 from rstylemodels._fit.extended import Parametric
+from rstylemodels._fit.influence import Influence, measure_influence, on_counting_rows
 from rstylemodels._fit.irls import working_values
 from rstylemodels._fit.regression import (
     RESIDUAL_TYPES,
@@ -31,12 +33,13 @@ from rstylemodels._fit.regression import (
     Regression,
     chosen_terms,
 )
+from rstylemodels._fit.settings import vet_storage
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.design import INTERCEPT, Design
 from rstylemodels._formula.syntax import wrapped
 from rstylemodels._formula.values import Factor, Matrix, Value
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.results import AnovaTable, LogLikelihood
 
 
@@ -93,35 +96,61 @@ class GAM(Regression):
 
     @property
     def edf(self) -> pd.Series:
-        return pd.Series(self.posterior.edf, self.coefficient_names)
+        return ResultVector(self.posterior.edf, self.coefficient_names, copy=True)
 
     @property
     def edf1(self) -> pd.Series:
-        return pd.Series(self.posterior.test_edf, self.coefficient_names)
+        return ResultVector(self.posterior.test_edf, self.coefficient_names, copy=True)
 
     @property
     def edf2(self) -> pd.Series:
-        return pd.Series(self.posterior.corrected_edf, self.coefficient_names)
+        return ResultVector(self.posterior.corrected_edf, self.coefficient_names, copy=True)
 
     @property
     def full_sp(self) -> pd.Series:
         """The smoothing parameter of each penalty."""
         found = self.posterior.smoothness
         labels = [penalty.label for penalty in found.penalties.items]
-        return pd.Series(found.parameters[found.penalties.owners], labels)
+        return ResultVector(found.parameters[found.penalties.owners], labels)
 
     @property
     def sp(self) -> pd.Series:
         """The smoothing parameters that were estimated."""
         found = self.posterior.smoothness
         labels = [penalty.label for penalty in found.penalties.first_of_each]
-        return pd.Series(found.parameters, labels).iloc[found.penalties.free]
+        return ResultVector(found.parameters, labels, copy=True).iloc[found.penalties.free]
 
     @property
     def weights(self) -> pd.Series:
-        return self.model_frame.unpadded(
-            working_values(self.family, self.response, self.eta, self.mu)[1]
-        )
+        rows, weights = self.counting, np.zeros(len(self.model_frame))
+        own = self.response[rows], self.eta[rows], self.mu[rows]
+        weights[rows] = working_values(self.family, *own)[1]
+        return self.model_frame.unpadded(weights)
+
+    @property
+    def aliasing(self) -> Aliasing | None:
+        return self.posterior.aliasing
+
+    @cached_property
+    def influence(self) -> Influence:
+        root = square_root(self.posterior.covariance / self.sig2)
+        edf = float(self.posterior.edf.sum())
+        return measure_influence(self, root, self.weights.to_numpy(), edf)
+
+    @property
+    def hat(self) -> pd.Series:
+        """Each row's leverage. They add up to the effective degrees of freedom."""
+        values = np.zeros(len(self.model_frame))
+        values[self.counting] = self.influence.hat
+        return self.model_frame.unpadded(values)
+
+    @r_function
+    def hatvalues(self) -> pd.Series:
+        return on_counting_rows(self, self.influence.hat, excluded=0.0)
+
+    @r_function
+    def cooks_distance(self) -> pd.Series:
+        return on_counting_rows(self, self.influence.cooks)
 
     @property
     def Vp(self) -> pd.DataFrame:
@@ -163,7 +192,7 @@ class GAM(Regression):
             if unconditional:
                 raise ValueError("freq=True and unconditional=True exclude each other.")
             values = self.posterior.influence @ values
-        return pd.DataFrame(values, self.coefficient_names, self.coefficient_names, copy=True)
+        return ResultTable(values, self.coefficient_names, self.coefficient_names, copy=True)
 
     @r_function
     def resid(self, type: str = "deviance") -> Any:
@@ -223,6 +252,8 @@ class GAM(Regression):
         terms: str | Sequence[str] | None = None,
         exclude: str | Sequence[str] | None = None,
         *,
+        block_size: int | None = None,
+        newdata_guaranteed: bool = False,
         unconditional: bool = False,
         offset: Any = None,
     ) -> Any:
@@ -232,6 +263,8 @@ class GAM(Regression):
         standard errors for the uncertainty of the smoothing parameters.
         """
         kind = choose("type", type, ("link", "response", "terms", "lpmatrix"))
+        vet_storage(newdata_guaranteed=newdata_guaranteed)
+        number("block_size", block_size or 0)
         labels, kept = self._kept_terms(terms, exclude)
         rows, covariance = self._rows_for(labels, newdata, offset), self.covariance(unconditional)
         root = kept[:, None] * square_root(covariance) if flag("se_fit", se_fit) else None
@@ -239,6 +272,8 @@ class GAM(Regression):
             if se_fit:
                 raise ValueError("type='lpmatrix' has no standard errors.")
             return rows.labelled(transposed(self.design(rows)).T * kept, self.coefficient_names)
+        if kept.all():
+            self.vetted(rows)
         if kind == "terms":
             result = self.term_predictions(rows, labels, root)
             result.fit.attrs["constant"] = float(self.estimates[0]) if self.plan.intercept else 0.0
@@ -264,7 +299,7 @@ class GAM(Regression):
     def _kept_terms(self, terms: Any, exclude: Any) -> tuple[list[str], FloatArray]:
         """The labels that remain, and 1 or 0 for each coefficient."""
         spans = {INTERCEPT: slice(0, int(self.plan.intercept)), **self.term_spans}
-        excluded = chosen_terms(list(spans), exclude or [], "exclude")
+        excluded = chosen_terms(list(spans), [] if exclude is None else exclude, "exclude")
         labels = [t for t in chosen_terms(list(spans), terms, "terms") if t not in excluded]
         kept = np.zeros(self.layout.width)
         for label in labels:
@@ -277,7 +312,8 @@ class GAM(Regression):
 
     def training_column(self, name: str) -> Value:
         """A column of the data, in the rows that counted."""
-        return self.model_frame.select(Columns(self.call.data)[name])[self.counting]  # type: ignore[no-any-return]
+        columns = self.model_frame.blueprint.columns(self.call.data)
+        return self.model_frame.select(columns[name])[self.counting]  # type: ignore[no-any-return]
 
     def partial_residuals(self, terms: list[str]) -> dict[str, FloatArray]:
         """Each term's fit plus the working residuals, weighted to have one variance."""

@@ -53,7 +53,8 @@ def minimise_least_squares(point: Point) -> Search:
         if better is None:
             return Search(_towards_the_limits(point, gradient), steps, True)
         # mgcv's yardstick is 1 + score, which would stop at once for a response in small units.
-        yardstick = min(1 + abs(better.score), 500 * better.magnitude)
+        is_small = 1 + abs(better.score) > 500 * better.magnitude
+        yardstick = better.magnitude / 2 if is_small else 1 + abs(better.score)
         gain, point = point.score - better.score, better
         if steps >= 3 and gain <= control.gcv_tolerance * yardstick:
             return Search(_towards_the_limits(point, gradient), steps, True)

@@ -10,6 +10,8 @@ import numpy as np
 from rstylemodels._additive.layout import Layout
 from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray
 from rstylemodels._base.errors import counted
+from rstylemodels._fit.settings import numbers_of
+from rstylemodels._formula.labels import by_label
 from rstylemodels._smooths.smooth import Smooth
 
 
@@ -76,7 +78,10 @@ def _balance(ratios: FloatArray) -> float:
 
 
 def model_penalties(layout: Layout, given: Any) -> Penalties:
-    """As in mgcv, a negative entry of `given` is estimated, and s(sp=) overrides an entry."""
+    """As in mgcv, a negative entry of `given` is estimated, and s(sp=) overrides an entry.
+
+    One that a labelled `given` leaves out is estimated too.
+    """
     items: list[Penalty] = []
     own: list[float | None] = []
     firsts: dict[Any, tuple[int, int]] = {}
@@ -89,7 +94,10 @@ def model_penalties(layout: Layout, given: Any) -> Penalties:
             own += _own_parameters(smooth)
         for j, pair in enumerate(zip(smooth.penalties, smooth.penalty_scales, strict=True)):
             items.append(Penalty(smooth.label + str(j + 1) * (count > 1), span, *pair, first + j))
-    values = np.full(len(own), -1.0) if given is None else np.atleast_1d(np.asarray(given, float))
+    values = np.full(len(own), -1.0)
+    if given is not None:
+        labels = [penalty.label for penalty in Penalties(tuple(items), values).first_of_each]
+        values = numbers_of("sp", by_label("sp", given, labels, "smoothing parameter", -1.0))
     if values.shape != (len(own),) or not np.isfinite(values).all():
         raise ValueError(
             f"sp needs {len(own)} finite numbers, one for each smoothing parameter. "

@@ -8,11 +8,15 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from rstylemodels._additive.coordinates import Coordinates
 from rstylemodels._additive.criteria import Reml
 from rstylemodels._additive.estimate import Estimate, Task
 from rstylemodels._additive.penalties import Penalties
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._fit.aliasing import Aliasing
+from rstylemodels._fit.blocks import map_blocks
 from rstylemodels._fit.least_squares import triangular_inverse
+from rstylemodels._formula.design import Design
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,7 @@ class Posterior:
     rank: int
     information: FloatArray  # X'WX
     covariance: FloatArray  # Bayesian, for the smoothing parameters as estimated
+    aliasing: Aliasing | None = None
 
     @cached_property
     def influence(self) -> FloatArray:
@@ -117,4 +122,12 @@ def posterior(task: Task, estimate: Estimate) -> Posterior:
         coordinates.width,
         coordinates.information(point.expected_information),
         coordinates.covariance(point.expected_inverse) * estimate.scale,
+        _aliasing(task, coordinates),
     )
+
+
+def _aliasing(task: Task, coordinates: Coordinates) -> Aliasing | None:
+    if coordinates.free_count == coordinates.null_dimension:
+        return None
+    squares = map_blocks(Design(task.layout, task.rows), lambda _, block: np.sum(block**2, axis=1))
+    return Aliasing(*coordinates.undetermined(), np.sqrt(sum(squares) / len(task.rows)))

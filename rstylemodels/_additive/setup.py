@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,18 @@ from rstylemodels._additive.layout import Layout, split_terms
 from rstylemodels._additive.nesting import identifiable
 from rstylemodels._additive.penalties import model_penalties
 from rstylemodels._additive.posterior import posterior
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._fit.extended import Parametric
 from rstylemodels._fit.families import Family, FamilyLike, as_family
 from rstylemodels._fit.regression import fitting_rows
 from rstylemodels._fit.response import Response
 from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.contrasts import Contrast
 from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame, build_frame, new_evaluator
 from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.values import Factor
 from rstylemodels._smooths.construct import Recipe, learn_smooths, read_knots
 from rstylemodels._smooths.spec import SmoothSpec
 
@@ -50,7 +53,9 @@ class Inputs:
         terms, specs = split_terms(read_terms(formula, data.columns), new_evaluator(data, env))
         extra = [node for spec in specs for node in spec.variables]
         frame = build_frame(terms, data, env=env, extra=extra, **selection)
-        return cls.of(frame, specs, family)
+        response = family.read_response(frame)
+        frame = _without_idle_levels(frame, response.weights)
+        return cls(frame, specs, family, response, *fitting_rows(frame, response))
 
     @classmethod
     def of(cls, frame: ModelFrame, specs: list[SmoothSpec], family: Family) -> Inputs:
@@ -95,6 +100,29 @@ class Inputs:
             "response": self.response, "estimates": fit.coefficients, "eta": eta, "layout": layout,
             "posterior": posterior(task, fit), "converged": fit.search.converged,
         }  # fmt: skip
+
+
+def _without_idle_levels(frame: ModelFrame, weights: FloatArray) -> ModelFrame:
+    """A level whose rows all have zero weight would still move the penalties and the score."""
+    if weights.all():
+        return frame
+    values, variables = dict(frame.variables), dict(frame.blueprint.variables)
+    for text, value in frame.variables.items():
+        empty = variables[text].empty
+        if not (isinstance(value, Factor) and isinstance(empty, Factor)):
+            continue
+        used = value[weights > 0].used_levels()
+        if len(used) > 1 and _suits_any_levels(empty.contrast):
+            values[text] = value.recoded(used)
+            variables[text] = replace(variables[text], empty=empty.recoded(used), seen=used)
+    blueprint = replace(frame.blueprint, variables=variables)
+    return replace(frame, variables=values, blueprint=blueprint)
+
+
+def _suits_any_levels(contrast: Contrast | None) -> bool:
+    if contrast is None:
+        return True
+    return isinstance(contrast.scheme, str) and (contrast.base, contrast.width) == (1, None)
 
 
 def _known_scale(family: Family, scale: float, method: str) -> float | None:

@@ -11,11 +11,13 @@ import pandas as pd
 
 from rstylemodels._additive.smooth_tests import variance_test, wald_test
 from rstylemodels._base.arrays import EPSILON, FloatArray
+from rstylemodels._base.model import copied_field
 from rstylemodels._base.numbers import format_general
 from rstylemodels._base.tables import name_index
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.inference import f_tail, wald_table
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import coefficient_table, statistics_table
 
@@ -27,9 +29,9 @@ if TYPE_CHECKING:
 class GAMSummary(Printable):
     family: Family
     formula: str
-    p_table: pd.DataFrame
-    pTerms_table: pd.DataFrame
-    s_table: pd.DataFrame
+    p_table: pd.DataFrame = copied_field(wrap=ResultTable)
+    pTerms_table: pd.DataFrame = copied_field(wrap=ResultTable)
+    s_table: pd.DataFrame = copied_field(wrap=ResultTable)
     chi_sq: pd.Series
     r_sq: float
     dev_expl: float
@@ -135,7 +137,7 @@ def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.Da
     df, statistics = np.reshape(rows, (-1, 2)).T
     name, shown = _statistic(statistics, df, residual_df)
     values = np.column_stack([df, shown, f_tail(statistics / df, df, residual_df)])
-    return pd.DataFrame(
+    return ResultTable(
         values, name_index(list(model.plan.spans)), name_index(["df", name, "p-value"])
     )
 
@@ -167,8 +169,8 @@ def _smooth_table(
     labels = name_index(list(rows))
     name, shown = _statistic(statistics, np.where(edfs == 0, 1, df_used), residual_df)
     values = np.column_stack([edfs, df_used, shown, p_values])
-    table = pd.DataFrame(values, labels, name_index(["edf", "Ref.df", name, "p-value"]))
-    return table, pd.Series(statistics, labels)
+    table = ResultTable(values, labels, name_index(["edf", "Ref.df", name, "p-value"]))
+    return table, ResultVector(statistics, labels)
 
 
 def _adjusted_r_squared(model: GAM, residual_df: float) -> float:

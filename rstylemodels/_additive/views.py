@@ -40,11 +40,11 @@ def prediction_surface(
         np.linspace(codes.min() - 0.49 * bool(own), codes.max() + 0.49 * bool(own), count)
         for codes, own in zip(raw, levels, strict=True)
     )
-    grid = {
-        name: conditions[name] if name in conditions else _typical(v) for name, v in columns.items()
-    }
+    grid = {name: _at(v, np.full(count**2, _typical(v))) for name, v in columns.items()}
     for name, places in zip(view, np.meshgrid(x, y), strict=True):
         grid[name] = _at(columns[name], places.ravel())
+    grid = {name: blueprint.as_column(name, values) for name, values in grid.items()}
+    grid |= {name: [value] * count**2 for name, value in conditions.items()}
     offset = np.zeros(count**2) if frame.blueprint.has_vector_offset else None
     result = model.predict(pd.DataFrame(grid), scale, se_fit=True, offset=offset)
     hidden = np.where(far_from_data(x, y, raw, too_far), np.nan, 0.0)
@@ -73,8 +73,8 @@ def _at(value: Value, places: Any) -> Any:
 
 
 def _typical(value: Value) -> Any:
-    """The commonest level, or the observed number nearest the median."""
+    """The place of the commonest level, or the observed number nearest the median."""
     codes = _codes(value)
     if _levels(value):
-        return _at(value, [np.argmax(np.bincount(codes))])[0]
+        return np.argmax(np.bincount(codes))
     return np.quantile(codes, 0.5, method="lower")

@@ -12,14 +12,15 @@ import pandas as pd
 
 from rstylemodels._additive.bam import BAM
 from rstylemodels._additive.summary import GAMSummary
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import Call, r_function
 from rstylemodels._base.errors import overhearing
 from rstylemodels._distributed.lazy import by_partition
+from rstylemodels._distributed.passes import spread_triangle_of_both
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._distributed.totals import Totals, with_frame
 from rstylemodels._fit.regression import Regression
 from rstylemodels._fit.response import Response
-from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Value
 from rstylemodels._linear.glm import GLM
@@ -84,6 +85,18 @@ class Partitioned(Regression):
     def total_weight(self) -> float:
         return self.totals.weight
 
+    @property
+    def holds_rows(self) -> bool:
+        return False
+
+    def response_sums(self) -> FloatArray:
+        return np.append(self.totals.weight, self.totals.response_moments)
+
+    def triangle_beside(self, other: Regression) -> FloatArray | None:
+        if not (isinstance(other, Partitioned) and all("survey" in vars(m) for m in (self, other))):
+            return None
+        return spread_triangle_of_both(replace(self), self._survey, replace(other), other._survey)
+
     def log_likelihood(self) -> float:
         return self.totals.log_likelihood
 
@@ -139,7 +152,7 @@ class Partitioned(Regression):
                 "on a Dask frame, anova() of glm compares several fitted models, and not by Rao."
             )
         first, *rest = (
-            _by_fingerprint(m) if isinstance(m, Partitioned) else m for m in (self, *others)
+            _on_no_rows(m) if isinstance(m, Partitioned) else m for m in (self, *others)
         )
         return super(Partitioned, first).anova(*rest, **options)  # type: ignore[misc]
 
@@ -152,11 +165,14 @@ class Partitioned(Regression):
         return super(Partitioned, self._on_sample()).blocks()  # type: ignore[no-any-return]
 
 
-def _by_fingerprint(model: Partitioned) -> Any:
-    """With two sums in place of the response, so that a comparison can tell if it is the same."""
-    changes: dict[str, Any] = {name: np.zeros(2) for name in _PER_ROW if hasattr(model, name)}
-    response = Response(model.totals.response_moments, np.ones(2))
-    return replace(model, model_frame=model.sample, response=response, **changes)
+def _on_no_rows(model: Partitioned) -> Any:
+    """With empty arrays for the withheld ones, which a comparison slices but doesn't need."""
+    changes: dict[str, Any] = {name: np.zeros(0) for name in _PER_ROW if hasattr(model, name)}
+    response = Response(np.zeros(0), np.ones(0))
+    result = replace(model, model_frame=model.sample, response=response, **changes)
+    if "survey" in vars(model):
+        vars(result)["survey"] = model._survey
+    return result
 
 
 def _lazy_component(name: str) -> Any:
@@ -213,7 +229,7 @@ class PartitionedBAM(Partitioned, BAM):
         return self.sample.variables[text][self.sample.prior_weights > 0]
 
     def training_column(self, name: str) -> Value:
-        return Columns(self.sample_data)[name][self.sample.prior_weights > 0]
+        return self.sample.blueprint.columns(self.sample_data)[name][self.sample.prior_weights > 0]
 
     @r_function
     def summary(self, *, freq: bool = False, re_test: bool = True) -> GAMSummary:

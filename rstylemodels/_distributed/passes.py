@@ -14,14 +14,16 @@ from rstylemodels._additive.estimate import Task
 from rstylemodels._additive.reduction import Reduced
 from rstylemodels._additive.working import HeldRows
 from rstylemodels._base.arrays import FloatArray, joint_triangle
-from rstylemodels._distributed.partitions import sums
+from rstylemodels._base.errors import overhearing
+from rstylemodels._distributed.partitions import Partitions, sums
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._fit.blocks import transposed
 from rstylemodels._fit.extended import Parametric
 from rstylemodels._fit.families import Family
 from rstylemodels._fit.irls import Iterate, Passes
 from rstylemodels._fit.least_squares import reduce_rows, restored
-from rstylemodels._fit.regression import fitting_rows
+from rstylemodels._fit.nesting import triangle_of_both
+from rstylemodels._fit.regression import Regression, fitting_rows
 from rstylemodels._fit.response import Response
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
@@ -55,6 +57,23 @@ def spread_triangle(survey: Survey, family: Family, plan: ColumnPlan) -> FloatAr
         return reduce_rows(Design(plan, rows), response.y - rows.shift, response.weights, origin)
 
     return restored(over_rows(survey, family, visit, joint_triangle), origin)
+
+
+def spread_triangle_of_both(
+    first: Regression, ours: Survey, second: Regression, theirs: Survey
+) -> FloatArray | None:
+    """The `triangle_of_both` of two fits, if one frame holds the columns and the rows of both."""
+    names = list(dict.fromkeys([*ours.partitions.data.columns, *theirs.partitions.data.columns]))
+    sources = [each.source for each in (ours, theirs) if set(names) <= set(each.source.columns)]
+    framers = ours.framer, theirs.framer
+
+    def visit(data: pd.DataFrame) -> FloatArray | None:
+        own, other = (frame.take(frame.prior_weights > 0) for frame in (f(data) for f in framers))
+        own, other = own.take(own.index.isin(other.index)), other.take(other.index.isin(own.index))
+        return triangle_of_both(first, own, second, other) if len(own) else None
+
+    with overhearing():  # the fits have warned of these rows already
+        return Partitions(sources[0][names]).fold(visit, joint_triangle) if sources else None
 
 
 def _common_origin(survey: Survey, plan: ColumnPlan) -> FloatArray | None:

@@ -53,7 +53,7 @@ def with_frame(model: Any, frame: ModelFrame) -> Any:
 def totals_of(model: Regression, survey: Survey, weighted_at: Any = ()) -> Totals:
     """For `glm`, `weighted_at` holds the coefficients that gave its last weights."""
     first, sketch = _each(model, survey, partial(_first_sums, weighted_at), _combine_first)
-    count, all_count, weight, deviance, pearson, columns, moments = first
+    count, weight, deviance, pearson, columns, moments = first
     one_row = Response(np.zeros(1), np.array([weight / count]))
     scale = model.fitted_scale or model.family.likelihood_scale(one_row, deviance / count)
     visit = partial(_second_sums, moments[0] / weight, scale)
@@ -65,7 +65,7 @@ def totals_of(model: Regression, survey: Survey, weighted_at: Any = ()) -> Total
     left, whole = (squares - total**2 / count for total, squares in (left, whole))
     return Totals(
         count, weight, deviance, null_deviance, likelihood,
-        pearson, columns / all_count, sketch[::250], left / whole, moments,
+        pearson, columns / count, sketch[::250], left / whole, moments,
     )  # fmt: skip
 
 
@@ -90,14 +90,13 @@ def _first_sums(weighted_at: Any, part: Regression) -> tuple[list[Any], FloatArr
         _, working_weights = working_values(family, response, eta, mu)
         pearson = working_weights @ part.residual_values("working")[part.counting] ** 2
     residuals = (y - part.mu[part.counting]) * np.sqrt(weights)
-    all_count, moments = len(part.model_frame), np.array([weights @ y, weights @ y**2])
+    moments = np.array([weights @ y, weights @ y**2])
     figures = [
         len(y),
-        all_count,
         weights.sum(),
         part.deviance,
         pearson,
-        part.column_means * all_count,
+        part.column_means * len(y) if len(y) else np.zeros(len(part.estimates)),
         moments,
     ]
     return figures, np.quantile(residuals, _SHARES) if len(y) else _SHARES

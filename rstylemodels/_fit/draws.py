@@ -113,6 +113,6 @@ def like_response(frame: ModelFrame, draws: FloatArray, weights: FloatArray) -> 
         names = [f"{sim}.{name or j}" for sim in names for j, name in enumerate(value.names, 1)]
     elif isinstance(value, Factor) and np.isin(weights, (0, 1)).all():
         codes = np.nan_to_num(draws.T, nan=-1).astype(int)
-        classes = (frame.classes(column, value.levels) for column in codes)
+        classes = (frame.classes(column, value.levels, frame.blueprint) for column in codes)
         return pd.DataFrame(dict(zip(names, classes, strict=True)))
     return frame.labelled(draws, name_index(names))  # type: ignore[no-any-return]

@@ -14,6 +14,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.tables import name_index
 from rstylemodels._fit.regression import Regression
 from rstylemodels._formula.syntax import wrapped
+from rstylemodels._report.exporting import ResultTable
 
 
 def wald_table(
@@ -26,7 +27,7 @@ def wald_table(
     tail = special.ndtr(-np.abs(ratios)) if letter == "z" else special.stdtr(df, -np.abs(ratios))
     headers = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
     values = np.array([estimates, errors, ratios, 2 * tail]).T
-    return pd.DataFrame(values, name_index(names), name_index(headers), copy=False)
+    return ResultTable(values, name_index(names), name_index(headers), copy=False)
 
 
 def f_tail(statistic: Any, df: Any, residual_df: float) -> Any:
@@ -58,30 +59,6 @@ def deviance_tests(
 
 def decrease(values: Sequence[float] | FloatArray) -> FloatArray:
     return np.concatenate([[np.nan], 0.0 - np.diff(np.asarray(values, dtype=float))])
-
-
-def require_comparable(models: Sequence[Any]) -> None:
-    """R compares models of different rows if only their counts agree; that is refused here."""
-    first = models[0]
-    for i, model in enumerate(models[1:], 2):
-        if not isinstance(model, Regression) or type(model) is not type(first):
-            raise TypeError(f"anova() compares models of one kind, but argument {i} is another.")
-        if _kind(model) != _kind(first):
-            raise ValueError(f"models 1 and {i} have different families or links.")
-        if model.nobs() != first.nobs():
-            raise ValueError(
-                f"model 1 was fitted to {first.nobs()} rows and model {i} to {model.nobs()}. "
-                "Drop the rows with missing values before fitting both."
-            )
-        ours, theirs = (np.sort(m.response.y[m.counting]) for m in (first, model))
-        if not np.allclose(ours, theirs, rtol=1e-9, atol=0):
-            raise ValueError(f"models 1 and {i} have different responses, or different rows.")
-
-
-def _kind(model: Any) -> Any:
-    """Models that estimate a parameter of their family compare across its values."""
-    estimates = hasattr(model, "theta") or getattr(model.family, "estimates_theta", False)
-    return (type(model.family), model.family.link) if estimates else model.family
 
 
 def model_list(models: Sequence[Regression]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._fit.blocks import RowSource, held_if_small
 from rstylemodels._fit.families import Family
-from rstylemodels._fit.least_squares import Reducer, Solution, measured_from, solve
+from rstylemodels._fit.least_squares import Reducer, Solution, solve
 from rstylemodels._fit.response import Response
 
 
@@ -72,7 +72,7 @@ def starting_predictor(family: Family, response: Response) -> FloatArray:
 class Passes:
     """Each pass over the rows both scores some coefficients and sets up the next step.
 
-    With an `origin`, the triangles are those of the columns measured from it.
+    `shift` is as in `Reducer`.
     """
 
     def __init__(
@@ -81,9 +81,9 @@ class Passes:
         family: Family,
         response: Response,
         offset: FloatArray | None,
-        origin: FloatArray | None = None,
+        shift: FloatArray | None = None,
     ) -> None:
-        self.reducer, self.origin = Reducer(held_if_small(source)), origin
+        self.reducer = Reducer(held_if_small(source), shift)
         self.family, self.response, self.offset = family, response, offset
 
     def at(self, coefficients: FloatArray | None) -> Iterate:
@@ -104,7 +104,7 @@ class Passes:
             return eta[rows] - offset + residuals, weights[rows]
 
         with np.errstate(all="ignore"):
-            triangle = self.reducer.triangle(measured_from(self.origin, working))
+            triangle = self.reducer.triangle(working)
             clipping = family.clipping(self.response, eta)
         deviance = math.fsum(deviances.values())
         return Iterate(coefficients, eta, weights, deviance, triangle, clipping)

@@ -32,11 +32,13 @@ class Reducer:
     Householder's method takes over. What was needed is remembered for the next iteration.
 
     Both of the careful methods centre the columns, since a large mean costs as many digits as it has.
+    With a `shift`, the triangle is that of the columns less those multiples of the first. Triangles
+    of several sets of rows keep their digits if they are joined so, and only then `restored`.
     """
 
-    def __init__(self, source: RowSource) -> None:
+    def __init__(self, source: RowSource, shift: FloatArray | None = None) -> None:
         count, width = source.shape
-        self.source = source
+        self.source, self.shift = source, shift
         self.needs_householder = count * width <= _SMALL or count <= width
         self.rough: FloatArray | None = None
         self.origin: FloatArray | None = None  # the multiple of the first column to take from each
@@ -56,6 +58,8 @@ class Reducer:
             self.needs_householder = not condition < _CORRECTABLE
             if self.rough is not None:
                 triangle = triangle @ self.rough
+            elif self.shift is not None and condition < _WELL_CONDITIONED:
+                condition = _condition(restored(triangle.copy(), self.shift))
             if condition < _WELL_CONDITIONED:
                 return triangle
             if self.origin is None:
@@ -91,6 +95,8 @@ class Reducer:
         self, block: FloatArray, rows: slice, working: Working, finds_origin: bool = False
     ) -> None:
         block[-1], weights = working(rows, block[:-1])
+        if self.shift is not None:
+            block[:-1] -= self.shift[:, None] * block[0]
         if finds_origin and self.origin is None:
             with np.errstate(all="ignore"):
                 self.origin = _centres(
@@ -110,22 +116,6 @@ def _centres(products: FloatArray) -> FloatArray:
     return centres
 
 
-def measured_from(origin: FloatArray | None, working: Working) -> Working:
-    """`working`, which then takes `origin` times the first column from the columns.
-
-    Triangles of several sets of rows keep their digits if they are joined before they are `restored`.
-    """
-    if origin is None:
-        return working
-
-    def shifting(rows: slice, block: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-        result = working(rows, block)
-        block -= origin[:, None] * block[0]
-        return result
-
-    return shifting
-
-
 def restored(triangle: FloatArray, origin: FloatArray | None) -> FloatArray:
     """Change the triangle of columns that were measured from `origin` into that of the columns."""
     if origin is not None:
@@ -142,8 +132,12 @@ def _cholesky(cross_product: FloatArray) -> tuple[FloatArray, float]:
     factor, failed = lapack.dpotrf(cross_product / np.outer(lengths, lengths))
     if failed:
         return np.eye(len(squares)), np.inf
-    condition = np.linalg.norm(factor, 1) * np.linalg.norm(triangular_inverse(factor), 1)
-    return factor * lengths, float(condition)
+    return factor * lengths, _condition(factor)
+
+
+def _condition(triangle: FloatArray) -> float:
+    factor = triangle / np.linalg.norm(triangle, axis=0)
+    return float(np.linalg.norm(factor, 1) * np.linalg.norm(triangular_inverse(factor), 1))
 
 
 def triangular_inverse(upper: FloatArray) -> FloatArray:
@@ -227,9 +221,9 @@ def least_squares(
 
 
 def reduce_rows(
-    source: RowSource, y: FloatArray, weights: FloatArray | None, origin: FloatArray | None = None
+    source: RowSource, y: FloatArray, weights: FloatArray | None, shift: FloatArray | None = None
 ) -> FloatArray:
     def working(rows: slice, _: FloatArray) -> tuple[FloatArray, FloatArray | None]:
         return y[rows], None if weights is None else weights[rows]
 
-    return Reducer(source).triangle(measured_from(origin, working))
+    return Reducer(source, shift).triangle(working)

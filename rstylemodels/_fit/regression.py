@@ -19,10 +19,12 @@ from rstylemodels._base.model import Model
 from rstylemodels._base.random import as_seed
 from rstylemodels._base.stream import Stream, current_stream, drawing_from
 from rstylemodels._base.tables import Data
+from rstylemodels._fit.aliasing import Aliasing
 from rstylemodels._fit.blocks import RowSource, map_blocks, per_row, times, transposed
 from rstylemodels._fit.draws import draw_responses, gamma_dispersion, like_response
 from rstylemodels._fit.families import Family, GammaFamily
 from rstylemodels._fit.irls import null_deviance, working_values
+from rstylemodels._fit.nesting import paired_triangle
 from rstylemodels._fit.response import Response, two_classes
 from rstylemodels._fit.special import t_quantile
 from rstylemodels._fit.tables import information_criteria, interval_table
@@ -31,6 +33,7 @@ from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.public import as_pandas
 from rstylemodels._formula.values import Factor, Logical, to_factor
+from rstylemodels._report.exporting import ResultVector
 from rstylemodels._report.printable import Printable
 from rstylemodels._report.results import LogLikelihood
 
@@ -69,11 +72,12 @@ class Regression(Model, Printable):
 
     @property
     def coefficients(self) -> pd.Series:
-        return pd.Series(self.estimates, self.coefficient_names)
+        return ResultVector(self.estimates, self.coefficient_names, copy=True)
 
     @cached_property
     def mu(self) -> FloatArray:
-        return self.family.link_function.inverse(self.eta)
+        with np.errstate(all="ignore"):  # a row of zero weight may lie outside the link's range
+            return self.family.link_function.inverse(self.eta)
 
     @cached_property
     def counting(self) -> Any:
@@ -83,6 +87,36 @@ class Regression(Model, Printable):
     def counting_index(self) -> pd.Index:
         index, rows = self.model_frame.index, self.counting
         return index.view() if isinstance(rows, slice) else index[rows]
+
+    @property
+    def holds_rows(self) -> bool:
+        """False if it was saved without its data, or fitted on Dask."""
+        return isinstance(self.response.y, np.ndarray)
+
+    def response_sums(self) -> FloatArray | None:
+        """Of the weights, and of the response and its square under them, if they are known."""
+        if not self.holds_rows:
+            return None
+        y, weights = self.response.y[self.counting], self.response.weights[self.counting]
+        return np.array([weights.sum(), weights @ y, weights @ y**2])
+
+    def triangle_beside(self, other: Regression) -> FloatArray | None:
+        """The `triangle_of_both` with another fit to these rows, if the rows can be reached."""
+        return paired_triangle(self, other) if self.holds_rows and other.holds_rows else None
+
+    @property
+    def aliasing(self) -> Aliasing | None:
+        raise NotImplementedError
+
+    def vetted(self, rows: Rows, rankdeficient: str = "warnif") -> FloatArray | float:
+        """What to add to predictions: NaN in the rows that a singular fit can't give, if asked."""
+        policy = choose("rankdeficient", rankdeficient, ("warnif", "NA", "NAwarn"))
+        if rows is self.model_frame or (aliasing := self.aliasing) is None:
+            return 0.0
+        broken = aliasing.broken(self.design(rows))
+        if policy != "NA":
+            aliasing.warn_of(broken, self.coefficient_names)
+        return 0.0 if policy == "warnif" else np.where(broken, np.nan, 0.0)
 
     @cached_property
     def deviance(self) -> float:
@@ -104,11 +138,11 @@ class Regression(Model, Printable):
 
     @property
     def fitted_values(self) -> pd.Series:
-        return self.model_frame.unpadded(self.mu)
+        return self.model_frame.unpadded(self.mu.copy())
 
     @property
     def linear_predictors(self) -> pd.Series:
-        return self.model_frame.unpadded(self.eta)
+        return self.model_frame.unpadded(self.eta.copy())
 
     @property
     def residuals(self) -> pd.Series:
@@ -117,16 +151,16 @@ class Regression(Model, Printable):
 
     @property
     def y(self) -> pd.Series:
-        return self.model_frame.unpadded(self.response.y)
+        return self.model_frame.unpadded(self.response.y.copy())
 
     @property
     def prior_weights(self) -> pd.Series:
-        return self.model_frame.unpadded(self.response.weights)
+        return self.model_frame.unpadded(self.response.weights.copy())
 
     @property
     def model(self) -> pd.DataFrame:
         """R's component: the model frame."""
-        return as_pandas(self.model_frame)
+        return as_pandas(self.model_frame).copy()
 
     @property
     def xlevels(self) -> dict[str, list[str]]:
@@ -143,7 +177,7 @@ class Regression(Model, Printable):
         return self.coefficients
 
     def fitted(self) -> pd.Series:
-        return self.model_frame.labelled(self.mu)  # type: ignore[no-any-return]
+        return self.model_frame.labelled(self.mu.copy())  # type: ignore[no-any-return]
 
     @property
     def dispersion(self) -> float:
@@ -252,14 +286,16 @@ class Regression(Model, Printable):
         )
 
     def _means(self, rows: Rows) -> FloatArray:
-        return self.family.link_function.inverse(self.link_predictions(rows, None)[0])
+        self.vetted(rows)
+        return self.on_scale("response", *self.link_predictions(rows, None))[0]
 
     def best_guess(self, newdata: Data) -> Any:
         rows, response = self.rows(newdata), self.model_frame.response
         mu = self._means(rows)
         if not (self.family.is_binomial and isinstance(response, Factor | Logical)):
             return rows.labelled(mu)
-        return rows.classes(np.where(np.isnan(mu), -1, mu > 0.5), to_factor(response).levels)
+        codes = np.where(np.isnan(mu), -1, mu > 0.5)
+        return rows.classes(codes, to_factor(response).levels, self.model_frame.blueprint)
 
     def class_probabilities(self, newdata: Data) -> Any:
         if not (self.family.is_binomial and (levels := two_classes(self.model_frame.response))):
@@ -276,7 +312,7 @@ class Regression(Model, Printable):
     ) -> tuple[FloatArray, FloatArray | None]:
         """The linear predictor, with standard errors if given a root of the covariance."""
         if rows is self.model_frame and root is None and estimates is None:
-            return self.eta, None
+            return self.eta.copy(), None
         beta = self.estimates if estimates is None else estimates
         if root is None:
             eta, errors = times(self.design(rows), beta), None
@@ -299,8 +335,9 @@ class Regression(Model, Printable):
 
     @cached_property
     def column_means(self) -> FloatArray:
-        sums = map_blocks(self.design(self.model_frame), lambda _, block: block.sum(axis=1))
-        return np.asarray(sum(sums)) / len(self.model_frame)
+        rows = fitting_rows(self.model_frame, self.response)[0]
+        sums = map_blocks(self.design(rows), lambda _, block: block.sum(axis=1))
+        return np.asarray(sum(sums)) / len(rows)
 
     @property
     def term_centres(self) -> FloatArray:

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.errors import did_you_mean, listing, number, warn
+from rstylemodels._base.errors import did_you_mean, number
 from rstylemodels._base.numbers import format_numbers
-from rstylemodels._base.tables import name_index
+from rstylemodels._base.tables import as_series, dimensions, name_index
+from rstylemodels._fit.comparing import warn_unless_comparable
+from rstylemodels._report.exporting import ResultTable
 
 
 def information_criteria(title: str, models: Sequence[Any], penalty: Callable[[int], float]) -> Any:
@@ -22,10 +24,9 @@ def information_criteria(title: str, models: Sequence[Any], penalty: Callable[[i
     values = [-2 * value + penalty(value.nobs) * value.df for value in likelihoods]
     if len(models) == 1:
         return values[0]
-    if len(counts := dict.fromkeys(value.nobs for value in likelihoods)) > 1:
-        warn(f"the models were fitted to {listing(counts)} rows, so their {title}s don't compare.")
+    warn_unless_comparable(title, models)
     table = {"df": [value.df for value in likelihoods], title: values}
-    return pd.DataFrame(table, range(1, len(models) + 1))
+    return ResultTable(table, range(1, len(models) + 1))
 
 
 def interval_table(
@@ -34,7 +35,13 @@ def interval_table(
     """R's table of intervals. `limits` takes the chosen columns and the two tail probabilities."""
     tail = (1 - number("level", level, 0, 1, strict=True)) / 2
     places = {name: j for j, name in enumerate(names)}
-    chosen = names if parm is None else [parm] if np.ndim(parm) == 0 else list(parm)
+    chosen = (
+        names
+        if parm is None
+        else [parm]
+        if dimensions(parm) == 0
+        else list(as_series(parm, "parm"))
+    )
     for name in chosen:
         if name not in places:
             hint = did_you_mean(str(name), names)
@@ -42,4 +49,4 @@ def interval_table(
     columns = np.array(range(len(names)) if parm is None else [places[n] for n in chosen], int)
     tails = np.array([tail, 1 - tail])
     headers = [f"{cell.strip()} %" for cell in format_numbers(100 * tails, 3, fixed=True)]
-    return pd.DataFrame(limits(columns, tails), name_index(chosen), name_index(headers), copy=False)
+    return ResultTable(limits(columns, tails), name_index(chosen), name_index(headers), copy=False)

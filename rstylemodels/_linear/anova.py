@@ -12,15 +12,11 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, warn
-from rstylemodels._fit.inference import (
-    decrease,
-    deviance_tests,
-    f_tail,
-    model_list,
-    require_comparable,
-)
+from rstylemodels._fit.comparing import require_comparable
+from rstylemodels._fit.inference import decrease, deviance_tests, f_tail, model_list
 from rstylemodels._fit.irls import irls, working_values
 from rstylemodels._fit.least_squares import least_squares
+from rstylemodels._fit.nesting import blank_unnested
 from rstylemodels._fit.regression import fitting_rows
 from rstylemodels._formula.design import Design
 from rstylemodels._report.results import AnovaTable
@@ -46,7 +42,7 @@ def anova_lm(models: Sequence[LM], test: str | None) -> AnovaTable:
         scale = (largest.dispersion, largest.df_residual)
         columns |= deviance_tests(kind, df, change, residual_df, sums, scale, largest.nobs())
     heading = f"Analysis of Variance Table\n\n{model_list(models)}"
-    return AnovaTable.titled(heading, columns, range(1, len(models) + 1))
+    return blank_unnested(AnovaTable.titled(heading, columns, range(1, len(models) + 1)), models)
 
 
 def _variance_by_term(model: LM) -> AnovaTable:
@@ -103,7 +99,8 @@ def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> Ano
             scores = [_score(first, *pair) for pair in itertools.pairwise(stages)]
             change = columns["Rao"] = np.array([np.nan, *scores])
         columns |= deviance_tests(kind, df, change, residual_df, deviances, scale, first.nobs())
-    return AnovaTable.titled(f"Analysis of Deviance Table\n\n{heading}", columns, index)
+    table = AnovaTable.titled(f"Analysis of Deviance Table\n\n{heading}", columns, index)
+    return blank_unnested(table, models)
 
 
 def _test_named(test: Any, scale_df: float) -> str | None:

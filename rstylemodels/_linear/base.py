@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import BoolArray, FloatArray
-from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, counted, flag, listing, warn
-from rstylemodels._base.tables import name_index
-from rstylemodels._fit.blocks import per_row
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.call import owned, r_function
+from rstylemodels._base.errors import flag, listing
+from rstylemodels._base.tables import Data, name_index
+from rstylemodels._fit.aliasing import Aliasing
 from rstylemodels._fit.inference import wald_table
+from rstylemodels._fit.influence import Influence, measure_influence, on_counting_rows
 from rstylemodels._fit.irls import Control
 from rstylemodels._fit.least_squares import Solution
 from rstylemodels._fit.regression import Regression
-from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._linear.influence import Influence, measure_influence, on_counting_rows
 from rstylemodels._linear.single_terms import Criterion, additions, deletions
 from rstylemodels._linear.step_path import Search
+from rstylemodels._linear.walk import selected_again
 from rstylemodels._report.blocks import Block, Heading, Lines
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import summary_digits
 from rstylemodels._report.results import AnovaTable
 from rstylemodels._report.tables import named_values
@@ -50,7 +51,12 @@ class LinearModel(Regression):
     @property
     def keep(self) -> list[Any] | None:
         """What the `keep` function of `step` gave for each model on the path."""
-        return None if self.search is None else self.search.kept
+        return None if self.search is None else owned(self.search.kept)
+
+    @property
+    def x(self) -> pd.DataFrame:
+        """The model matrix, which R keeps under ``x=TRUE``."""
+        return self.model_matrix()
 
     @property
     def irls_control(self) -> Control | None:
@@ -78,7 +84,7 @@ class LinearModel(Regression):
     def coefficients(self) -> pd.Series:
         values = self.estimates.copy()
         values[self.solution.aliased] = np.nan
-        return pd.Series(values, self.coefficient_names)
+        return ResultVector(values, self.coefficient_names)
 
     @r_function
     def vcov(self, complete: bool = True) -> pd.DataFrame:
@@ -87,7 +93,7 @@ class LinearModel(Regression):
         if flag("complete", complete) and len(self.solution.aliased):
             values = np.full((self.plan.width,) * 2, np.nan)
             values[np.ix_(self.solution.kept, self.solution.kept)] = covariance
-            return pd.DataFrame(values, self.coefficient_names, self.coefficient_names)
+            return ResultTable(values, self.coefficient_names, self.coefficient_names)
         return covariance
 
     def unscaled_covariance(self) -> pd.DataFrame:
@@ -95,7 +101,7 @@ class LinearModel(Regression):
             self.solution.covariance_root[self.solution.kept],
             name_index(self._kept_names),
         )
-        return pd.DataFrame(root @ root.T, names, names.view(), copy=False)
+        return ResultTable(root @ root.T, names, names.view(), copy=False)
 
     def coefficient_tests(self, dispersion: float, df: float) -> pd.DataFrame:
         kept = self.solution.kept
@@ -112,7 +118,8 @@ class LinearModel(Regression):
 
     @cached_property
     def influence(self) -> Influence:
-        return measure_influence(self)
+        root = self.solution.covariance_root
+        return measure_influence(self, root, self.fit_weights, self.rank)
 
     @r_function
     def hatvalues(self) -> pd.Series:
@@ -150,32 +157,39 @@ class LinearModel(Regression):
             return [Lines("No coefficients")]
         return [Heading("Coefficients:"), named_values(self.coefficients, summary_digits(), gap=2)]
 
-    def vetted(self, rows: Rows, rankdeficient: str) -> FloatArray | float:
-        """What to add to predictions: NaN in the rows that a singular fit can't give, if asked."""
-        policy = choose("rankdeficient", rankdeficient, ("warnif", "NA", "NAwarn"))
-        if rows is self.model_frame or not len(self.solution.aliased):
-            return 0.0
-        doubtful = self._not_estimable(rows)
-        if doubtful.any() and policy != "NA":
-            names = listing(self.coefficient_names[j] for j in self.solution.aliased)
-            warn(
-                f"the prediction is arbitrary in {counted(doubtful.sum(), 'row')}: it depends on "
-                f"{names}, which the training data could not estimate."
-            )
-        return 0.0 if policy == "warnif" else np.where(doubtful, np.nan, 0.0)
-
     @cached_property
     def total_weight(self) -> float:
         return float(self.response.weights.sum())
 
-    def _not_estimable(self, rows: Rows) -> BoolArray:
-        """Rows that break a relation among the columns that held throughout training."""
-        solution = self.solution
-        typical = np.hypot.reduce(solution.triangle, axis=0) / np.sqrt(self.total_weight)
+    @property
+    def aliasing(self) -> Aliasing | None:
+        solution, width = self.solution, self.plan.width
+        if not len(solution.aliased):
+            return None
+        relations, sizes = np.zeros((len(solution.aliased), width)), np.zeros(width)
+        relations[:, solution.kept] = -solution.aliases.T
+        relations[np.arange(len(relations)), solution.aliased] = 1
+        sizes[solution.kept] = np.hypot.reduce(solution.triangle, axis=0)
+        return Aliasing(solution.aliased, relations, sizes / np.sqrt(self.total_weight))
 
-        def excess(block: FloatArray) -> FloatArray:
-            kept, aliased = block[solution.kept], block[solution.aliased]
-            size = np.abs(solution.aliases.T) @ (np.abs(kept) + typical[:, None])
-            return np.max(np.abs(aliased - solution.aliases.T @ kept) - 1e-6 * size, axis=0)
+    def refit_on(self, data: Data, positions: Any) -> Any:
+        """For a model that `step` chose, the choice is made again on those rows."""
+        if not self.repeats_selection:
+            return super().refit_on(data, positions)
+        assert self.search is not None
+        return selected_again(self, self.search.selections, data, positions)
 
-        return per_row(self.design(rows), excess) > 0
+    @property
+    def repeats_selection(self) -> bool:
+        """Not if the call was given another formula, nor for a search that 0.2.0 saved."""
+        search, formula = self.search, self.call.arguments.get("formula")
+        return search is not None and bool(search.selections) and search.formula == formula
+
+    def __getstate__(self) -> dict[str, Any]:
+        """To repeat a selection takes the columns of its candidates too."""
+        state = super().__getstate__()
+        if self.search is not None and (data := self.call.data) is not None:
+            candidates = [name for each in self.search.selections for name in each.columns]
+            used = data.columns.astype(str).isin([*self.model_frame.blueprint.schema, *candidates])
+            state["call"] = replace(state["call"], data=data.loc[:, used])
+        return state

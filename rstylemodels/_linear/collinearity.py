@@ -12,6 +12,7 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import listing, warn
 from rstylemodels._base.model import expect
 from rstylemodels._linear.base import LinearModel
+from rstylemodels._report.exporting import ResultTable, ResultVector
 
 
 @r_function
@@ -38,9 +39,9 @@ def vif(mod: Any) -> pd.Series | pd.DataFrame:
     factors = np.exp([_log_gram(centred[:, s]) + _log_gram(root[s].T) for s in spans.values()])
     df = np.array([span.stop - span.start for span in spans.values()])
     if np.all(df == 1):
-        return pd.Series(factors, list(spans))
+        return ResultVector(factors, list(spans))
     table = {"GVIF": factors, "Df": df, "GVIF^(1/(2*Df))": factors ** (0.5 / df)}
-    return pd.DataFrame(table, list(spans))
+    return ResultTable(table, list(spans))
 
 
 def _log_gram(columns: FloatArray) -> float:

@@ -86,6 +86,8 @@ def _fitted_to(model: Regression, data: pd.DataFrame) -> Regression:
     own = model.call.data
     if own is not None and own.equals(data):
         return model
+    if isinstance(model, LinearModel) and model.repeats_selection:
+        return model.refit_on(data, np.arange(len(data)))  # type: ignore[no-any-return]
     return model.update(data=data)  # type: ignore[no-any-return]
 
 
@@ -126,8 +128,7 @@ def _predicted(fit: Regression, newdata: pd.DataFrame, offset: Any) -> FloatArra
         raise ValueError(
             f"a fold holds every row of a level, so merge the rare levels. Without it, {error}"
         ) from None
-    if isinstance(fit, LinearModel):
-        fit.vetted(rows, "warnif")
+    fit.vetted(rows)
     return fit.link_predictions(rows, None)[0]
 
 
@@ -197,6 +198,8 @@ def _has_fixed_columns(model: LinearModel) -> bool:
 
     Polynomials and scalings learn from the rows, but span the same if their margins are in.
     """
+    if model.repeats_selection:
+        return False
     blueprint = model.model_frame.blueprint
     terms = blueprint.terms
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import Family, FamilyLike, as_family
+from rstylemodels._fit.influence import on_counting_rows
 from rstylemodels._fit.irls import Control, Passes, iterate
 from rstylemodels._fit.regression import (
     Prediction,
@@ -27,13 +28,14 @@ from rstylemodels._fit.regression import (
 )
 from rstylemodels._fit.response import Response
 from rstylemodels._fit.separation import warn_of_separation
+from rstylemodels._fit.settings import numbers_of, vet_storage
 from rstylemodels._fit.tables import interval_table
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame, build_frame
+from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._linear.anova import anova_glm
 from rstylemodels._linear.base import LinearModel, plan_for, require_full_rank
-from rstylemodels._linear.influence import on_counting_rows
 from rstylemodels._linear.profile import profile_limits
 from rstylemodels._linear.step_path import or_step_path
 from rstylemodels._linear.summaries import GLMSummary, summarise_glm
@@ -42,14 +44,18 @@ from rstylemodels._report.calls import call_text, missingness
 from rstylemodels._report.printable import summary_digits
 from rstylemodels._report.results import AnovaTable, LogLikelihood
 
+Start: TypeAlias = Sequence[float] | Mapping[str, float] | pd.Series | None
+
 
 @r_function
-def glm_control(epsilon: float = 1e-8, maxit: int = 25) -> dict[str, Any]:
+def glm_control(epsilon: float = 1e-8, maxit: int = 25, trace: bool = False) -> dict[str, Any]:
     """Settings for `glm`: the relative change in deviance that ends it, and its most iterations.
 
     >>> glm("am ~ wt", binomial, data("mtcars"), control=glm_control(maxit=50)).converged
     True
     """
+    if flag("trace", trace):
+        raise ValueError("trace=True is not supported. The model's iter counts the iterations.")
     return asdict(
         Control(number("epsilon", epsilon, 0, strict=True), whole_number("maxit", maxit, 1))
     )
@@ -63,33 +69,40 @@ def glm(
     weights: Any = None,
     subset: Any = None,
     na_action: Any = "na.omit",
-    start: Sequence[float] | None = None,
+    start: Start = None,
     *,
     offset: Any = None,
     control: Mapping[str, Any] | None = None,
     epsilon: float | None = None,
     maxit: int | None = None,
+    model: bool = True,
+    method: str = "glm.fit",
+    x: bool = False,
+    y: bool = True,
     singular_ok: bool = True,
     contrasts: Mapping[str, Any] | None = None,
     env: Mapping[str, Any] | None = None,
 ) -> GLM:
     """Fit a generalized linear model, as R's ``stats::glm`` does.
 
-    `epsilon` and `maxit` override `control`. The other arguments are as in `lm`.
+    `epsilon` and `maxit` override `control`. `start` is a list in the coefficients' order, or a
+    dict or a Series with their names. The other arguments are as in `lm`.
 
     >>> model = glm("am ~ wt", binomial, data("mtcars"))
     >>> predict(model, {"wt": [2.5, 3.5]}, type="response").round(2).tolist()
     [0.88, 0.11]
     """
+    choose("method", method, ("glm.fit",))
+    vet_storage(model=model, x=x, y=y)
     family, settings = as_family(family), glm_settings(control, epsilon, maxit)
     terms = read_terms(formula, data.columns)
     frame = build_frame(
         terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
     )
     response, plan = family.read_response(frame), plan_for(frame, contrasts)
-    model = fit_glm(frame, plan, family, response, settings, starting_values(start, plan.names))
-    require_full_rank(model.solution, plan, singular_ok)
-    return model
+    fit = fit_glm(frame, plan, family, response, settings, starting_values(start, plan.names))
+    require_full_rank(fit.solution, plan, singular_ok)
+    return fit
 
 
 def glm_settings(control: Mapping[str, Any] | None, epsilon: Any, maxit: Any) -> Control:
@@ -126,10 +139,10 @@ def fit_glm(
     )  # fmt: skip
 
 
-def starting_values(start: Sequence[float] | None, names: list[str]) -> FloatArray | None:
+def starting_values(start: Start, names: list[str]) -> FloatArray | None:
     if start is None:
         return None
-    values = np.atleast_1d(np.asarray(start, dtype=float))
+    values = numbers_of("start", by_label("start", start, names, "coefficient"))
     if values.shape != (len(names),) or not np.isfinite(values).all():
         raise ValueError(f"start needs a finite number for each of {', '.join(names)}.")
     return values
@@ -145,7 +158,7 @@ class GLM(LinearModel):
 
     @property
     def weights(self) -> pd.Series:
-        return self.model_frame.unpadded(self.working_weights)
+        return self.model_frame.unpadded(self.working_weights.copy())
 
     @property
     def fit_weights(self) -> FloatArray:
@@ -159,7 +172,8 @@ class GLM(LinearModel):
     def dispersion(self) -> float:
         if self.family.has_fixed_scale:
             return 1.0
-        pearson = (self.working_weights * self.residual_values("working") ** 2)[self.counting].sum()
+        rows = self.counting
+        pearson = self.working_weights[rows] @ self.residual_values("working")[rows] ** 2
         return float(pearson / self.df_residual) if self.df_residual > 0 else math.nan
 
     @cached_property

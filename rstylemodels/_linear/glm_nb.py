@@ -16,18 +16,21 @@ from rstylemodels._base.call import model_function, r_function
 from rstylemodels._base.errors import choose, number, warn
 from rstylemodels._base.numbers import format_number
 from rstylemodels._base.tables import Data
+from rstylemodels._fit.comparing import require_comparable
 from rstylemodels._fit.extended import negbin
 from rstylemodels._fit.families import Family, poisson
-from rstylemodels._fit.inference import decrease, f_tail, require_comparable
+from rstylemodels._fit.inference import decrease, f_tail
 from rstylemodels._fit.irls import Control, irls
+from rstylemodels._fit.nesting import blank_unnested
 from rstylemodels._fit.regression import fitting_rows
 from rstylemodels._fit.response import Response
+from rstylemodels._fit.settings import vet_storage
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import build_frame
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._linear.anova import anova_glm
 from rstylemodels._linear.base import plan_for
-from rstylemodels._linear.glm import GLM, fit_glm, glm_settings, starting_values
+from rstylemodels._linear.glm import GLM, Start, fit_glm, glm_settings, starting_values
 from rstylemodels._linear.step_path import or_step_path
 from rstylemodels._linear.summaries import GLMSummary
 from rstylemodels._report.blocks import BLANK, Block, Lines
@@ -43,11 +46,15 @@ def glm_nb(
     weights: Any = None,
     subset: Any = None,
     na_action: Any = "na.omit",
-    start: Sequence[float] | None = None,
+    start: Start = None,
     *,
     control: Mapping[str, Any] | None = None,
     epsilon: float | None = None,
     maxit: int | None = None,
+    method: str = "glm.fit",
+    model: bool = True,
+    x: bool = False,
+    y: bool = True,
     contrasts: Mapping[str, Any] | None = None,
     init_theta: float | None = None,
     link: str = "log",
@@ -61,6 +68,8 @@ def glm_nb(
     >>> print(round(glm_nb("breaks ~ wool + tension", data("warpbreaks")).theta, 1))
     9.9
     """
+    choose("method", method, ("glm.fit",))
+    vet_storage(model=model, x=x, y=y)
     link = choose("link", getattr(link, "__name__", link), ("log", "sqrt", "identity"))
     limits = glm_settings(control, epsilon, maxit)
     frame = build_frame(
@@ -76,9 +85,9 @@ def glm_nb(
         Design(plan, rows), observed, link, limits, starting_values(start, plan.names), theta
     )
     family = _family(theta, link)
-    model = fit_glm(frame, plan, family, response, limits, coefficients)
-    parts = {field.name: getattr(model, field.name) for field in fields(model)}
-    parts["converged"] = model.converged and settled
+    fit = fit_glm(frame, plan, family, response, limits, coefficients)
+    parts = {field.name: getattr(fit, field.name) for field in fields(fit)}
+    parts["converged"] = fit.converged and settled
     return NegativeBinomialGLM(**parts, theta=theta, SE_theta=error)
 
 
@@ -203,7 +212,7 @@ def _likelihood_ratios(models: Sequence[NegativeBinomialGLM]) -> pd.DataFrame:
     table = TitledFrame(columns, range(1, len(models) + 1))
     response = models[0].model_frame.response_node.text
     table.heading = f"Likelihood ratio tests of Negative Binomial Models\n\nResponse: {response}"
-    return table
+    return blank_unnested(table, models)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,12 +14,14 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import model_function, r_function
 from rstylemodels._base.errors import choose, flag, number, warn
-from rstylemodels._base.tables import Data
+from rstylemodels._base.tables import Data, dimensions
 from rstylemodels._fit.blocks import times
 from rstylemodels._fit.families import gaussian
+from rstylemodels._fit.influence import on_counting_rows
 from rstylemodels._fit.least_squares import least_squares
 from rstylemodels._fit.regression import RESIDUAL_TYPES, Prediction, Regression, chosen_terms
 from rstylemodels._fit.response import read_numbers
+from rstylemodels._fit.settings import vet_storage
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import build_frame, new_evaluator
@@ -27,7 +29,6 @@ from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._linear.anova import anova_lm
 from rstylemodels._linear.base import LinearModel, plan_for, require_full_rank
-from rstylemodels._linear.influence import on_counting_rows
 from rstylemodels._linear.step_path import or_step_path
 from rstylemodels._linear.summaries import LMSummary, summarise_lm
 from rstylemodels._report.blocks import BLANK, Block
@@ -42,6 +43,11 @@ def lm(
     subset: Any = None,
     weights: Any = None,
     na_action: Any = "na.omit",
+    method: str = "qr",
+    model: bool = True,
+    x: bool = False,
+    y: bool = False,
+    qr: bool = True,
     *,
     singular_ok: bool = True,
     contrasts: Mapping[str, Any] | None = None,
@@ -52,12 +58,14 @@ def lm(
 
     `subset`, `weights` and `offset` are vectors, or R expressions over the columns as strings.
     `contrasts` maps a factor to a name such as ``"contr.sum"``, or to a matrix. `env` gives the
-    formula further names.
+    formula further names. `model`, `x`, `y` and `qr` only tune R's storage, so they change nothing.
 
     >>> model = lm("mpg ~ wt + factor(cyl)", data("mtcars"))
     >>> coef(model).round(1).to_dict()
     {'(Intercept)': 34.0, 'wt': -3.2, 'factor(cyl)6': -4.3, 'factor(cyl)8': -6.1}
     """
+    choose("method", method, ("qr",))
+    vet_storage(model=model, x=x, y=y, qr=qr)
     terms = read_terms(formula, data.columns)
     frame = build_frame(
         terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
@@ -166,7 +174,7 @@ class LM(LinearModel):
             warn("the fit is weighted, but the new rows are taken to have weight 1. Give weights=.")
         if weights is None:
             given: Any = self.response.weights if newdata is None else 1.0
-        elif np.ndim(weights) == 0 and not isinstance(weights, str):
+        elif dimensions(weights) == 0 and not isinstance(weights, str):
             given = number("weights", weights, 0, math.inf, strict=True)
         elif newdata is None:
             raise ValueError("a weight for each row needs newdata.")

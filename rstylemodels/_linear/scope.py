@@ -15,6 +15,10 @@ from rstylemodels._formula.terms import Term, Terms, expand
 
 def scope_terms(terms: Terms, scope: Any) -> Terms:
     """The terms of a formula, where a dot is what `terms` has; or of a model; or of some labels."""
+    return expand(revised(terms.formula, scope_formula(scope)))
+
+
+def scope_formula(scope: Any) -> Formula:
     if isinstance(scope, Model):
         given = scope.model_frame.blueprint.terms.formula
     elif is_formula(scope):
@@ -24,7 +28,7 @@ def scope_terms(terms: Terms, scope: Any) -> Terms:
         if not (isinstance(labels, Iterable) and all(isinstance(item, str) for item in labels)):
             raise TypeError("scope must be a formula such as '~ . + x', a model, or term labels.")
         given = parse_formula(f"~ {' + '.join(labels) or 1}")
-    return expand(revised(terms.formula, Formula(None, given.predictors)))
+    return Formula(None, given.predictors)
 
 
 def is_formula(scope: Any) -> bool:

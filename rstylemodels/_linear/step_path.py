@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any, ClassVar
@@ -13,10 +13,27 @@ from rstylemodels._report.results import TitledFrame
 
 
 @dataclass(frozen=True, eq=False)
+class Selection:
+    """What it takes to run a search again."""
+
+    arguments: Mapping[str, Any]  # those of the first model that the chosen one may have changed
+    scope: Mapping[str, str]  # formulas, in which a dot is the first model
+    direction: str
+    scale: float
+    k: float
+    steps: int
+    as_mass: bool
+    columns: tuple[str, ...]  # of the data, and
+    env: Mapping[str, Any]  # the other names, that the candidates read
+
+
+@dataclass(frozen=True, eq=False)
 class Search:
     path: pd.DataFrame
     heading: str  # only stepAIC has one
     kept: list[Any] | None
+    selections: tuple[Selection, ...] = ()  # several, if one search began where another ended
+    formula: str | None = None  # in the chosen model's call
 
 
 class StepPath(TitledFrame):

@@ -2,35 +2,15 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
-from rstylemodels._base.errors import choose, listing, whole_number
+from rstylemodels._base.errors import flag
 from rstylemodels._base.model import expect
-from rstylemodels._base.numbers import format_number
-from rstylemodels._base.progress import advance, progress
-from rstylemodels._base.settings import settings
-from rstylemodels._fit.inference import f_tail
-from rstylemodels._formula.revision import with_terms
-from rstylemodels._formula.syntax import wrapped
-from rstylemodels._formula.terms import Term, Terms
 from rstylemodels._linear.base import LinearModel
-from rstylemodels._linear.scope import addable, droppable, require_within, scope_terms
-from rstylemodels._linear.single_terms import Criterion, comparison
-from rstylemodels._linear.step_path import Search
-from rstylemodels._linear.submodels import Fit, Pool, frame_with
-from rstylemodels._report.results import anova_blocks
-from rstylemodels._report.text import to_text
-
-_MASS_TITLES = {"F value": "F Value", "Pr(>F)": "Pr(F)", "Pr(>Chi)": "Pr(Chi)"}
-_REMEDY = "Criteria on different rows don't compare, so drop the incomplete rows first."
+from rstylemodels._linear.single_terms import Criterion
+from rstylemodels._linear.walk import Walk
 
 
 @r_function
@@ -51,12 +31,13 @@ def step(
     `scope` is the largest model, or ``{"lower": ..., "upper": ...}``. `direction` is "both",
     "backward" or "forward"; without a scope it is "backward". ``k=log(n)`` gives BIC. The result's
     `anova` is the path, and its `keep` lists what ``keep(model, aic)`` gave at each step.
+    Cross-validating the result repeats the search in each fold.
 
     >>> print(formula(step(lm("mpg ~ .", data("mtcars")), trace=0)))
     mpg ~ wt + qsec + am
     """
     criterion = Criterion.of(expect(object, LinearModel, "step", "lm() or glm"), scale, k)
-    return _Walk(criterion, scope, direction, trace, keep, test, as_mass=False).run(steps)
+    return Walk(criterion, scope, direction, trace, keep, test, as_mass=False).run(steps)
 
 
 @r_function
@@ -68,8 +49,9 @@ def stepAIC(
     trace: int = 1,
     keep: Callable[[Any, float], Any] | None = None,
     steps: int = 1000,
-    *,
+    use_start: bool = False,
     k: float = 2,
+    *,
     test: str = "none",
 ) -> Any:
     """`step` as in R's ``MASS::stepAIC``, which estimates theta anew for each `glm_nb` tried.
@@ -78,191 +60,6 @@ def stepAIC(
     >>> print(formula(stepAIC(model, "~ wool + tension", trace=0)))
     breaks ~ tension + wool
     """
+    flag("use_start", use_start)  # it only tunes R's speed
     criterion = Criterion.of(expect(object, LinearModel, "stepAIC", "lm() or glm"), scale, k)
-    return _Walk(criterion, scope, direction, trace, keep, test, as_mass=True).run(steps)
-
-
-@dataclass(frozen=True)
-class _Move:
-    sign: str
-    term: Term
-
-    @property
-    def label(self) -> str:
-        return f"{self.sign} {':'.join(self.term)}"
-
-
-class _Walk:
-    def __init__(
-        self,
-        criterion: Criterion,
-        scope: Any,
-        direction: str | None,
-        trace: int,
-        keep: Any,
-        test: str,
-        as_mass: bool,
-    ) -> None:
-        if keep is not None and not callable(keep):
-            raise TypeError("keep must be a function of a model and its AIC.")
-        self.first = self.model = criterion.model
-        self.criterion, self.keep, self.as_mass = criterion, keep, as_mass
-        self.talks = whole_number("trace", trace) > 0
-        self.test = criterion.test_named(test)
-        usual = "backward" if scope is None else "both"
-        way = choose("direction", direction or usual, ("both", "backward", "forward"))
-        self.terms = self.model.model_frame.blueprint.terms
-        self.lower, upper = _limits(self.terms, scope)
-        self.goes_back, self.upper = way != "forward", None if way == "backward" else upper
-        self.pool = Pool(self.model, self._frame(), self.upper)
-        self.near: Fit | None = None
-        self.rows: list[tuple[str, int, float, float]] = []
-        self.kept: list[Any] = []
-
-    def run(self, steps: int) -> Any:
-        model = self.model
-        aic = model.extractAIC(self.criterion.scale, self.criterion.k)[1]
-        if not math.isfinite(aic):
-            cause = (
-                "fits perfectly" if aic < 0 else f"has no AIC in the {model.family.family} family"
-            )
-            raise ValueError(f"the model {cause}, so there is nothing to step by.")
-        self._record("", model.rank, model.deviance, aic)
-        with progress("step", unit="steps"):
-            for _ in range(whole_number("steps", steps)):
-                if (best := self._best_move()) is None:
-                    break
-                before, aic = aic, self._make(*best)
-                advance("steps")
-                if aic >= before + 1e-7:  # a dispersion estimated anew has undone the gain
-                    break
-        return replace(self._fitted(), search=self._search())
-
-    def _frame(self) -> Any:
-        own = self.model.model_frame
-        frame = own if self.upper is None else frame_with(self.model, self.upper)
-        if len(frame) < len(own):
-            raise ValueError(
-                f"the scope has missing values in {len(own) - len(frame)} of the model's "
-                f"{len(own)} rows. {_REMEDY}"
-            )
-        return frame
-
-    def _best_move(self) -> tuple[_Move, Fit] | None:
-        drops = droppable(self.terms, self.lower) if self.goes_back else []
-        adds = [] if self.upper is None else addable(self.terms, self.upper)
-        moves = [*(_Move("-", term) for term in drops), *(_Move("+", term) for term in adds)]
-        if not moves:
-            return None
-        own, *fits = self.pool.neighbours(self.terms, drops, adds, self.near)
-        options = list(zip(moves, fits, strict=True))
-        if idle := [option for option in options[: len(drops)] if option[1].rank == own.rank]:
-            return idle[-1]  # an aliased term goes first
-        options = [(move, fit) for move, fit in options if fit.rank != own.rank]
-        columns = self._table(own, options)
-        order = np.argsort(columns[self.criterion.title], kind="stable")
-        if self.talks:
-            names = np.array(["<none>", *(move.label for move, _ in options)], dtype=object)
-            titles = _MASS_TITLES if self.as_mass else {}
-            shown = {titles.get(name, name): column[order] for name, column in columns.items()}
-            print(to_text(anova_blocks(shown, names[order])))
-        return options[order[0] - 1] if order[0] else None
-
-    def _table(self, own: Fit, options: list[tuple[_Move, Fit]]) -> dict[str, FloatArray]:
-        fits = [own, *(fit for _, fit in options)]
-        if not (self.as_mass and hasattr(self.model, "theta")):
-            return comparison(self.criterion, self.pool, fits, self.test)
-        models = [self.model, *(self._refitted(self._after(move)) for move, _ in options)]
-        ranks, likelihoods = np.array([(model.rank, model.logLik()) for model in models]).T
-        df, change = np.abs(ranks - ranks[0]), 2 * np.abs(likelihoods - likelihoods[0])
-        df[0] = change[0] = np.nan
-        columns = {"Df": df, "AIC": self.criterion.k * ranks - 2 * likelihoods}
-        if self.test == "none":
-            return columns
-        choose("test", self.test, ("Chisq", "LRT"))
-        return columns | {"LRT": change, "Pr(>Chi)": f_tail(change / df, df, math.inf)}
-
-    def _after(self, move: _Move) -> Terms:
-        terms = self.terms
-        if move.sign == "-":
-            return with_terms(terms, [term for term in terms.terms if term != move.term])
-        assert self.upper is not None
-        return with_terms(terms, [*terms.terms, move.term], self.upper.variables)
-
-    def _make(self, move: _Move, fit: Fit) -> float:
-        self.terms, self.near, model = self._after(move), fit, self.model
-        # The next model need not be fitted in full if the pool knows its likelihood and its rows.
-        is_known = model.is_least_squares or model.family.family in ("binomial", "poisson")
-        has_same_rows = not model.model_frame.dropped_count
-        is_plain = model.plan.intercept and all(len(term) == 1 for term in self.terms.terms)
-        if not (is_known and has_same_rows and self.keep is None):
-            self.model = model = self._fitted()
-            self.criterion = replace(self.criterion, model=model)
-            self.pool.family = model.family
-            fit = fit._replace(deviance=model.deviance)
-            rank = model.rank
-        else:
-            if not is_plain:  # the remaining terms may be coded anew
-                [fit] = self.pool.neighbours(self.terms, [], [], fit)
-            rank = fit.rank
-        # As in R, a glm's own AIC takes no account of the scale that the tables use.
-        scale = self.criterion.scale * self.criterion.is_lm
-        aic = float(replace(self.criterion, scale=scale).value(fit.deviance, rank))
-        self._record(move.label, rank, fit.deviance, aic)
-        return aic
-
-    def _fitted(self) -> Any:
-        is_current = self.model.model_frame.blueprint.terms.formula.text == self.terms.formula.text
-        return self.model if is_current else self._refitted(self.terms)
-
-    def _refitted(self, terms: Terms) -> Any:
-        model = self.first.update(terms.formula.text, start=None)
-        if model.nobs() != self.first.nobs():
-            lost = self.first.model_frame.blueprint.terms.variables.keys() - terms.variables.keys()
-            raise ValueError(
-                f"without {listing(sorted(lost))}, the model has {model.nobs()} complete rows "
-                f"and not {self.first.nobs()}. {_REMEDY}"
-            )
-        return model
-
-    def _record(self, label: str, rank: int, deviance: float, aic: float) -> None:
-        if self.rows and self.rows[-1][1] == self.criterion.count - rank:
-            deviance = self.rows[-1][2]  # an aliased term changes nothing but the rounding
-        self.rows.append((label, self.criterion.count - rank, deviance, aic))
-        if self.keep is not None:
-            self.kept.append(self.keep(self.model, aic))
-        if self.talks:
-            title = "\nStep" if label else "Start"
-            shown = format_number(round(aic, 2), settings.digits)
-            print(f"{title}:  AIC={shown}\n{wrapped(self.terms.formula)}\n")
-
-    def _search(self) -> Search:
-        names, df, deviances, values = map(np.array, zip(*self.rows, strict=True))
-        change = np.diff(df, prepend=np.nan)
-        path = {"Step": names, "Df": np.abs(change) if self.as_mass else change}
-        path |= {"Deviance": np.abs(np.diff(deviances, prepend=np.nan))}
-        path |= {"Resid. Df": df, "Resid. Dev": deviances, self.criterion.title: values}
-        first = wrapped(self.first.model_frame.blueprint.terms.formula)
-        heading = (
-            f"Stepwise Model Path \nAnalysis of Deviance Table\n\nInitial Model:\n{first}\n\n"
-            f"Final Model:\n{wrapped(self.terms.formula)}\n\n"
-        )
-        table = pd.DataFrame(path, range(1, len(names) + 1))
-        return Search(table, heading * self.as_mass, None if self.keep is None else self.kept)
-
-
-def _limits(terms: Terms, scope: Any) -> tuple[tuple[Term, ...], Terms | None]:
-    """The terms that must stay, and the largest model if terms may be added."""
-    if scope is None:
-        return (), terms
-    given = scope if isinstance(scope, Mapping) else {"upper": scope}
-    if unknown := given.keys() - {"lower", "upper"}:
-        raise ValueError(f"scope takes 'lower' and 'upper', but not {listing(unknown)}.")
-    lower = scope_terms(terms, given.get("lower") or "~ 1")
-    require_within(lower, terms, "the lower scope", "the model")
-    if given.get("upper") is None:
-        return lower.terms, None
-    require_within(
-        terms, upper := scope_terms(terms, given["upper"]), "the model", "the upper scope"
-    )
-    return lower.terms, upper
+    return Walk(criterion, scope, direction, trace, keep, test, as_mass=True).run(steps)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
+from rstylemodels._base.call import Call
 from rstylemodels._fit.blocks import Held, transposed
 from rstylemodels._fit.irls import working_values
 from rstylemodels._fit.least_squares import (
@@ -50,7 +51,12 @@ def frame_with(model: LinearModel, upper: Terms) -> ModelFrame:
         raise ValueError("this model was saved without its data, so update it with data= first.")
     own = frame.blueprint.terms.formula
     added = [Group(node) for node in upper.predictors.values()]
-    terms = expand(Formula(own.response, sum_of([own.predictors, *added])))
+    return frame_of(call, expand(Formula(own.response, sum_of([own.predictors, *added]))))
+
+
+def frame_of(call: Call, terms: Terms) -> ModelFrame:
+    """The frame that `call` would make for other terms."""
+    assert call.data is not None
     names = ("subset", "weights", "offset", "na_action", "env")
     return build_frame(terms, call.data, **{n: v for n, v in call.arguments.items() if n in names})
 

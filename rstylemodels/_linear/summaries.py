@@ -12,6 +12,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import Call
 from rstylemodels._base.errors import warn
+from rstylemodels._base.model import copied_field
 from rstylemodels._base.numbers import (
     format_general,
     format_number,
@@ -27,6 +28,7 @@ from rstylemodels._fit.inference import f_tail
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines, NamedValues
 from rstylemodels._report.calls import call_blocks, missingness
+from rstylemodels._report.exporting import ResultTable, ResultVector
 from rstylemodels._report.printable import Printable, summary_digits
 from rstylemodels._report.tables import (
     QUARTILES,
@@ -43,10 +45,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class _Summary(Printable):
     call: Call
-    coefficients: pd.DataFrame
+    coefficients: pd.DataFrame = copied_field(wrap=ResultTable)
     aliased: pd.Series
     df: tuple[int, int, int]  # the rank, the residual degrees of freedom, and the columns
-    cov_unscaled: pd.DataFrame
+    cov_unscaled: pd.DataFrame = copied_field(wrap=ResultTable)
     correlation: pd.DataFrame | None
     dropped_count: int
 
@@ -84,9 +86,9 @@ def _common(model: LinearModel, dispersion: float, df: float, correlation: bool)
     aliased[model.solution.kept] = False
     covariance = model.unscaled_covariance()
     return _Summary(
-        Call(model.call.function, model.call.arguments),
+        Call(model.call.function, dict(model.call.arguments)),
         model.coefficient_tests(dispersion, df),
-        pd.Series(aliased, name_index(model.coefficient_names), copy=False),
+        ResultVector(aliased, name_index(model.coefficient_names), copy=False),
         (model.rank, model.df_residual, model.plan.width),
         covariance,
         _correlations(covariance) if correlation else None,
@@ -152,7 +154,10 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
     df, residual_df = model.rank - intercept, model.df_residual
     explained = float(np.sum(model.solution.effects[int(intercept) :] ** 2))
     dispersion = model.dispersion
-    if dispersion < 1e-30 * (weights @ model.mu**2) / model.nobs():
+    if (
+        dispersion
+        < 1e-30 * (weights[model.counting] @ model.mu[model.counting] ** 2) / model.nobs()
+    ):
         warn("the fit is essentially perfect, so the summary may be unreliable.")
     r_squared, adjusted, fstatistic = 0.0, 0.0, None
     if df > 0:
@@ -162,7 +167,7 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
         shrink = (model.nobs() - intercept) / residual_df if residual_df else math.nan
         adjusted = 1 - (1 - r_squared) * shrink
         labels = name_index(["value", "numdf", "dendf"])
-        fstatistic = pd.Series(np.array([statistic, df, residual_df]), labels, copy=False)
+        fstatistic = ResultVector(np.array([statistic, df, residual_df]), labels, copy=False)
     residuals = model.response.y - model.mu
     if frame.weights is not None:
         residuals *= np.sqrt(weights)

@@ -166,7 +166,7 @@ def vis_gam(
     'Temp'
     """
     surface, levels = prediction_surface(
-        expect(x, GAM, "vis_gam", "gam"), view, cond or {}, whole_number("n_grid", n_grid, 2, 1000),
+        expect(x, GAM, "vis_gam", "gam"), view, {} if cond is None else dict(cond), whole_number("n_grid", n_grid, 2, 1000),
         number("too_far", too_far, 0), choose("type", type, ("link", "response")),
     )  # fmt: skip
     scheme, reach = choose("color", color, list(_SCHEMES)), max(number("se", se), 0)

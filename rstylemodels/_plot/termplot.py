@@ -14,13 +14,14 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, listing, number, warn, whole_number
 from rstylemodels._base.model import expect
+from rstylemodels._base.tables import dimensions
 from rstylemodels._fit.regression import chosen_terms
-from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._plot import canvas
 from rstylemodels._plot.lowess import lowess
 from rstylemodels._plot.scatter import draw_points, jitter
+from rstylemodels._report.exporting import ResultTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class _Effect:
     def table(self, se: bool) -> pd.DataFrame:
         first = np.unique(self.places, return_index=True)[1]
         columns = {"x": to_pandas(self.x[first]), "y": self.fit[first]}
-        return pd.DataFrame(
+        return ResultTable(
             columns | ({"se": self.se[first]} if se else {}), range(1, len(first) + 1)
         )
 
@@ -117,7 +118,7 @@ def _effects(model: LinearModel, terms: Any, transformed: bool) -> list[_Effect]
     if terms is not None:
         terms = [
             item if isinstance(item, str) else known[whole_number("terms", item, 1, len(known)) - 1]
-            for item in ([terms] if np.ndim(terms) == 0 else terms)
+            for item in ([terms] if dimensions(terms) == 0 else terms)
         ]
     labels = chosen_terms(known, terms)
     predictors = {label: _predictor(model, label, transformed) for label in labels}
@@ -156,7 +157,7 @@ def _predictor(model: LinearModel, label: str, transformed: bool) -> tuple[str, 
         return None
     if model.call.data is None:
         raise ValueError(f"{label} can't be plotted, since the model was saved without its data.")
-    raw = frame.select(Columns(model.call.data)[columns[0]])
+    raw = frame.select(frame.blueprint.columns(model.call.data)[columns[0]])
     return columns[0], raw
 
 

@@ -23,8 +23,9 @@ from rstylemodels._report.tables import labels, statistics_table
 class TitledFrame(Printable, ResultTable):
     """A frame that prints as R's, under any heading. What is derived from it has no heading."""
 
-    _metadata: ClassVar[list[str]] = ["heading"]
+    _metadata: ClassVar[list[str]] = ["heading", "untested"]
     heading: str = ""
+    untested: tuple[int, ...] = ()  # the rows whose tests were left out on purpose
 
     def blocks(self) -> list[Block]:
         missing = "" if self.heading else "NA"
@@ -60,10 +61,12 @@ class AnovaTable(TitledFrame):
     def blocks(self) -> list[Block]:
         title, _, rest = self.heading.partition("\n")
         columns = dict(zip(map(str, self.columns), self.to_numpy(dtype=float).T, strict=True))
-        return [Heading(title), Lines(rest), *anova_blocks(columns, self.index)]
+        return [Heading(title), Lines(rest), *anova_blocks(columns, self.index, self.untested)]
 
 
-def anova_blocks(columns: Mapping[str, Any], index: Any) -> list[Block]:
+def anova_blocks(
+    columns: Mapping[str, Any], index: Any, untested: Sequence[int] = ()
+) -> list[Block]:
     """The body of a table of tests."""
     digits = summary_digits(fewer=2)
     statistics = [j for j, name in enumerate(columns) if name in ("F", "F value", "Cp", "Chisq")]
@@ -74,6 +77,8 @@ def anova_blocks(columns: Mapping[str, Any], index: Any) -> list[Block]:
     rows, names = pd.Index(index, dtype=object), name_index(list(columns))
     shown = pd.DataFrame(np.transpose(values), rows, names)
     computed = _computed_cells(columns, rows)
+    if untested:
+        computed[rows.isin(untested)] = False
     return statistics_table(shown, digits, statistics=statistics, missing="", computed=computed)
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import require_known
 from rstylemodels._base.memory import require_memory
+from rstylemodels._base.tables import as_frame, as_series, dimensions, is_table
 from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.syntax import Name
@@ -47,16 +48,23 @@ class Recipe:
 def read_knots(knots: Any, specs: Sequence[SmoothSpec]) -> dict[str, FloatArray]:
     if knots is None:
         return {}
-    if not hasattr(knots, "items"):
+    if not (isinstance(knots, pd.Series) or is_table(knots)):
         raise TypeError("knots must be a dict, such as {'x': [0, 12]}.")
     margins = (margin for spec in specs for margin in spec.margins if margin.basis != "re")
     known = {node.label for margin in margins for node in margin.covariates}
-    found = {name: np.asarray(values, dtype=float) for name, values in knots.items()}
+    given = knots if isinstance(knots, Mapping | pd.Series) else as_frame(knots, "knots")
+    found = {name: _numbers(values) for name, values in given.items()}
     require_known("knots", found, known, "variable of a spline")
     for name, values in found.items():
         if values.ndim != 1 or not np.isfinite(values).all():
             raise ValueError(f"the knots for {name} must be a list of finite numbers.")
     return found
+
+
+def _numbers(values: Any) -> FloatArray:
+    if dimensions(values) != 1:
+        return np.array(np.nan)
+    return as_series(values, "knots").to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 
 def learn_smooths(specs: Sequence[SmoothSpec], source: Rows, recipe: Recipe) -> list[Smooth]:

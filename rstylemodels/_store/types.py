@@ -32,6 +32,7 @@ _TYPES = {
     "_formula.values": "value.Logical value.Matrix value.Factor value.Time value.Long",
     "_report.blocks": "block.Heading block.Lines block.Preformatted block.Table block.NamedValues",
     "_report.printable": "Report",
+    "_fit.aliasing": "fit.Aliasing",
     "_fit.extended": """family.NegativeBinomial family.Tweedie=TweedieFamily family.Beta
         family.ScaledT""",
     "_fit.families": """family.Quasi=Family family.Gaussian family.InverseGaussian
@@ -45,7 +46,7 @@ _TYPES = {
     "_linear.glm": "GLM",
     "_linear.glm_nb": "NegativeBinomialGLM NegativeBinomialSummary",
     "_linear.lm": "LM",
-    "_linear.step_path": "step.Search",
+    "_linear.step_path": "step.Search step.Selection",
     "_linear.summaries": "LMSummary GLMSummary",
     "_glmnet.cross_validation": "CVGlmnet",
     "_glmnet.inputs": "glmnet.Inputs",

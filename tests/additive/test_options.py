@@ -96,11 +96,6 @@ def test_a_looser_epsilon_ends_the_fit_of_the_coefficients_sooner(d, function):
     assert exact < 1e-8 < rough
 
 
-def test_chunk_size_is_refused_beside_discrete(d):
-    with pytest.raises(ValueError, match="chunk_size= has no effect with discrete="):
-        r.bam("y ~ s(x)", d, discrete=True, chunk_size=500)
-
-
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_gcv_does_not_depend_on_the_unit_of_the_weights(d, unit):
     weights = 1 + np.arange(len(d)) % 3

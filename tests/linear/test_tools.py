@@ -187,7 +187,7 @@ def test_glm_nb_says_when_poisson_is_enough(d):
 
 
 def test_criteria_of_different_rows_warn(d):
-    with pytest.warns(r.ModelWarning, match="150 and 50 rows"):
+    with pytest.warns(r.ModelWarning, match="150 rows and model 2 to 50"):
         r.AIC(r.lm("y ~ x", d), r.lm("y ~ x", d.iloc[:50]))
 
 

@@ -13,7 +13,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._fit.blocks import per_row
 
 if TYPE_CHECKING:
-    from rstylemodels._linear.base import LinearModel
+    from rstylemodels._fit.regression import Regression
 
 _FULL_LEVERAGE = 1 - 1e-10
 
@@ -26,7 +26,7 @@ class Influence:
     deviance_residuals: FloatArray
     pearson_residuals: FloatArray
     dispersion: float
-    rank: int
+    rank: float
 
     @cached_property
     def slack(self) -> FloatArray:
@@ -57,21 +57,24 @@ class Influence:
             )
 
 
-def measure_influence(model: LinearModel) -> Influence:
-    root, rows = model.solution.covariance_root, model.counting
+def measure_influence(
+    model: Regression, root: FloatArray, weights: FloatArray, rank: float
+) -> Influence:
+    """`root` is that of the unscaled covariance, and `weights` are the working weights."""
+    rows = model.counting
 
     def squared_lengths(block: FloatArray) -> FloatArray:
         whitened = root.T @ block
         return np.asarray(np.einsum("ij,ij->j", whitened, whitened))
 
-    hat = (per_row(model.design(model.model_frame), squared_lengths) * model.fit_weights)[rows]
+    hat = per_row(model.design(model.model_frame), squared_lengths)[rows] * weights[rows]
     hat[hat > _FULL_LEVERAGE] = 1
     pearson = model.residual_values("pearson")[rows]
-    deviance = pearson if model.is_least_squares else model.residual_values("deviance")[rows]
-    return Influence(hat, deviance, pearson, model.dispersion, model.rank)
+    deviance = pearson if model.family.is_least_squares else model.residual_values("deviance")[rows]
+    return Influence(hat, deviance, pearson, model.dispersion, rank)
 
 
-def on_counting_rows(model: LinearModel, values: FloatArray, excluded: float = np.nan) -> pd.Series:
+def on_counting_rows(model: Regression, values: FloatArray, excluded: float = np.nan) -> pd.Series:
     """As in R, rows of zero weight are left out, and na.exclude keeps a place for its rows."""
     frame = model.model_frame
     if not (frame.pads and frame.complete is not None):
