@@ -21,6 +21,7 @@ docs: .venv/installed-docs
 benchmark: .venv/installed-benchmarks
 	$(BIN)/python benchmarks/run.py --tenfold
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/growth.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -48,6 +48,7 @@ class ModelWarning(UserWarning):
     """
 
 
+_NOT_THE_USERS = ("rstylemodels", "contextlib")
 _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 
@@ -77,7 +78,7 @@ def warn(message: str) -> None:
         heard.append(message)
         return
     level, frame = 2, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rstylemodels"):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, ModelWarning, stacklevel=level)
 

@@ -22,9 +22,11 @@ from rstylemodels._report.tables import QUARTILES
 from rstylemodels._store.stand_ins import NEEDS_ROWS, Answer, LeftOut
 from rstylemodels._store.types import built, name_of, state_of
 from rstylemodels._tidy import verbs
+from rstylemodels._tidy.jacobian import log_jacobian
 
 # By the name of a class, or of one of its bases.
 _PER_ROW = {
+    "Blueprint": "subset_state",
     "Rows": "index variables offset",
     "ModelFrame": "weights chosen positions complete",
     "Response": "y weights trials",
@@ -47,7 +49,7 @@ _PER_ROW = {
 # These names are part of the format.
 _RECALLED = {
     "Model": "nobs glance",
-    "Regression": "blocks summary logLik deviance null_deviance",
+    "Regression": "blocks summary logLik deviance null_deviance log_jacobian",
     "LinearModel": "total_weight",
     "GLM": "aic dispersion",
     "GAM": "aic",
@@ -97,6 +99,8 @@ def _answers(model: Any) -> dict[str, Any]:
     for name in recallable(type(model)):
         if name in ("glance", "tidy"):
             answers[name] = Answer(getattr(verbs, name)(model))
+        elif name == "log_jacobian":
+            answers[name] = Answer(log_jacobian(model))
         elif name != "_probabilities" or model.method == "class":
             member = getattr(model, name)
             answers[name] = Answer(member()) if callable(member) else member

@@ -162,3 +162,9 @@ def test_a_saved_model_keeps_the_contrasts_of_its_frame(tmp_path):
     pd.testing.assert_series_equal(
         r.update(r.load_model(tmp_path / "model.zip")).coef(), model.coef()
     )
+
+
+def test_a_warning_of_the_fit_points_at_the_users_line():
+    with pytest.warns(r.ModelWarning) as raised:
+        r.glm("y ~ x", r.binomial, {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]})
+    assert raised[0].filename == __file__
