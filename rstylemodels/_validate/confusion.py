@@ -73,9 +73,9 @@ def confusionMatrix(
     return ConfusionMatrix(
         counts,
         levels[focus] if len(levels) == 2 else None,
+        choose("mode", mode, list(_HIDDEN)),
         ResultVector(_overall(values)),
         table.iloc[focus].rename(None) if len(levels) == 2 else table,
-        choose("mode", mode, list(_HIDDEN)),
     )
 
 
@@ -168,9 +168,9 @@ def _by_class(counts: FloatArray, prevalence: FloatArray) -> dict[str, FloatArra
 class ConfusionMatrix(Plottable, Printable):
     table: CrossTable
     positive: str | None
+    mode: str
     overall: pd.Series = copied_field()
     byClass: Any = copied_field()  # for two classes a Series, else a row for each class
-    mode: str
 
     def blocks(self) -> list[Block]:
         head = [Heading("Confusion Matrix and Statistics"), BLANK, *self.table.blocks()]

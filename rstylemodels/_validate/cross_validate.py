@@ -65,11 +65,11 @@ def cross_validate(
         )
     return CrossValidation(
         model.call.function,
+        None if pooled.positive is None else pooled.levels[pooled.positive],
+        parts[-1].repeat,
         _by_fold(parts, judged),
         ResultVector(pooled.scores()),
         _predictions(resampler, parts, pooled, judged),
-        None if pooled.positive is None else pooled.levels[pooled.positive],
-        parts[-1].repeat,
     )
 
 
@@ -113,11 +113,11 @@ def _predictions(
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Plottable, Printable):
     method: str
+    positive: str | None
+    repeats: int
     scores: pd.DataFrame = copied_field()  # a row for each fold
     pooled: pd.Series = copied_field()  # the scores of all the held-out predictions together
     predictions: pd.DataFrame = copied_field()
-    positive: str | None
-    repeats: int
 
     @property
     def mean(self) -> pd.Series:

@@ -51,12 +51,12 @@ class Interval(tuple[float, float, float]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ROC(Plottable, Printable):
-    scores: FloatArray = copied_field()  # the distinct ones, rising, after any change of sign
-    case_counts: FloatArray = copied_field()  # at each score
-    control_counts: FloatArray = copied_field()
     levels: tuple[str, str]  # of the controls, and of the cases
     direction: str
     titles: tuple[str, str]  # of the response, and of the predictor
+    scores: FloatArray = copied_field()  # the distinct ones, rising, after any change of sign
+    case_counts: FloatArray = copied_field()  # at each score
+    control_counts: FloatArray = copied_field()
 
     @property
     def sign(self) -> int:
@@ -139,7 +139,7 @@ def roc(
     used, values = cases | controls, _scores(scores, names[1]) * (1 if direction == "<" else -1)
     if not flag("quiet", quiet):
         print(printable(f"Setting levels: control = {names[0]}, case = {names[1]}"))
-    return ROC(*tallies(values[used], cases[used], controls[used]), names, direction, titles)
+    return ROC(names, direction, titles, *tallies(values[used], cases[used], controls[used]))
 
 
 def _title(vector: Any, default: str) -> str:

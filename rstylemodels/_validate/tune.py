@@ -29,7 +29,7 @@ from rstylemodels._base.tables import (
     is_sparse,
     with_response,
 )
-from rstylemodels._formula.values import Factor
+from rstylemodels._formula.values import Factor, label_of
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, Report
@@ -37,7 +37,7 @@ from rstylemodels._report.tables import frame_table
 from rstylemodels._validate.exclusions import excluded_rows, without_excluded
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.resampling import Changes, Fold, Resampler, Trial, within_subset
-from rstylemodels._validate.samples import training_sample
+from rstylemodels._validate.samples import Sample, training_sample
 from rstylemodels._validate.splits import describe_sampling, training_rows, tune_control
 
 
@@ -67,41 +67,19 @@ def tune(
     """
     control, grid = tune_control(**(tunecontrol or {})), _grid(ranges, options)
     call = _call(train_x, train_y, data, options)
-    sample = training_sample(call)
-    if not len(rows := np.flatnonzero(~excluded_rows(options, sample))):
-        raise ValueError("there are no usable rows: each is outside subset, or has zero weight.")
-    fit = partial(_fit_rows, METHOD, within_subset(call))
-    resampler = Resampler(fit, call.arguments, sample, rows)
-    validation = None
-    if validation_x is not None:
-        given = (
-            (train_x, validation_x) if isinstance(train_x, str) else (validation_x, validation_y)
-        )
-        validation = training_sample(_call(*given, None, {}))
+    resampler = _resampler(METHOD, call)
+    validation = _validation_sample(train_x, validation_x, validation_y)
+    rows = resampler.rows
     draws = training_rows(len(rows), control, validation is not None)
     if count := min(control["random"], len(grid)):
         grid = [grid[i] for i in current_stream().distinct_integers(len(grid), count)]
     parts = [Fold(1, i, rows[drawn], np.delete(rows, drawn)) for i, drawn in enumerate(draws, 1)]
     folds = [fold for fold in parts for _ in range(control["nrepeat"])]
-    predict = partial(_predicted, predict_func)
-
-    def score(changes: Changes, fold: Fold) -> tuple[float, int]:
-        """The error, and how many rows went unscored."""
-        trial, held_out = resampler.trial(fold.training, changes), fold.held_out
-        if validation is not None:
-            new = without_excluded([trial.model], validation)
-            trial, held_out = (
-                Trial(replace(resampler, sample=new), trial.model),
-                np.arange(len(new)),
-            )
-        outcomes = trial.judge(held_out, predict=predict)
-        error = _error(outcomes, trial.resampler.sample.table.index, control["error_fun"])
-        return error, len(held_out) - len(outcomes)
-
     # The fits' seeds take nothing from R's stream, so that it is left where R leaves it.
     first_seed = zlib.crc32(draws[0].tobytes())
     seeds = range(first_seed, first_seed + len(grid) * len(folds))
-    scores = resampler.run("tune", score, grid, folds, executor, seeds)
+    scorer = _Scorer(resampler, validation, predict_func, control["error_fun"])
+    scores = resampler.run("tune", scorer.score, grid, folds, executor, seeds)
     errors, unscored = np.moveaxis(np.reshape(scores, (len(grid), len(parts), -1, 2)), -1, 0)
     if count := int(unscored.max(axis=(0, 2)).sum()):
         warn(
@@ -109,17 +87,30 @@ def tune(
         )
     table = _performances(grid, errors, control)
     best = int(table["error"].idxmin())
+    chosen = {**call.arguments, **grid[best - 1]}
     return Tuning(
-        getattr(METHOD, "__name__", "model"),
-        describe_sampling(control, len(rows)),
-        table.loc[[best], list(grid[0])],
-        float(table["error"][best]),
-        table if control["performances"] else None,
-        _fit(METHOD, call.data, {**call.arguments, **grid[best - 1]})
-        if control["best_model"]
-        else None,
-        [sample.table.index[fold.training] for fold in parts],
+        method=getattr(METHOD, "__name__", "model"),
+        sampling=describe_sampling(control, len(rows)),
+        best_performance=float(table["error"][best]),
+        best_model=_fit(METHOD, call.data, chosen) if control["best_model"] else None,
+        best_parameters=table.loc[[best], list(grid[0])],
+        performances=table if control["performances"] else None,
+        train_ind=[resampler.sample.table.index[fold.training] for fold in parts],
     )
+
+
+def _resampler(method: Callable[..., Model], call: Call) -> Resampler:
+    sample = training_sample(call)
+    if not len(rows := np.flatnonzero(~excluded_rows(call.arguments, sample))):
+        raise ValueError("there are no usable rows: each is outside subset, or has zero weight.")
+    return Resampler(partial(_fit_rows, method, within_subset(call)), call.arguments, sample, rows)
+
+
+def _validation_sample(train_x: Any, x: Any, y: Any) -> Sample | None:
+    if x is None:
+        return None
+    call = _call(train_x, None, x, {}) if isinstance(train_x, str) else _call(x, y, None, {})
+    return training_sample(call)
 
 
 def _call(x: Any, y: Any, data: Data, options: Mapping[str, Any]) -> Call:
@@ -146,23 +137,50 @@ def _fit_rows(method: Callable[..., Model], call: Call, rows: IntArray, changes:
     return _fit(method, part.data, part.arguments)
 
 
-def _predicted(function: Callable[[Any, Any], Any] | None, model: Model, inputs: Any) -> pd.Series:
-    if function is None:
-        return model.best_guess(inputs)  # type: ignore[no-any-return]
-    guess = as_series(function(model, inputs), "the result of predict_func")
-    names_classes = guess.dtype.kind in "biu" and isinstance(model.model_frame.response, Factor)
-    is_numbers = pd.api.types.is_numeric_dtype(guess) and not names_classes
-    return guess if is_numbers else guess.astype("category")
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    resampler: Resampler
+    validation: Sample | None  # in place of each fold's held-out rows
+    predict_func: Callable[[Any, Any], Any] | None
+    error_fun: Callable[[Any, Any], float] | None
+
+    def score(self, changes: Changes, fold: Fold) -> tuple[float, int]:
+        """The error, and how many rows went unscored."""
+        trial = self.resampler.trial(fold.training, changes)
+        rows = fold.held_out
+        if self.validation is not None:
+            sample = without_excluded([trial.model], self.validation)
+            trial = Trial(replace(self.resampler, sample=sample), trial.model)
+            rows = np.arange(len(sample))
+        outcomes = trial.judge(rows, predict=self._predict)
+        error = self._error(outcomes, trial.resampler.sample.table.index)
+        return error, len(rows) - len(outcomes)
+
+    def _predict(self, model: Model, inputs: Any) -> pd.Series:
+        if self.predict_func is None:
+            return model.best_guess(inputs)  # type: ignore[no-any-return]
+        guess = as_series(self.predict_func(model, inputs), "the result of predict_func")
+        response = model.model_frame.response
+        # Numbers may be the classes themselves, as those of factor(gear) are.
+        are_labels = isinstance(response, Factor) and _are_levels(guess, response)
+        are_numbers = pd.api.types.is_numeric_dtype(guess) and not are_labels
+        return guess if are_numbers else guess.astype("category")
+
+    def _error(self, outcomes: Outcomes, index: pd.Index) -> float:
+        """By default the misclassification rate or the mean squared error, as in e1071."""
+        if not len(outcomes):
+            return np.nan
+        truth, guess = outcomes.truth, outcomes.guess
+        if self.error_fun is None:
+            return float(np.mean(truth != guess if outcomes.levels else (truth - guess) ** 2))
+        labels = index[outcomes.rows]
+        return self.error_fun(*(pd.Series(outcomes.values(v), labels) for v in (truth, guess)))
 
 
-def _error(outcomes: Outcomes, index: pd.Index, function: Callable[..., float] | None) -> float:
-    """By default the misclassification rate or the mean squared error, as in e1071."""
-    if not len(outcomes):
-        return np.nan
-    pair = outcomes.truth, outcomes.guess
-    if function is not None:
-        return function(*(pd.Series(outcomes.values(v), index[outcomes.rows]) for v in pair))
-    return float(np.mean(np.not_equal(*pair) if outcomes.levels else np.subtract(*pair) ** 2))
+def _are_levels(guess: pd.Series, response: Factor) -> bool:
+    if guess.dtype.kind == "f" and set(response.levels) == {"0", "1"}:
+        return False  # probabilities, which may all be 0 or 1
+    return set(map(label_of, guess.dropna().unique())) <= set(response.levels)
 
 
 def _grid(ranges: Mapping[str, Any] | None, options: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -205,11 +223,11 @@ def _performances(
 class Tuning(Plottable, Printable):
     method: str
     sampling: str
-    best_parameters: pd.DataFrame = copied_field()
     best_performance: float
-    performances: pd.DataFrame | None = copied_field()
     best_model: Any
-    train_ind: list[pd.Index]
+    best_parameters: pd.DataFrame = copied_field()
+    performances: pd.DataFrame | None = copied_field()
+    train_ind: list[pd.Index] = copied_field()
 
     def blocks(self) -> list[Block]:
         best = format_number(self.best_performance, settings.digits)
