@@ -6,6 +6,7 @@ import textwrap
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -68,6 +69,11 @@ def _branches(node: dict[str, Any]) -> list[dict[str, Any]]:
     return sorted(node.get("children", []), key=lambda child: child["nodeid"] != node["yes"])
 
 
+def _threshold(value: float) -> str:
+    """Every digit that its 32 bits hold, as a rounded threshold can lie on the far side of a row."""
+    return str(np.float32(value)).removesuffix(".0")
+
+
 @r_function
 def xgb_plot_tree(model: Any, tree_idx: int = 1, *, ax: Any = None) -> Axes:
     """One tree, counted from 1, with each split's gain and each node's cover.
@@ -87,7 +93,9 @@ def xgb_plot_tree(model: Any, tree_idx: int = 1, *, ax: Any = None) -> Axes:
             )
             answers = [textwrap.fill(", ".join(levels[k] for k in members), 24), "others"]
         else:
-            answers = [f"< {test:.5g}", f">= {test:.5g}"]
+            # A binned predictor's values share their leading digits.
+            shown = str(test) if j in model.units.bins else _threshold(test)
+            answers = [f"< {shown}", f">= {shown}"]
         pairs = zip(_branches(node), answers, strict=True)
         children = [
             box(child, text + "\nor missing" * (child["nodeid"] == node["missing"]))

@@ -83,6 +83,8 @@ _TYPES = {
     "_svm.kernels": "svm.Points svm.Kernel",
     "_svm.machines": "svm.Settings svm.Machine",
     "_svm.model": "SVM svm.Outcome",
+    "_xgboost.binning": "xgboost.Bins",
+    "_xgboost.units": "xgboost.Units",
     "_xgboost.matrix": "xgboost.Encoding",
     "_xgboost.model": "XGBoost",
     "_vtreat.plan": "TreatmentPlan",

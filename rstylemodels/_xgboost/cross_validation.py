@@ -12,25 +12,25 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.folds import given_folds, shuffled_folds, stratified_folds
-from rstylemodels._base.model import Plottable
-from rstylemodels._base.tables import one_per_row
+from rstylemodels._base.model import Plottable, copied_field
+from rstylemodels._base.tables import dimensions, one_per_row
 from rstylemodels._formula.selection import positions_of
 from rstylemodels._formula.values import to_factor, to_vector
 from rstylemodels._report.blocks import Block, Heading
 from rstylemodels._report.printable import Printable, Report
-from rstylemodels._xgboost.library import parameters
 from rstylemodels._xgboost.matrix import DMatrix, as_matrix
 from rstylemodels._xgboost.model import XGBoost, log_blocks
-from rstylemodels._xgboost.training import Schedule, run, settled
+from rstylemodels._xgboost.parameters import parameters
+from rstylemodels._xgboost.training import Schedule, problem_of, run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class XGBoostCV(Plottable, Printable):
-    evaluation_log: pd.DataFrame
+    evaluation_log: pd.DataFrame = copied_field()
     best_iteration: int | None
-    folds: list[pd.Index]
-    pred: Any  # out of fold, if asked for
-    params: Mapping[str, Any]
+    folds: list[pd.Index] = copied_field()
+    pred: Any = copied_field()  # out of fold, if asked for
+    params: Mapping[str, Any] = copied_field()
 
     @property
     def niter(self) -> int:
@@ -77,21 +77,19 @@ def xgb_cv(
         raise TypeError("xgb_cv() got too many unnamed arguments.")
     core |= dict(zip(free, args, strict=False))
     matrix = as_matrix(core["data"], label)
-    settings, levels = settled(parameters(core["params"], options), matrix)
+    problem = problem_of(parameters(core["params"], options), matrix)
+    settings = problem.params
     everyone = np.arange(len(matrix.rows))
     held = _folds(matrix, settings["objective"], core["nfold"], stratified, folds)
     pairs = [
-        [matrix.take(rows).for_library(levels) for rows in (np.setdiff1d(everyone, h), h)]
+        [problem.for_library(matrix.take(rows)) for rows in (np.setdiff1d(everyone, h), h)]
         for h in held
     ]
     schedule = Schedule(core["nrounds"], verbose, print_every_n, early_stopping_rounds, maximize)
-    boosters, log, best = run(settings, [(a, {"train": a, "test": b}) for a, b in pairs], schedule)
-    models = [
-        XGBoost(None, matrix.encoding, b, settings, levels, len(everyone), None, best)
-        for b in boosters
-    ]
+    boosters, log, best = run(problem, [(a, {"train": a, "test": b}) for a, b in pairs], schedule)
     predictions = None
     if flag("prediction", prediction):
+        models = [XGBoost.trained(booster, problem, matrix, None, best) for booster in boosters]
         parts = zip(models, map(matrix.take, held), strict=True)
         found = np.concatenate(
             [model.outputs(part.rows, part.x, "response", best or 0) for model, part in parts]
@@ -112,22 +110,25 @@ def _folds(
         and all(isinstance(f, pd.Index) for f in given)
     ):
         return [positions_of(fold, index, "folds") for fold in given]
-    if isinstance(given, list | tuple) and any(map(np.ndim, given)):
+    if isinstance(given, list | tuple) and any(map(dimensions, given)):
         raise ValueError(
             "folds takes each row's fold, or a pd.Index of labels for each of two or more."
         )
-    by_class = objective.startswith(("binary:", "multi:"))
     if given is not None:
         folds = given_folds(one_per_row(given, index, "folds"), "folds")
-    elif matrix.label is not None and (
-        by_class if stratified == "auto" else flag("stratified", stratified)
-    ):
-        strata = (
-            to_factor(matrix.label).codes
-            if by_class
-            else np.argsort(np.argsort(to_vector(matrix.label))) * 5 // len(index)
-        )
-        folds = stratified_folds(strata, whole_number("nfold", count, 2, len(index)))
     else:
-        folds = shuffled_folds(len(index), whole_number("nfold", count, 2, len(index)))
+        count = whole_number("nfold", count, 2, matrix.counts.sum())
+        folds = np.arange(len(index)) % count  # rows of zero weight take no part in the draw
+        folds[matrix.counts] = _drawn_folds(matrix.counting(), objective, count, stratified)
     return [np.flatnonzero(folds == k) for k in range(folds.max() + 1)]
+
+
+def _drawn_folds(matrix: DMatrix, objective: str, count: int, stratified: Any) -> IntArray:
+    by_class = objective.startswith(("binary:", "multi:"))
+    is_stratified = by_class if stratified == "auto" else flag("stratified", stratified)
+    if matrix.label is None or not is_stratified:
+        return shuffled_folds(len(matrix.rows), count)
+    if by_class:
+        return stratified_folds(to_factor(matrix.label).codes, count)
+    ranks = np.argsort(np.argsort(to_vector(matrix.label)))
+    return stratified_folds(ranks * 5 // len(ranks), count)

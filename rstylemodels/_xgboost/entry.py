@@ -16,11 +16,11 @@ from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import is_dask
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.selection import positions_of
-from rstylemodels._xgboost.library import parameters
 from rstylemodels._xgboost.matrix import DMatrix, as_matrix, from_formula
 from rstylemodels._xgboost.model import XGBoost
+from rstylemodels._xgboost.parameters import counted_from_zero, parameters
 from rstylemodels._xgboost.recording import recorded
-from rstylemodels._xgboost.training import Schedule, run, settled
+from rstylemodels._xgboost.training import Problem, Schedule, problem_of, run
 
 
 @recorded
@@ -57,6 +57,8 @@ def xgboost(
     >>> predict(model, data("iris").head(2)).tolist()
     ['setosa', 'setosa']
     """
+    if "interaction_constraints" in options:
+        options["interaction_constraints"] = counted_from_zero(options["interaction_constraints"])
     settings = parameters(params, {"objective": objective, **options})
     formula, x = (either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
     weights = either(weights=weights, weight=weight)
@@ -82,38 +84,37 @@ def xgboost(
     else:
         matrix = as_matrix(either(x=x, data=data), either(y=y, label=label), weights)
     call = Call("xgboost", data=None if frame is None else matrix.source)
-    (settings, levels), evals = settled(settings, matrix), {}
+    problem = problem_of(settings, matrix)
+    evals = {}
     if eval_set is not None:
         held = np.zeros(len(matrix.rows), dtype=bool)
-        held[_held_out(eval_set, matrix.rows.index)] = True
+        held[_held_out(eval_set, matrix)] = True
         matrix, evals = matrix.take(~held), {"eval": matrix.take(held)}
-    model = _train(
-        settings, levels, matrix, ({"train": matrix} if monitored else {}) | evals, schedule
-    )
+    model = _train(problem, matrix, ({"train": matrix} if monitored else {}) | evals, schedule)
     return replace(model, model_frame=frame, call=call)
 
 
-def _held_out(eval_set: float | pd.Index, index: pd.Index) -> IntArray:
+def _held_out(eval_set: float | pd.Index, matrix: DMatrix) -> IntArray:
     if isinstance(eval_set, pd.Index):
-        return positions_of(eval_set, index, "eval_set")
+        return positions_of(eval_set, matrix.rows.index, "eval_set")
     share = number("eval_set", eval_set, 0, 1, strict=True)
-    return current_stream().distinct_integers(len(index), max(int(share * len(index)), 1))
+    rows = np.flatnonzero(matrix.counts)
+    return rows[current_stream().distinct_integers(len(rows), max(int(share * len(rows)), 1))]
 
 
 def _train(
-    params: Mapping[str, Any],
-    levels: tuple[str, ...],
-    data: DMatrix,
-    evals: Mapping[str, DMatrix],
-    schedule: Schedule,
+    problem: Problem, data: DMatrix, evals: Mapping[str, DMatrix], schedule: Schedule
 ) -> XGBoost:
-    training = data.for_library(levels)
+    for name, matrix in evals.items():
+        if data.rows.offset is not None and matrix.rows.offset is None:
+            raise ValueError(f"the data has a base_margin, so the evals {name!r} need one too.")
+    training = problem.for_library(data)
     scored = {
-        name: training if m is data else m.like(data.encoding).for_library(levels)
+        name: training if m is data else problem.for_library(m.like(data.encoding))
         for name, m in evals.items()
     }
-    [booster], log, best = run(params, [(training, scored)], schedule)
-    return XGBoost(None, data.encoding, booster, params, levels, len(data.rows), log, best)
+    [booster], log, best = run(problem, [(training, scored)], schedule)
+    return XGBoost.trained(booster, problem, data, log, best)
 
 
 @recorded
@@ -146,4 +147,4 @@ def xgb_train(
     ):
         raise TypeError("xgb_train takes its data and evals from xgb_DMatrix().")
     schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
-    return _train(*settled(parameters(params, options), data), data, named, schedule)
+    return _train(problem_of(parameters(params, options), data), data, named, schedule)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,20 @@ from scipy import special
 
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, whole_number
-from rstylemodels._base.model import Model, expect
-from rstylemodels._base.tables import Data
-from rstylemodels._formula.blueprint import Rows
+from rstylemodels._base.model import Model, copied_field, expect
+from rstylemodels._base.tables import Data, as_series, positional_like
+from rstylemodels._base.threads import thread_count
+from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, Report, summary_digits
 from rstylemodels._report.tables import frame_table
-from rstylemodels._xgboost.library import library
-from rstylemodels._xgboost.matrix import DMatrix, Encoding
+from rstylemodels._xgboost.binning import binned
+from rstylemodels._xgboost.library import library, limited_threads
+from rstylemodels._xgboost.matrix import DMatrix, Encoding, read_margin
 from rstylemodels._xgboost.recording import without_matrices
+from rstylemodels._xgboost.training import Problem
+from rstylemodels._xgboost.units import Units
 
 
 def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
@@ -40,11 +45,37 @@ def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
 class XGBoost(Model, Printable):
     encoding: Encoding
     booster: Any
-    params: Mapping[str, Any]
+    params: Mapping[str, Any] = copied_field()
     levels: tuple[str, ...]
     row_count: int
-    evaluation_log: pd.DataFrame | None
+    evaluation_log: pd.DataFrame | None = copied_field()
     best_iteration: int | None
+    units: Units = field(default_factory=Units)
+    needs_margin: bool = False
+    label_blueprint: Blueprint | None = None
+
+    @classmethod
+    def trained(
+        cls,
+        booster: Any,
+        problem: Problem,
+        data: DMatrix,
+        log: pd.DataFrame | None,
+        best: int | None,
+    ) -> XGBoost:
+        return cls(
+            model_frame=None,
+            encoding=data.encoding,
+            booster=booster,
+            params=problem.params,
+            levels=problem.levels,
+            row_count=int(data.counts.sum()),
+            evaluation_log=log,
+            best_iteration=best,
+            units=_with_used_bins(problem.units, booster),
+            needs_margin=data.rows.offset is not None,
+            label_blueprint=data.label_blueprint if problem.levels else None,
+        )
 
     @property
     def niter(self) -> int:
@@ -59,11 +90,13 @@ class XGBoost(Model, Printable):
         predcontrib: bool = False,
         outputmargin: bool = False,
         nrounds: int | None = None,
+        base_margin: Any = None,
     ) -> Any:
         """Values or probabilities ("response"), classes ("class"), scores ("raw") or "contrib".
 
         Classes are the default for a model of classes with a formula. After early stopping the best
-        round is used, unless `nrounds` says otherwise.
+        round is used, unless `nrounds` says otherwise. A model that was trained with a `base_margin`
+        needs one here too, unless `newdata` is an `xgb_DMatrix` that holds it.
         """
         switches = {
             "contrib": flag("predcontrib", predcontrib),
@@ -80,16 +113,29 @@ class XGBoost(Model, Printable):
             ("response", "raw", "contrib", "class")[: 3 + bool(self.levels)],
         )
         rows, x = self._read(newdata)
-        rounds = (
-            self.best_iteration or 0
-            if nrounds is None
-            else whole_number("nrounds", nrounds, 1, self.niter)
-        )
-        return self.labelled(rows, self.outputs(rows, x, kind, rounds), kind)
+        if base_margin is not None:
+            if rows.offset is not None:
+                raise ValueError("these rows have their offset already, so give no base_margin.")
+            rows = replace(rows, offset=read_margin(base_margin, rows.index))
+        result = self.labelled(rows, self.outputs(rows, x, kind, self._rounds(nrounds)), kind)
+        return result if isinstance(newdata, DMatrix) else positional_like(result, newdata)
+
+    def _rounds(self, given: int | None) -> int:
+        """How many to predict from, where 0 is all."""
+        if given is None:
+            return self.best_iteration or 0
+        rounds = whole_number("nrounds", given, 1, self.niter)
+        if rounds < self.niter and self.params.get("booster") == "gblinear":
+            raise ValueError(
+                f"a linear booster keeps only the coefficients of round {self.niter}. For those "
+                f"of an earlier one, fit again with nrounds={rounds}."
+            )
+        return rounds
 
     def _read(self, newdata: Any) -> tuple[Rows, Any]:
         if isinstance(newdata, DMatrix):
-            return newdata.rows, newdata.like(self.encoding).x
+            matrix = newdata.like(self.encoding)
+            return matrix.rows, matrix.x
         if newdata is not None:
             return self.encoding.read(newdata)
         if self.model_frame is None or self.encoding.features is None:
@@ -98,19 +144,31 @@ class XGBoost(Model, Printable):
             raise ValueError(
                 "a model fitted to a Dask frame keeps no rows, so give that as newdata."
             )
-        return self.model_frame, self.encoding.features.matrix(self.model_frame).T
+        return self.model_frame, self.encoding.matrix(self.model_frame)
 
     def outputs(self, rows: Rows, x: Any, kind: str, rounds: int) -> Any:
+        if self.needs_margin and rows.offset is None:
+            raise ValueError(
+                "the model was trained with a base_margin, so give one here too: as base_margin=, "
+                "or in an xgb_DMatrix."
+            )
+        params = self.params
+        margins = self.units.margin(rows.offset)
         found, done = [], 0
-        with library():
+        with library(), limited_threads(min(int(params["nthread"]), thread_count())):
             for piece in self.encoding.pieces(x):
                 first, done = done, done + piece.shape[0]
-                margin = None if rows.offset is None else rows.offset[first:done]
+                margin = None if margins is None else margins[first:done]
                 if done > first:
+                    piece = binned(piece, self.units.bins)
                     found.append(self._predicted(piece, margin, kind, (0, rounds)))
-        classes = self.params.get("num_class", 1)
-        shape = (classes,) * (classes > 1) + (len(self.encoding.names) + 1,) * (kind == "contrib")
-        return np.concatenate(found, dtype=float) if found else np.empty((0, *shape))
+        if not found:
+            classes = params.get("num_class", 1)
+            width = (len(self.encoding.names) + 1,) * (kind == "contrib")
+            return np.empty((0, *(classes,) * (classes > 1), *width))
+        return self.units.outputs(
+            np.concatenate(found, dtype=float), rows.offset, kind == "contrib"
+        )
 
     def _predicted(self, x: Any, margin: Any, kind: str, span: tuple[int, int]) -> Any:
         is_raw = kind in ("raw", "class")
@@ -135,9 +193,10 @@ class XGBoost(Model, Printable):
     def labelled(self, rows: Rows, values: Any, kind: str) -> Any:
         classes = list(self.levels or range(self.params.get("num_class", 1)))
         if kind == "class":
-            return rows.classes(
-                values.argmax(axis=1) if values.ndim > 1 else 1 * (values > 0), self.levels
-            )
+            codes = values.argmax(axis=1) if values.ndim > 1 else 1 * (values > 0)
+            if rows.offset is not None:
+                codes[np.isnan(rows.offset)] = -1
+            return rows.classes(codes, self.levels, self.label_blueprint)
         if values.ndim == 1:
             return rows.labelled(values)
         columns: Any = [*self.encoding.names, "(Intercept)"] if kind == "contrib" else classes
@@ -174,12 +233,19 @@ class XGBoost(Model, Printable):
         return bool(self.params["objective"] == "count:poisson")
 
     def trees(self) -> list[dict[str, Any]]:
-        """Each tree as the library's nested dicts, in which feature j is called ``fj``."""
+        """Each tree as the library's nested dicts, in the data's units. Feature j is called ``fj``."""
         if self.params.get("booster") == "gblinear":
             raise ValueError("this needs trees, but the booster is 'gblinear'.")
-        return [
-            json.loads(tree) for tree in self.booster.get_dump(with_stats=True, dump_format="json")
-        ]
+        trees = _dumped(self.booster)
+        scale = self.units.scale or 1.0
+        for node in _nodes(trees):
+            if "leaf" in node:
+                node["leaf"] *= scale
+                continue
+            node["gain"] *= scale**2
+            if bins := self.units.bins.get(int(node["split"][1:])):
+                node["split_condition"] = bins.edge_at(node["split_condition"])
+        return trees
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -215,6 +281,27 @@ class XGBoost(Model, Printable):
         return Report([*self.blocks(), BLANK, Heading("Importance:"), table])
 
 
+def _dumped(booster: Any) -> list[dict[str, Any]]:
+    return [json.loads(tree) for tree in booster.get_dump(with_stats=True, dump_format="json")]
+
+
+def _nodes(trees: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for node in trees:
+        yield node
+        yield from _nodes(node.get("children", []))
+
+
+def _with_used_bins(units: Units, booster: Any) -> Units:
+    if not units.bins:
+        return units
+    nodes = list(_nodes(_dumped(booster)))
+    bins = {
+        j: own.only_at([node["split_condition"] for node in nodes if node.get("split") == f"f{j}"])
+        for j, own in units.bins.items()
+    }
+    return replace(units, bins=bins)
+
+
 @r_function
 def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
     """Each used feature's share of the gain, of the rows covered and of the splits.
@@ -223,7 +310,9 @@ def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
     ['Girth', 'Height']
     """
     booster = expect(model, XGBoost, "xgb_importance", "xgboost").booster
-    names = list(model.encoding.names if feature_names is None else feature_names)
+    names = list(
+        model.encoding.names if feature_names is None else as_series(feature_names, "feature_names")
+    )
     if len(names) != len(model.encoding.names):
         raise ValueError(f"feature_names needs {len(model.encoding.names)} names.")
     kinds = {"Gain": "total_gain", "Cover": "total_cover", "Frequency": "weight"}
@@ -233,4 +322,4 @@ def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
     columns: dict[str, Any] = {"Feature": [names[int(key[1:])] for key in keys]}
     for title, score in zip(kinds, scores, strict=True):
         columns[title] = np.array([score[key] for key in keys]) / sum(score.values())
-    return pd.DataFrame(columns, range(1, len(keys) + 1), copy=False)
+    return ResultTable(columns, range(1, len(keys) + 1), copy=False)

@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar, cast
 
 from rstylemodels._base.call import MODEL_FUNCTIONS, Call, owned
-from rstylemodels._base.tables import is_dask
+from rstylemodels._base.errors import recording_warnings
+from rstylemodels._base.tables import is_dask, is_sparse
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,15 +22,19 @@ def recorded(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def fit(*args: Any, **kwargs: Any) -> R:
-        model: Any = function(*args, **kwargs)
+        with recording_warnings() as warned:
+            model: Any = function(*args, **kwargs)
         given = dict(zip(parameters, args, strict=False)) | kwargs
         lazy = next(filter(is_dask, given.values()), None)
         if model.model_frame is not None:  # the snapshot stands for the data
             formula = given.get("formula") or given["x"]
             given = {n: v for n, v in given.items() if n not in ("x", "y", "data")}
             given["formula"] = formula
-        arguments = owned(_respelt(name, given))
-        model = replace(model, call=Call(name, arguments, model.call.data))
+        arguments = {
+            n: v.copy() if is_sparse(v) else owned(v) for n, v in _respelt(name, given).items()
+        }
+        call = Call(name, arguments, model.call.data, tuple(dict.fromkeys(warned)))
+        model = replace(model, call=call)
         if lazy is not None:  # for update; it is no field, so it is neither pickled nor saved
             vars(model)["dask_frame"] = lazy
         return cast(R, model)
