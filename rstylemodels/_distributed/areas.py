@@ -50,7 +50,7 @@ def _sketch(scores: Any, ups: FloatArray, downs: FloatArray) -> FloatArray:
     table = np.array(tallies(scores.astype(float), ups, downs))
     if table.shape[1] <= 2 * _BINS:
         return table
-    shares = sum((np.cumsum(mass) - mass) / mass.sum() for mass in table[1:] if mass.any())
+    shares = sum((np.cumsum(mass) - mass / 2) / mass.sum() for mass in table[1:] if mass.any())
     starts = np.unique(np.floor(shares * _BINS), return_index=True)[1]
     middles = (starts + np.r_[starts[1:], table.shape[1]] - 1) // 2
     return np.vstack([table[0, middles], np.add.reduceat(table[1:], starts, axis=1)])

@@ -87,6 +87,7 @@ _TYPES = {
     "_xgboost.units": "xgboost.Units",
     "_xgboost.matrix": "xgboost.Encoding",
     "_xgboost.model": "XGBoost",
+    "_vtreat.overlap": "vtreat.Histogram vtreat.RowSummary",
     "_vtreat.plan": "TreatmentPlan",
     "_vtreat.treatments": "vtreat.Coding vtreat.Treatment",
     "_store.stand_ins": "LeftOut Answer",

@@ -91,7 +91,7 @@ def _experiment(
     collar = options.pop("doCollar", False)
     frame = as_frame(dframe, "dframe")
     plan, crossed = design_treatments(kind, frame, varlist, outcome, target, **options)
-    values = np.array(list(derived(plan.treatments, Columns(frame, plan.schema))))
+    values = np.array(list(derived(plan.treatments, Columns(frame, plan.schema, plan.clocks))))
     learned_from = read_weights(options.get("weights"), frame) > 0
     for row, treatment in zip(values, plan.treatments, strict=True):
         if treatment.code in LEARNED_BY_LEVEL:

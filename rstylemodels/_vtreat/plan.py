@@ -13,14 +13,23 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, did_you_mean, flag, number, warn
 from rstylemodels._base.memory import require_memory
-from rstylemodels._base.model import expect
-from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._base.model import copied_field, expect
+from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
+from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns
-from rstylemodels._formula.values import Factor, Value, to_factor, to_vector
+from rstylemodels._formula.values import Factor, Value, is_missing, to_factor, to_vector
 from rstylemodels._report.blocks import Block
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, Report, summary_digits
 from rstylemodels._report.tables import frame_table
+from rstylemodels._vtreat.overlap import RowSummary
 from rstylemodels._vtreat.treatments import CODES, IMPACT_CODES, Treatment
+
+_OWN_ROWS = (
+    "these include most of the rows that the impact codes were learned on, so a model trained on "
+    "them would overfit. Train on the crossFrame of mkCrossFrameCExperiment or "
+    "mkCrossFrameNExperiment."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,10 +37,12 @@ class TreatmentPlan(Printable):
     treatments: tuple[Treatment, ...]
     schema: Mapping[str, Value]
     outcomename: str | None
-    scoreFrame: pd.DataFrame
+    scoreFrame: pd.DataFrame = copied_field(wrap=ResultTable)
     scaling: FloatArray  # for each treatment: its mean, its slope, and the ends of its collar
     row_count: int
-    fingerprint: int
+    fingerprint: int  # of the rows, in a plan that was saved without `learned_on`
+    learned_on: RowSummary | None = None
+    clocks: Mapping[str, Clock] | None = None  # of the columns that are times
 
     def blocks(self) -> list[Block]:
         return [
@@ -66,7 +77,9 @@ def derived(treatments: Sequence[Treatment], columns: Any) -> Iterator[FloatArra
 
 
 def as_names(given: Any) -> list[str]:
-    return [given] if isinstance(given, str) else list(map(str, given))
+    if isinstance(given, str):
+        return [given]
+    return list(map(str, as_series(given, "a list of names") if dimensions(given) else given))
 
 
 def read_codes(given: Any) -> tuple[str, ...]:
@@ -87,11 +100,16 @@ def prepare(
     doCollar: bool = False,
     varRestriction: Any = None,
     codeRestriction: Any = None,
+    check_for_duplicate_frames: bool = True,
+    parallelCluster: Any = None,
+    use_parallel: bool = True,
 ) -> pd.DataFrame:
     """The rows of `dframe` as numbers with nothing missing, followed by the outcome if it is there.
 
     `pruneSig` keeps the variables at least that significant. `scale` puts each in the outcome's
-    units, and `doCollar` holds each within its training range.
+    units, and `doCollar` holds each within its training range. Impact codes are refused for the rows
+    that they were learned on, unless `check_for_duplicate_frames` is False. `parallelCluster` and
+    `use_parallel` are accepted, and change nothing.
 
     >>> plan = designTreatmentsZ(pd.DataFrame({"x": [1, None, 3]}), ["x"], verbose=False)
     >>> prepare(plan, pd.DataFrame({"x": [None, 5]}))
@@ -102,23 +120,32 @@ def prepare(
     plan = expect(treatmentplan, TreatmentPlan, "prepare", "designTreatmentsZ")
     frame = as_frame(dframe, "dframe")
     chosen = _chosen(plan, pruneSig, varRestriction, codeRestriction)
-    columns = Columns(frame, plan.schema)
+    columns = Columns(frame, plan.schema, plan.clocks)
     treatments = [plan.treatments[k] for k in chosen]
-    if (
-        len(frame) == plan.row_count
-        and any(treatment.code in IMPACT_CODES for treatment in treatments)
-        and plan.schema.keys() <= columns.keys.keys()
-        and fingerprint(columns, list(plan.schema)) == plan.fingerprint
-    ):
-        warn(
-            "these are the rows that the impact codes were learned on, so a model trained on them will "
-            "overfit. Train on the crossFrame of mkCrossFrameCExperiment or mkCrossFrameNExperiment."
-        )
+    has_impacts = any(treatment.code in IMPACT_CODES for treatment in treatments)
+    if flag("check_for_duplicate_frames", check_for_duplicate_frames) and has_impacts:
+        _require_new_rows(plan, frame, columns)
     require_memory(len(chosen) * len(frame), f"a frame of {len(chosen):,} treated columns")
     values = np.empty((len(chosen), len(frame)))
     for out, column in zip(values, derived(treatments, columns), strict=True):
         out[:] = column
     return finished(plan, chosen, values, frame, scale, doCollar)
+
+
+def _require_new_rows(plan: TreatmentPlan, frame: pd.DataFrame, columns: Columns) -> None:
+    present = [name for name in plan.schema if name in columns.keys]
+    if (learned_on := plan.learned_on) is None:
+        is_alike = len(frame) == plan.row_count and len(present) == len(plan.schema)
+        if is_alike and fingerprint(columns, present) == plan.fingerprint:
+            warn(_OWN_ROWS)
+    elif learned_on.could_be(len(frame)):
+        source, name = Columns(frame), str(plan.outcomename)
+        outcome = source[name] if name in source and not is_missing(source[name]).all() else None
+        if learned_on.is_mostly_in({name: columns[name] for name in present}, outcome):
+            raise ValueError(
+                f"{_OWN_ROWS} If they are new rows, or only for a look, give "
+                "check_for_duplicate_frames=False."
+            )
 
 
 def finished(
@@ -141,7 +168,7 @@ def finished(
         values.T, frame.index, [plan.treatments[k].name for k in chosen], copy=False
     )
     if plan.outcomename in frame.columns:
-        table[plan.outcomename] = frame[plan.outcomename].array
+        table[plan.outcomename] = frame[plan.outcomename].array.copy()
     return table
 
 

@@ -10,21 +10,18 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.call import r_function
+from rstylemodels._base.collation import collation_key
 from rstylemodels._base.errors import counted, flag, listing, number, whole_number
 from rstylemodels._base.folds import stratified_folds
 from rstylemodels._base.tables import Data, as_frame, one_per_row
 from rstylemodels._base.threads import parallel_map
 from rstylemodels._fit.regression import counting_rows
-from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.columns import Columns, read_series
 from rstylemodels._formula.misread import vet_numbers_as_text
 from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to_factor, to_vector
-from rstylemodels._vtreat.plan import (
-    TreatmentPlan,
-    as_names,
-    derived,
-    fingerprint,
-    read_codes,
-)
+from rstylemodels._report.console import printable
+from rstylemodels._vtreat.overlap import RowSummary
+from rstylemodels._vtreat.plan import TreatmentPlan, as_names, derived, read_codes
 from rstylemodels._vtreat.scoring import linear_score, logistic_score
 from rstylemodels._vtreat.treatments import IMPACT_CODES, Rules, Treatment, learn
 
@@ -49,6 +46,8 @@ def design_treatments(
     ncross: int = 3,
     catScaling: bool = True,
     verbose: bool = False,
+    parallelCluster: Any = None,
+    use_parallel: bool = True,
 ) -> tuple[TreatmentPlan, dict[str, FloatArray]]:
     """A plan, and its per-level columns as they come out when each row is held out."""
     frame = as_frame(dframe, "dframe")
@@ -59,17 +58,26 @@ def design_treatments(
     source, mass = Columns(frame), read_weights(weights, frame)
     rows = counting_rows(mass)
     columns = {name: source[name][rows] for name in as_names(varlist) if name != outcomename}
-    y = _outcome(kind, source, outcomename, outcometarget)[rows]
+    y = _outcome(kind, source, outcomename, outcometarget, rows)
     designer = _Designer(
         rules, y, mass[rows], [] if kind == "Z" else _folds(y, ncross),
         number("collarProb", collarProb, 0, 0.5), flag("catScaling", catScaling),
     )  # fmt: skip
     named, table, crossed = designer.design_all(columns, outcomename, flag("verbose", verbose))
     schema = {name: column[np.arange(0)] for name, column in columns.items()}
-    mark = 0 if kind == "Z" else fingerprint(source, list(columns))
-    return TreatmentPlan(
-        named, schema, outcomename, _score_frame(named, table), table[:, 2:], len(frame), mark
-    ), crossed
+    coded = list(dict.fromkeys(t.source for t in named if t.code in IMPACT_CODES))
+    plan = TreatmentPlan(
+        treatments=named,
+        schema=schema,
+        outcomename=outcomename,
+        scoreFrame=_score_frame(named, table),
+        scaling=table[:, 2:],
+        row_count=len(frame),
+        fingerprint=0,
+        learned_on=RowSummary.of(columns, coded, source[str(outcomename)][rows]) if coded else None,
+        clocks=source.clocks,
+    )
+    return plan, crossed
 
 
 def _folds(y: FloatArray, ncross: int) -> list[tuple[IntArray, IntArray]]:
@@ -83,17 +91,17 @@ def read_weights(given: Any, frame: pd.DataFrame) -> FloatArray:
     weights = (
         np.ones(len(frame))
         if given is None
-        else one_per_row(given, frame.index, "weights").to_numpy(float)
+        else to_vector(read_series(one_per_row(given, frame.index, "weights"), "weights"))
     )
     if not (np.all(np.isfinite(weights) & (weights >= 0)) and weights.any()):
         raise ValueError("there are no usable rows, or a weight is missing or negative.")
     return weights
 
 
-def _outcome(kind: str, source: Columns, name: str | None, target: Any) -> FloatArray:
+def _outcome(kind: str, source: Columns, name: str | None, target: Any, rows: Any) -> FloatArray:
     if name is None:
-        return np.zeros(len(source.data))
-    value = source[name]
+        return np.zeros(len(source.data))[rows]
+    value = source[name][rows]
     if kind == "N" and isinstance(value, Factor):
         raise ValueError(
             f"the outcome {name} is not numeric. For classes, use the functions with C."
@@ -141,7 +149,7 @@ class _Designer:
             found += measured
             crossed |= {f"{name} {code}": values for code, values in held_out.items()}
             if verbose:
-                print(f"designed treatments for {name}")
+                print(printable(f"designed treatments for {name}"))
         if not found:
             raise ValueError(
                 "no usable variable: every column in varlist is constant, or restricted away."
@@ -202,14 +210,25 @@ class _Designer:
 def _uniquely_named(
     treatments: tuple[Treatment, ...], outcome: str | None
 ) -> tuple[Treatment, ...]:
-    taken, named = {outcome}, []
-    for treatment in treatments:
+    """Levels whose names collide are numbered in the order of their text, whatever their dtype."""
+    sources = {
+        source: k
+        for k, source in enumerate(dict.fromkeys(t.source for t in treatments if t.code == "lev"))
+    }
+
+    def precedence(treatment: Treatment) -> tuple[Any, ...]:
+        if treatment.code != "lev":
+            return ()
+        return sources[treatment.source], collation_key(treatment.level)
+
+    taken, names = {outcome}, {}
+    for treatment in sorted(treatments, key=precedence):
         name, repeat = treatment.name, 0
         while name in taken:
             name = f"{treatment.name}_{(repeat := repeat + 1)}"
         taken.add(name)
-        named.append(replace(treatment, name=name))
-    return tuple(named)
+        names[treatment] = name
+    return tuple(replace(treatment, name=names[treatment]) for treatment in treatments)
 
 
 def _score_frame(treatments: tuple[Treatment, ...], measures: FloatArray) -> pd.DataFrame:

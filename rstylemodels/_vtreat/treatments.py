@@ -44,6 +44,13 @@ class Treatment:
     table: FloatArray  # a value for each slot, the slot that is indicated, or the mean that fills holes
     coding: Coding | None = None
 
+    @property
+    def level(self) -> str:
+        """The level that an indicator marks; blank for the missing and the rare."""
+        levels = self.coding.levels if self.coding else ()
+        slot = int(self.table[0])
+        return levels[slot - 1] if 0 < slot <= len(levels) else ""
+
     def apply(self, values: FloatArray | IntArray) -> FloatArray:
         """From a number's values, or a factor's slots."""
         if self.code == "clean":

@@ -17,6 +17,7 @@ from rstylemodels._base.tables import dimensions, one_per_row
 from rstylemodels._formula.selection import positions_of
 from rstylemodels._formula.values import to_factor, to_vector
 from rstylemodels._report.blocks import Block, Heading
+from rstylemodels._report.exporting import ResultTable
 from rstylemodels._report.printable import Printable, Report
 from rstylemodels._xgboost.matrix import DMatrix, as_matrix
 from rstylemodels._xgboost.model import XGBoost, log_blocks
@@ -26,7 +27,7 @@ from rstylemodels._xgboost.training import Schedule, problem_of, run
 
 @dataclass(frozen=True, eq=False, repr=False)
 class XGBoostCV(Plottable, Printable):
-    evaluation_log: pd.DataFrame = copied_field()
+    evaluation_log: pd.DataFrame = copied_field(wrap=ResultTable)
     best_iteration: int | None
     folds: list[pd.Index] = copied_field()
     pred: Any = copied_field()  # out of fold, if asked for

@@ -48,7 +48,7 @@ class XGBoost(Model, Printable):
     params: Mapping[str, Any] = copied_field()
     levels: tuple[str, ...]
     row_count: int
-    evaluation_log: pd.DataFrame | None = copied_field()
+    evaluation_log: pd.DataFrame | None = copied_field(wrap=ResultTable)
     best_iteration: int | None
     units: Units = field(default_factory=Units)
     needs_margin: bool = False

@@ -16,7 +16,7 @@ from rstylemodels._base.errors import counted, flag, listing, whole_number
 from rstylemodels._base.progress import advance, progress
 from rstylemodels._base.threads import parallel_map, thread_count
 from rstylemodels._formula.values import Factor, to_factor, to_vector
-from rstylemodels._report.exporting import ResultTable
+from rstylemodels._report.console import printable
 from rstylemodels._xgboost.library import library, threads_for
 from rstylemodels._xgboost.matrix import DMatrix, require_distinct_integers
 from rstylemodels._xgboost.parameters import constraints
@@ -137,7 +137,7 @@ class Monitor:
                 self.best = done
         stops = done == self.rounds or (self.best is not None and done - self.best == self.patience)
         if self.verbose and (stops or (done - 1) % self.every == 0):
-            print(_line(done, self.names, history[-1]))
+            print(printable(_line(done, self.names, history[-1])))
         return stops
 
     @property
@@ -217,4 +217,4 @@ def _log(names: list[tuple[str, str]], history: Any) -> pd.DataFrame:
     for name, scores in zip(map("_".join, names), np.moveaxis(history, 2, 0), strict=True):
         spread = {f"{name}_mean": scores.mean(axis=1), f"{name}_std": scores.std(axis=1)}
         columns |= spread if history.shape[1] > 1 else {name: scores[:, 0]}
-    return ResultTable(columns, columns["iter"])
+    return pd.DataFrame(columns, columns["iter"])

@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 
 import rstylemodels as rs
 
-pytest.importorskip("xgboost")
+xgboost = pytest.importorskip("xgboost")
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +87,51 @@ def test_refusals_name_the_cause(frame):
     for x in (data[["a"]], da.ones((900, 2))):
         with pytest.raises(TypeError, match="use a formula"):
             rs.xgboost(x, frame.events)
+
+
+@pytest.mark.parametrize(
+    ("response", "objective"),
+    [("y > 0", "binary:logistic"), ("kind", "multi:softprob"), ("kind", "multi:softmax")],
+)
+def test_areas_are_over_all_rows_when_the_classes_lie_apart(frame, response, objective):
+    rows = frame.dropna().eval(f"label = {response}").sort_values("label", ignore_index=True)
+    edges = (0, rows["label"].eq(rows["label"][0]).sum(), len(rows))
+    options = {"nrounds": 3, "max_depth": 2, "weights": "w", "monitor_training": True}
+    options["eval_metric"] = ["aucpr", "auc", "mlogloss" if response == "kind" else "logloss"]
+    there, here = (
+        rs.xgboost("label ~ a + g", data, objective=objective, **options)
+        for data in (split(rows, edges), rows)
+    )
+    assert_frame_equal(there.evaluation_log, here.evaluation_log, rtol=1e-5)
+    np.testing.assert_allclose(
+        there.predict(rows, "response"), here.predict(rows, "response"), atol=1e-5
+    )
+    options |= {"eval_metric": "aucpr", "nrounds": 40, "eval_set": 0.3, "early_stopping_rounds": 2}
+    rs.set_seed(1)
+    stopped = rs.xgboost("label ~ a + g", split(rows, edges), objective=objective, **options)
+    assert stopped.best_iteration == stopped.evaluation_log["eval_aucpr"].idxmax()
+    assert stopped.niter == stopped.best_iteration + 2
+
+
+def test_awkward_units_and_zero_weights_are_as_in_memory(frame):
+    rows = frame.assign(a=2e9 + frame.a * 10, y=1 + frame.y * 1e-8, w=(frame.w - 1) * 1e-7)
+    options = {"nrounds": 4, "max_depth": 2, "weights": "w", "monitor_training": True}
+    options["monotone_constraints"] = {"a": 1}
+    there, here = (rs.xgboost("y ~ a + g", data, **options) for data in (split(rows), rows))
+    assert there.nobs() == here.nobs() == (rows.w[rows.y.notna()] > 0).sum()
+    assert rs.r_squared(rows.y[200:], there.predict(rows[200:])) > 0.4
+    np.testing.assert_allclose(there.predict(rows), here.predict(rows), rtol=0, atol=1e-12)
+    assert_frame_equal(there.evaluation_log, here.evaluation_log, rtol=1e-5, atol=0)
+
+
+def test_an_area_from_binned_scores_is_close_for_a_rare_class():
+    from rstylemodels._distributed.areas import pooled_areas
+
+    rng = np.random.default_rng(0)
+    labels = rng.random(100_000) < 0.01
+    scores = rng.normal(size=len(labels)) + 2 * labels
+    matrix = xgboost.DMatrix(scores[:, None], labels, base_margin=scores)
+    found = pooled_areas(["auc", "aucpr"], scores, matrix)
+    text = xgboost.train({"eval_metric": ["auc", "aucpr"]}, matrix, 0).eval(matrix)
+    expected = [float(cell.partition(":")[2]) for cell in text.split()[1:]]
+    np.testing.assert_allclose([area for _, area in found], expected, atol=1e-4)

@@ -57,8 +57,7 @@ def test_a_noise_factor_fools_naive_coding_but_not_the_cross_frame():
     r.set_seed(1)
     data = pd.DataFrame({"noise": pd.Categorical(r.sample(1000, 3000, True)), "y": r.rnorm(3000)})
     experiment = r.mkCrossFrameNExperiment(data, ["noise"], "y")
-    with pytest.warns(r.ModelWarning, match="crossFrame"):
-        naive = r.prepare(experiment.treatments, data[::-1])
+    naive = r.prepare(experiment.treatments, data[::-1], check_for_duplicate_frames=False)
     assert r.lm("y ~ noise_catN", naive).summary().r_squared > 0.25
     assert r.lm("y ~ noise_catN", experiment.crossFrame).summary().r_squared < 0.005
     assert experiment.treatments.scoreFrame["sig"].min() > 0.01
@@ -95,3 +94,28 @@ def test_mistakes_are_explained(d):
         r.designTreatmentsZ(d, ["x"], minfraction=0.1)
     with pytest.raises(ValueError, match="no column 'x'"):
         r.prepare(r.designTreatmentsZ(d, ["x"]), d[["z"]])
+
+
+@pytest.mark.parametrize("order", [[">= 5", "< 5", "= 5"], ["= 5", "unused", ">= 5", "< 5"]])
+def test_colliding_names_do_not_depend_on_the_order_of_categories(order):
+    text = pd.DataFrame({"g": [">= 5", "< 5", "= 5", ">= 5"]})
+    declared = text.astype(pd.CategoricalDtype(order))
+    found = (r.prepare(r.designTreatmentsZ(rows, ["g"]), text) for rows in (text, declared))
+    pd.testing.assert_frame_equal(*found, check_like=True)
+
+
+def test_rows_of_zero_weight_need_no_outcome(d):
+    padded = pd.concat([d[:9].assign(w=0, y=np.nan, g="other"), d], ignore_index=True)
+    scores = []
+    for rows in (d, padded):
+        r.set_seed(1)
+        plan = r.designTreatmentsN(rows, ["g", "x"], "y", weights=rows["w"], use_parallel=False)
+        del plan.scoreFrame["rsq"]  # only a copy
+        scores.append(plan.scoreFrame)
+    assert "rsq" in scores[0] and scores[0].equals(scores[1])
+
+
+def test_a_zoned_time_is_in_seconds_in_any_zone():
+    times = pd.Series(pd.date_range("1970-01-01", periods=3, freq="min", tz="UTC"))
+    plan = r.designTreatmentsZ({"t": times}, ["t"])
+    assert r.prepare(plan, {"t": times.dt.tz_convert("Asia/Tokyo")})["t"].tolist() == [0, 60, 120]

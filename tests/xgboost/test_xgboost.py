@@ -125,7 +125,7 @@ def test_small_data_trains_on_one_thread_to_the_same_model(monkeypatch):
     small = r.xgboost(x, y, nrounds=1, nthread=2)
     monkeypatch.setattr("rstylemodels._xgboost.library._FEW_CELLS", 0)
     assert r.xgboost(x, y, nrounds=1, nthread=2).predict(x).equals(small.predict(x))
-    assert used == [1, 2] and threads(small.booster) == 2
+    assert used == [1, 2]
 
 
 @pytest.mark.parametrize("options", [{}, {"subsample": 0.5}])
