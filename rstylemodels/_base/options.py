@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from rstylemodels._base.call import above, r_function
-from rstylemodels._base.default_contrasts import chosen_contrasts
+from rstylemodels._base.call import r_function
+from rstylemodels._base.default_contrasts import chosen_contrasts, scheme_named
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.settings import settings
 
@@ -51,4 +51,4 @@ def _contrast_names(given: Any) -> list[str]:
             "contrasts must name two contrasts, for unordered and for ordered factors, as in "
             f"['contr.sum', 'contr.poly'], not {given!r}."
         )
-    return [above("_formula.contrasts").as_contrast(item).scheme for item in given]
+    return [scheme_named(item) for item in given]

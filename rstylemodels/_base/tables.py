@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -179,17 +179,17 @@ def matrix_column(variable: str, column: str) -> str:
     return f"{variable}[, {column}]"
 
 
-def matrix_variables(names: Iterable[str]) -> dict[str, list[str]]:
+def matrix_variables(names: Collection[str]) -> dict[str, list[str]]:
     """The matrix variables among a frame's columns, each with the names of its own columns."""
     found: dict[str, list[str]] = {}
     for name in names:
         if name.endswith("]") and (match := _MATRIX_COLUMN.fullmatch(name)):
             found.setdefault(match[1], []).append(match[2])
-    return found
+    return {name: parts for name, parts in found.items() if name not in names}
 
 
 def _from_columns(given: Mapping[Any, Any], argument: str) -> pd.DataFrame:
-    columns = {}
+    columns: dict[Any, Any] = {}
     for name, column in given.items():
         _refuse_dask(column, title := f"{argument}[{name!r}]")
         columns |= _columns_of(name, column, title) if dimensions(column) > 1 else {name: column}

@@ -233,12 +233,13 @@ def _read_objects(series: pd.Series, name: str) -> Operand:
 
 
 def _read_as_first_saved(series: pd.Series, name: str) -> Value:
-    """For a model from 0.2.0: days by the column's own clock, and every digit of a float32 level."""
+    """For a model from 0.2.0: days by the column's own clock, and every digit of a float32."""
     if isinstance(series.dtype, pd.CategoricalDtype) and narrow_type(series.cat.categories.dtype):
         series = series.cat.rename_categories(series.cat.categories.astype(float))
-    if series.dtype == object and pd.api.types.infer_dtype(series) == "timedelta":
+    kind = pd.api.types.infer_dtype(series) if series.dtype == object else None
+    if kind == "timedelta":
         return text_of(*pd.factorize(series))
-    value = _read(series, name)
+    value = _read(series.astype("Float64") if kind == "floating" else series, name)
     if isinstance(value, Time) and value.clock.zone:
         return read_times(pd.Series(pd.DatetimeIndex(series).tz_localize(None)), name)[0]
     return plain(value)
@@ -250,7 +251,7 @@ def from_python(item: Any, name: str) -> Operand:
         frame = as_frame(item, name)
         return Matrix(frame.to_numpy(float, na_value=np.nan), tuple(map(str, frame.columns)))
     if dimensions(item) == 2:
-        values = np.ma.filled(np.ma.asarray(item, dtype=float), np.nan)
+        values: FloatArray = np.ma.filled(np.ma.asarray(item, dtype=float), np.nan)
         return Matrix(np.asarray(values), tuple(str(j + 1) for j in range(values.shape[1])))
     if isinstance(item, np.ndarray) and not item.ndim:
         item = item[()]

@@ -11,11 +11,9 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.errors import choose
+from rstylemodels._base.default_contrasts import scheme_named
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.values import Matrix
-
-SCHEMES = ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +72,10 @@ def default_scheme(ordered: bool) -> str:
     return "contr.poly" if ordered else "contr.treatment"
 
 
-def scheme_named(name: str) -> str:
-    return choose("a contrast", name if name.startswith("contr") else f"contr.{name}", SCHEMES)
-
-
 def as_contrast(given: Any, levels: tuple[str, ...] = ()) -> Contrast:
     """From a name, one of the ``contr_`` functions, or a matrix with a row for each level."""
     if isinstance(given, str) or callable(given):
-        return Contrast(scheme_named(getattr(given, "__name__", given).replace("_", ".")))
+        return Contrast(scheme_named(given))
     if isinstance(given, Mapping | pd.Series):
         given = by_label("the contrast", given, levels, "level")
     elif isinstance(given, pd.DataFrame) and not _is_numbered(given.index, levels):

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.default_contrasts import default_contrasts
+from rstylemodels._base.default_contrasts import default_contrasts, scheme_named
 from rstylemodels._base.errors import warn
 from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._formula.columns import Columns
-from rstylemodels._formula.contrasts import Contrast, as_contrast, default_scheme, scheme_named
+from rstylemodels._formula.contrasts import Contrast, as_contrast, default_scheme
 from rstylemodels._formula.syntax import Group, Name, Node
 from rstylemodels._formula.values import Factor, Logical, Matrix, to_factor
 

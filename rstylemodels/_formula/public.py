@@ -26,6 +26,7 @@ from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, na_action_name
 from rstylemodels._formula.syntax import quoted
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Logical, Matrix, label_of, to_factor, to_pandas
+from rstylemodels._report.exporting import ResultTable
 
 
 @r_function
@@ -204,7 +205,7 @@ def _contrast_frame(contrast: Contrast, n: int | Sequence[Any]) -> pd.DataFrame:
     if len(levels) < 2:
         raise ValueError("contrasts need two or more levels.")
     coding = contrast.coding(levels)
-    return pd.DataFrame(coding.dense(), list(levels), list(coding.names))
+    return ResultTable(coding.dense(), list(levels), list(coding.names))
 
 
 @r_function

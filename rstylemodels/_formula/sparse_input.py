@@ -9,7 +9,15 @@ import pandas as pd
 from scipy import sparse
 
 from rstylemodels._base.errors import counted
-from rstylemodels._base.tables import Data, as_frame, is_table
+from rstylemodels._base.tables import (
+    Data,
+    as_frame,
+    is_records,
+    is_sparse,
+    is_table,
+    matrix_frame,
+    shape_of,
+)
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
 
@@ -27,12 +35,13 @@ def sparse_training_rows(x: Any, frame: ModelFrame) -> Any:
 
 def sparse_rows(newdata: Data, width: int) -> tuple[Rows, Any]:
     """New rows, sparse or not, for a model that was trained on a sparse matrix."""
-    frame = as_frame(newdata, "newdata") if is_table(newdata) else None
-    x = newdata if frame is None else frame.to_numpy(dtype=float, na_value=np.nan)
-    if len(np.shape(x)) != 2 or np.shape(x)[1] != width:
+    is_labelled = is_table(newdata) or is_records(newdata)
+    x = as_frame(newdata, "newdata") if is_labelled else newdata
+    if (shape := shape_of(x) or ())[1:] != (width,):
         raise ValueError(
-            f"newdata has shape {np.shape(x)}, but the model needs {counted(width, 'column')}."
+            f"newdata has shape {shape}, but the model needs {counted(width, 'column')}."
         )
-    return Rows(pd.RangeIndex(np.shape(x)[0]) if frame is None else frame.index, {}, None), _vetted(
-        x, "newdata"
-    )
+    index = x.index if is_labelled else pd.RangeIndex(shape[0])
+    if not is_sparse(x):
+        x = (x if is_labelled else matrix_frame(x, "newdata")).to_numpy(float, na_value=np.nan)
+    return Rows(index, {}, None), _vetted(x, "newdata")

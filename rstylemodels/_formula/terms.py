@@ -46,15 +46,22 @@ def read_terms(formula: str, columns: pd.Index) -> Terms:
     parsed = parse_formula(formula)
     if "." in parsed.predictors.names():
         taken = set(parsed.response.names() if parsed.response else ())
-        names = list(map(str, items_of(columns)))
-        if matrices := matrix_variables(names):
-            whole = {matrix_column(m, part): m for m, parts in matrices.items() for part in parts}
-            names = list(dict.fromkeys(whole.get(name, name) for name in names))
+        names = _variable_names(columns, set(parsed.names()))
         dot = [Name(name) for name in names if name not in taken]
         if not dot:
             raise FormulaError("the formula has a '.', but the data has no other column.")
         parsed = replace(parsed, predictors=_with_dot(parsed.predictors, dot, bare=True))
     return expand(parsed)
+
+
+def _variable_names(columns: pd.Index, written: set[str]) -> list[str]:
+    """A matrix is one variable, unless the formula names one of its columns."""
+    names = list(map(str, items_of(columns)))
+    whole: dict[str, str] = {}
+    for matrix, labels in matrix_variables(names).items():
+        if written.isdisjoint(parts := [matrix_column(matrix, label) for label in labels]):
+            whole |= dict.fromkeys(parts, matrix)
+    return list(dict.fromkeys(whole.get(name, name) for name in names)) if whole else names
 
 
 def chained(nodes: Sequence[Node], operator: str) -> Node:

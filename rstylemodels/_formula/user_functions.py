@@ -73,7 +73,9 @@ class UserCall:
         for column in self.columns:
             numbers = column.codes if isinstance(column, Factor) else to_numbers(column)
             numbers = np.nan_to_num(numbers.reshape(count, -1)[:, 0])
-            alone |= {numbers.argmin(), numbers.argmax(), is_missing(column).argmax()}
+            alone.update(
+                map(int, (numbers.argmin(), numbers.argmax(), is_missing(column).argmax()))
+            )
         yield from (np.array([row]) for row in sorted(alone))
 
     def _differs(self, rows: IntArray, whole: Operand) -> bool:
@@ -99,12 +101,13 @@ class UserCall:
         """The same for the same rows in the same order, whose values are then those of the fit."""
         digest = hashlib.sha256()
         for column in self.columns:
-            is_factor = isinstance(column, Factor)
-            digest.update(repr(column.labels()).encode() if is_factor else _bytes(column))  # type: ignore[union-attr]
+            digest.update(_bytes(column))
         return digest.hexdigest()
 
 
 def _bytes(column: Operand) -> bytes:
+    if isinstance(column, Factor):
+        return repr(column.labels()).encode()
     return np.nan_to_num(to_numbers(column), nan=np.inf).tobytes()
 
 

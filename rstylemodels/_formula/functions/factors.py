@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.default_contrasts import default_contrasts
+from rstylemodels._base.default_contrasts import SCHEMES, default_contrasts, scheme_named
 from rstylemodels._base.errors import counted, did_you_mean, listing, warn
 from rstylemodels._base.memory import require_memory
 from rstylemodels._base.numbers import format_general
@@ -220,7 +220,7 @@ def _with_contrast(
     factor = to_factor(object)
     scheme: str | Matrix = default_contrasts()[factor.ordered]
     if isinstance(contr, Factor):
-        scheme = contrasts.scheme_named(string(contr, "contr"))
+        scheme = scheme_named(string(contr, "contr"))
     elif contr is not None:
         scheme = contr if isinstance(contr, Matrix) else Matrix(to_vector(contr)[:, None], ("1",))
     if base is not None and scheme != "contr.treatment":
@@ -239,7 +239,7 @@ def _contrast_matrix(scheme: str, n: Value, base: Value | int = 1) -> Matrix:
 
 
 register("contr.treatment")(functools.partial(_contrast_matrix, "contr.treatment"))
-for _scheme in contrasts.SCHEMES[1:]:
+for _scheme in SCHEMES[1:]:
     register(_scheme)(functools.partial(lambda scheme, n: _contrast_matrix(scheme, n), _scheme))
 
 
@@ -286,7 +286,7 @@ def _edges(values: FloatArray, breaks: Operand) -> FloatArray:
         if len(edges) < 2 or not np.all(edges[1:] > edges[:-1]):
             raise ValueError("breaks must be two or more different numbers.")
         return edges
-    count = integer(breaks, "breaks", 2)
+    count = integer(to_vector(breaks), "breaks", 2)
     require_memory(20 * count, "so many intervals")
     present = values[~np.isnan(values)]
     if not len(present) or np.isinf(present).any():
