@@ -42,11 +42,6 @@ from ._fit.links import power as power
 from ._fit.logistic import plogis as plogis
 from ._fit.logistic import qlogis as qlogis
 from ._formula.frame_contrasts import set_contrasts as set_contrasts
-from ._formula.public import contr_helmert as contr_helmert
-from ._formula.public import contr_poly as contr_poly
-from ._formula.public import contr_sum as contr_sum
-from ._formula.public import contr_treatment as contr_treatment
-from ._formula.public import contrasts as contrasts
 from ._formula.public import expand_grid as expand_grid
 from ._formula.public import formula as formula
 from ._formula.public import model_frame as model_frame
@@ -89,6 +84,11 @@ from ._generics import vcov as vcov
 from ._glmnet.cross_validation import cv_glmnet as cv_glmnet
 from ._glmnet.glmnet import glmnet as glmnet
 from ._linear.collinearity import vif as vif
+from ._linear.contrast_tables import contr_helmert as contr_helmert
+from ._linear.contrast_tables import contr_poly as contr_poly
+from ._linear.contrast_tables import contr_sum as contr_sum
+from ._linear.contrast_tables import contr_treatment as contr_treatment
+from ._linear.contrast_tables import contrasts as contrasts
 from ._linear.cv_glm import cv_glm as cv_glm
 from ._linear.glm import glm as glm
 from ._linear.glm import glm_control as glm_control

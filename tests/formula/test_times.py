@@ -102,6 +102,10 @@ def test_levels_print_as_dates():
     assert periods.value_counts().to_dict() == {"2024-03-01": 2, "2024-03-03": 4}
 
 
+def test_a_model_frame_gives_times_back():
+    assert (r.model_frame("y ~ t", {"t": HOURS, "y": Y})["t"] == HOURS).all()
+
+
 def test_a_saved_model_keeps_its_clocks(tmp_path):
     model = r.lm("y ~ t + I(t >= '2024-10-27')", {"t": HOURS, "y": Y**2})
     r.save_model(model, tmp_path / "model.zip", keep_data=False)
