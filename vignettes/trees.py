@@ -132,5 +132,5 @@ images = images.assign(width=np.where(runif(count) < 0.28, np.nan, width), ad=is
 
 banners = rpart("ad ~ .", images[:2500])
 print(banners.variable_importance.head().round(1))
-called = predict(banners, images[2500:], type="class") == "TRUE"
+called = predict(banners, images[2500:], type="class")
 print(f"accuracy on new images: {np.mean(called == images['ad'][2500:]):.3f}")
