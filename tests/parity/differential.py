@@ -36,10 +36,11 @@ def run(r: R, seed: int, numbers: range, plants: bool) -> tuple[pd.DataFrame, ..
             print(f"Case {number}: {case.call}\n{check}: {problem}\n", flush=True)
         if plants and names and not remaining:
             faulty = with_faults(trial, np.random.default_rng([seed, number]))
-            passed = [check for check, wrong in faulty.items() if not explain(wrong)[1]]
+            verdicts = {check: explain(wrong) for check, wrong in faulty.items()}
+            passed = {check: said for check, (said, left) in verdicts.items() if not left}
             faults[case.model].update(planted=len(faulty), passed=len(passed))
-            if passed:
-                print(f"Case {number} ({'; '.join(names)}) passes a fault in {passed}", flush=True)
+            for check, said in passed.items():
+                print(f"Case {number} passes a fault in {check}: {'; '.join(said)}", flush=True)
     return (
         _table(outcomes).reindex(OUTCOMES, fill_value=0),
         _table(reasons).sort_index(),

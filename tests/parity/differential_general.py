@@ -31,7 +31,11 @@ def zero_weights(t: Trial) -> Trial | None:
     if not any(t.case.data.eval(f"~({test})").any() for test in tests):
         return None
     tests += [f"({t.case.arguments['subset'][1:-1]})"] if "subset" in t.case.arguments else []
-    return t.on_rows(arguments=t.given(subset=" & ".join(tests)))
+    after = t.on_rows(arguments=t.given(subset=" & ".join(tests)))
+    if t.case.model != "rpart" and len(after.model.estimates) != len(t.model.estimates):
+        # A level had only such rows. R's first answers list its coefficient, as ours do.
+        return t.settling(after.banked().settled)
+    return after
 
 
 def missing_in_poly(t: Trial) -> Trial | None:
@@ -107,8 +111,9 @@ def huge_offset(t: Trial) -> Trial | None:
 
 
 def _is_perfect(t: Trial) -> bool:
-    y = t.model.response.y
-    return np.abs(y - t.model.mu).max() <= 1e-8 * (np.abs(y).max() or 1)
+    counts = t.model.response.weights > 0
+    y, mu = t.model.response.y[counts], t.model.mu[counts]
+    return np.abs(y - mu).max() <= 1e-8 * (np.abs(y).max() or 1)
 
 
 def _residual_noise(t: Trial) -> float:
@@ -122,17 +127,16 @@ def _residual_noise(t: Trial) -> float:
 
 def perfect_fit(t: Trial) -> Trial | None:
     """An estimated dispersion is then rounding, and so are the tests and the AIC that divide by it."""
-    if not _is_perfect(t) or not t.r.holds(
-        t.case,
-        "max(abs(resid(m, 'response')), na.rm = TRUE) <= 1e-8 * max(abs(fitted(m)), 1e-300, na.rm = TRUE)",
-    ):
+    if not _is_perfect(t) or not t.r.holds(t.case, ".is.perfect(m)"):
         return None
     if not re.search(r"=(binomial|poisson)\(", t.case.call):
         t = _with_our_dispersion(t).cutting(r"AIC: .*|^F-statistic.*")
         t = _without_tests(t) if t.model.df_residual else t
     # Where a mean is on the edge of its range, the iterations stop at a deviance near 1e-9.
-    is_on_edge = "perfect separation" in t.mine[FIT]["warnings"]
-    noise = max(_residual_noise(t), 1e-4 * is_on_edge)
+    is_on_edge = (
+        re.search("binomial|poisson", t.case.call) and np.isin(t.model.response.y, [0, 1]).any()
+    )
+    noise = max(_residual_noise(t), 1e-4 if is_on_edge else 0)
     t = t.forgiving("", lambda n: n.are_below(noise))
     if t.model.df_residual:
         return t
@@ -204,6 +208,19 @@ def zero_change(t: Trial) -> Trial | None:
     return t.cutting(r"^\d+ .*", without_test).forgiving("anova", lambda n: n.are_below(noise))
 
 
+def not_nested(t: Trial) -> Trial | None:
+    """R must find neither model within the other's span. Then only its test is left out."""
+    check, note = 'prints(anova(update(m, ". ~ 1"), m))', r"^Models 1 and 2 are not nested.*\n"
+    if not re.search(note, t.mine[check].get("text", ""), flags=re.M):
+        return None
+    if not t.r.holds(t.case, "!.is.nested(update(m, . ~ 1), m)"):
+        return None
+    untested = r"^(2(?: +\S+){4}) .*(\n---\nSignif.*)?"
+    text = re.sub(untested, r"\1", t.theirs[check].get("text", ""), flags=re.M)
+    t = replace(t, theirs=t.theirs | {check: t.theirs[check] | {"text": text}})
+    return t.cutting(note).forgiving("update", lambda n: False)  # the columns are narrower
+
+
 def row_labels(t: Trial) -> Trial:
     """mgcv may renumber them, and R writes NA where `subset` is missing."""
     lost = {
@@ -231,7 +248,7 @@ def tiny_deviance(t: Trial) -> Trial | None:
     if floor == 0.1 or _is_perfect(t):
         return None
     epsilon = float(1e-8 * (deviance + floor) / (deviance + 0.1))
-    return replace(t, theirs=t.ask(arguments=t.given(epsilon=epsilon))).loosening("prints", 1e-3)
+    return t.restated(arguments=t.given(epsilon=epsilon)).loosening("prints", 1e-3)
 
 
 def runaway_fit(t: Trial) -> Trial | None:
@@ -239,16 +256,17 @@ def runaway_fit(t: Trial) -> Trial | None:
     is_stopped = re.search(NO_VALID_STEP, t.theirs[FIT].get("error", ""))
     if not (is_stopped or _their_deviance(t) > 1.001 * t.model.deviance + 1e-4):
         return None
+    if not t.model.converged:
+        return t.without("") if is_stopped else _at_our_estimates(t)
     after = t.restated(arguments=t.given(start=t.model.estimates.tolist()))
-    if not t.model.converged:  # which we warn of; only the deviance at our estimates can be checked
-        return t.without("") if is_stopped or _deviance_holds(t) else None
     return after.loosening("", 1e-3).cutting(r"iterations: \d+")
 
 
-def _deviance_holds(t: Trial) -> bool:
-    means = ", ".join(map(repr, t.model.mu.tolist()))
-    deviance = f"sum(m$family$dev.resids(m$y, c({means}), m$prior.weights))"
-    return t.r.holds(t.case, f"abs({deviance} / {float(t.model.deviance)!r} - 1) < 1e-6")
+def _at_our_estimates(t: Trial) -> Trial:
+    """We warn that they have not converged, so only what follows directly from them can be checked."""
+    estimates = ", ".join(map(repr, t.model.estimates.tolist()))
+    answers = t.ask(after=f"m <- .with.estimates(m, c({estimates}))")
+    return replace(t, theirs=answers).without("prints|summary|se_fit|AIC")
 
 
 def separation(t: Trial) -> Trial | None:
@@ -261,7 +279,7 @@ def separation(t: Trial) -> Trial | None:
     reach = 1e-2 if "step failure" in t.theirs[FIT]["warnings"] else 1e-4
     t = t.excusing(lambda c: "fitted" in c and _within(t, c, reach))
     t = t.excusing(lambda c: "deviance" in c and _within(t, c, reach * t.model.null_deviance))
-    others = [t.ask(arguments=t.given(control={"epsilon": e})) for e in (1e-5, 1e-7, 1e-10)]
+    others = [t.ask(arguments=t.given(control={"epsilon": e})) for e in (1e-7, 1e-9)]
     return t.loosening("", 1e-4).within_spread(others, 3)
 
 
@@ -298,7 +316,7 @@ def unstable(t: Trial) -> Trial | None:
                 **{name: nudged(data[name], 1) for name in data.filter(list("xzpe"))}
             )
         others.append(t.ask(data=data, arguments=t.given(weights="w")))
-    return t.matching(others).within_spread(others, 10)
+    return t.matching(others).within_spread(others, 3)
 
 
 def _first_roundings(value: float) -> list[float]:

@@ -18,10 +18,34 @@ contr.exact <- function(...) zapsmall(contr.poly(...), 15)
   function(f, scheme) stats::C(factor(f, used[[deparse(sys.call())]]), scheme)
 }
 
+# A glm moved to other estimates, in which 0 stands for an aliased one.
+.with.estimates <- function(m, estimates) {
+  m$coefficients[] <- ifelse(is.na(m$coefficients) & estimates == 0, NA, estimates)
+  m$linear.predictors <- drop(model.matrix(m) %*% estimates) + if (is.null(m$offset)) 0 else m$offset
+  m$fitted.values <- m$family$linkinv(m$linear.predictors)
+  m$deviance <- sum(m$family$dev.resids(m$y, m$fitted.values, m$prior.weights))
+  m
+}
+
 .weights <- function(m) {
   if (!inherits(m, "rpart") && !is.null(m$prior.weights)) return(setNames(m$prior.weights, rownames(m$model)))
   labels <- if (inherits(m, "rpart")) names(m$where) else rownames(m$model)
   setNames(if (is.null(m$call$weights)) rep(1, length(labels)) else d[labels, "w"], labels)
+}
+
+.is.perfect <- function(m) {
+  counts <- .weights(m) > 0
+  y <- if (inherits(m, "glm")) m$y else model.response(m$model)
+  max(abs(y - m$fitted.values)[counts]) <= 1e-8 * if (any(y[counts] != 0)) max(abs(y[counts])) else 1
+}
+
+.unpenalised <- function(m) m$nsdf + sum(sapply(m$smooth, function(s) if (s$fixed) s$df else s$null.space.dim))
+
+# Whether one model's columns span the other's, and the difference of their offsets.
+.is.nested <- function(a, b) {
+  offset <- function(m) if (is.null(m$offset)) 0 else m$offset
+  rank <- function(...) qr(cbind(...)[.weights(b) > 0, , drop = FALSE])$rank
+  rank(model.matrix(a), model.matrix(b), offset(a) - offset(b)) == max(a$rank, b$rank)
 }
 
 # A variable's values in the rows that count.

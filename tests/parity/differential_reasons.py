@@ -47,6 +47,7 @@ REASONS = [
     ("rpart", trees.missed_pure_splits, "R passes over a split with a pure son"),
     ("rpart", trees.pure_nodes, "a pure node's deviance is rounding"),
     ("rpart", trees.zero_means, "a node's mean is zero but for rounding"),
+    ("lm glm", general.not_nested, "models that are not nested get no test"),
     ("lm glm", general.huge_offset, "an offset that dwarfs the response"),
     ("lm glm", general.perfect_fit, "a perfect fit leaves only rounding"),
     ("lm glm", general.zero_residuals, "residuals that are zero but for rounding"),
@@ -71,16 +72,44 @@ REASONS = [
 
 # Our refusals: the message, the reason, and what R must find true of its own fit to the same rows.
 REFUSALS = [
-    (r"has only one class", "a response with one class is refused", "length(unique(m$y[.weights(m) > 0])) == 1"),
-    (r"factor (.*) has new levels? ['\"]?([^'\"]+)", "a level without training rows is refused", "!({2} %in% .counted(m, {1}))"),
+    (
+        r"has only one class",
+        "a response with one class is refused",
+        "length(unique(m$y[.weights(m) > 0])) == 1",
+    ),
+    (
+        r"factor (.*) has new levels? ['\"]?([^'\"]+)",
+        "a level without training rows is refused",
+        "!({2} %in% .counted(m, {1}))",
+    ),
     (r"no usable rows", "no usable rows", "!any(.weights(m) > 0)"),
     (r"Add na.rm", "a summary of missing values is refused", "anyNA(d$p)"),
-    (r"knots must lie within", "knots outside the data are refused", "all(d$z >= 0.25, na.rm = TRUE) || all(d$z <= 0.25, na.rm = TRUE)"),
-    (r"contrasts names '(\w+)'", "contrasts for a factor outside the model are refused", "!({1} %in% names(if (is.list(m)) m$contrasts else attr(m, 'contrasts')))"),
-    (r"needs more rows than", "a gam with no residual degrees of freedom is refused", "sum(.weights(m) > 0) <= m$nsdf + sum(sapply(m$smooth, function(s) if (s$fixed) s$df else s$null.space.dim))"),
-    (r"k is (\d+), but (\S+) has \d+ distinct", "rows of zero weight count for nothing", "length(unique(.counted(m, {2}))) < as.numeric({1})"),
-    (r"infinite", "an infinite value is refused", "any(is.infinite(if (is.list(m)) model.matrix(m) else m))"),
-]  # fmt: skip
+    (
+        r"knots must lie within",
+        "knots outside the data are refused",
+        "all(d$z >= 0.25, na.rm = TRUE) || all(d$z <= 0.25, na.rm = TRUE)",
+    ),
+    (
+        r"contrasts names '(\w+)'",
+        "contrasts for a factor outside the model are refused",
+        "!({1} %in% names(if (is.list(m)) m$contrasts else attr(m, 'contrasts')))",
+    ),
+    (
+        r"needs more rows than",
+        "a gam with no residual degrees of freedom is refused",
+        "sum(.weights(m) > 0) <= .unpenalised(m)",
+    ),
+    (
+        r"k is (\d+), but (\S+) has \d+ distinct",
+        "rows of zero weight count for nothing",
+        "length(unique(.counted(m, {2}))) < as.numeric({1})",
+    ),
+    (
+        r"infinite",
+        "an infinite value is refused",
+        "any(is.infinite(if (is.list(m)) model.matrix(m) else m))",
+    ),
+]
 
 
 def _refusal(trial: Trial, problem: str) -> str | None:

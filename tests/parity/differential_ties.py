@@ -91,9 +91,11 @@ def ties_in_full_tree(t: Trial, data: pd.DataFrame) -> dict[str, list[int]]:
     changes = {"data": data, "arguments": t.given(cp=-1, xval=0), "checks": [SUMMARY]}
     mine = own_answers(replace(t.case, **changes), "options(digits=12)")
     rstylemodels.options(digits=7)
-    theirs = t.ask("options(digits = 12)", **changes)
+    theirs = replace(t, cuts=()).ask("options(digits = 12)", **changes)
     texts = [side.get(SUMMARY, {}).get("text") for side in (mine, theirs)]
-    return ties(*map(read_nodes, texts), partial(_gain, mine[FIT]["model"])) if all(texts) else {}
+    return (
+        ties(*map(read_nodes, texts), partial(split_gain, mine[FIT]["model"])) if all(texts) else {}
+    )
 
 
 def is_within(node: int, tops: list[int]) -> bool:
@@ -136,7 +138,7 @@ def _impurity(target, rows: np.ndarray) -> float:
     return masses @ (1 - shares) if target.split == "gini" else -xlogy(masses, shares).sum()
 
 
-def _gain(model, node: int, rule: str) -> float:
+def split_gain(model, node: int, rule: str) -> float:
     """What a printed rule takes off the impurity of the node's rows, by the textbook formulas."""
     name, cut, sides = re.fullmatch(r"(.*?) (?:< (\S+) to the \w+|splits as (\S+))", rule).groups()
     x = model.features.matrix(model.model_frame)[list(model.features.names).index(name)]

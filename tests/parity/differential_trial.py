@@ -26,6 +26,7 @@ class Trial:
     settled: frozenset[str] = frozenset()  # the checks that have agreed
     before: str = ""  # R code to run around each of its fits
     after: str = ""
+    cuts: tuple[tuple[str, Any], ...] = ()  # made in our text, and so in each of R's
 
     @cached_property
     def problems(self) -> dict[str, str]:
@@ -47,7 +48,10 @@ class Trial:
     def ask(self, before: str = "", after: str = "", **changes) -> Answers:
         """R's answers to a changed case."""
         case = replace(self.case, **changes)
-        return self.r.answers(case, f"{self.before}\n{before}", f"{self.after}\n{after}")
+        answers = self.r.answers(case, f"{self.before}\n{before}", f"{self.after}\n{after}")
+        for pattern, kept in self.cuts:
+            answers = _cut(answers, pattern, kept)
+        return answers
 
     def given(self, **arguments: object) -> dict[str, str]:
         return self.case.arguments | {name: repr(value) for name, value in arguments.items()}
@@ -68,13 +72,12 @@ class Trial:
         """Restated without rows that count for nothing. They leave our answers for each row too."""
         fewer, mine = own_answers(replace(self.case, **changes)), dict(self.mine)
         for check in filter(re.compile(r"(fitted|resid|predict)\(m\)").search, self.problems):
-            if all("columns" in side.get(check, {}) for side in (mine, fewer, self.theirs)):
-                labels = fewer[check]["rownames"]
-                own, theirs = _rows(mine[check], labels), self.theirs[check]
+            if "columns" in mine[check] and "columns" in fewer.get(check, {}):
+                labels, theirs = fewer[check]["rownames"], self.theirs[check]
+                own = _rows(mine[check], labels)
                 # If the fits agree on the rows that count, the other rows have no reason to differ.
-                if theirs["rownames"] != mine[check]["rownames"] or disagreement(
-                    own, _rows(theirs, labels)
-                ):
+                has_same_rows = theirs.get("rownames") == mine[check]["rownames"]
+                if not has_same_rows or disagreement(own, _rows(theirs, labels)):
                     mine[check] = own
         t = replace(self, mine=mine).restated(**changes)
         return t.cutting(r"\n? *\(\d+ observations? deleted.*").cutting(r"^n= ?(\d+)\s*", r"n=\1\n")
@@ -111,18 +114,15 @@ class Trial:
 
     def within_spread(self, others: list[Answers], factor: float, pattern: str = "") -> Trial:
         """Forgives each number `factor` times as much as that number moves among R's answers."""
-        t = self
-        for check, theirs in self.theirs.items():
-            pairs = [paired(a[check], theirs) for a in others if check in a]
-            gaps = [np.nan_to_num(pair.gaps, nan=0, posinf=np.inf) for pair in pairs if pair]
-            if gaps and re.search(pattern, check):
-                reach = factor * np.max(gaps, axis=0)
-                t = t.forgiving(
-                    f"^{re.escape(check)}$",
-                    lambda n, reach=reach: (
-                        np.nan_to_num(n.gaps, nan=np.inf, posinf=np.inf) <= reach + n.slack
-                    ),
-                )
+        t, plain = self, self.ask()
+        for check in filter(re.compile(pattern).search, self.problems):
+            theirs = self.theirs[check]
+            if check not in plain or disagreement(plain[check], theirs):
+                continue  # an earlier reason got a better answer than the one that moves
+            pairs = filter(None, (paired(a[check], theirs) for a in others if check in a))
+            moves = [np.nan_to_num(pair.gaps, nan=0) for pair in pairs]
+            reach = factor * np.max(moves, axis=0) if moves else 0
+            t = t.forgiving(re.escape(check), lambda n, reach=reach: n.gaps - n.slack <= reach)
         return t
 
     def masking(self, checks: list[str], rows: Any) -> Trial:
@@ -154,16 +154,15 @@ class Trial:
 
     def cutting(self, pattern: str, kept: Any = "") -> Trial:
         """With the printed text that matches replaced, as by `re.sub`."""
+        mine, theirs = (_cut(side, pattern, kept) for side in (self.mine, self.theirs))
+        return replace(self, mine=mine, theirs=theirs, cuts=(*self.cuts, (pattern, kept)))
 
-        def cut(answers: Answers) -> Answers:
-            return {
-                check: a | {"text": re.sub(pattern, kept, a["text"], flags=re.M)}
-                if "text" in a
-                else a
-                for check, a in answers.items()
-            }
 
-        return replace(self, mine=cut(self.mine), theirs=cut(self.theirs))
+def _cut(answers: Answers, pattern: str, kept: Any) -> Answers:
+    return {
+        check: a | {"text": re.sub(pattern, kept, a["text"], flags=re.M)} if "text" in a else a
+        for check, a in answers.items()
+    }
 
 
 def _rows(record: Record, labels: list[str]) -> Record:
