@@ -205,7 +205,8 @@ def test_parquet_with_other_categories_in_each_file(whole, tmp_path):
     for i, rows in enumerate((whole[:400], whole[400:])):
         rows.astype({"g": "category"}).to_parquet(tmp_path / f"{i}.parquet")
     data = dd.read_parquet(tmp_path)
-    assert_series_equal(r.lm("y ~ x + g", data).coef(), r.lm("y ~ x + g", data.compute()).coef())
+    expected = r.lm("y ~ x + g", whole.astype({"g": "category"})).coef()
+    assert_series_equal(r.lm("y ~ x + g", data).coef(), expected)
 
 
 @pytest.mark.parametrize(
