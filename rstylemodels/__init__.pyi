@@ -23,7 +23,7 @@ from ._base.variates import rpois as rpois
 from ._datasets import data as data
 from ._documents.modelsummary import modelsummary as modelsummary
 from ._documents.report import report as report
-from ._estimator import as_estimator as as_estimator
+from ._estimator.entry import as_estimator as as_estimator
 from ._fit.extended import Tweedie as Tweedie
 from ._fit.extended import betar as betar
 from ._fit.extended import nb as nb

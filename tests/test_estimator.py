@@ -4,15 +4,19 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import VotingClassifier
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import rstylemodels as r
 
@@ -83,12 +87,12 @@ def test_the_response_may_stay_in_the_frame(d):
     estimator = r.as_estimator(r.lm, "log(x) ~ y + z").fit(d)
     assert estimator.score(d) == pytest.approx(r.summary(estimator.model_).r_squared)
     iris = r.data("iris")
-    assert r.as_estimator(r.rpart, "Species ~ .").fit(iris).score(iris) == 0.96
+    assert r.as_estimator(r.rpart, "Species ~ .", method="class").fit(iris).score(iris) == 0.96
 
 
 def test_a_sparse_matrix(d):
     x = d[["x", "z"]].to_numpy()
-    estimator = r.as_estimator(r.svm, scale=False)
+    estimator = r.as_estimator(r.svm, scale=False, mode="classification")
     dense = clone(estimator).fit(x, d["g"]).predict(x)
     assert_array_equal(
         estimator.fit(sparse.coo_array(x), d["g"]).predict(sparse.csr_array(x)), dense
@@ -100,18 +104,95 @@ def test_mistakes_are_named(d):
         r.as_estimator(r.lm, "log(x) ~ z").fit(d, d["x"])
     with pytest.raises(TypeError, match="'ntrees'.*mean 'ntree'"):
         r.as_estimator(r.randomForest).set_params(ntrees=5).fit(d[["x"]], d["y"])
-    with pytest.raises(ValueError, match=r"fit\(\) first"):
+    with pytest.raises(NotFittedError):
         r.as_estimator(r.lm).predict(d)
     iris = r.data("iris")
-    with pytest.warns(r.ModelWarning, match="mode='classification'"):
-        cross_val_score(r.as_estimator(r.rpart), iris.iloc[:, :4], iris["Species"], cv=3)
+    with pytest.raises(ValueError, match="mode='classification'"):
+        r.as_estimator(r.rpart).fit(iris.iloc[:, :4], iris["Species"])
+    with pytest.raises(ValueError, match="mode='classification'"):
+        r.as_estimator(r.rpart, "Species ~ .").fit(iris)
 
 
-def test_scikit_learn_is_not_required():
+def test_a_column_with_the_responses_name(d):
+    x, target = d[["x", "y"]], 3 * d["y"]
+    for formula in ("~ .", "y ~ x + y"):
+        assert_allclose(r.as_estimator(r.lm, formula).fit(x, target).predict(x), target)
+    with pytest.raises(ValueError, match="column 'y'.*'~ .'"):
+        r.as_estimator(r.lm).fit(x, target)
+    itself = r.as_estimator(r.lm).fit(x, d["y"].to_numpy())
+    assert list(itself.model_.coef().index) == ["(Intercept)", "x"]
+
+
+def test_weights_multiply_the_sample_weights(d):
+    x, sample = d[["x", "z", "w"]], np.arange(len(d)) % 3
+    expected = r.lm("y ~ .", d[["x", "z", "w", "y"]], weights=d["w"] * sample).predict(d)
+    for weights in ("w", d["w"][::-1]):
+        estimator = r.as_estimator(r.lm, weights=weights).fit(x, d["y"], sample_weight=sample)
+        assert_allclose(estimator.predict(x), expected)
+
+
+def test_shares_are_a_regression_and_any_container_serves(d):
+    x, shares = pl.DataFrame({"x": d["x"].to_numpy()}), d["w"] / 4
+    estimator = r.as_estimator(r.glm, family=r.quasibinomial, mode="regression")
+    expected = r.glm("I(w / 4) ~ x", r.quasibinomial, d).fitted()
+    assert_allclose(estimator.fit(x, pl.Series(shares.to_numpy())).predict(x), expected)
+    rows = d[["x", "g"]].to_numpy().tolist()
+    assert_allclose(
+        r.as_estimator(r.lm).fit(rows, d["y"]).predict(rows), r.lm("y ~ x + g", d).fitted()
+    )
+
+
+def test_a_missing_predictor_gives_a_missing_class(d):
+    estimator = r.as_estimator(r.glm, family=r.binomial).fit(d[["z"]], d["won"])
+    assert pd.isna(estimator.predict(pd.DataFrame({"z": [np.nan, 1]}))).tolist() == [True, False]
+
+
+def test_random_state_is_a_seed_of_its_own(d):
+    r.set_seed(5)
+    expected = r.randomForest("y ~ x + z", d, ntree=5).predict(d)
+    r.set_seed(1)
+    estimator = r.as_estimator(r.randomForest, ntree=5, random_state=5).fit(d[["x", "z"]], d["y"])
+    assert_array_equal(estimator.predict(d), expected)
+    assert r.runif(1)[0] == pytest.approx(0.2655087)
+    assert "ntree" in estimator._repr_html_()
+
+
+ANY_MODEL = {"check_dtype_object": "a cell that holds a dict is a ValueError, not a TypeError"}
+TREES = ANY_MODEL | {
+    f"check_sample_weight_equivalence_on_{kind}_data": "node sizes count rows, not weights"
+    for kind in ("dense", "sparse")
+}
+FOREST = TREES | {"check_estimators_pickle": "as in R, missing values are refused by default"}
+FOREST |= {
+    f"check_estimator_sparse_{kind}": "a sparse X is refused" for kind in ("tag", "array", "matrix")
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("function", "options", "exceptions"),
+    [
+        (r.lm, {}, ANY_MODEL),
+        (r.glm, {"family": r.binomial}, ANY_MODEL),
+        (r.rpart, {"xval": 0}, TREES),
+        (r.rpart, {"xval": 0, "method": "class"}, TREES),
+        (r.randomForest, {"ntree": 10}, FOREST),
+        (r.randomForest, {"ntree": 10, "mode": "classification"}, FOREST),
+    ],
+)
+def test_scikit_learns_own_checks(function, options, exceptions):
+    results = check_estimator(
+        r.as_estimator(function, **options), expected_failed_checks=exceptions
+    )
+    assert sum(result["status"] == "passed" for result in results) > 45
+
+
+def test_scikit_learn_is_needed_only_to_make_an_estimator():
     script = """
-import sys
+import sys, pytest
 sys.modules["sklearn"] = None
-from rstylemodels import as_estimator, lm
-assert round(as_estimator(lm).fit([[1], [2], [4]], [2, 4, 8]).predict([[3]])[0]) == 6
+from rstylemodels import *
+with pytest.raises(ImportError, match="needs scikit-learn"):
+    as_estimator(lm)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

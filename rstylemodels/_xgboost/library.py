@@ -42,8 +42,6 @@ def _imported() -> Any:
             f"this needs xgboost {_OLDEST[0]}.{_OLDEST[1]} or later, but {xgboost.__version__} is "
             "installed: pip install --upgrade xgboost"
         )
-    if sys.platform != "win32":
-        os.register_at_fork(after_in_child=functools.partial(_after_fork, _openmp()))
     return xgboost
 
 
@@ -52,11 +50,16 @@ def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _after_fork(openmp: ThreadpoolController) -> None:
+def _after_fork() -> None:
     """A fork copies OpenMP's record of its threads but not the threads, so a team of two would hang."""
     global _is_forked
-    _is_forked = True
-    openmp.limit(limits=1)  # for what the library does unasked, such as unpickling
+    if sys.modules.get("xgboost"):  # unpickling a model starts its threads too
+        _is_forked = True
+        _openmp().limit(limits=1)  # for what the library does unasked
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 @contextmanager

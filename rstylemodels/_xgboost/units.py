@@ -22,12 +22,15 @@ _SCALABLE = ("reg:squarederror", "reg:pseudohubererror")
 _SHIFTABLE = (*_SCALABLE, "reg:absoluteerror", "reg:quantileerror")
 # The power of the response's unit that a parameter or a metric is measured in.
 _PARAMETER_POWERS = {"min_split_loss": 2, "reg_alpha": 1, "max_delta_step": 1}
+# The parameters that are proportional to the weights, with their defaults.
+_PENALTIES = {"min_child_weight": 1, "reg_lambda": 1, "reg_alpha": 0, "min_split_loss": 0}
 _METRIC_POWERS = {"rmse": 1, "mae": 1, "quantile": 1, "mphe": 2}
 
 _COARSE = 2**14  # a size of this many standard deviations leaves 32 bits three digits of the spread
 _LEAST_VARIANCE = 4e-6
 _LEAST_SUM_OF_SQUARES = 5e-3
 _FEWEST_LEAVES = 16
+_LEAST_WEIGHT = 1e-4
 _HUGE = 1e30
 
 
@@ -35,6 +38,7 @@ _HUGE = 1e30
 class Units:
     bins: Mapping[int, Bins] = field(default_factory=dict)  # by the position of the predictor
     weight: float = 1.0  # what the library sees as 1
+    penalty: float = 1.0  # the same, for the parameters that are amounts of weight
     centre: float = 0.0
     scale: float | None = None  # None if the response is as it was given
 
@@ -58,6 +62,8 @@ class Units:
 
     def parameters(self, params: Mapping[str, Any]) -> dict[str, Any]:
         found = dict(params)
+        if self.penalty != 1 and params.get("booster") != "gblinear":
+            found |= {n: float(found.get(n, v)) / self.penalty for n, v in _PENALTIES.items()}
         if self.scale is None:
             return found
         for name in _PARAMETER_POWERS.keys() & found.keys():
@@ -90,7 +96,9 @@ def learn_units(
 ) -> Units:
     """From the rows that count, or a sample of `row_count` such rows. `title` names the response."""
     y, weights = columns["label"], columns["weight"]
-    weight = 1.0 if weights is None else _unit_weight(weights, y, params, row_count)
+    weight, penalty = (
+        (1.0, 1.0) if weights is None else _weight_units(weights, y, params, row_count)
+    )
     weights = np.ones(len(y)) if weights is None else weights / weight
     bins = learn_bins(x)
     if params.get("booster") == "gblinear":
@@ -98,7 +106,7 @@ def learn_units(
         bins = {}
     if params["objective"] not in _SHIFTABLE:
         _require_splittable(y, weights.mean() * row_count, params, title)
-        return Units(bins, weight)
+        return Units(bins, weight, penalty)
     centre, scale = _response_units(y, columns["base_margin"], weights, params, row_count)
     # Only the percentage error is the same in any unit, and only if the origin stays.
     is_unshifted = not centre and columns["base_margin"] is None
@@ -108,13 +116,13 @@ def learn_units(
                 f"{title} is on a scale that xgboost's 32-bit numbers can't hold, so the metric "
                 f"{metric!r} can't be computed. Rescale it, or use 'rmse' or 'mae'."
             )
-    return Units(bins, weight, centre, scale)
+    return Units(bins, weight, penalty, centre, scale)
 
 
-def _unit_weight(
+def _weight_units(
     weights: FloatArray, y: FloatArray, params: Mapping[str, Any], row_count: int
-) -> float:
-    """The mean weight, if all the rows together weigh too little for a tree to grow; otherwise 1."""
+) -> tuple[float, float]:
+    """The unit of the weights, and that of the penalties, which is the same if they suit the weights."""
     mean = float(weights.mean())
     hessian = mean * row_count
     if params["objective"].startswith("multi:"):
@@ -122,9 +130,13 @@ def _unit_weight(
     elif "logi" in params["objective"]:
         share = np.average(y, weights=weights)
         hessian *= share * (1 - share)
-    leaf = max(float(params.get("min_child_weight", 1)), float(params.get("reg_lambda", 1)), 1e-4)
-    is_tiny = mean < 0.25 and hessian < _FEWEST_LEAVES * leaf
-    return mean if is_tiny or mean * row_count > _HUGE else 1.0
+    leaf = max(float(params.get("min_child_weight", 1)), float(params.get("reg_lambda", 1)))
+    if mean < 0.25 and hessian < _FEWEST_LEAVES * leaf:
+        return mean, 1.0
+    if mean < _LEAST_WEIGHT or mean * row_count > _HUGE:
+        unit = float(2 ** np.round(np.log2(mean)))
+        return unit, unit
+    return 1.0, 1.0
 
 
 def _response_units(

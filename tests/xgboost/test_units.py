@@ -98,3 +98,20 @@ def test_what_no_change_of_units_can_mend_is_refused(d):
         r.xgboost("y ~ id", d)
     with pytest.raises(ValueError, match="day has more digits"):
         r.xgboost("y ~ day", d, booster="gblinear")
+
+
+@pytest.mark.parametrize("response", ["y", "factor(won)"])
+@pytest.mark.parametrize("size", [2.0**-30, 2.0**120])
+def test_penalties_in_the_weights_units_keep_their_meaning(d, response, size):
+    usual, sized = (
+        r.xgboost(
+            f"{response} ~ x + z",
+            d,
+            nrounds=4,
+            weights=d["w"] * k,
+            reg_lambda=2 * k,
+            min_child_weight=k,
+        )
+        for k in (1, size)
+    )
+    assert_allclose(sized.predict(d, "raw"), usual.predict(d, "raw"), atol=1e-5)
