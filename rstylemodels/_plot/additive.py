@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,9 @@ from rstylemodels._additive.model import GAM
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag, number, whole_number
+from rstylemodels._formula.clocks import Clock
 from rstylemodels._plot import canvas, surfaces
+from rstylemodels._plot.date_axis import column_clocks, label_dates
 from rstylemodels._plot.scatter import draw_points, jitter, plotting_positions
 
 
@@ -102,10 +104,18 @@ def plot(
         curve, own = curves[term], schemes[i % len(schemes)]
         own = own or int(flag("shade", shade) and isinstance(curve, Curve))
         axes[k] = _draw(axes[k], curve, points.get(term), style, own)
+        _label_dates(axes[k], curve, column_clocks(self.model_frame.blueprint))
         canvas.label(axes[k], xlab, ylab, main)
         if limits[term] is not None:
             axes[k].set_ylim(limits[term])
     return canvas.returned(axes)
+
+
+def _label_dates(ax: Axes, curve: Any, clocks: Mapping[str, Clock]) -> None:
+    if not (isinstance(curve, Effects) or isinstance(curve.x, pd.Categorical)):
+        label_dates(ax.xaxis, clocks.get(curve.xlab))
+    if isinstance(curve, Surface):
+        label_dates(ax.yaxis, clocks.get(curve.ylab))
 
 
 def _draw(ax: Axes, curve: Any, points: FloatArray | None, style: _Style, scheme: int) -> Axes:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axis import Axis
 
+from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.clocks import Clock
 
 
@@ -20,6 +21,11 @@ def placed_on(axis: Axis, clock: Clock | None, numbers: Any) -> Any:
     axis.set_major_locator(locator)
     axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=times.tz))
     return dates.date2num(times.to_pydatetime())
+
+
+def column_clocks(blueprint: Blueprint) -> dict[str, Clock]:
+    """For the columns of the data that hold dates or times. A duration reads well in days."""
+    return {n: clock for n, clock in (blueprint.clocks or {}).items() if clock.kind != "duration"}
 
 
 def label_dates(axis: Axis, clock: Clock | None) -> None:

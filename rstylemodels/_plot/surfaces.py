@@ -19,6 +19,7 @@ from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, listing, number, whole_number
 from rstylemodels._base.model import expect
 from rstylemodels._plot import canvas
+from rstylemodels._plot.date_axis import column_clocks, label_dates
 
 # R's colour schemes, and the nearest of matplotlib's.
 _SCHEMES = {
@@ -165,8 +166,9 @@ def vis_gam(
     >>> vis_gam(gam("Ozone ~ te(Temp, Wind)", data("airquality")), plot_type="contour").get_xlabel()
     'Temp'
     """
+    model, conditions = expect(x, GAM, "vis_gam", "gam"), {} if cond is None else dict(cond)
     surface, levels = prediction_surface(
-        expect(x, GAM, "vis_gam", "gam"), view, {} if cond is None else dict(cond), whole_number("n_grid", n_grid, 2, 1000),
+        model, view, conditions, whole_number("n_grid", n_grid, 2, 1000),
         number("too_far", too_far, 0), choose("type", type, ("link", "response")),
     )  # fmt: skip
     scheme, reach = choose("color", color, list(_SCHEMES)), max(number("se", se), 0)
@@ -197,6 +199,9 @@ def vis_gam(
         contours(panel, surface, surface.fit[0], contour_levels(surface.fit), line)
     else:
         heat_map(panel, surface, surface.fit, colours, line, limits)
+    clocks = column_clocks(model.model_frame.blueprint)
+    label_dates(panel.xaxis, clocks.get(surface.xlab))
+    label_dates(panel.yaxis, clocks.get(surface.ylab))
     for axis, names in zip((panel.xaxis, panel.yaxis), levels, strict=True):
         if names:
             axis.set_ticks(range(len(names)), names, parse_math=False)

@@ -19,6 +19,7 @@ from rstylemodels._fit.regression import chosen_terms
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 from rstylemodels._linear.base import LinearModel
 from rstylemodels._plot import canvas
+from rstylemodels._plot.date_axis import column_clocks, label_dates
 from rstylemodels._plot.lowess import lowess
 from rstylemodels._plot.scatter import draw_points, jitter
 from rstylemodels._report.exporting import ResultTable
@@ -107,6 +108,8 @@ def termplot(
             panel.plot(*curve, "--", color=colours["col_smth"], linewidth=1)
         if rug:
             _draw_rug(panel, effect)
+        if not isinstance(effect.x, Factor):
+            label_dates(panel.xaxis, column_clocks(fit.model_frame.blueprint).get(effect.predictor))
         canvas.label(panel, *title)
     _set_limits(axes, limits)
     return canvas.returned(axes)
