@@ -17,7 +17,6 @@ from rstylemodels._base.errors import choose, number, whole_number
 from rstylemodels._base.model import expect
 from rstylemodels._plot import canvas
 from rstylemodels._plot.scatter import draw_points, plotting_positions
-from rstylemodels._report.console import printable
 from rstylemodels._report.printable import Report
 
 
@@ -61,7 +60,7 @@ def gam_check(
     canvas.label(histogram, "Residuals", "Frequency", "Histogram of residuals")
     draw_points(by_fit, model.mu[rows], model.response.y[rows], "black")
     canvas.label(by_fit, "Fitted Values", "Response", "Response vs. Fitted Values")
-    print(printable(text))
+    print(text)
 
 
 def _draw_quantiles(
