@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rstylemodels._additive.model import GAM
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GAMSummary(Printable):
     family: Family
     formula: str

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from rstylemodels._linear.lm import LM
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class _Summary(Printable):
     call: Call
     coefficients: pd.DataFrame = copied_field(wrap=ResultTable)
@@ -86,13 +86,13 @@ def _common(model: LinearModel, dispersion: float, df: float, correlation: bool)
     aliased[model.solution.kept] = False
     covariance = model.unscaled_covariance()
     return _Summary(
-        Call(model.call.function, dict(model.call.arguments)),
-        model.coefficient_tests(dispersion, df),
-        ResultVector(aliased, name_index(model.coefficient_names), copy=False),
-        (model.rank, model.df_residual, model.plan.width),
-        covariance,
-        _correlations(covariance) if correlation else None,
-        model.model_frame.dropped_count,
+        call=Call(model.call.function, dict(model.call.arguments)),
+        coefficients=model.coefficient_tests(dispersion, df),
+        aliased=ResultVector(aliased, name_index(model.coefficient_names), copy=False),
+        df=(model.rank, model.df_residual, model.plan.width),
+        cov_unscaled=covariance,
+        correlation=_correlations(covariance) if correlation else None,
+        dropped_count=model.model_frame.dropped_count,
     )
 
 
