@@ -129,13 +129,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if is_new:
             check_is_fitted(self)
         else:
-            vars(self).pop("model_", None)
+            self.__dict__.pop("model_", None)
             self._keeps_sparse = is_sparse(X) and takes_sparse(self.function, self.formula)
         if is_table(X) and not is_sparse(X):  # one kind of sparse matrix is a dict
             frame = as_frame(X, "X")
             if not is_new:
                 self._names = list(map(str, frame.columns))
-                validate_data(self, frame, skip_check_array=True)
+                validate_data(self, frame.iloc[:0].rename(columns=str), skip_check_array=True)
             return frame
         matrix = _matrix(X, self)
         if not is_new:

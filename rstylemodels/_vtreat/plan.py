@@ -37,10 +37,10 @@ class TreatmentPlan(Printable):
     treatments: tuple[Treatment, ...]
     schema: Mapping[str, Value]
     outcomename: str | None
-    scoreFrame: pd.DataFrame = copied_field(wrap=ResultTable)
     scaling: FloatArray  # for each treatment: its mean, its slope, and the ends of its collar
     row_count: int
     fingerprint: int  # of the rows, in a plan that was saved without `learned_on`
+    scoreFrame: pd.DataFrame = copied_field(wrap=ResultTable)
     learned_on: RowSummary | None = None
     clocks: Mapping[str, Clock] | None = None  # of the columns that are times
 

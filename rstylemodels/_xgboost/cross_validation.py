@@ -27,8 +27,8 @@ from rstylemodels._xgboost.training import Schedule, problem_of, run
 
 @dataclass(frozen=True, eq=False, repr=False)
 class XGBoostCV(Plottable, Printable):
-    evaluation_log: pd.DataFrame = copied_field(wrap=ResultTable)
     best_iteration: int | None
+    evaluation_log: pd.DataFrame = copied_field(wrap=ResultTable)
     folds: list[pd.Index] = copied_field()
     pred: Any = copied_field()  # out of fold, if asked for
     params: Mapping[str, Any] = copied_field()
@@ -98,7 +98,7 @@ def xgb_cv(
         values = np.full((len(everyone), *found.shape[1:]), np.nan)
         values[np.concatenate(held)] = found
         predictions = models[0].labelled(matrix.rows, values, "response")
-    return XGBoostCV(log, best, [matrix.rows.index[rows] for rows in held], predictions, settings)
+    return XGBoostCV(best, log, [matrix.rows.index[rows] for rows in held], predictions, settings)
 
 
 def _folds(

@@ -238,7 +238,10 @@ def xgb_DMatrix(
 def _read(data: Any, label: Any, weight: Any, base_margin: Any) -> DMatrix:
     if is_dask(data):
         raise TypeError("to train on a Dask frame, use a formula: xgboost('y ~ .', data).")
-    labelled = next(filter(has_labels, (label, weight, base_margin)), None)
+    if dimensions(label) == 2 and np.shape(label)[1] == 1:
+        table = with_response(label, None)[1]
+        label = table.iloc[:, 0] if has_labels(label) else table.iloc[:, 0].array
+    labelled: Any = next(filter(has_labels, (label, weight, base_margin)), None)
     takes_labels = labelled is not None and not has_labels(data)
     if is_table(data) or is_records(data) or dimensions(data) == 1:
         table = with_response(data, None)[1]

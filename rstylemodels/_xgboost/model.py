@@ -45,11 +45,11 @@ def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
 class XGBoost(Model, Printable):
     encoding: Encoding
     booster: Any
-    params: Mapping[str, Any] = copied_field()
     levels: tuple[str, ...]
     row_count: int
-    evaluation_log: pd.DataFrame | None = copied_field(wrap=ResultTable)
     best_iteration: int | None
+    params: Mapping[str, Any] = copied_field()
+    evaluation_log: pd.DataFrame | None = copied_field(wrap=ResultTable)
     units: Units = field(default_factory=Units)
     needs_margin: bool = False
     label_blueprint: Blueprint | None = None

@@ -156,7 +156,8 @@ def _response_units(
         variance = spread**2 * weights.mean()
         total = variance * row_count
     is_out_of_range = variance < _LEAST_VARIANCE or not _LEAST_SUM_OF_SQUARES < total < _HUGE
-    if is_out_of_range and params["objective"] in _SCALABLE:
+    has_splits = params.get("booster") != "gblinear"
+    if is_out_of_range and has_splits and params["objective"] in _SCALABLE:
         return centre, float(2 ** np.round(np.log2(spread / 16)))  # a power of 2 rounds nothing
     is_coarse = np.average(np.abs(y), weights=weights) > _COARSE * spread
     return centre, 1.0 if is_coarse else None

@@ -88,6 +88,15 @@ def test_tiny_weights_count_relative_to_their_mean(d, response, size):
     assert_allclose(tiny.predict(d, "raw"), usual.predict(d, "raw"), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*gblinear.*deprecated")
+def test_a_linear_boosters_slopes_are_in_the_responses_units(d):
+    usual, tiny = (
+        r.tidy(r.xgboost(d[["z"]], d[["y"]] * unit, booster="gblinear", nrounds=9))["estimate"]
+        for unit in (1, 1e-7)
+    )
+    assert_allclose(tiny, usual * 1e-7, rtol=1e-4)
+
+
 def test_what_no_change_of_units_can_mend_is_refused(d):
     d = d.assign(rate=d["x"] * 1e-6, id=2**60 + np.arange(len(d)), day=20240301 + d["w"])
     with pytest.raises(ValueError, match="rate is too small for 'count:poisson'"):
