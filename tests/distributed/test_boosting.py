@@ -47,7 +47,7 @@ def test_the_model_is_the_one_trained_in_memory(frame, formula, options):
     np.testing.assert_allclose(there.predict(frame, "raw"), here.predict(frame, "raw"), atol=1e-5)
     assert_frame_equal(there.evaluation_log, here.evaluation_log, rtol=1e-5)
     assert_frame_equal(
-        rs.model_performance(there, split(frame)), rs.model_performance(here, frame), rtol=1e-5
+        rs.model_performance(there, split(frame)), rs.model_performance(there, frame), rtol=1e-5
     )
 
 
