@@ -10,6 +10,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from specimens import SPECIMENS, fitted, predictions, rows, summary_of
@@ -66,7 +67,7 @@ def check_tables(model):
     assert r.glance(model)["nobs"].tolist() == [ROW_COUNT]
     assert r.augment(model).index.equals(TRAIN.index)
     augmented = r.augment(model, newdata=NEW)
-    assert_frame_equal(augmented[NEW.columns], NEW)
+    assert_frame_equal(pd.DataFrame(augmented)[NEW.columns], NEW)
     expected = model.predict(NEW) if hasattr(model, "vcov") else model.best_guess(NEW)
     assert augmented[".fitted"].tolist() == expected.tolist()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any, NoReturn
+from rstylemodels._base.call import owned
 
 NEEDS_ROWS = (
     "this needs the training rows, but the model was saved with keep_data=False. Give it new data, "
@@ -45,4 +46,4 @@ class Answer:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if args or kwargs:
             raise LeftOutError(NEEDS_ROWS)
-        return self.value
+        return owned(self.value)

@@ -28,11 +28,11 @@ def test_an_old_file_predicts_and_prints_as_it_did(path):
     assert now == then
 
 
-def test_fields_change_only_with_a_new_version():
+def test_a_saved_class_only_gains_fields_that_have_defaults():
     frozen = read(VERSIONS / str(types.VERSION) / "answers.json")
-    changed = [name for name, fields in frozen["layout"].items() if layout().get(name) != fields]
-    assert not changed, "raise VERSION in _store/types.py, add a migration, and run freeze.py"
-    assert layout().keys() == frozen["layout"].keys(), "run tests/store/freeze.py"
+    for name, fields in frozen["layout"].items():
+        optional = types.defaults(types.class_named(name))
+        assert set(layout()[name]) == {*fields, *optional}, name
     assert EVERYTHING.keys() <= frozen["models"].keys(), "run tests/store/freeze.py"
     assert sorted(types.MIGRATIONS) == list(range(1, types.VERSION))
     assert {int(path.parent.name) for path in FILES} == set(range(1, types.VERSION + 1))
