@@ -129,10 +129,13 @@ def _has_no_minimum(t: Trial) -> bool:
 
 
 def no_minimum(t: Trial) -> Trial | None:
-    """We warn that the fit is arbitrary. Our score must still be as low as mgcv's."""
-    best = _score(t.theirs)
-    is_as_low = not _score(t.mine) > best + 1e-3 * abs(best)
-    return t.without("") if _has_no_minimum(t) and is_as_low else None
+    """We warn of this. What R then moves when the smoothness changes a little may differ."""
+    if not _has_no_minimum(t) or not len(t.model.sp):
+        return None
+    t = t.restated(arguments=t.given(sp=t.model.sp.tolist()))
+    others = [t.ask(arguments=t.given(sp=(t.model.sp * f).tolist())) for f in (0.99, 1.01)]
+    others += [t.ask(arguments=t.given(control={"epsilon": e})) for e in (1e-5, 1e-13)]
+    return t.matching(others).within_spread(others, 3)
 
 
 def _aliased_labels(model) -> list[str]:
@@ -184,13 +187,3 @@ def far_tail(t: Trial) -> Trial:
     return t.cutting(
         r"^((?:s|te)\(.*?) +(< ?2e-16|\S+e-0[6-9]|1[.\d]*e-05|\S+e-[1-9]\d)( \*+)?$", r"\1"
     )
-
-
-def runaway_null_model(t: Trial) -> Trial | None:
-    """Beside an offset the null model is itself fitted, so the lower deviance is the right one."""
-    if t.model.model_frame.offset is None:
-        return None
-    answer = t.ask(checks=[check := "check(m.null_deviance)"]).get(check, {})
-    if "columns" not in answer or as_array(answer).item() < 1.001 * t.model.null_deviance:
-        return None
-    return t.cutting(r"Deviance explained = .*")

@@ -127,7 +127,7 @@ def _residual_noise(t: Trial) -> float:
 
 def perfect_fit(t: Trial) -> Trial | None:
     """An estimated dispersion is then rounding, and so are the tests and the AIC that divide by it."""
-    if not _is_perfect(t) or not t.r.holds(t.case, ".is.perfect(m)"):
+    if not _is_perfect(t) or not t.holds(".is.perfect(m)"):
         return None
     if not re.search(r"=(binomial|poisson)\(", t.case.call):
         t = _with_our_dispersion(t).cutting(r"AIC: .*|^F-statistic.*")
@@ -213,7 +213,7 @@ def not_nested(t: Trial) -> Trial | None:
     check, note = 'prints(anova(update(m, ". ~ 1"), m))', r"^Models 1 and 2 are not nested.*\n"
     if not re.search(note, t.mine[check].get("text", ""), flags=re.M):
         return None
-    if not t.r.holds(t.case, "!.is.nested(update(m, . ~ 1), m)"):
+    if not t.holds("!.is.nested(update(m, . ~ 1), m)"):
         return None
     untested = r"^(2(?: +\S+){4}) .*(\n---\nSignif.*)?"
     text = re.sub(untested, r"\1", t.theirs[check].get("text", ""), flags=re.M)
@@ -258,8 +258,24 @@ def runaway_fit(t: Trial) -> Trial | None:
         return None
     if not t.model.converged:
         return t.without("") if is_stopped else _at_our_estimates(t)
+    t = t.cutting(r"iterations: \d+")
+    t = replace(t, after=f"{t.after}\nm$call$start <- m$call$maxit <- NULL; m$control$maxit <- 25")
     after = t.restated(arguments=t.given(start=t.model.estimates.tolist()))
-    return after.loosening("", 1e-3).cutting(r"iterations: \d+")
+    if not np.isclose(_their_deviance(after), t.model.deviance, rtol=1e-4):
+        # Whole steps can run off even from the minimum, but the first of them is then tiny.
+        after = t.restated(arguments=t.given(start=t.model.estimates.tolist(), maxit=1))
+    after = after.loosening("", 1e-3)
+    return after.forgiving(r"coef\(summary", lambda n: n.are_below(1e-20))  # p-values
+
+
+def runaway_null_model(t: Trial) -> Trial | None:
+    """Beside an offset the null model is itself fitted, and R must find a lower deviance for it."""
+    if t.model.model_frame.offset is None:
+        return None
+    is_higher = (
+        "attr(m$pterms %||% m$terms, 'intercept') && m$null.deviance > 1.001 * .null.deviance(m)"
+    )
+    return t.amending(after="m$null.deviance <- .null.deviance(m)") if t.holds(is_higher) else None
 
 
 def _at_our_estimates(t: Trial) -> Trial:
@@ -280,7 +296,13 @@ def separation(t: Trial) -> Trial | None:
     t = t.excusing(lambda c: "fitted" in c and _within(t, c, reach))
     t = t.excusing(lambda c: "deviance" in c and _within(t, c, reach * t.model.null_deviance))
     others = [t.ask(arguments=t.given(control={"epsilon": e})) for e in (1e-7, 1e-9)]
-    return t.loosening("", 1e-4).within_spread(others, 3)
+    t = t.loosening("", 1e-4).within_spread(others, 3)
+    if t.case.model != "gam" or t.model.method == "GCV.Cp":
+        return t
+    # A likelihood's score holds the log of the vanishing information, so it has no limit either.
+    score = float(t.model.gcv_ubre)
+    is_lower = f"max(abs(m$linear.predictors)) > 20 && m$gcv.ubre > {score + 1e-5 * abs(score)!r}"
+    return t.without("^(?!.*(fitted|deviance))") if t.holds(is_lower) else t
 
 
 def no_columns(t: Trial) -> Trial | None:

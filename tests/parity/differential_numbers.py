@@ -51,7 +51,8 @@ def paired(mine: Record, theirs: Record) -> Numbers | None:
 def _printed(mine: str, theirs: str, tol: float) -> Numbers | None:
     """Words and numbers pair up apart, since a table wraps elsewhere if its numbers are wider."""
     (own_words, a), (words, b) = _split(mine), _split(theirs)
-    if own_words != words or len(a) != len(b):
+    legends = set(re.findall("Signif.*", f"{mine}\n{theirs}"))
+    if len(legends) > 1 or own_words != words or len(a) != len(b):
         return None
     values = np.array([[n.replace("NA", "nan") for n in side] for side in (a, b)], dtype=float)
     units = np.array([(_last_digit(x) + _last_digit(y)) for x, y in zip(a, b, strict=True)])

@@ -9,7 +9,7 @@ contr.exact <- function(...) zapsmall(contr.poly(...), 15)
     learn <- function(v) attr(do.call(stats::poly, c(list(v[!is.na(v)]), given[!is.variable])), "coefs")
     coefs <- if (sum(is.variable) > 1) lapply(given[is.variable], learn) else learn(x)
   }
-  stats::poly(x, ..., coefs = coefs)
+  structure(stats::poly(x, ..., coefs = coefs), coefs = coefs)
 }
 
 # C, on just the levels that the fit used, so that R has none to drop.
@@ -25,6 +25,12 @@ contr.exact <- function(...) zapsmall(contr.poly(...), 15)
   m$fitted.values <- m$family$linkinv(m$linear.predictors)
   m$deviance <- sum(m$family$dev.resids(m$y, m$fitted.values, m$prior.weights))
   m
+}
+
+# The deviance of the best intercept beside the offset, by a search that can't run off.
+.null.deviance <- function(m) {
+  deviance <- function(b) sum(m$family$dev.resids(m$y, m$family$linkinv(b + m$offset), m$prior.weights))
+  optimize(deviance, m$family$linkfun(weighted.mean(m$y, m$prior.weights)) - rev(range(m$offset)), tol = 1e-10)$objective
 }
 
 .weights <- function(m) {
@@ -59,7 +65,8 @@ contr.exact <- function(...) zapsmall(contr.poly(...), 15)
   if (!m$control$xval) return(m)
   w <- .weights(m); used <- d[names(w), , drop = FALSE]; n <- length(w)
   used[] <- lapply(used, function(v) if (is.character(v)) factor(v) else v)
-  cps <- m$cptable[, "CP"]; typical <- c(10 * cps[1], sqrt(cps[-1] * cps[-length(cps)]))
+  cps <- m$cptable[, "CP"]
+  typical <- pmax(c(10 * cps[1], sqrt(cps[-1] * cps[-length(cps)])), m$control$cp)
   risk <- m$frame$dev[1]
   share <- function(kept) vapply(seq_along(m$parms$prior), function(k) sum(w[kept & m$y == k]), 0) / sum(w)
   worth <- if (m$method == "class") ifelse(share(TRUE) > 0, m$parms$prior / share(TRUE), 0)

@@ -23,6 +23,7 @@ REASONS = [
     ("lm glm gam rpart", general.zero_weights, "rows of zero weight count for nothing"),
     ("glm", general.tiny_deviance, "R's glm stops early in tiny units"),
     ("glm", general.runaway_fit, "R's iterations run off"),
+    ("glm gam", general.runaway_null_model, "R's iterations run off in a smaller model"),
     ("lm glm", general.no_coefficient, "a model with no coefficient predicts the new rows"),
     ("gam", gams.offset_argument, "offset= applies at prediction"),
     ("lm glm", general.dropped_contrasts, "C() keeps its contrasts when levels are dropped"),
@@ -59,7 +60,6 @@ REASONS = [
     ("gam", gams.other_smoothness, "gam's search ends elsewhere, at a score as good as mgcv's"),
     ("glm gam", general.separation, "separation: no estimate exists"),
     ("glm", general.runaway_submodel, "R's iterations run off in a smaller model"),
-    ("gam", gams.runaway_null_model, "R's iterations run off in a smaller model"),
     ("gam", gams.no_minimum, "gam warns that its score has no clear minimum"),
     ("gam", gams.aliased_smooths, "aliased terms of a gam share their effect otherwise"),
     ("gam", gams.wide_gam, "a gam with more coefficients than rows"),
@@ -118,7 +118,7 @@ def _refusal(trial: Trial, problem: str) -> str | None:
     for pattern, name, claim in REFUSALS:
         if found := re.match(f"refused here: .*?{pattern}", problem):
             quoted = map(json.dumps, found.groups())
-            return name if trial.r.holds(trial.case, claim.format(None, *quoted)) else None
+            return name if trial.holds(claim.format(None, *quoted)) else None
     return None
 
 

@@ -9,7 +9,6 @@ import json
 import os
 import subprocess
 import warnings
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -48,12 +47,6 @@ class R:
             text=True,
             env={**os.environ, "LC_ALL": "C.UTF-8"},
         )
-
-    def holds(self, case: Case, claim: str) -> bool:
-        """Whether R finds a claim about its own fit true."""
-        asked = replace(case, checks=["check(holds)"])
-        answer = self.answers(asked, after=f"holds <- {claim}").get("check(holds)", {})
-        return answer.get("columns") == [[True]]
 
     def close(self) -> None:
         self.process.communicate()

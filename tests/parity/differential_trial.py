@@ -53,6 +53,11 @@ class Trial:
             answers = _cut(answers, pattern, kept)
         return answers
 
+    def holds(self, claim: str) -> bool:
+        """Whether R finds a claim about its own fit true."""
+        answers = self.ask(after=f"holds <- {claim}", checks=["check(holds)"])
+        return answers.get("check(holds)", {}).get("columns") == [[True]]
+
     def given(self, **arguments: object) -> dict[str, str]:
         return self.case.arguments | {name: repr(value) for name, value in arguments.items()}
 
@@ -121,7 +126,9 @@ class Trial:
                 continue  # an earlier reason got a better answer than the one that moves
             pairs = filter(None, (paired(a[check], theirs) for a in others if check in a))
             moves = [np.nan_to_num(pair.gaps, nan=0) for pair in pairs]
-            reach = factor * np.max(moves, axis=0) if moves else 0
+            if not moves:
+                continue
+            reach = factor * np.max(moves, axis=0)
             t = t.forgiving(re.escape(check), lambda n, reach=reach: n.gaps - n.slack <= reach)
         return t
 
