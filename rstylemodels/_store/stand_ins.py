@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any, NoReturn
+
 from rstylemodels._base.call import owned
 
 NEEDS_ROWS = (
