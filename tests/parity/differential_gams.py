@@ -163,7 +163,7 @@ def aliased_smooths(t: Trial) -> Trial | None:
         is_arbitrary = np.abs(new / lengths @ unseen).sum(axis=1) > 1e-6
         t = t.masking([c for c in t.problems if "m, new" in c], np.flatnonzero(is_arbitrary))
     labels = "|".join(map(re.escape, _aliased_labels(t.model)))
-    t = t.cutting(rf"^({labels}) +\S*\d.*\n|{LEGEND}|^.*(?=total = )|(?<=REML)( score:| =) +\S+")
+    t = t.cutting(rf"^({labels}) +\S*\d.*\n?|{LEGEND}|^.*(?=total = )|(?<=REML)( score:| =) +\S+")
     return t.without("gcv_ubre") if t.model.method == "REML" else t
 
 

@@ -9,7 +9,7 @@ contr.exact <- function(...) zapsmall(contr.poly(...), 15)
     learn <- function(v) attr(do.call(stats::poly, c(list(v[!is.na(v)]), given[!is.variable])), "coefs")
     coefs <- if (sum(is.variable) > 1) lapply(given[is.variable], learn) else learn(x)
   }
-  structure(stats::poly(x, ..., coefs = coefs), coefs = coefs)
+  structure(stats::poly(x, ..., coefs = coefs), coefs = coefs, class = c("poly", "matrix"))
 }
 
 # C, on just the levels that the fit used, so that R has none to drop.

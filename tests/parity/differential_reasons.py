@@ -12,6 +12,7 @@ import re
 
 import differential_gams as gams
 import differential_general as general
+import differential_rounding as rounding
 import differential_trees as trees
 from differential_sides import FIT, KILLED
 from differential_trial import Trial
@@ -29,8 +30,8 @@ REASONS = [
     ("lm glm", general.dropped_contrasts, "C() keeps its contrasts when levels are dropped"),
     ("lm glm", general.learned_transforms, "transforms use what training learned"),
     ("lm glm", general.missing_but_aliased, "a missing value in an aliased column"),
-    ("model_matrix lm glm gam", general.exact_contrasts, "polynomial contrasts hold exact zeros"),
-    ("model_matrix", general.exact_polynomials, "poly holds exact zeros"),
+    ("model_matrix lm glm gam", rounding.exact_contrasts, "polynomial contrasts hold exact zeros"),
+    ("model_matrix", rounding.exact_polynomials, "poly holds exact zeros"),
     ("model_matrix", general.no_columns, "a matrix with no columns has no values to record"),
     ("rpart", trees.empty_rows, "a tree drops rows with no predictor, weighted or not"),
     ("rpart", trees.absent_classes, "a tree keeps every declared class"),
@@ -38,6 +39,7 @@ REASONS = [
     ("rpart", trees.no_split, "a tree with no split has its xerror"),
     ("rpart", trees.constant_response, "a tree of a constant response has a summary"),
     ("rpart", trees.stranded_rows, "held-out rows that no rule can send are scored as in predict"),
+    ("rpart", trees.longer_cuts, "a cut has the digits that keep each row on its side"),
     ("rpart", trees.tied_classes, "classes that tie"),
     ("rpart", trees.tied_variables, "variables that tie"),
     ("rpart", trees.tied_splits, "splits that tie"),
@@ -49,11 +51,11 @@ REASONS = [
     ("rpart", trees.pure_nodes, "a pure node's deviance is rounding"),
     ("rpart", trees.zero_means, "a node's mean is zero but for rounding"),
     ("lm glm", general.not_nested, "models that are not nested get no test"),
-    ("lm glm", general.huge_offset, "an offset that dwarfs the response"),
-    ("lm glm", general.perfect_fit, "a perfect fit leaves only rounding"),
-    ("lm glm", general.zero_residuals, "residuals that are zero but for rounding"),
-    ("lm glm", general.zero_estimates, "estimates that are zero but for rounding"),
-    ("lm glm", general.zero_change, "terms that explain nothing but rounding"),
+    ("lm glm", rounding.huge_offset, "an offset that dwarfs the response"),
+    ("lm glm", rounding.perfect_fit, "a perfect fit leaves only rounding"),
+    ("lm glm", rounding.zero_residuals, "residuals that are zero but for rounding"),
+    ("lm glm", rounding.zero_estimates, "estimates that are zero but for rounding"),
+    ("lm glm", rounding.zero_change, "terms that explain nothing but rounding"),
     ("lm glm gam rpart", general.row_labels, "results keep their rows' labels"),
     ("gam", gams.units, "gam does not depend on the units"),
     ("gam", gams.symmetric_values, "a thin plate smooth of symmetric values"),
@@ -66,8 +68,8 @@ REASONS = [
     ("gam", gams.shrunk_away, "the test of a smooth shrunk to nothing"),
     ("gam", gams.far_tail, "a smooth's p-value below 2e-5"),
     ("gam", gams.repeated_eigenvalues, "a smooth's test with repeated eigenvalues"),
-    ("glm gam", general.unstable, "R's own answer changes with the last bits of the data"),
-    ("lm glm gam rpart", general.halfway, "a number halfway between two printed ones"),
+    ("glm gam", rounding.unstable, "R's own answer changes with the last bits of the data"),
+    ("lm glm gam rpart", rounding.halfway, "a number halfway between two printed ones"),
 ]  # fmt: skip
 
 # Our refusals: the message, the reason, and what R must find true of its own fit to the same rows.

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from compare import NUMBER
-from differential_general import unstable
+from differential_rounding import unstable
 from differential_sides import Answers, as_array
 from differential_ties import end_nodes, is_within, node_values, ties_in_full_tree
 from differential_trial import Trial
@@ -217,6 +217,18 @@ def missed_pure_splits(t: Trial) -> Trial | None:
     if "weights" in t.case.arguments and "information" in t.case.call:
         return unstable(t)
     return None
+
+
+def longer_cuts(t: Trial) -> Trial | None:
+    """A row must lie between our cut and R's rounding of it."""
+    x = t.model.features.matrix(t.model.model_frame)
+    texts = " ".join(t.mine[check].get("text", "") for check in t.problems)
+    after = t
+    for cut in sorted(set(re.findall(r"(?:< |>=)(-?\d+\.\d+) ", texts))):
+        low, high = sorted([float(cut), float(rounded := f"{float(cut):.7g}")])
+        if low < high and np.any((low <= x) & (x <= high)):
+            after = after.cutting(rf"(< |>=){re.escape(cut)} ", rf"\g<1>{rounded} ")
+    return None if after is t else after.cutting(" +", " ")
 
 
 def pure_nodes(t: Trial) -> Trial | None:

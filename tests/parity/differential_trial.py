@@ -76,13 +76,17 @@ class Trial:
     def on_rows(self, **changes) -> Trial:
         """Restated without rows that count for nothing. They leave our answers for each row too."""
         fewer, mine = own_answers(replace(self.case, **changes)), dict(self.mine)
-        for check in filter(re.compile(r"(fitted|resid|predict)\(m\)").search, self.problems):
+        for check in filter(
+            re.compile(r"(fitted|resid|predict)\(m\)").search, mine.keys() - self.settled
+        ):
             if "columns" in mine[check] and "columns" in fewer.get(check, {}):
-                labels, theirs = fewer[check]["rownames"], self.theirs[check]
+                labels, theirs = fewer[check]["rownames"], self.theirs.get(check, {})
                 own = _rows(mine[check], labels)
-                # If the fits agree on the rows that count, the other rows have no reason to differ.
+                # If the fits agree on the rows that count, the others have no reason to differ,
+                # but in a tree, where R lets them move a cut.
                 has_same_rows = theirs.get("rownames") == mine[check]["rownames"]
-                if not has_same_rows or disagreement(own, _rows(theirs, labels)):
+                is_tree = self.case.model == "rpart"
+                if is_tree or not has_same_rows or disagreement(own, _rows(theirs, labels)):
                     mine[check] = own
         t = replace(self, mine=mine).restated(**changes)
         return t.cutting(r"\n? *\(\d+ observations? deleted.*").cutting(r"^n= ?(\d+)\s*", r"n=\1\n")
