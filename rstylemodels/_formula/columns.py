@@ -85,7 +85,9 @@ class Columns:
     @cached_property
     def matrices(self) -> dict[str, list[str]]:
         """The matrix variables, each with the names of its columns."""
-        return matrix_variables(self.keys if self.schema is None else self.schema)
+        if self.schema is None:
+            return matrix_variables(self.keys)
+        return matrix_variables({n: v for n, v in self.schema.items() if not isinstance(v, Matrix)})
 
     def parts_of(self, name: str) -> list[str]:
         """The columns that hold a matrix variable; none for any other name."""
