@@ -11,7 +11,7 @@ from unittest import mock
 import matplotlib
 import matplotlib.pyplot as plt
 
-from rstylemodels._report.markdown import fenced
+from rstylemodels._render.markdown import fenced
 
 
 def executed(path):

@@ -6,9 +6,9 @@ import textwrap
 from importlib import import_module
 
 import rstylemodels
-from rstylemodels._base.model import Model
+from rstylemodels._core.model import Model
 from rstylemodels._plot.dispatch import _PLOTS
-from rstylemodels._report.markdown import fenced
+from rstylemodels._render.markdown import fenced
 from rstylemodels._store.types import PLACES, class_named
 
 # Each page, with its title and the subpackages whose names it holds.

@@ -1,1 +1,1 @@
-"""What every other layer stands on: calls, errors, options, numbers and threads."""
+"""What every layer needs: array types, errors, settings, and the reader of containers."""

@@ -1,1 +1,1 @@
-"""Fits and predictions on Dask frames. Each pass runs the in-memory code on every partition."""
+"""A Dask frame as a source of rows. Importing any of it loads Dask."""

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from rstylemodels._base.tables import dimensions
-from rstylemodels._base.threads import at_most
 from rstylemodels._distributed.partitions import Sealed, shared
-from rstylemodels._fit.regression import Prediction
+from rstylemodels._models.regression.model import Prediction
+from rstylemodels._runtime.threads import at_most
 
 
 def predictions(model: Any, newdata: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:

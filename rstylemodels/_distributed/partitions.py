@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.errors import overhearing, warn
-from rstylemodels._base.progress import advance
-from rstylemodels._base.threads import at_most, serial_blas
+from rstylemodels._runtime.progress import advance
+from rstylemodels._runtime.threads import at_most, serial_blas
 
 R = TypeVar("R")
 KEY_BITS = 40  # a row's key is its partition's number, and below that its position there

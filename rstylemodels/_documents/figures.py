@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.model import plotting
+from rstylemodels._core.model import plotting
 from rstylemodels._tidy.verbs import augment, method_for, tidy
 from rstylemodels._validate.confusion import confusionMatrix
 from rstylemodels._validate.measures import Outcomes

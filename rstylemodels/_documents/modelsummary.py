@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rstylemodels._base.call import r_function
+from rstylemodels._base.atomic import replacing
 from rstylemodels._base.errors import choose, did_you_mean, flag, listing, whole_number
-from rstylemodels._base.model import Model
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model
 from rstylemodels._documents.page import page
-from rstylemodels._fit.regression import Regression
-from rstylemodels._report.blocks import Block, Heading, Lines, Table
-from rstylemodels._report.exporting import ResultTable
-from rstylemodels._report.printable import Printable
-from rstylemodels._report.text import to_text
-from rstylemodels._store.atomic import replacing
-from rstylemodels._tidy.jacobian import log_jacobian, transformed_variable
+from rstylemodels._models.regression.jacobian import log_jacobian, transformed_variable
+from rstylemodels._models.regression.model import Regression
+from rstylemodels._render.blocks import Block, Heading, Lines, Table
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.printable import Printable
+from rstylemodels._render.text import to_text
 from rstylemodels._tidy.verbs import glance, tidy
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "+"))

@@ -12,14 +12,14 @@ from typing import Any
 
 import pandas as pd
 
-from rstylemodels._base.call import r_function
+from rstylemodels._base.atomic import replacing
 from rstylemodels._base.errors import recording_warnings
-from rstylemodels._base.model import Model, plotting
-from rstylemodels._base.numbers import format_number
 from rstylemodels._base.tables import Data
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model, plotting
 from rstylemodels._documents.figures import Figure, held_out_figures, model_figures
 from rstylemodels._documents.page import page
-from rstylemodels._store.atomic import replacing
+from rstylemodels._r.numbers import format_number
 from rstylemodels._store.stand_ins import LeftOutError
 from rstylemodels._tidy.verbs import glance
 from rstylemodels._validate.performance import judged, model_performance

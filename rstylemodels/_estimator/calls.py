@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.memory import require_memory
 from rstylemodels._base.tables import is_sparse, name_index, one_per_row
 from rstylemodels._estimator.modes import is_factor_call
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Formula, Name, quoted
+from rstylemodels._runtime.memory import require_memory
 
 _SAMPLE_WEIGHT = ".sample_weight"
 

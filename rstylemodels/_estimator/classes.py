@@ -17,7 +17,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from rstylemodels._base.errors import listing
-from rstylemodels._base.stream import Stream, drawing_from
 from rstylemodels._base.tables import (
     as_frame,
     as_series,
@@ -29,6 +28,7 @@ from rstylemodels._base.tables import (
 from rstylemodels._estimator.calls import named, takes_sparse, with_response, with_weights
 from rstylemodels._estimator.modes import declared_mode, is_binary
 from rstylemodels._formula.values import label_of, to_factor, to_vector
+from rstylemodels._r.stream import Stream, drawing_from
 
 _OWN_PARAMETERS = ("function", "formula", "mode", "random_state")
 _ASK_FOR_MODE = (

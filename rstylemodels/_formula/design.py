@@ -13,7 +13,6 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import did_you_mean
-from rstylemodels._base.memory import require_memory
 from rstylemodels._formula.blueprint import Blueprint, Rows, Variable
 from rstylemodels._formula.contrasts import (
     Coding,
@@ -26,6 +25,7 @@ from rstylemodels._formula.evaluate import blaming
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.terms import Term
 from rstylemodels._formula.values import Factor, Matrix, Value, to_factor, to_numbers
+from rstylemodels._runtime.memory import require_memory
 
 INTERCEPT = "(Intercept)"
 

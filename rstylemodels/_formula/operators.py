@@ -9,7 +9,6 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import did_you_mean
-from rstylemodels._base.memory import require_memory
 from rstylemodels._formula.precision import WHOLE_ARITHMETIC, remainders_of, whole_arithmetic
 from rstylemodels._formula.times import clock_among, on_clock, time_sum
 from rstylemodels._formula.values import (
@@ -28,6 +27,7 @@ from rstylemodels._formula.values import (
     to_text,
     to_vector,
 )
+from rstylemodels._runtime.memory import require_memory
 
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}

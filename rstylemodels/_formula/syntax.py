@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from rstylemodels._base.numbers import format_number
+from rstylemodels._r.numbers import format_number
 
 _SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
 RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}

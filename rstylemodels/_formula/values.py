@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
-from rstylemodels._base.collation import collation_key
-from rstylemodels._base.numbers import format_number
 from rstylemodels._formula.clocks import Clock
+from rstylemodels._r.collation import collation_key
+from rstylemodels._r.numbers import format_number
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 

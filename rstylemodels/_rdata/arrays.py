@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.memory import require_memory
 from rstylemodels._rdata.objects import NULL, RObject
 from rstylemodels._rdata.times import Note, posixct
 from rstylemodels._rdata.vectors import value_labels, vector_values
+from rstylemodels._runtime.memory import require_memory
 
 _ROW_NUMBERS = re.compile(r"(?:(?:[1-9][0-9]{0,9}|0)\n)++")
 

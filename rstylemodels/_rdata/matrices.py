@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rstylemodels._base.memory import require_memory
 from rstylemodels._rdata.objects import NULL, RObject
+from rstylemodels._runtime.memory import require_memory
 
 # Three letters give the values (double, logical, none), the structure (general, symmetric,
 # triangular) and the storage (by column, by row, triplets).

@@ -10,9 +10,9 @@ from unicodedata import category
 
 import pandas as pd
 
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import as_series, dimensions
+from rstylemodels._core.call import r_function
 from rstylemodels._formula.syntax import RESERVED
 from rstylemodels._formula.values import label_of
 

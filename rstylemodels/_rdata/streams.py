@@ -13,9 +13,9 @@ from typing import IO, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rstylemodels._base.memory import require_memory
 from rstylemodels._rdata.objects import NA_INTEGER, NA_LOW_BITS
 from rstylemodels._rdata.strings import STRING, Strings, find_run, without_heads
+from rstylemodels._runtime.memory import require_memory
 
 _CHUNK = 1 << 18  # bytes, so that work on one stays in cache
 _FEW_STRINGS = 32  # which are quicker to read one by one

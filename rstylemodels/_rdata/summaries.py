@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import did_you_mean, whole_number
-from rstylemodels._base.numbers import format_numbers, signif, zap_small
 from rstylemodels._base.tables import as_frame, as_series, is_table, matrix_frame
-from rstylemodels._base.threads import parallel_map
+from rstylemodels._core.call import r_function
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import Factor, Logical, to_factor, to_vector
-from rstylemodels._report.blocks import Block, Lines, NamedValues, Table
-from rstylemodels._report.exporting import ResultVector
-from rstylemodels._report.printable import Printable, summary_digits
-from rstylemodels._report.text import padded, width_of
+from rstylemodels._r.numbers import format_numbers, signif, zap_small
+from rstylemodels._render.blocks import Block, Lines, NamedValues, Table
+from rstylemodels._render.exporting import ResultVector
+from rstylemodels._render.printable import Printable, summary_digits
+from rstylemodels._render.text import padded, width_of
+from rstylemodels._runtime.threads import parallel_map
 
 _FIGURES = ("Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max.")
 _MISSING = "NA's"

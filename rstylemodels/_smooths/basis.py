@@ -11,7 +11,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, warn
-from rstylemodels._base.threads import parallel_map, row_blocks
+from rstylemodels._runtime.threads import parallel_map, row_blocks
 from rstylemodels._smooths.points import Points
 from rstylemodels._smooths.spec import MarginSpec
 

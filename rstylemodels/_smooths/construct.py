@@ -13,12 +13,12 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import require_known
-from rstylemodels._base.memory import require_memory
 from rstylemodels._base.tables import as_frame, as_series, dimensions, is_table
-from rstylemodels._base.threads import parallel_map, row_blocks
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.syntax import Name
 from rstylemodels._formula.values import Factor, to_vector
+from rstylemodels._runtime.memory import require_memory
+from rstylemodels._runtime.threads import parallel_map, row_blocks
 from rstylemodels._smooths.basis import orthogonal_to
 from rstylemodels._smooths.margins import (
     RandomMargin,

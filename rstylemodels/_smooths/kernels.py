@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.threads import parallel_map
+from rstylemodels._runtime.threads import parallel_map
 from rstylemodels._smooths.basis import Piecewise
 
 _TILE_CELLS = 1 << 15  # distances in hand at once, so that they stay in cache

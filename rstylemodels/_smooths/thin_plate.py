@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.numbers import format_number
-from rstylemodels._base.stream import Stream
+from rstylemodels._r.numbers import format_number
+from rstylemodels._r.stream import Stream
 from rstylemodels._smooths.basis import Spline, basis_size
 from rstylemodels._smooths.kernels import LineKernel, SpaceKernel
 from rstylemodels._smooths.lanczos import leading_eigenpairs

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.memory import require_memory
-from rstylemodels._report.results import LogLikelihood
+from rstylemodels._render.results import LogLikelihood
+from rstylemodels._runtime.memory import require_memory
+from rstylemodels._solvers.cart.bounds import check_bounds
 from rstylemodels._store import types
 from rstylemodels._store.arrays import aligned
-from rstylemodels._store.bounds import check_bounds
 from rstylemodels._store.lean import recall, recallable
 
 
@@ -192,7 +192,7 @@ class Decoder:
         return matrix
 
     def read_booster(self, name: str) -> Any:
-        from rstylemodels._xgboost.library import library
+        from rstylemodels._models.xgboost.library import library
 
         with library() as xgb:
             return xgb.Booster(model_file=bytearray(self.read_array(name).tobytes()))

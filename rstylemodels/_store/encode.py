@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.call import Call
-from rstylemodels._base.model import Model
 from rstylemodels._base.tables import as_frame, is_sparse, is_table
-from rstylemodels._report.results import LogLikelihood
+from rstylemodels._core.call import Call
+from rstylemodels._core.model import Model
+from rstylemodels._render.results import LogLikelihood
 from rstylemodels._store.lean import recalled
 from rstylemodels._store.stand_ins import LeftOut
 from rstylemodels._store.types import FUNCTIONS, name_of, state_of

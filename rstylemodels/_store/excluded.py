@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray
-from rstylemodels._base.call import Call
-from rstylemodels._base.refitting import on_rows
+from rstylemodels._core.call import Call
+from rstylemodels._core.refitting import on_rows
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.frame import ModelFrame, learned_state, new_evaluator
 from rstylemodels._formula.selection import chosen_rows

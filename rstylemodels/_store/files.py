@@ -11,12 +11,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rstylemodels._base.call import r_function
+from rstylemodels._base.atomic import replacing
 from rstylemodels._base.errors import flag, listing
-from rstylemodels._base.model import Model
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model
 from rstylemodels._store import types
 from rstylemodels._store.arrays import from_npy, to_npy
-from rstylemodels._store.atomic import replacing
 from rstylemodels._store.decode import Decoder, UnknownNameError
 from rstylemodels._store.encode import Encoder
 from rstylemodels._store.excluded import without_excluded_rows

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.call import Call
 from rstylemodels._base.errors import overhearing
+from rstylemodels._core.call import Call
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_numbers
-from rstylemodels._report.tables import QUARTILES
+from rstylemodels._models.regression.jacobian import log_jacobian
+from rstylemodels._render.tables import QUARTILES
 from rstylemodels._store.stand_ins import NEEDS_ROWS, Answer, LeftOut
 from rstylemodels._store.types import built, name_of, state_of
 from rstylemodels._tidy import verbs
-from rstylemodels._tidy.jacobian import log_jacobian
 
 # By the name of a class, or of one of its bases.
 _PER_ROW = {

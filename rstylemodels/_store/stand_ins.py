@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from rstylemodels._base.call import owned
+from rstylemodels._core.call import owned
 
 NEEDS_ROWS = (
     "this needs the training rows, but the model was saved with keep_data=False. Give it new data, "

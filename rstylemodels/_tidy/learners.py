@@ -23,7 +23,7 @@ def tidy_tree(x: Any) -> pd.DataFrame:
 
 @verb
 def tidy_bagging(x: Any) -> pd.DataFrame:
-    from rstylemodels._trees.bagging_measures import importance  # loads numba
+    from rstylemodels._models.bagging.measures import importance  # loads numba
 
     return _ranked(importance(x), x.features.names)
 
@@ -44,7 +44,7 @@ def tidy_gbm(x: Any) -> pd.DataFrame:
 
 @verb
 def tidy_xgboost(x: Any) -> pd.DataFrame:
-    from rstylemodels._xgboost.model import xgb_importance
+    from rstylemodels._models.xgboost.model import xgb_importance
 
     if x.params.get("booster") == "gblinear":
         weights = x.booster.get_score(importance_type="weight")

@@ -10,8 +10,8 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
-from rstylemodels._fit.inference import f_tail
-from rstylemodels._fit.special import t_quantile
+from rstylemodels._families.special import t_quantile
+from rstylemodels._inference.tests import f_tail
 from rstylemodels._tidy.naming import by_term, verb
 
 _TESTS = ["estimate", "std_error", "statistic", "p_value"]

@@ -10,8 +10,8 @@ import pandas as pd
 
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.tables import Data, as_frame, is_records, is_table
-from rstylemodels._fit.classes import both_classes
-from rstylemodels._formula.public import model_frame
+from rstylemodels._core.classes import both_classes
+from rstylemodels._core.formula_functions import model_frame
 from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._tidy.naming import verb
 

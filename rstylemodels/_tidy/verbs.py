@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from rstylemodels._base.errors import flag
-from rstylemodels._base.model import Model
-from rstylemodels._report.exporting import ResultTable
+from rstylemodels._core.model import Model
+from rstylemodels._render.exporting import ResultTable
 from rstylemodels._tidy import assessments, learners, regressions, rows
 
 _Methods = Mapping[str, Callable[..., Any]]

@@ -11,17 +11,17 @@ import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, listing, number
-from rstylemodels._base.model import Plottable, copied_field
-from rstylemodels._base.numbers import format_number, format_numbers, format_p_values
 from rstylemodels._base.tables import dimensions
-from rstylemodels._fit.response import by_class
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Plottable, copied_field
+from rstylemodels._core.response import by_class
 from rstylemodels._formula.values import label_of
-from rstylemodels._report.blocks import BLANK, Block, Heading, Preformatted, Table
-from rstylemodels._report.exporting import ResultTable, ResultVector
-from rstylemodels._report.printable import Printable, summary_digits
-from rstylemodels._report.text import padded
+from rstylemodels._r.numbers import format_number, format_numbers, format_p_values
+from rstylemodels._render.blocks import BLANK, Block, Heading, Preformatted, Table
+from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._render.printable import Printable, summary_digits
+from rstylemodels._render.text import padded
 from rstylemodels._validate.contingency import CrossTable, as_counts, tabulate
 from rstylemodels._validate.vectors import (
     as_classes,

@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, whole_number
-from rstylemodels._base.memory import require_memory
-from rstylemodels._base.numbers import format_numbers
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import (
     as_frame,
@@ -22,12 +19,15 @@ from rstylemodels._base.tables import (
     matrix_frame,
     name_index,
 )
+from rstylemodels._core.call import r_function
 from rstylemodels._formula.values import Factor, Matrix, to_factor
-from rstylemodels._report.blocks import BLANK, Block, Lines, NamedValues, Preformatted, Table
-from rstylemodels._report.exporting import ResultTable, ResultVector
-from rstylemodels._report.printable import Printable
-from rstylemodels._report.tables import labels
-from rstylemodels._report.text import padded, to_text
+from rstylemodels._r.numbers import format_numbers
+from rstylemodels._render.blocks import BLANK, Block, Lines, NamedValues, Preformatted, Table
+from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._render.printable import Printable
+from rstylemodels._render.tables import labels
+from rstylemodels._render.text import padded, to_text
+from rstylemodels._runtime.memory import require_memory
 from rstylemodels._validate.vectors import read_vectors
 
 

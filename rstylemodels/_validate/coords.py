@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, number
 from rstylemodels._base.tables import as_series, dimensions
-from rstylemodels._report.exporting import ResultTable
+from rstylemodels._core.call import r_function
+from rstylemodels._render.exporting import ResultTable
 from rstylemodels._validate.roc import ROC
 
 _USUAL = ("threshold", "specificity", "sensitivity")

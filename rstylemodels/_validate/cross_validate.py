@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted
-from rstylemodels._base.model import Plottable, copied_field
 from rstylemodels._base.tables import Data
-from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
-from rstylemodels._report.exporting import ResultTable, ResultVector
-from rstylemodels._report.printable import Printable, Report, summary_digits
-from rstylemodels._report.tables import frame_table
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Plottable, copied_field
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._render.printable import Printable, Report, summary_digits
+from rstylemodels._render.tables import frame_table
 from rstylemodels._validate.folding import draw_folds
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.resampling import Changes, Fold, Resampler, standard_errors

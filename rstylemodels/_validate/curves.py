@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import counted, listing, warn
-from rstylemodels._base.folds import permutation
-from rstylemodels._base.model import Plottable
 from rstylemodels._base.tables import Data, as_series, dimensions
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Plottable
 from rstylemodels._formula.revision import revised
 from rstylemodels._formula.values import to_factor
-from rstylemodels._report.exporting import ResultTable
+from rstylemodels._r.folds import permutation
+from rstylemodels._render.exporting import ResultTable
 from rstylemodels._validate.folding import draw_folds, response
 from rstylemodels._validate.judging import on_common_rows
 from rstylemodels._validate.measures import LOSSES, Outcomes

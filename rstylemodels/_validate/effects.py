@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import did_you_mean, listing, whole_number
-from rstylemodels._base.model import Model, Plottable
-from rstylemodels._base.progress import progress
-from rstylemodels._base.stream import Stream, current_stream
 from rstylemodels._base.tables import Data, as_series
-from rstylemodels._base.threads import parallel_map
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model, Plottable
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import to_factor
-from rstylemodels._report.exporting import ResultTable
+from rstylemodels._r.stream import Stream, current_stream
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._runtime.progress import progress
+from rstylemodels._runtime.threads import parallel_map
 from rstylemodels._validate.exclusions import fitted_sample, without_excluded
 from rstylemodels._validate.judging import is_classes, judge, labelled_classes
 from rstylemodels._validate.measures import LOSSES

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, IntArray
-from rstylemodels._base.call import Call
-from rstylemodels._base.model import Model
 from rstylemodels._base.tables import dimensions, is_sparse
+from rstylemodels._core.call import Call
+from rstylemodels._core.model import Model
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression

@@ -11,9 +11,9 @@ import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import counted, whole_number
-from rstylemodels._base.folds import given_folds, permutation, shuffled_folds, stratified_folds
-from rstylemodels._base.model import Model
+from rstylemodels._core.model import Model
 from rstylemodels._formula.values import Operand, is_missing, plain, to_factor
+from rstylemodels._r.folds import given_folds, permutation, shuffled_folds, stratified_folds
 from rstylemodels._validate.partitions import quantile_bins
 from rstylemodels._validate.resampling import Fold, Resampler
 from rstylemodels._validate.samples import column

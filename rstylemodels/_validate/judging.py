@@ -12,8 +12,8 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing
-from rstylemodels._base.model import Model
-from rstylemodels._fit.classes import best_codes
+from rstylemodels._core.classes import best_codes
+from rstylemodels._core.model import Model
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import Factor, Matrix, Operand, to_factor
 from rstylemodels._validate.measures import FROM_CLASSES, Measures, Outcomes

@@ -13,9 +13,9 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose
-from rstylemodels._fit.ranking import area_under_curve
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import to_factor
+from rstylemodels._validate.ranking import area_under_curve
 
 LEAST_CHANCE = 1e-12  # so that a confident mistake costs much, but not everything
 NUMBER_SCORES = ("rmse", "mae", "r_squared")

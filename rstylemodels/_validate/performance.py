@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from rstylemodels._base.call import above, r_function
 from rstylemodels._base.errors import listing
-from rstylemodels._base.model import Model, Plottable
 from rstylemodels._base.tables import Data, is_dask
-from rstylemodels._report.blocks import Block
-from rstylemodels._report.exporting import ResultTable
-from rstylemodels._report.printable import Printable, summary_digits
-from rstylemodels._report.tables import frame_table
+from rstylemodels._core.call import above, r_function
+from rstylemodels._core.model import Model, Plottable
+from rstylemodels._render.blocks import Block
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.printable import Printable, summary_digits
+from rstylemodels._render.tables import frame_table
 from rstylemodels._validate.exclusions import without_excluded
 from rstylemodels._validate.judging import M, judge, on_common_rows, with_positive_of
 from rstylemodels._validate.measures import Measures, Outcomes

@@ -12,16 +12,16 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.call import Call
 from rstylemodels._base.errors import NewLevelError
-from rstylemodels._base.executors import spread
-from rstylemodels._base.model import Model
-from rstylemodels._base.progress import progress
-from rstylemodels._base.stream import Stream, current_stream, drawing_from
 from rstylemodels._base.tables import Data, as_frame, is_dask
+from rstylemodels._core.call import Call
+from rstylemodels._core.model import Model
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor
+from rstylemodels._r.stream import Stream, current_stream, drawing_from
+from rstylemodels._runtime.executors import spread
+from rstylemodels._runtime.progress import progress
 from rstylemodels._validate.exclusions import fitted_rows
 from rstylemodels._validate.judging import Predict, judge
 from rstylemodels._validate.measures import Outcomes

@@ -10,20 +10,20 @@ import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, listing, number, whole_number
-from rstylemodels._base.model import Model, Plottable, copied_field
-from rstylemodels._base.numbers import format_number, signif
 from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
-from rstylemodels._fit.ranking import tallies
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model, Plottable, copied_field
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Matrix, label_of, to_pandas, to_vector
-from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
-from rstylemodels._report.console import printable
-from rstylemodels._report.printable import Printable, summary_digits
+from rstylemodels._r.numbers import format_number, signif
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.console import printable
+from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.performance import judged
+from rstylemodels._validate.ranking import tallies
 from rstylemodels._validate.samples import read_sample
 from rstylemodels._validate.scores import class_outcomes
 from rstylemodels._validate.vectors import as_classes, complete_pairs, positive_class

@@ -10,10 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.call import Call
 from rstylemodels._base.errors import AbsentColumnError, NewLevelError
-from rstylemodels._base.memory import require_memory
-from rstylemodels._base.model import Model
 from rstylemodels._base.tables import (
     Data,
     as_frame,
@@ -25,6 +22,8 @@ from rstylemodels._base.tables import (
     is_table,
     matrix_frame,
 )
+from rstylemodels._core.call import Call
+from rstylemodels._core.model import Model
 from rstylemodels._formula.columns import Columns, read_series
 from rstylemodels._formula.request import OFFSET
 from rstylemodels._formula.syntax import Name
@@ -37,6 +36,7 @@ from rstylemodels._formula.values import (
     Time,
     to_vector,
 )
+from rstylemodels._runtime.memory import require_memory
 from rstylemodels._validate.vectors import read_vector
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, listing
+from rstylemodels._core.call import r_function
 from rstylemodels._formula.blueprint import require_finite
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import (

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.call import r_function
 from rstylemodels._base.errors import choose, flag, number, whole_number
-from rstylemodels._base.folds import permutation
-from rstylemodels._base.stream import current_stream
+from rstylemodels._core.call import r_function
+from rstylemodels._r.folds import permutation
+from rstylemodels._r.stream import current_stream
 
 
 @r_function

@@ -14,13 +14,8 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.call import Call
 from rstylemodels._base.errors import counted, warn
-from rstylemodels._base.model import Model, Plottable, copied_field
-from rstylemodels._base.numbers import format_number
-from rstylemodels._base.refitting import on_rows
 from rstylemodels._base.settings import settings
-from rstylemodels._base.stream import current_stream
 from rstylemodels._base.tables import (
     Data,
     as_frame,
@@ -29,11 +24,16 @@ from rstylemodels._base.tables import (
     is_sparse,
     with_response,
 )
+from rstylemodels._core.call import Call
+from rstylemodels._core.model import Model, Plottable, copied_field
+from rstylemodels._core.refitting import on_rows
 from rstylemodels._formula.values import Factor, label_of
-from rstylemodels._report.blocks import BLANK, Block, Heading, Lines
-from rstylemodels._report.exporting import ResultTable
-from rstylemodels._report.printable import Printable, Report
-from rstylemodels._report.tables import frame_table
+from rstylemodels._r.numbers import format_number
+from rstylemodels._r.stream import current_stream
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.printable import Printable, Report
+from rstylemodels._render.tables import frame_table
 from rstylemodels._validate.exclusions import excluded_rows, without_excluded
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.resampling import Changes, Fold, Resampler, Trial, within_subset

@@ -125,7 +125,7 @@ def test_awkward_units_and_zero_weights_are_as_in_memory(frame):
 
 
 def test_an_area_from_binned_scores_is_close_for_a_rare_class():
-    from rstylemodels._distributed.areas import pooled_areas
+    from rstylemodels._models.xgboost.partition_areas import pooled_areas
 
     rng = np.random.default_rng(0)
     labels = rng.random(100_000) < 0.01

@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 import rstylemodels as rs
-from rstylemodels._distributed import ranking
+from rstylemodels._validate import partition_ranking as ranking
 
 
 def rows(count, seed):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import rstylemodels as r
-from rstylemodels._base import memory
+from rstylemodels._runtime import memory
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Linux's limits on memory")
 

@@ -11,7 +11,7 @@ from differential_rounding import is_perfect, is_within_reach
 from differential_sides import FIT, as_array
 from differential_trial import Trial
 
-from rstylemodels._fit.irls import deviance_floor
+from rstylemodels._solvers.irls import deviance_floor
 
 NO_VALID_STEP = (
     "inner loop|no valid set|cannot find valid start|NA/NaN/Inf in|invalid linear predictor"

@@ -14,7 +14,7 @@ from differential_ties import end_nodes, is_within, node_values, ties_in_full_tr
 from differential_trial import Trial
 
 import rstylemodels
-from rstylemodels._base.folds import shuffled_folds
+from rstylemodels._r.folds import shuffled_folds
 
 CP_CHECKS = r"cptable|printcp"
 

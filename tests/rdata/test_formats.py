@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import rstylemodels as r
-from rstylemodels._base import memory
 from rstylemodels._base.errors import overhearing
 from rstylemodels._rdata.files import read_file
+from rstylemodels._runtime import memory
 
 FILES = Path(__file__).parent / "files"
 HEADER = b"X\n" + struct.pack(">3i", 2, 0x40000, 0x20300)

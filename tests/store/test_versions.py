@@ -9,7 +9,7 @@ from freeze import VERSIONS, answers, layout, read
 from specimens import EVERYTHING, ON_DASK, SPECIMENS, fitted, rows
 
 import rstylemodels as r
-from rstylemodels._base.model import Model
+from rstylemodels._core.model import Model
 from rstylemodels._formula.frame import PartFrame
 from rstylemodels._store import types
 

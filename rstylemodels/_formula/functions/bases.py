@@ -9,7 +9,6 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, warn
-from rstylemodels._base.memory import require_memory
 from rstylemodels._base.splines import spline_values
 from rstylemodels._formula.functions.registry import Site, integer, register, switch
 from rstylemodels._formula.syntax import Name
@@ -21,6 +20,7 @@ from rstylemodels._formula.values import (
     to_numbers,
     to_vector,
 )
+from rstylemodels._runtime.memory import require_memory
 
 
 def _numbered(values: FloatArray) -> Matrix:

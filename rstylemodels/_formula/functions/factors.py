@@ -15,8 +15,6 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.default_contrasts import SCHEMES, default_contrasts, scheme_named
 from rstylemodels._base.errors import counted, did_you_mean, listing, warn
-from rstylemodels._base.memory import require_memory
-from rstylemodels._base.numbers import format_general
 from rstylemodels._formula import contrasts
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import require_levels
@@ -37,6 +35,8 @@ from rstylemodels._formula.values import (
     to_text,
     to_vector,
 )
+from rstylemodels._r.numbers import format_general
+from rstylemodels._runtime.memory import require_memory
 
 OPEN = " is open"  # marks a call that knows only some levels, and passes on any others
 

@@ -11,8 +11,6 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, warn
-from rstylemodels._base.memory import require_memory
-from rstylemodels._base.numbers import rounded, signif
 from rstylemodels._formula.functions.registry import Site, integer, register, scalar, switch
 from rstylemodels._formula.operators import elementwise, picking, steps
 from rstylemodels._formula.times import clock_among
@@ -32,6 +30,8 @@ from rstylemodels._formula.values import (
     to_numbers,
     to_vector,
 )
+from rstylemodels._r.numbers import rounded, signif
+from rstylemodels._runtime.memory import require_memory
 
 _MATHEMATICS: dict[str, Any] = {
     **{name: getattr(np, name) for name in "log2 log10 log1p exp expm1 sqrt abs sign".split()},

@@ -1,1 +1,0 @@
-"""Generalized additive models."""

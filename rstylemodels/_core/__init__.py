@@ -1,0 +1,1 @@
+"""The contract between models and tools: `Model`, its capabilities, and its call."""

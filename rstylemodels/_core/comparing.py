@@ -1,0 +1,146 @@
+"""Whether fits can be compared: by their rows, their responses and their weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.errors import warn
+from rstylemodels._formula.values import Factor, Value, to_numbers
+
+if TYPE_CHECKING:
+    from rstylemodels._models.regression.model import Regression
+
+_SAME_ROWS = "Drop the rows with missing values before fitting both."
+
+
+def require_comparable(models: Sequence[Regression]) -> None:
+    """R compares fits if only their counts of rows agree; that is refused here."""
+    first = models[0]
+    for i, model in enumerate(models[1:], 2):
+        if type(model) is not type(first):
+            raise TypeError(f"anova() compares models of one kind, but argument {i} is another.")
+        if _kind(model) != _kind(first):
+            raise ValueError(f"models 1 and {i} have different families or links.")
+        if cause := _difference(first, model, i):
+            raise ValueError(cause)
+        if not _have_same_weights(first, model):
+            raise ValueError(
+                f"models 1 and {i} have different weights, so their deviances don't compare. "
+                "Fit both with the same weights."
+            )
+
+
+def warn_unless_comparable(title: str, models: Sequence[Regression]) -> None:
+    """A likelihood is that of the response in its rows, whatever the family and the weights are."""
+    for i, model in enumerate(models[1:], 2):
+        if cause := _difference(models[0], model, i):
+            return warn(f"the {title}s don't compare: {cause}")
+
+
+def _kind(model: Regression) -> object:
+    """Models that estimate a parameter of their family compare across its values."""
+    estimates = hasattr(model, "theta") or getattr(model.family, "estimates_theta", False)
+    return (type(model.family), model.family.link) if estimates else model.family
+
+
+def _difference(first: Regression, other: Regression, number: int) -> str:
+    """A sentence on how the rows or the responses differ, if they do."""
+    if other.nobs() != first.nobs():
+        return (
+            f"model 1 was fitted to {first.nobs()} rows and model {number} to {other.nobs()}. "
+            + _SAME_ROWS
+        )
+    texts = [model.model_frame.response_node.text for model in (first, other)]
+    if first.holds_rows and other.holds_rows:
+        if _labels_say(first, other) == "other rows":
+            return (
+                f"models 1 and {number} were fitted to as many rows, but other ones. {_SAME_ROWS}"
+            )
+        agree = row_pairing(first, other) is not None
+    else:
+        ours, theirs = first.response_sums(), other.response_sums()
+        if ours is None or theirs is None or not _have_same_weights(first, other):
+            agree = texts[0] == texts[1]
+        else:
+            agree = _agree(ours / np.abs(ours).max(), theirs / np.abs(ours).max(), 1e-13)
+    if agree:
+        return ""
+    named = f" ({texts[0]} and {texts[1]})" * (texts[0] != texts[1])
+    return f"models 1 and {number} have different responses{named}, or different rows."
+
+
+def _have_same_weights(first: Regression, other: Regression) -> bool:
+    if first.holds_rows and other.holds_rows:
+        ours, theirs = (model.response.weights[model.counting] for model in (first, other))
+        return _agree(ours, theirs[row_pairing(first, other)])
+    sums = [model.response_sums() for model in (first, other)]
+    return sums[0] is None or sums[1] is None or _agree(sums[0][0], sums[1][0])
+
+
+def row_pairing(first: Regression, other: Regression) -> IntArray | slice | None:
+    """What puts the rows that count in `other` in the order of `first`'s; None if nothing does."""
+    ours, theirs = (model.response.y[model.counting] for model in (first, other))
+    labels, other_labels = first.counting_index, other.counting_index
+    if not labels.equals(other_labels) and _labels_say(first, other) == "the same rows":
+        return other_labels.get_indexer(labels)
+    if _agree(ours, theirs):
+        return slice(None)
+    orders = [np.lexsort(columns[::-1]) for columns in _shared_columns(first, other, weights=True)]
+    pairing = orders[1][np.argsort(orders[0])]
+    return pairing if _agree(ours, theirs[pairing]) else None
+
+
+def _labels_say(
+    first: Regression, other: Regression
+) -> Literal["the same rows", "other rows", "nothing"]:
+    """Labels are evidence only if those that the fits share mark the same values in both."""
+    labels, other_labels = first.counting_index, other.counting_index
+    if labels.equals(other_labels) or not (labels.is_unique and other_labels.is_unique):
+        return "nothing"
+    places = other_labels.get_indexer(labels)
+    shared = places >= 0
+    ours, theirs = _shared_columns(first, other)
+    if not shared.any():  # the rows of one fit may have been labelled anew
+        return "nothing" if _agree(np.sort(ours), np.sort(theirs)) else "other rows"
+    if not _agree(ours[:, shared], theirs[:, places[shared]]):
+        return "nothing"
+    return "the same rows" if shared.all() else "other rows"
+
+
+def _shared_columns(
+    first: Regression, other: Regression, weights: bool = False
+) -> list[FloatArray]:
+    """For each fit, its response and the plain columns of the data that both use, one in each row."""
+    frames = first.model_frame, other.model_frame
+    names = [
+        name
+        for name in frames[0].blueprint.inputs
+        if all(name in frame.variables for frame in frames)
+        and _levels(frames[0].variables[name]) == _levels(frames[1].variables[name])
+    ]
+    tables = []
+    for model in (first, other):
+        columns = [model.response.y, *(_numbers(model.model_frame.variables[n]) for n in names)]
+        columns += [model.response.weights] * weights
+        tables.append(np.column_stack(columns)[model.counting].T)
+    return tables
+
+
+def _levels(value: Value) -> tuple[str, ...]:
+    return value.levels if isinstance(value, Factor) else ()
+
+
+def _numbers(value: Value) -> FloatArray:
+    return value.codes if isinstance(value, Factor) else to_numbers(value)
+
+
+def have_same_values(ours: Value, theirs: Value) -> bool:
+    return _levels(ours) == _levels(theirs) and np.array_equal(_numbers(ours), _numbers(theirs))
+
+
+def _agree(ours: FloatArray, theirs: FloatArray, floor: float = 0) -> bool:
+    return np.array_equal(ours, theirs) or np.allclose(ours, theirs, rtol=1e-9, atol=floor)

@@ -1,0 +1,207 @@
+"""R's functions for working with formulas and frames."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.errors import flag
+from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model
+from rstylemodels._formula.design import plan_columns, require_room
+from rstylemodels._formula.frame import ModelFrame, learn_frame, new_evaluator
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.request import OFFSET, WEIGHTS, Request
+from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, na_action_named
+from rstylemodels._formula.syntax import quoted
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.values import Matrix, to_pandas
+from rstylemodels._runtime.memory import require_memory
+
+
+@r_function
+def model_frame(
+    formula: str | Model,
+    data: Data = None,
+    subset: Any = None,
+    na_action: Any = "na.omit",
+    drop_unused_levels: bool = False,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    env: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The variables of a formula, or of a fitted model, on the rows that a fit would use.
+
+    With ``na_action="na.pass"``, the rows with a missing value stay.
+
+    >>> model_frame("mpg ~ log(hp)", data("mtcars")).head(2).round(2)
+                    mpg  log(hp)
+    Mazda RX4      21.0      4.7
+    Mazda RX4 Wag  21.0      4.7
+    """
+    if isinstance(formula, Model):
+        if any(argument is not None for argument in (data, subset, weights, offset, env)):
+            raise TypeError("model_frame() of a fitted model takes no other argument.")
+        return as_pandas(formula.model_frame)
+    table = as_frame(data)
+    terms = read_terms(formula, table.columns)
+    extra = list(terms.variables.values())
+    request = Request.of(terms, subset, weights, offset, _action(na_action), extra)
+    unused = "drop" if flag("drop_unused_levels", drop_unused_levels) else "keep"
+    return as_pandas(learn_frame(request, new_evaluator(table, env), unused_levels=unused))
+
+
+def _action(given: Any) -> str:
+    action = na_action_named(given, (*NA_ACTIONS, "na.pass"))
+    return KEEP_ALL if action == "na.pass" else action
+
+
+def as_pandas(frame: ModelFrame) -> pd.DataFrame:
+    nodes = {node.text: node for node in frame.blueprint.terms.formula.walk()}
+    columns: dict[str, Any] = {}
+    for text, value in frame.values.items():
+        label = nodes[text].label if text in nodes else text
+        if isinstance(value, Matrix) and len(value.names) > 1:
+            names = [f"{label}.{name or j + 1}" for j, name in enumerate(value.names)]
+            columns.update(zip(names, value.values.T, strict=True))
+        else:
+            columns[label] = frame.blueprint.as_column(label, to_pandas(value))
+    extras = {WEIGHTS: frame.weights, OFFSET: frame.offset}
+    return pd.DataFrame(columns | {k: v for k, v in extras.items() if v is not None}, frame.index)
+
+
+@r_function
+def model_matrix(
+    object: str | Model,
+    data: Data = None,
+    contrasts_arg: Mapping[str, Any] | None = None,
+    *,
+    na_action: Any = None,
+    env: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The design matrix of a formula, or of a fitted model on its own rows or on `data`.
+
+    A formula's leaves out the rows with a missing value, unless `na_action` is "na.pass".
+
+    >>> model_matrix("~ x + g", {"x": [1.5, 2.5], "g": ["a", "b"]})
+       (Intercept)    x   gb
+    0          1.0  1.5  0.0
+    1          1.0  2.5  1.0
+    """
+    if isinstance(object, Model):
+        if contrasts_arg is not None or env is not None or na_action is not None:
+            raise TypeError(
+                "model_matrix() of a fitted model uses that model's contrasts and env, and takes no "
+                "na_action."
+            )
+        if not hasattr(object, "model_matrix"):
+            raise TypeError(f"a model from {object.call.function}() has no model matrix.")
+        return object.model_matrix(data)
+    table = as_frame(data)
+    action = _action("na.omit" if na_action is None else na_action)
+    request = Request.of(read_terms(object, table.columns), None, None, None, action, ())
+    frame = learn_frame(request, new_evaluator(table, env), unused_levels="keep")
+    plan = plan_columns(frame.blueprint, contrasts_arg)
+    require_room(plan, plan.width * len(frame))
+    transposed = np.empty((plan.width, len(frame)))
+    plan.fill(frame, slice(None), transposed)
+    return pd.DataFrame(transposed.T, frame.index, plan.names, copy=False)
+
+
+@r_function
+def formula(x: str | Model) -> str:
+    """The formula of a model with its dot written out, or a string checked and tidied.
+
+    >>> print(formula(lm("Volume ~ .", data("trees"))))
+    Volume ~ Girth + Height
+    """
+    if isinstance(x, Model):
+        return str(x.model_frame.blueprint.terms.formula.text)
+    return parse_formula(x).text
+
+
+@r_function
+def reformulate(
+    termlabels: str | Sequence[str], response: str | None = None, intercept: bool = True
+) -> str:
+    """Make a formula from terms. A label that isn't R's syntax is taken as a column's name.
+
+    >>> print(reformulate(["wt", "log(hp)"], response="mpg"))
+    mpg ~ wt + log(hp)
+    """
+    labels = [termlabels] if isinstance(termlabels, str) else list(termlabels)
+    right = " + ".join(map(_as_term, labels)) or "1"
+    left = "" if response is None else _as_term(response)
+    return formula(f"{left} ~ {right}{'' if flag('intercept', intercept) else ' - 1'}")
+
+
+def _as_term(label: str) -> str:
+    try:
+        parse_formula(f"~ {label}")
+    except ValueError:
+        return quoted(label)
+    return label
+
+
+def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd.DataFrame:
+    """Every combination of the values, the first changing fastest. Text becomes Categorical.
+
+    >>> expand_grid(x=[1, 2], g=["a", "b"])
+       x  g
+    1  1  a
+    2  2  a
+    3  1  b
+    4  2  b
+    """
+    given = {**(columns or {}), **named}
+    vectors = {name: as_series(v if dimensions(v) else [v], name) for name, v in given.items()}
+    count = math.prod(map(len, vectors.values())) if vectors else 0
+    require_memory(count * len(vectors), f"a grid of {count:,} rows")
+    grid, run = {}, 1
+    for name, vector in vectors.items():
+        if pd.api.types.infer_dtype(vector) == "string":
+            vector = vector.astype(pd.CategoricalDtype(vector.dropna().unique()))
+        places = np.tile(np.arange(len(vector)), count // max(run * len(vector), 1))
+        grid[name] = vector.array.take(places).repeat(run)
+        run *= len(vector)
+    return pd.DataFrame(grid, range(1, count + 1), copy=False)
+
+
+@r_function
+def na_omit(object: Data) -> pd.DataFrame:
+    """The rows with no missing value. As `na_action`, it drops the others.
+
+    >>> len(na_omit(data("airquality")))
+    111
+    """
+    return as_frame(object).dropna()
+
+
+@r_function
+def na_exclude(object: Data) -> pd.DataFrame:
+    """As `na_omit`. As `na_action`, residuals and predictions keep a place for each dropped row.
+
+    >>> len(residuals(lm("Ozone ~ Temp", data("airquality"), na_action=na_exclude)))
+    153
+    """
+    return na_omit(object)
+
+
+@r_function
+def na_fail(object: Data) -> pd.DataFrame:
+    """The data itself, if no value is missing. As `na_action`, it refuses missing values.
+
+    >>> lm("Ozone ~ Temp", data("airquality"), na_action=na_fail)
+    Traceback (most recent call last):
+    ValueError: values are missing in 37 rows: Ozone in 37 rows. ...
+    """
+    frame = as_frame(object)
+    if len(flawed := frame.columns[frame.isna().any()]):
+        raise ValueError(f"values are missing in {', '.join(map(str, flawed))}.")
+    return frame

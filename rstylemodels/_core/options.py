@@ -1,0 +1,54 @@
+"""Settings for the whole process."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from rstylemodels._base.default_contrasts import chosen_contrasts, scheme_named
+from rstylemodels._base.errors import flag, whole_number
+from rstylemodels._base.settings import settings
+from rstylemodels._core.call import r_function
+
+
+@r_function
+def options(
+    *,
+    progress: bool | None = None,
+    threads: int | None = None,
+    digits: int | None = None,
+    contrasts: Any = None,
+) -> dict[str, Any]:
+    """Change settings and return the old ones, so that ``options(**old)`` restores them.
+
+    `progress` shows a bar for work that runs past two seconds, on a terminal or in a notebook.
+    `threads` caps the threads of a fit; 0 means every core. `digits` is R's option of that name.
+    `contrasts` names the default contrasts of unordered and of ordered factors, in later fits.
+
+    >>> old = options(threads=1, progress=False, contrasts=["contr.sum", "contr.poly"])
+    >>> options(**old)
+    {'progress': False, 'threads': 1, 'digits': 7, 'contrasts': ['contr.sum', 'contr.poly']}
+    """
+    old = asdict(settings) | {"contrasts": list(chosen_contrasts)}
+    if progress is not None:
+        settings.progress = flag("progress", progress)
+    if threads is not None:
+        settings.threads = whole_number("threads", threads)
+    if digits is not None:
+        settings.digits = whole_number("digits", digits, 1, 17)
+    if contrasts is not None:
+        chosen_contrasts[:] = _contrast_names(contrasts)
+    return old
+
+
+def _contrast_names(given: Any) -> list[str]:
+    if isinstance(given, Mapping) and given.keys() == {"unordered", "ordered"}:
+        given = [given["unordered"], given["ordered"]]
+    is_pair = isinstance(given, list | tuple) and len(given) == 2
+    if not (is_pair and all(isinstance(item, str) or callable(item) for item in given)):
+        raise ValueError(
+            "contrasts must name two contrasts, for unordered and for ordered factors, as in "
+            f"['contr.sum', 'contr.poly'], not {given!r}."
+        )
+    return [scheme_named(item) for item in given]

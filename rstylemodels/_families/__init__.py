@@ -1,0 +1,1 @@
+"""Families, with their links and variance functions."""

@@ -1,0 +1,45 @@
+"""R's logistic distribution functions, for moving between log odds and probabilities."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rstylemodels._base.errors import flag, number
+from rstylemodels._core.call import r_function
+from rstylemodels._families.families import shaped_like
+
+
+@r_function
+def plogis(
+    q: Any, location: float = 0, scale: float = 1, lower_tail: bool = True, log_p: bool = False
+) -> Any:
+    """The probability for the log odds `q`.
+
+    >>> plogis([-1, 0, 1]).round(3)
+    array([0.269, 0.5  , 0.731])
+    """
+    centre, spread = number("location", location), _signed(scale, lower_tail)
+    function: Any = special.log_expit if flag("log_p", log_p) else special.expit
+    return shaped_like(q, lambda values: function((values - centre) / spread))
+
+
+@r_function
+def qlogis(
+    p: Any, location: float = 0, scale: float = 1, lower_tail: bool = True, log_p: bool = False
+) -> Any:
+    """The log odds for the probability `p`.
+
+    >>> qlogis([0.1, 0.5, 0.9]).round(3)
+    array([-2.197,  0.   ,  2.197])
+    """
+    centre, spread = number("location", location), _signed(scale, lower_tail)
+    if flag("log_p", log_p):
+        return shaped_like(p, lambda logs: centre + spread * (logs - np.log(-np.expm1(logs))))
+    return shaped_like(p, lambda values: centre + spread * special.logit(values))
+
+
+def _signed(scale: float, lower_tail: bool) -> float:
+    return number("scale", scale, 0, strict=True) * (1 if flag("lower_tail", lower_tail) else -1)

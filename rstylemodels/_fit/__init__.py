@@ -1,1 +1,0 @@
-"""What the regression models share: families, least squares, IRLS and prediction."""

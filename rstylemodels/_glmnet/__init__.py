@@ -1,1 +1,0 @@
-"""Elastic-net paths for generalized linear models, as R's glmnet fits them."""

@@ -1,0 +1,1 @@
+"""Tests and diagnostics, for any model that declares what they need."""

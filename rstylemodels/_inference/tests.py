@@ -1,0 +1,67 @@
+"""Tests of coefficients and of nested models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.tables import name_index
+from rstylemodels._formula.syntax import wrapped
+from rstylemodels._models.regression.model import Regression
+from rstylemodels._render.exporting import ResultTable
+
+
+def wald_table(
+    names: Sequence[str], estimates: FloatArray, errors: FloatArray, df: float
+) -> pd.DataFrame:
+    """R's table of coefficients: z tests if `df` is infinite, and t tests otherwise."""
+    with np.errstate(all="ignore"):
+        ratios = estimates / errors
+    letter = "z" if math.isinf(df) else "t"
+    tail = special.ndtr(-np.abs(ratios)) if letter == "z" else special.stdtr(df, -np.abs(ratios))
+    headers = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
+    values = np.array([estimates, errors, ratios, 2 * tail]).T
+    return ResultTable(values, name_index(names), name_index(headers), copy=False)
+
+
+def f_tail(statistic: Any, df: Any, residual_df: float) -> Any:
+    if math.isinf(residual_df):
+        return special.chdtrc(df, statistic * df)
+    return special.fdtrc(df, residual_df, statistic)
+
+
+def deviance_tests(
+    test: str,
+    df: FloatArray,
+    change: FloatArray,
+    residual_df: FloatArray,
+    deviances: FloatArray,
+    scale: tuple[float, float],
+    count: int,
+) -> dict[str, FloatArray]:
+    """The columns that a test adds to a table. `scale` is its estimate and degrees of freedom."""
+    dispersion, scale_df = scale
+    if test == "Cp":
+        return {"Cp": deviances + 2 * dispersion * (count - residual_df)}
+    with np.errstate(all="ignore"):
+        ratio = change / df / dispersion
+        ratio[(df == 0) | (ratio < 0)] = np.nan
+    if test == "F":
+        return {"F": ratio, "Pr(>F)": f_tail(ratio, np.abs(df), scale_df)}
+    return {"Pr(>Chi)": f_tail(ratio, np.abs(df), math.inf)}
+
+
+def decrease(values: Sequence[float] | FloatArray) -> FloatArray:
+    return np.concatenate([[np.nan], 0.0 - np.diff(np.asarray(values, dtype=float))])
+
+
+def model_list(models: Sequence[Regression]) -> str:
+    width = len(str(len(models)))
+    formulas = (wrapped(model.model_frame.blueprint.terms.formula) for model in models)
+    return "\n".join(f"Model {i:>{width}}: {text}" for i, text in enumerate(formulas, 1))

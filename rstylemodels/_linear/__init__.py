@@ -1,1 +1,0 @@
-"""Linear and generalized linear models."""

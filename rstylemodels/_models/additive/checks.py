@@ -1,0 +1,197 @@
+"""Checks of a fitted additive model: basis sizes, concurvity, and how the search ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import orth
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.errors import counted, flag, whole_number
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import expect
+from rstylemodels._models.additive.bam import BAM
+from rstylemodels._models.additive.matrices import square_root
+from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.reduction import RowReducer
+from rstylemodels._models.additive.terms import SmoothTerm
+from rstylemodels._r.numbers import format_number
+from rstylemodels._r.stream import current_stream
+from rstylemodels._render.blocks import BLANK, Block, Lines
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.tables import statistics_table
+from rstylemodels._runtime.threads import serial_blas
+
+_NEIGHBOURS = 3
+
+
+@r_function
+def k_check(b: GAM, subsample: int = 5000, n_rep: int = 400) -> pd.DataFrame:
+    """Whether each smooth's basis is large enough, as R's ``mgcv::k.check`` tests it.
+
+    The k-index is the variance of neighbouring rows' residuals, against that of them all. Its
+    p-value comes from `n_rep` shuffles. Past `subsample` rows, a random sample stands for them.
+
+    >>> k_check(gam("Ozone ~ s(Temp)", data("airquality")))["k'"].tolist()
+    [9.0]
+    """
+    model, most = expect(b, GAM, "k_check", "gam"), whole_number("subsample", subsample, 10)
+    count, stream = model.nobs(), current_stream()
+    rows = stream.distinct_integers(count, most) if count > most else np.arange(count)
+    residuals = model.residual_values("deviance")[model.counting][rows]
+    generator = np.random.default_rng(stream.integers(2**31, 1))
+    shuffled = generator.permuted(np.tile(residuals, (whole_number("n_rep", n_rep, 1), 1)), axis=1)
+    in_a_line = _disagreement(shuffled[:, 1:] - shuffled[:, :-1])
+    table = {}
+    for smooth, span in model.layout.placed:
+        term, test = SmoothTerm(model, smooth, span), [np.nan, np.nan]
+        if len(term.numeric) == len(smooth.spec.covariates):
+            first, second = _neighbours(term, rows)
+            observed, null = _disagreement(residuals[first] - residuals[second]), in_a_line
+            if len(term.numeric) > 1:
+                null = _disagreement(shuffled.take(first, axis=1) - shuffled.take(second, axis=1))
+            test = [observed / np.mean(residuals**2), np.mean(null < observed)]
+        table[smooth.label] = [smooth.width, model.posterior.edf[span].sum(), *test]
+    columns = ["k'", "edf", "k-index", "p-value"]
+    return ResultTable(list(table.values()), list(table), columns, dtype=float)
+
+
+def _disagreement(differences: FloatArray) -> Any:
+    return np.einsum("...i,...i->...", differences, differences) / (2 * differences.shape[-1])
+
+
+def _neighbours(term: SmoothTerm, rows: IntArray) -> tuple[IntArray, IntArray]:
+    values = {node.text: term.training(node)[rows] for node in term.numeric}
+    if len(values) == 1:
+        order = np.argsort(values[term.numeric[0].text], kind="stable")
+        return order[:-1], order[1:]
+    from scipy.spatial import KDTree  # slow to import
+
+    points = np.column_stack(list(values.values()))
+    if term.smooth.spec.function != "s":  # a tensor product has no common unit but its own change
+        points = points * [_steepness(term, values, text) for text in values]
+    count, own = min(_NEIGHBOURS, len(rows) - 1), np.arange(len(rows))
+    nearest = KDTree(points).query(points, count + 1)[1]
+    # Among tied points, a row need not come first in its own list.
+    others = np.where(nearest[:, 1:] == own[:, None], nearest[:, :1], nearest[:, 1:])
+    return own.repeat(count), others.ravel()
+
+
+def _steepness(term: SmoothTerm, values: dict[str, Any], text: str) -> float:
+    step = np.ptp(values[text]) / 1000
+    change = term.matrix(values | {text: values[text] + step}) - term.matrix(values)
+    return float(np.mean(np.abs(term.coefficients @ change)) / step)
+
+
+@dataclass(frozen=True, eq=False)
+class Concurvity:
+    """For each measure, how far the term of each row can stand in for the term of each column."""
+
+    worst: pd.DataFrame
+    observed: pd.DataFrame
+    estimate: pd.DataFrame
+
+
+@r_function
+def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
+    """How well the rest of the model can mimic each smooth, from 0 to 1, as in mgcv.
+
+    Without `full`, the terms are taken in pairs.
+
+    >>> model = gam("Ozone ~ s(Temp) + s(Wind)", data("airquality"))
+    >>> round(float(concurvity(model).loc["worst", "s(Temp)"]), 2)
+    0.52
+    """
+    model = expect(b, GAM, "concurvity", "gam")
+    if not model.layout.smooths:
+        raise ValueError("the model has no smooth, so no concurvity. For its terms, see vif().")
+    spans = {"para": slice(0, 1)} if model.plan.width else {}
+    spans |= {smooth.label: span for smooth, span in model.layout.placed}
+    names, measures = list(spans), ["worst", "observed", "estimate"]
+    with serial_blas():
+        root = _column_root(model)
+        terms = [(root[:, span], model.estimates[span]) for span in spans.values()]
+        if flag("full", full):
+            rests = (_span(np.delete(root, span, axis=1)) for span in spans.values())
+            shares = [_shares(rest, *term) for rest, term in zip(rests, terms, strict=True)]
+            return ResultTable(np.transpose(shares), measures, names)
+        bases = [_span(columns) for columns, _ in terms]
+        pairs = np.array([[_shares(basis, *term) for term in terms] for basis in bases])
+    return Concurvity(*(ResultTable(pairs[..., k], names, names) for k in range(3)))
+
+
+def _column_root(model: GAM) -> FloatArray:
+    """A small matrix whose columns have the lengths and angles of the model matrix's."""
+    rows, layout = model.model_frame.take(model.counting), model.layout
+    reduced = RowReducer(layout, rows).reduce(np.arange(len(rows)) % 2.0, np.ones(len(rows)))
+    dense, mixed = reduced.triangle[:, :-1], reduced.mixed[:, :-1]
+    if not len(mixed):
+        return dense
+    order = np.argsort(np.argsort(layout.is_sparse, kind="stable"))
+    return square_root(np.block([[dense.T @ dense, mixed.T], [mixed, reduced.sparse]])).T[:, order]
+
+
+def _span(columns: FloatArray) -> FloatArray:
+    lengths = np.linalg.norm(columns, axis=0)
+    return orth(columns[:, lengths > 0] / lengths[lengths > 0], 1e-7) if lengths.any() else columns
+
+
+def _shares(others: FloatArray, columns: FloatArray, coefficients: FloatArray) -> list[float]:
+    if not others.size:
+        return [0.0] * 3
+    fitted = columns @ coefficients
+    with np.errstate(invalid="ignore"):
+        return [
+            np.linalg.norm(others.T @ _span(columns), 2) ** 2,
+            np.sum((fitted @ others) ** 2) / (fitted @ fitted),
+            np.sum((others.T @ columns) ** 2) / np.sum(columns**2),
+        ]
+
+
+def check_blocks(model: GAM, subsample: int, shuffles: int) -> list[Block]:
+    """The text of `gam_check`."""
+    blocks: list[Block] = [
+        BLANK,
+        Lines(_search_text(model)),
+        Lines(f"Model rank =  {model.rank} / {model.layout.width} "),
+        BLANK,
+    ]
+    if not model.layout.smooths:
+        return blocks
+    advice = (
+        "Basis dimension (k) checking results. Low p-value (k-index<1) may\n"
+        "indicate that k is too low, especially if edf is close to k'."
+    )
+    table = statistics_table(k_check(model, subsample, shuffles), 3, [0, 1], [2], undefined="NA")
+    return [*blocks, Lines(advice), BLANK, *table]
+
+
+def _search_text(model: GAM) -> str:
+    found, is_bam = model.posterior.smoothness, isinstance(model, BAM)
+    is_magic = found.likelihood_scale is None and (is_bam or model.family.is_least_squares)
+    optimiser = "perf " * is_bam + ("magic" if is_magic else "outer " * (not is_bam) + "newton")
+    title = f"Method: {found.method}   Optimizer: {optimiser}\n"
+    steps = counted(found.steps, "iteration")
+    if not len(found.gradient):
+        return title + "Model required no smoothing parameter selection"
+    curvatures = np.linalg.eigvalsh(found.hessian)
+    if is_magic:
+        ending = "converged" if model.converged else "did not converge"
+        rms = format_number(np.sqrt(np.mean(found.gradient**2)))
+        return (
+            f"{title}Smoothing parameter selection {ending} after {steps}.\n"
+            f"The RMS {found.method} score gradient at convergence was {rms} .\n"
+            f"The Hessian was {'' if curvatures[0] > 0 else 'not '}positive definite."
+        )
+    slopes, bends = (
+        f"[{format_number(v.min())},{format_number(v.max())}]" for v in (found.gradient, curvatures)
+    )
+    return (
+        f"{title}{'full' if model.converged else 'no'} convergence after {steps}.\n"
+        f"Gradient range {slopes}\n"
+        f"(score {format_number(found.score)} & scale {format_number(model.sig2)}).\n"
+        f"{'Hessian positive definite, ' * bool(curvatures[0] > 0)}eigenvalue range {bends}."
+    )

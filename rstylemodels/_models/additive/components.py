@@ -1,0 +1,89 @@
+"""Smoothing parameters as the standard deviations of a mixed model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from rstylemodels._base.arrays import EPSILON
+from rstylemodels._base.errors import flag, number
+from rstylemodels._base.settings import settings
+from rstylemodels._base.tables import name_index
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import expect
+from rstylemodels._models.additive.model import GAM
+from rstylemodels._r.numbers import format_numbers
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._render.printable import Printable
+from rstylemodels._render.tables import named_values, number_table, word_lines
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VarianceComponents(Printable):
+    vc: pd.DataFrame | pd.Series  # those that were estimated; with intervals, under a likelihood
+    all: pd.Series  # one for each penalty
+    rank: int | None
+    rank_hess: int | None
+    conf_lev: float
+
+    def blocks(self) -> list[Block]:
+        values: Block = named_values(self.all, settings.digits)
+        if self.all.index.isin(self.vc.index).all():  # R doesn't repeat the names
+            values = word_lines(format_numbers(self.all, settings.digits))
+        everything: list[Block] = [BLANK, Heading("All smooth components:"), values]
+        if self.rank is None:
+            estimated = [named_values(self.vc, settings.digits)] if len(self.vc) else []
+            return [BLANK, Heading("Standard deviations:"), BLANK, *estimated, *everything]
+        title = Heading(f"Standard deviations and {self.conf_lev:g} confidence intervals:")
+        rank = Lines(f"Rank: {self.rank}/{self.rank_hess}")
+        return [
+            BLANK,
+            title,
+            BLANK,
+            number_table(self.vc, settings.digits),
+            BLANK,
+            rank,
+            *everything,
+        ]
+
+
+@r_function
+def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceComponents:
+    """The standard deviation that each penalty stands for, as R's ``mgcv::gam.vcomp`` gives it.
+
+    Under REML or ML they have confidence intervals. Without `rescale` they are on the scale of the
+    penalties as they were fitted.
+
+    >>> model = gam("breaks ~ s(tension, bs = 're')", data("warpbreaks"), method="REML")
+    >>> gam_vcomp(model).vc["std.dev"].round(1).tolist()
+    [7.0, 11.9]
+    """
+    model = expect(x, GAM, "gam_vcomp", "gam")
+    level = number("conf_lev", conf_lev, 0, 1, strict=True)
+    found = model.posterior.smoothness
+    if not (items := found.penalties.items):
+        raise ValueError("the model has no penalty, so no variance component.")
+    scales = np.array([p.scale for p in items]) if flag("rescale", rescale) else 1.0
+    scale, owners = found.likelihood_scale or model.sig2, found.penalties.owners
+    with np.errstate(divide="ignore"):
+        deviations = np.sqrt(scale / (found.parameters[owners] * scales))
+    every = ResultVector(deviations, name_index([p.label for p in items]), copy=False)
+    firsts = [owners.index(k) for k in found.penalties.free]
+    if found.likelihood_scale is None or not len(found.hessian):
+        return VarianceComponents(every.iloc[firsts], every, None, None, level)
+    labels, estimates = [items[k].label for k in firsts], deviations[firsts]
+    by_position = -np.eye(len(firsts) + model.scale_estimated, len(found.hessian)) / 2
+    if model.scale_estimated:  # each row is the gradient of a log standard deviation
+        by_position[-1], by_position[:, -1] = 0, 0.5
+        labels, estimates = [*labels, "scale"], np.append(estimates, np.sqrt(scale))
+    values, vectors = np.linalg.eigh(found.hessian)
+    kept = values > values[-1] * EPSILON**0.75
+    errors = np.sqrt((by_position @ vectors[:, kept]) ** 2 @ (1 / values[kept]))
+    with np.errstate(over="ignore"):
+        limits = estimates[:, None] * np.exp(np.outer(errors, [0, -1, 1]) * ndtri((1 + level) / 2))
+    table = ResultTable(limits, name_index(labels), name_index(["std.dev", "lower", "upper"]))
+    return VarianceComponents(table, every, int(kept.sum()), len(kept), level)

@@ -1,0 +1,63 @@
+"""The entry point for additive models."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.errors import choose
+from rstylemodels._base.tables import Data
+from rstylemodels._core.call import model_function
+from rstylemodels._families.families import FamilyLike
+from rstylemodels._models.additive.control import read_control
+from rstylemodels._models.additive.estimate import estimate
+from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.setup import Inputs
+from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._runtime.threads import at_most, serial_blas
+
+
+@model_function
+def gam(
+    formula: str,
+    family: FamilyLike = "gaussian",
+    data: Data = None,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = "na.omit",
+    offset: Any = None,
+    method: str = "GCV.Cp",
+    *,
+    control: Mapping[str, Any] | None = None,
+    scale: float = 0,
+    select: bool = False,
+    knots: Mapping[str, Sequence[float]] | None = None,
+    sp: float | Sequence[float] | Mapping[str, float] | None = None,
+    gamma: float = 1,
+    model: bool = True,
+    env: Mapping[str, Any] | None = None,
+) -> GAM:
+    """Fit a generalized additive model, as R's ``mgcv::gam`` does.
+
+    The formula's smooths are ``s()``, ``te()`` and ``ti()``. `method` chooses the smoothness:
+    "GCV.Cp" (GCV, or UBRE if the scale is known), "REML" or "ML". A positive `scale` is known, and
+    a negative one is estimated. `select` lets a smooth shrink to zero, and a `gamma` above 1 makes
+    every smooth smoother. `sp` fixes smoothing parameters; a negative entry is estimated, as is
+    one that a dict leaves out. The rest is as in `glm`.
+
+    >>> model = gam("Ozone ~ s(Temp) + s(Wind)", data("airquality"), method="REML")
+    >>> model.summary().edf.round(1).tolist()
+    [3.4, 3.4]
+    """
+    vet_storage(model=model)
+    method, settings = choose("method", method, ("GCV.Cp", "REML", "ML")), read_control(control)
+    inputs = Inputs.read(
+        formula, family, data, env, subset=subset, weights=weights, offset=offset,
+        na_action=na_action,
+    )  # fmt: skip
+    recipe = inputs.recipe(knots, select, settings)
+    with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
+        task = inputs.task(inputs.layout(inputs.rows, recipe), method, sp, scale, gamma, settings)
+        return GAM(**inputs.fields(task, estimate(task)))

@@ -1,0 +1,128 @@
+"""The model matrix of an additive model: the parametric columns, then each smooth's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.errors import FormulaError
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.design import ColumnPlan, Design
+from rstylemodels._formula.evaluate import Evaluator
+from rstylemodels._formula.syntax import Apply
+from rstylemodels._formula.terms import Terms
+from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._smooths.smooth import Smooth
+from rstylemodels._smooths.spec import SMOOTH_FUNCTIONS, SmoothSpec, read_spec
+
+
+def split_terms(terms: Terms, evaluator: Evaluator) -> tuple[Terms, list[SmoothSpec]]:
+    """The parametric part of a formula, and its smooths."""
+    calls = {
+        text: node
+        for text, node in terms.variables.items()
+        if isinstance(node, Apply) and node.is_call(*SMOOTH_FUNCTIONS)
+    }
+    specs: dict[str, SmoothSpec] = {}
+    for term, label in zip(terms.terms, terms.labels, strict=True):
+        if label in calls:
+            spec = read_spec(calls[label], evaluator)
+            if specs.setdefault(spec.label, spec) is not spec:
+                raise FormulaError(f"{spec.label} is in the formula twice.")
+        elif any(text in calls for text in term):
+            raise FormulaError(f"a smooth can't be part of an interaction, as it is in {label}.")
+    parametric = replace(
+        terms,
+        variables={text: node for text, node in terms.variables.items() if text not in calls},
+        terms=tuple(term for term in terms.terms if term[0] not in calls),
+    )
+    return parametric, list(specs.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    plan: ColumnPlan
+    smooths: tuple[Smooth, ...]
+
+    @cached_property
+    def smooth_spans(self) -> list[slice]:
+        spans, width = [], self.plan.width
+        for smooth in self.smooths:
+            spans.append(slice(width, width := width + smooth.width))
+        return spans
+
+    @cached_property
+    def placed(self) -> list[tuple[Smooth, slice]]:
+        return list(zip(self.smooths, self.smooth_spans, strict=True))
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        return {**self.plan.spans, **{smooth.label: span for smooth, span in self.placed}}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.plan.names + [
+            f"{s.label}.{j + 1}" for s in self.smooths for j in range(s.width)
+        ]
+
+    @cached_property
+    def width(self) -> int:
+        return self.plan.width + sum(smooth.width for smooth in self.smooths)
+
+    def fill(self, source: Rows, rows: slice, out: FloatArray) -> None:
+        self.plan.fill(source, rows, out[: self.plan.width])
+        for smooth, span in self.placed:
+            smooth.values(source, rows, out[span])
+
+    def for_new_rows(self) -> Layout:
+        return Layout(self.plan, tuple(smooth.for_new_rows() for smooth in self.smooths))
+
+    @cached_property
+    def dense(self) -> Layout:
+        """Without the terms that are mostly zeros."""
+        return Layout(self.plan, tuple(smooth for smooth in self.smooths if not smooth.is_sparse))
+
+    @cached_property
+    def is_sparse(self) -> BoolArray:
+        """For each column."""
+        flags = [False, *(smooth.is_sparse for smooth in self.smooths)]
+        return np.repeat(flags, [self.plan.width, *(smooth.width for smooth in self.smooths)])
+
+    def sparse_part(self, source: Rows, rows: slice) -> Any:
+        """The columns that `dense` leaves out, as a sparse matrix; None if there are none."""
+        columns, values, width = [], [], 0
+        for smooth in self.smooths:
+            if smooth.is_sparse:
+                own, entries = smooth.entries(source, rows)
+                columns.append(own + width)
+                values.append(entries)
+                width += smooth.width
+        if not width:
+            return None
+        from scipy.sparse import csr_array  # slow to import, and most models never need it
+
+        places = np.concatenate(columns).T
+        starts = np.arange(len(places) + 1) * places.shape[1]
+        return csr_array(
+            (np.concatenate(values).T.ravel(), places.ravel(), starts), (len(places), width)
+        )
+
+    def predictor(self, source: Rows, coefficients: FloatArray) -> FloatArray:
+        """The model matrix times `coefficients`, which each smooth takes in before it is evaluated."""
+        effects = [s.mixed(coefficients[span, None]) for s, span in self.placed if not s.is_sparse]
+        weights = np.append(coefficients[: self.plan.width], np.ones(len(effects)))
+        narrow, total = Design(Layout(self.plan, tuple(effects)), source), np.empty(len(source))
+
+        def visit(rows: slice) -> None:
+            narrow.fill(rows, block := np.empty((len(weights), rows.stop - rows.start)))
+            total[rows] = weights @ block
+            if (sparse := self.sparse_part(source, rows)) is not None:
+                total[rows] += sparse @ coefficients[self.is_sparse]
+
+        widest = max((len(s.constraint) for s in effects if s.constraint is not None), default=0)
+        list(parallel_map(visit, row_blocks(len(source), len(weights) + widest + 8)))
+        return total

@@ -1,0 +1,60 @@
+"""Small dense algebra, on single matrices and on stacks of them."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._solvers.least_squares import triangular_inverse
+
+
+def invert(matrix: FloatArray) -> tuple[FloatArray, float]:
+    """The inverse and log determinant of a positive definite matrix, else `LinAlgError`."""
+    if not len(matrix):
+        return matrix, 0.0
+    factor, failed = lapack.dpotrf(matrix)
+    if failed or not np.isfinite(log_determinant := 2 * np.log(factor.diagonal()).sum()):
+        raise np.linalg.LinAlgError("not positive definite")
+    root = triangular_inverse(factor)
+    return root @ root.T, float(log_determinant)
+
+
+def block_diagonal(*blocks: FloatArray) -> FloatArray:
+    """As SciPy's `block_diag`, whose overhead is a tenth of a small fit."""
+    whole = np.zeros((sum(len(b) for b in blocks), sum(b.shape[1] for b in blocks)))
+    row = column = 0
+    for block in blocks:
+        whole[row : (row := row + len(block)), column : (column := column + block.shape[1])] = block
+    return whole
+
+
+def product_traces(left: FloatArray, right: FloatArray) -> FloatArray:
+    """The trace of ``left[j] @ right[k]``, for every j and k."""
+    size = left.shape[1] ** 2
+    return left.reshape(len(left), size) @ right.transpose(0, 2, 1).reshape(len(right), size).T
+
+
+def weighted_cross_product(block: FloatArray, weights: FloatArray) -> FloatArray:
+    if weights.min() < 0:
+        return (block * weights) @ block.T
+    scaled = block * np.sqrt(weights)
+    return scaled @ scaled.T
+
+
+def square_root(matrix: FloatArray) -> FloatArray:
+    """A matrix that times its transpose gives `matrix`, which is positive semidefinite."""
+    scales = np.sqrt(np.maximum(np.diag(matrix), 0))
+    scales[scales == 0] = 1
+    values, vectors = np.linalg.eigh(matrix / np.outer(scales, scales))
+    return scales[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+
+
+def pseudoinverse(matrix: FloatArray) -> FloatArray:
+    """Of a positive semidefinite matrix: the inverse over the columns that are independent."""
+    scales = np.sqrt(np.maximum(np.diag(matrix), np.finfo(float).tiny))
+    factor, order, rank, _ = lapack.dpstrf(matrix / np.outer(scales, scales), tol=1e-13)
+    root = np.zeros((len(matrix), rank))
+    root[order[:rank] - 1] = triangular_inverse(np.triu(factor[:rank, :rank]))
+    root /= scales[:, None]
+    return root @ root.T

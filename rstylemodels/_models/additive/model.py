@@ -1,0 +1,358 @@
+"""A fitted additive model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import choose, flag, number, whole_number
+from rstylemodels._base.settings import settings
+from rstylemodels._base.tables import Data
+from rstylemodels._core.call import r_function
+from rstylemodels._families.extended import Parametric
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.design import INTERCEPT, Design
+from rstylemodels._formula.syntax import wrapped
+from rstylemodels._formula.values import Factor, Matrix, Value
+from rstylemodels._models.additive.anova import TermTests, compare_gams
+from rstylemodels._models.additive.curves import (
+    Curve,
+    Effects,
+    LevelCurves,
+    Surface,
+    View,
+    term_curves,
+)
+from rstylemodels._models.additive.layout import Layout
+from rstylemodels._models.additive.matrices import square_root
+from rstylemodels._models.additive.posterior import Posterior
+from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
+from rstylemodels._models.regression.aliasing import Aliasing
+from rstylemodels._models.regression.influence import Influence, measure_influence, on_counting_rows
+from rstylemodels._models.regression.model import (
+    RESIDUAL_TYPES,
+    Prediction,
+    Regression,
+    chosen_terms,
+)
+from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._r.numbers import format_number, format_numbers
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._render.results import AnovaTable, LogLikelihood
+from rstylemodels._solvers.blocks import RowSource, transposed
+from rstylemodels._solvers.irls import working_values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GAM(Regression):
+    layout: Layout
+    posterior: Posterior
+    converged: bool
+
+    @property
+    def method(self) -> str:
+        return self.posterior.smoothness.method
+
+    @property
+    def gcv_ubre(self) -> float:
+        return self.posterior.smoothness.score
+
+    @property
+    def scale_estimated(self) -> bool:
+        return not self.posterior.scale_is_known
+
+    def design(self, rows: Rows) -> RowSource:
+        return Design(self.layout, rows)
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return self.layout.names
+
+    @property
+    def term_spans(self) -> Mapping[str, slice]:
+        return self.layout.spans
+
+    @property
+    def term_centres(self) -> FloatArray:
+        return np.zeros(self.layout.width)
+
+    @property
+    def formula_text(self) -> str:
+        return wrapped(self.model_frame.blueprint.terms.formula)
+
+    @property
+    def sig2(self) -> float:
+        return self.posterior.scale
+
+    scale = dispersion = sig2
+
+    @property
+    def rank(self) -> int:
+        return self.posterior.rank
+
+    @property
+    def df_residual(self) -> float:
+        return self.nobs() - float(self.posterior.edf.sum())
+
+    @property
+    def edf(self) -> pd.Series:
+        return ResultVector(self.posterior.edf, self.coefficient_names, copy=True)
+
+    @property
+    def edf1(self) -> pd.Series:
+        return ResultVector(self.posterior.test_edf, self.coefficient_names, copy=True)
+
+    @property
+    def edf2(self) -> pd.Series:
+        return ResultVector(self.posterior.corrected_edf, self.coefficient_names, copy=True)
+
+    @property
+    def full_sp(self) -> pd.Series:
+        """The smoothing parameter of each penalty."""
+        found = self.posterior.smoothness
+        labels = [penalty.label for penalty in found.penalties.items]
+        return ResultVector(found.parameters[found.penalties.owners], labels)
+
+    @property
+    def sp(self) -> pd.Series:
+        """The smoothing parameters that were estimated."""
+        found = self.posterior.smoothness
+        labels = [penalty.label for penalty in found.penalties.first_of_each]
+        return ResultVector(found.parameters, labels, copy=True).iloc[found.penalties.free]
+
+    @property
+    def weights(self) -> pd.Series:
+        rows, weights = self.counting, np.zeros(len(self.model_frame))
+        own = self.response[rows], self.eta[rows], self.mu[rows]
+        weights[rows] = working_values(self.family, *own)[1]
+        return self.model_frame.unpadded(weights)
+
+    @property
+    def aliasing(self) -> Aliasing | None:
+        return self.posterior.aliasing
+
+    @cached_property
+    def influence(self) -> Influence:
+        root = square_root(self.posterior.covariance / self.sig2)
+        edf = float(self.posterior.edf.sum())
+        return measure_influence(self, root, self.weights.to_numpy(), edf)
+
+    @property
+    def hat(self) -> pd.Series:
+        """Each row's leverage. They add up to the effective degrees of freedom."""
+        values = np.zeros(len(self.model_frame))
+        values[self.counting] = self.influence.hat
+        return self.model_frame.unpadded(values)
+
+    @r_function
+    def hatvalues(self) -> pd.Series:
+        return on_counting_rows(self, self.influence.hat, excluded=0.0)
+
+    @r_function
+    def cooks_distance(self) -> pd.Series:
+        return on_counting_rows(self, self.influence.cooks)
+
+    @property
+    def Vp(self) -> pd.DataFrame:
+        return self.vcov()
+
+    @cached_property
+    def aic(self) -> float:
+        likelihood = self.logLik()
+        return -2 * likelihood + 2 * (likelihood.df - self.edf2.sum() + self.edf.sum())
+
+    @property
+    def fitted_scale(self) -> float | None:
+        if self.family.family == "gaussian" and self.scale_estimated:
+            return None
+        return self.posterior.smoothness.likelihood_scale or self.sig2
+
+    def logLik(self) -> LogLikelihood:
+        family, value = self.family, self.log_likelihood()
+        df = float(self.posterior.corrected_edf.sum())
+        df += self.scale_estimated and not family.has_fixed_scale
+        if isinstance(family, Parametric) and family.estimates_theta:
+            df += len(family.theta)
+        return LogLikelihood(value, df, self.nobs())
+
+    def covariance(self, unconditional: bool) -> FloatArray:
+        if not flag("unconditional", unconditional):
+            return self.posterior.covariance
+        if self.posterior.corrected is None:
+            raise ValueError(
+                "unconditional=True needs smoothness estimated by method='REML' or 'ML'."
+            )
+        return self.posterior.corrected
+
+    @r_function
+    def vcov(self, *, freq: bool = False, unconditional: bool = False) -> pd.DataFrame:
+        """The Bayesian covariance of the coefficients, or with `freq` the frequentist one."""
+        values = self.covariance(unconditional)
+        if flag("freq", freq):
+            if unconditional:
+                raise ValueError("freq=True and unconditional=True exclude each other.")
+            values = self.posterior.influence @ values
+        return ResultTable(values, self.coefficient_names, self.coefficient_names, copy=True)
+
+    @r_function
+    def resid(self, type: str = "deviance") -> Any:
+        """Residuals of type "deviance", "pearson", "scaled.pearson", "working" or "response"."""
+        kind = choose("type", type, (*RESIDUAL_TYPES[:-1], "scaled.pearson"))
+        if kind == "scaled.pearson":
+            return Regression.resid(self, "pearson") / self.sigma()
+        return Regression.resid(self, kind)
+
+    @r_function
+    def summary(self, *, freq: bool = False, re_test: bool = True) -> GAMSummary:
+        """`freq` tests the parametric terms by the frequentist covariance. Without `re_test`, the
+        terms that can shrink to zero are left out, which is quicker for large random effects."""
+        return summarise_gam(self, flag("freq", freq), flag("re_test", re_test))
+
+    @r_function
+    def anova(self, *others: GAM, test: Any = None, freq: bool = False) -> TermTests | AnovaTable:
+        """A test of each term given all the rest, or a comparison of several models."""
+        if others:
+            if freq:
+                raise ValueError("freq= applies only to the tests of one model's terms.")
+            return compare_gams([self, *others], test)
+        if test is not None:
+            raise ValueError("test= applies only to a comparison of several models.")
+        return TermTests(self.summary(freq=freq))
+
+    def link_predictions(
+        self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray | None]:
+        if root is not None or (rows is self.model_frame and estimates is None) or len(rows) < 500:
+            return super().link_predictions(rows, root, estimates)
+        beta = self.estimates if estimates is None else estimates
+        return self.layout.predictor(rows, beta) + rows.shift, None
+
+    def blocks(self) -> list[Block]:
+        edf, total = self.posterior.edf, float(self.posterior.edf.sum())
+        blocks = [*self.family.blocks(), Heading("Formula:"), Lines(self.formula_text)]
+        if spans := self.layout.smooth_spans:
+            shares = [round(float(edf[span].sum()), 4) for span in spans]
+            cells = format_numbers(shares, 3, fixed=True)
+            lines = "\n".join(" ".join(cells[i : i + 7]) for i in range(0, len(cells), 7))
+            end = "\n" if len(cells) % 7 == 0 else " "
+            blocks += [BLANK, Heading("Estimated degrees of freedom:")]
+            blocks += [Lines(f"{lines}{end} total = {format_number(round(total, 2))} ")]
+        else:
+            blocks += [Lines(f"Total model degrees of freedom {format_number(total)} ")]
+        rank = f"rank: {self.rank}/{len(edf)}" if self.rank < len(edf) else ""
+        score = format_number(self.gcv_ubre, settings.digits)
+        return [*blocks, BLANK, Lines(f"{self.method} score: {score}     {rank}")]
+
+    @r_function
+    def predict(
+        self,
+        newdata: Data = None,
+        type: str = "link",
+        se_fit: bool = False,
+        terms: str | Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
+        *,
+        block_size: int | None = None,
+        newdata_guaranteed: bool = False,
+        unconditional: bool = False,
+        offset: Any = None,
+    ) -> Any:
+        """Predictions of type "link", "response" or "terms", or the model matrix ("lpmatrix").
+
+        `terms` keeps only some terms, and `exclude` leaves some out. `unconditional` widens the
+        standard errors for the uncertainty of the smoothing parameters.
+        """
+        kind = choose("type", type, ("link", "response", "terms", "lpmatrix"))
+        vet_storage(newdata_guaranteed=newdata_guaranteed)
+        number("block_size", block_size or 0)
+        labels, kept = self._kept_terms(terms, exclude)
+        rows, covariance = self._rows_for(labels, newdata, offset), self.covariance(unconditional)
+        root = kept[:, None] * square_root(covariance) if flag("se_fit", se_fit) else None
+        if kind == "lpmatrix":
+            if se_fit:
+                raise ValueError("type='lpmatrix' has no standard errors.")
+            return rows.labelled(transposed(self.design(rows)).T * kept, self.coefficient_names)
+        if kept.all():
+            self.vetted(rows)
+        if kind == "terms":
+            result = self.term_predictions(rows, labels, root)
+            result.fit.attrs["constant"] = float(self.estimates[0]) if self.plan.intercept else 0.0
+        else:
+            estimates = None if kept.all() else self.estimates * kept
+            fit, errors = self.on_scale(kind, *self.link_predictions(rows, root, estimates))
+            spreads = None if errors is None else rows.labelled(errors + 0 * fit)
+            result = Prediction(rows.labelled(fit), spreads)
+        return result if se_fit else result.fit
+
+    def _rows_for(self, labels: list[str], newdata: Data, offset: Any) -> Rows:
+        """What only the other terms use may be absent from `newdata`, or have new levels."""
+        blueprint = self.model_frame.blueprint
+        if newdata is None or len(labels) == len(self.term_spans):
+            return self.rows(newdata, offset)
+        uses: dict[str, Any] = dict(zip(blueprint.terms.labels, blueprint.terms.terms, strict=True))
+        uses |= {s.label: [node.text for node in s.spec.variables] for s in self.layout.smooths}
+        needed = {text: blueprint.variables[text] for label in labels for text in uses[label]}
+        rows = replace(blueprint, variables=needed).rows(newdata, offset)
+        fillers = {text: _zeros(v.empty, len(rows)) for text, v in blueprint.variables.items()}
+        return replace(rows, variables=fillers | dict(rows.variables))
+
+    def _kept_terms(self, terms: Any, exclude: Any) -> tuple[list[str], FloatArray]:
+        """The labels that remain, and 1 or 0 for each coefficient."""
+        spans = {INTERCEPT: slice(0, int(self.plan.intercept)), **self.term_spans}
+        excluded = chosen_terms(list(spans), [] if exclude is None else exclude, "exclude")
+        labels = [t for t in chosen_terms(list(spans), terms, "terms") if t not in excluded]
+        kept = np.zeros(self.layout.width)
+        for label in labels:
+            kept[spans[label]] = 1
+        return [label for label in labels if label != INTERCEPT], kept
+
+    def training_variable(self, text: str) -> Value:
+        """A variable of the formula, in the rows that counted."""
+        return self.model_frame.variables[text][self.counting]
+
+    def training_column(self, name: str) -> Value:
+        """A column of the data, in the rows that counted."""
+        columns = self.model_frame.blueprint.columns(self.call.data)
+        return self.model_frame.select(columns[name])[self.counting]  # type: ignore[no-any-return]
+
+    def partial_residuals(self, terms: list[str]) -> dict[str, FloatArray]:
+        """Each term's fit plus the working residuals, weighted to have one variance."""
+        weights = self.weights.to_numpy()[self.counting]
+        noise = self.residual_values("working")[self.counting] * np.sqrt(weights)
+        fits = self.term_predictions(self.model_frame.take(self.counting), terms, None).fit
+        return {term: fits[term].to_numpy() + noise for term in terms}
+
+    @r_function
+    def curves(
+        self,
+        n: int = 100,
+        n2: int = 40,
+        n3: int = 3,
+        *,
+        xlim: Sequence[float] | None = None,
+        too_far: float = 0.1,
+        all_terms: bool = False,
+        seWithMean: bool = False,
+        unconditional: bool = False,
+    ) -> dict[str, Curve | LevelCurves | Surface | Effects]:
+        """What `plot` draws, as data: each term's effect and standard error over its range."""
+        n = whole_number("n", n, 2, 10**6)
+        n2 = whole_number("n2", n2, 2)
+        n3 = whole_number("n3", n3, 2)
+        view = View(n, n2, n3, xlim, number("too_far", too_far, 0), flag("seWithMean", seWithMean))
+        return term_curves(self, view, flag("all_terms", all_terms), self.covariance(unconditional))
+
+
+def _zeros(empty: Value, count: int) -> Value:
+    if isinstance(empty, Factor):
+        return replace(empty, codes=np.zeros(count, dtype=int))
+    if isinstance(empty, Matrix):
+        return replace(empty, values=np.zeros((count, len(empty.names))))
+    return np.zeros(count)

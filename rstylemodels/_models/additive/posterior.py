@@ -1,0 +1,133 @@
+"""The covariance and the degrees of freedom of a fitted additive model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._formula.design import Design
+from rstylemodels._models.additive.coordinates import Coordinates
+from rstylemodels._models.additive.criteria import Reml
+from rstylemodels._models.additive.estimate import Estimate, Task
+from rstylemodels._models.additive.penalties import Penalties
+from rstylemodels._models.regression.aliasing import Aliasing
+from rstylemodels._solvers.blocks import map_blocks
+from rstylemodels._solvers.least_squares import triangular_inverse
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothness:
+    """What the search found. Derivatives are by the log smoothing parameters, theta and log scale."""
+
+    penalties: Penalties
+    parameters: FloatArray
+    method: str  # "GCV", "UBRE", "REML", "ML" or "fREML"
+    score: float
+    gradient: FloatArray
+    hessian: FloatArray
+    steps: int
+    likelihood_scale: float | None  # None unless the method is a likelihood
+    is_nested: bool  # whether the criterion was the model's own, and not a working model's
+    moves: FloatArray  # of the coefficients, a column for each parameter but the scale
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """In mgcv's coefficients."""
+
+    smoothness: Smoothness
+    scale: float
+    scale_is_known: bool
+    rank: int
+    information: FloatArray  # X'WX
+    covariance: FloatArray  # Bayesian, for the smoothing parameters as estimated
+    aliasing: Aliasing | None = None
+
+    @cached_property
+    def influence(self) -> FloatArray:
+        """Maps unpenalised estimates to penalised ones. Its diagonal is the edf."""
+        return self.covariance @ self.information / self.scale
+
+    @cached_property
+    def edf(self) -> FloatArray:
+        return np.einsum("ij,ij->i", self.covariance, self.information) / self.scale
+
+    @cached_property
+    def test_edf(self) -> FloatArray:
+        """mgcv's edf1: a larger count that allows for smoothing bias."""
+        return 2 * self.edf - np.einsum("ij,ji->i", self.influence, self.influence)
+
+    @property
+    def corrected_edf(self) -> FloatArray:
+        """mgcv's edf2, which AIC charges: it allows for the choice of smoothness."""
+        if self.corrected is None:
+            return self.edf
+        edf = np.einsum("ij,ji->i", self.corrected, self.information) / self.scale
+        return min(edf, self.test_edf, key=np.sum)
+
+    @cached_property
+    def corrected(self) -> FloatArray | None:
+        """With the corrections of Wood, Pya and Säfken (2016), equation 7. bam has only the first."""
+        found = self.smoothness
+        if found.likelihood_scale is None or not len(found.penalties.free):
+            return None
+        values, vectors = np.linalg.eigh(found.hessian)
+        values, moves = np.maximum(values, 0), found.moves @ vectors[: found.moves.shape[1]]
+        variances = np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+        corrected = self.covariance + moves * variances @ moves.T
+        if not found.is_nested:
+            return corrected
+        # A weak prior on the log parameters keeps the second finite where the criterion is flat.
+        spreads = vectors[: len(found.penalties.free)] / np.sqrt(values + 0.1)
+        return corrected + self._through_root(spreads)
+
+    def _through_root(self, spreads: FloatArray) -> FloatArray | float:
+        found = self.smoothness
+        scaled = found.penalties.stack(found.parameters, len(self.information))
+        factor, failed = lapack.dpotrf(self.information + scaled.sum(axis=0))
+        if failed:
+            return 0.0
+        root = triangular_inverse(factor)
+        whitened = np.triu(root.T @ np.tensordot(spreads.T, scaled[found.penalties.free], 1) @ root)
+        whitened[:, *np.diag_indices(len(root))] /= 2
+        return self.scale * sum(slope @ slope.T for slope in root @ whitened)
+
+
+def posterior(task: Task, estimate: Estimate) -> Posterior:
+    point, steps, _ = estimate.search
+    coordinates, is_likelihood = point.coordinates, isinstance(point, Reml)
+    gradient, hessian = (
+        point.derivatives if len(point.position) else (np.empty(0), np.empty((0, 0)))
+    )
+    smoothness = Smoothness(
+        task.penalties,
+        point.parameters,
+        task.method if is_likelihood else point.name,
+        float(estimate.score),
+        gradient,
+        hessian,
+        steps,
+        point.scale if isinstance(point, Reml) else None,
+        estimate.is_nested,
+        coordinates.coefficients(point.moves.T),
+    )
+    return Posterior(
+        smoothness,
+        estimate.scale,
+        task.scale is not None,
+        coordinates.width,
+        coordinates.information(point.expected_information),
+        coordinates.covariance(point.expected_inverse) * estimate.scale,
+        _aliasing(task, coordinates),
+    )
+
+
+def _aliasing(task: Task, coordinates: Coordinates) -> Aliasing | None:
+    if coordinates.free_count == coordinates.null_dimension:
+        return None
+    squares = map_blocks(Design(task.layout, task.rows), lambda _, block: np.sum(block**2, axis=1))
+    return Aliasing(*coordinates.undetermined(), np.sqrt(sum(squares) / len(task.rows)))

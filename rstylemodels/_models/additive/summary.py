@@ -1,0 +1,185 @@
+"""The summary of an additive model."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import EPSILON, FloatArray
+from rstylemodels._base.tables import name_index
+from rstylemodels._core.model import copied_field
+from rstylemodels._families.families import Family
+from rstylemodels._inference.tests import f_tail, wald_table
+from rstylemodels._models.additive.smooth_tests import variance_test, wald_test
+from rstylemodels._r.numbers import format_general
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._render.printable import Printable, summary_digits
+from rstylemodels._render.tables import coefficient_table, statistics_table
+
+if TYPE_CHECKING:
+    from rstylemodels._models.additive.model import GAM
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GAMSummary(Printable):
+    family: Family
+    formula: str
+    p_table: pd.DataFrame = copied_field(wrap=ResultTable)
+    pTerms_table: pd.DataFrame = copied_field(wrap=ResultTable)
+    s_table: pd.DataFrame = copied_field(wrap=ResultTable)
+    chi_sq: pd.Series
+    r_sq: float
+    dev_expl: float
+    method: str
+    sp_criterion: float
+    scale: float
+    n: int
+    residual_df: float
+    rank: int
+    np: int
+
+    @property
+    def edf(self) -> pd.Series:
+        return self.s_table["edf"]
+
+    @property
+    def s_pv(self) -> pd.Series:
+        return self.s_table["p-value"]
+
+    @property
+    def p_coeff(self) -> pd.Series:
+        return self.p_table.iloc[:, 0]
+
+    @property
+    def p_t(self) -> pd.Series:
+        return self.p_table.iloc[:, 2]
+
+    @property
+    def p_pv(self) -> pd.Series:
+        return self.p_table.iloc[:, 3]
+
+    @property
+    def dispersion(self) -> float:
+        return self.scale
+
+    def coef(self) -> pd.DataFrame:
+        return self.p_table
+
+    def opening(self) -> list[Block]:
+        return [*self.family.blocks(), Heading("Formula:"), Lines(self.formula)]
+
+    def blocks(self) -> list[Block]:
+        blocks = self.opening()
+        if len(self.p_table):
+            table = coefficient_table(self.p_table, summary_digits())
+            blocks += [BLANK, Heading("Parametric coefficients:"), *table]
+        blocks.append(BLANK)
+        if len(self.s_table):
+            table = statistics_table(self.s_table, summary_digits(), estimates=[0], statistics=[2])
+            blocks += [Heading("Approximate significance of smooth terms:"), *table]
+        blocks.append(BLANK)
+        if self.rank < self.np:
+            blocks.append(Lines(f"Rank: {self.rank}/{self.np}"))
+        r_sq, explained = format_general(self.r_sq, 3, 5), format_general(100 * self.dev_expl, 3, 4)
+        method = f"-{self.method}" if self.method in ("REML", "ML") else self.method
+        score = format_general(self.sp_criterion, 5, 6)
+        scale = format_general(self.scale, 5).ljust(8)
+        return [
+            *blocks,
+            Lines(f"R-sq.(adj) =  {r_sq}   Deviance explained = {explained}%"),
+            Lines(f"{method} = {score}  Scale est. = {scale}  n = {self.n}"),
+        ]
+
+
+def summarise_gam(model: GAM, is_frequentist: bool, tests_variances: bool) -> GAMSummary:
+    residual_df, posterior = model.df_residual, model.posterior
+    df = residual_df if model.scale_estimated else math.inf
+    width, names = model.plan.width, model.coefficient_names
+    covariance = posterior.covariance[:width, :width]
+    if is_frequentist:
+        covariance = posterior.influence[:width] @ posterior.covariance[:, :width]
+    errors = np.sqrt(np.maximum(np.diag(covariance), 0))
+    s_table, chi_sq = _smooth_table(model, df, tests_variances)
+    return GAMSummary(
+        family=model.family,
+        formula=model.formula_text,
+        p_table=wald_table(names[:width], model.estimates[:width], errors, df),
+        pTerms_table=_term_table(model, covariance, df),
+        s_table=s_table,
+        chi_sq=chi_sq,
+        r_sq=_adjusted_r_squared(model, residual_df),
+        dev_expl=1 - model.deviance / model.null_deviance,
+        method=model.method,
+        sp_criterion=model.gcv_ubre,
+        scale=model.sig2,
+        n=model.nobs(),
+        residual_df=residual_df,
+        rank=model.rank,
+        np=len(names),
+    )
+
+
+def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.DataFrame:
+    """A Wald test of each parametric term."""
+    rows = []
+    for span in model.plan.spans.values():
+        errors = np.sqrt(np.maximum(np.diag(covariance)[span], 0))
+        errors[errors == 0] = 1
+        values, vectors = np.linalg.eigh(covariance[span, span] / np.outer(errors, errors))
+        kept = values > values[-1] * np.sqrt(EPSILON)
+        scores = (model.estimates[span] / errors) @ vectors[:, kept]
+        rows.append([kept.sum(), scores**2 @ (1 / values[kept]) if kept.any() else math.nan])
+    df, statistics = np.reshape(rows, (-1, 2)).T
+    name, shown = _statistic(statistics, df, residual_df)
+    values = np.column_stack([df, shown, f_tail(statistics / df, df, residual_df)])
+    return ResultTable(
+        values, name_index(list(model.plan.spans)), name_index(["df", name, "p-value"])
+    )
+
+
+def _statistic(chi_sq: FloatArray, df: FloatArray, residual_df: float) -> tuple[str, FloatArray]:
+    with np.errstate(divide="ignore", invalid="ignore"):  # a term may have no degrees of freedom
+        return ("Chi.sq", chi_sq) if math.isinf(residual_df) else ("F", chi_sq / df)
+
+
+def _smooth_table(
+    model: GAM, residual_df: float, tests_variances: bool
+) -> tuple[pd.DataFrame, pd.Series]:
+    posterior, rows = model.posterior, {}
+    for smooth, span in model.layout.placed:
+        edf = float(posterior.edf[span].sum())
+        if smooth.null_dimension and edf < 1e-13:  # as for a level with one row: nothing to test
+            edf, test = 0.0, (0.0, 0.0, 1.0)
+        elif smooth.null_dimension:
+            df = round(float(posterior.test_edf[span].sum()), 13 if smooth.penalties else 6)
+            own = posterior.covariance[span, span], posterior.information[span, span]
+            test = wald_test(model.estimates[span], *own, df, residual_df)
+        elif tests_variances:
+            others = [at for s, at in model.layout.placed if s.is_random and s is not smooth]
+            test = variance_test(model.estimates, posterior, span, others, residual_df)
+        else:
+            continue
+        rows[smooth.label] = [edf, *test]
+    edfs, statistics, df_used, p_values = np.reshape(list(rows.values()), (-1, 4)).T
+    labels = name_index(list(rows))
+    name, shown = _statistic(statistics, np.where(edfs == 0, 1, df_used), residual_df)
+    values = np.column_stack([edfs, df_used, shown, p_values])
+    table = ResultTable(values, labels, name_index(["edf", "Ref.df", name, "p-value"]))
+    return table, ResultVector(statistics, labels)
+
+
+def _adjusted_r_squared(model: GAM, residual_df: float) -> float:
+    response, mu = model.response[model.counting], model.mu[model.counting]
+    roots, errors = np.sqrt(response.weights), np.empty(len(response))
+
+    def squares(fitted: FloatArray | float) -> float:
+        np.multiply(np.subtract(response.y, fitted, out=errors), roots, out=errors)
+        np.subtract(errors, errors.mean(), out=errors)
+        return np.einsum("i,i", errors, errors)
+
+    return float(1 - squares(mu) * (len(response) - 1) / (squares(response.mean) * residual_df))

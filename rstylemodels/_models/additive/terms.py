@@ -1,0 +1,98 @@
+"""One smooth of a fitted model, at chosen values of its variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.syntax import Node
+from rstylemodels._formula.values import Factor, Value, to_vector
+from rstylemodels._runtime.memory import require_memory
+from rstylemodels._smooths.smooth import Smooth
+
+if TYPE_CHECKING:
+    from rstylemodels._models.additive.model import GAM
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothTerm:
+    model: GAM
+    smooth: Smooth
+    span: slice
+
+    @property
+    def coefficients(self) -> FloatArray:
+        return self.model.estimates[self.span]
+
+    def _empty(self, node: Node) -> Value:
+        return self.model.model_frame.blueprint.variables[node.text].empty
+
+    @property
+    def numeric(self) -> list[Node]:
+        """Its variables that are numbers; those of a margin of two come first."""
+        margins = sorted(self.smooth.spec.margins, key=lambda margin: len(margin.covariates) != 2)
+        nodes = (node for margin in margins for node in margin.covariates)
+        return [node for node in nodes if not isinstance(self._empty(node), Factor)]
+
+    def training(self, node: Node) -> FloatArray:
+        return to_vector(self.model.training_variable(node.text))
+
+    def axes(self, counts: Sequence[int]) -> dict[str, Value]:
+        """So many even steps over the range of each numeric variable, then each factor's levels."""
+        axes: dict[str, Value] = {}
+        for node, count in zip(self.numeric, counts, strict=True):
+            raw = self.training(node)
+            axes[node.text] = np.linspace(raw.min(), raw.max(), count)
+        for node in self.smooth.spec.covariates:
+            if isinstance(empty := self._empty(node), Factor):
+                axes[node.text] = replace(empty, codes=np.arange(len(empty.levels)))
+        return axes
+
+    def matrix(self, values: Mapping[str, Value]) -> FloatArray:
+        """Transposed, and without the `by` variable: as if that were 1, or at the term's level."""
+        count = len(next(iter(values.values())))
+        require_memory(2 * count * self.smooth.width, f"{self.smooth.label} at {count:,} points")
+        alone = replace(self.smooth, spec=replace(self.smooth.spec, by=None))
+        return alone.values(Rows(pd.RangeIndex(count), values, None), slice(None))
+
+    def with_mean(self, matrix: FloatArray) -> FloatArray:
+        """All the model's columns, with the others at their means (Marra and Wood 2012)."""
+        whole = np.repeat(self.model.column_means[:, None], matrix.shape[1], axis=1)
+        whole[self.span] = matrix
+        return whole
+
+    def uncertain_part(
+        self, matrix: FloatArray, covariance: FloatArray, with_mean: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        """The columns and the covariance that give its standard errors."""
+        smooth = self.smooth
+        is_centred = not smooth.is_grouped and (smooth.spec.by is None or smooth.level is not None)
+        if with_mean and is_centred:
+            return self.with_mean(matrix), covariance
+        return matrix, covariance[self.span, self.span]
+
+    def estimates(
+        self, values: Mapping[str, Value], covariance: FloatArray, with_mean: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        matrix = self.matrix(values)
+        errors = standard_errors(*self.uncertain_part(matrix, covariance, with_mean))
+        return self.coefficients @ matrix, errors
+
+
+def crossed(axes: Mapping[str, Value]) -> dict[str, Value]:
+    """Every combination, with the first variable changing fastest."""
+    sizes = [len(axis) for axis in axes.values()]
+    require_memory(math.prod(sizes) * len(sizes), f"a grid of {math.prod(sizes):,} points")
+    places = np.indices(sizes[::-1]).reshape(len(sizes), -1)[::-1]
+    return {text: axis[at] for (text, axis), at in zip(axes.items(), places, strict=True)}
+
+
+def standard_errors(matrix: FloatArray, covariance: FloatArray) -> FloatArray:
+    return np.sqrt(np.maximum(np.einsum("ij,ij->j", covariance @ matrix, matrix), 0))

@@ -1,0 +1,162 @@
+"""Plots of a random forest."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from rstylemodels._base.errors import flag, whole_number
+from rstylemodels._base.tables import Data
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import expect
+from rstylemodels._models.forest.model import RandomForest
+from rstylemodels._models.forest.random_forest import randomForest
+from rstylemodels._models.forest.tools import (
+    PartialDependence,
+    importance,
+    partial_dependence,
+    search_mtry,
+)
+from rstylemodels._render.plots import canvas
+from rstylemodels._solvers.cart.dates import date_clocks
+from rstylemodels._validate.plots.date_axis import placed_on
+
+
+@r_function
+def plot(self: RandomForest, *, main: str | None = None, ax: Any = None) -> Axes:
+    """The out-of-bag error against the number of trees, by class, and on any test rows."""
+    curves = self.err_rate if self.classes else self.mse.to_frame("OOB")
+    if self.test is not None and self.test.errors is not None:
+        curves = pd.concat(
+            [curves, pd.Series(self.test.errors[:, 0], curves.index, name="Test")], axis=1
+        )
+    panel = canvas.error_curves(curves, "trees", "Error", ax)
+    canvas.label(panel, None, None, main)
+    return panel
+
+
+@r_function
+def varImpPlot(
+    x: Any,
+    sort: bool = True,
+    n_var: int = 30,
+    type: int | None = None,
+    class_: Any = None,
+    scale: bool = True,
+    main: str | None = None,
+    *,
+    ax: Any = None,
+) -> Any:
+    """A dot chart of `importance`, for the `n_var` most important predictors.
+
+    >>> ax = varImpPlot(randomForest("mpg ~ .", data("mtcars"), ntree=50), n_var=5)
+    """
+    table = importance(
+        expect(x, RandomForest, "varImpPlot", "randomForest"), type, class_, scale
+    ).iloc[:, -2:]
+    count = min(whole_number("n_var", n_var, 1), len(table))
+    axes = canvas.ranked_axes(count, table.shape[1], ax)
+    for panel, (measure, values) in zip(axes, table.items(), strict=True):
+        shown = (values.sort_values(ascending=False) if flag("sort", sort) else values).iloc[
+            count - 1 :: -1
+        ]
+        panel.plot(
+            shown.to_numpy(),
+            range(count),
+            "o",
+            color="black",
+            markerfacecolor="white",
+            markersize=5,
+        )
+        panel.set_yticks(range(count), shown.index, parse_math=False)
+        panel.grid(axis="y", linestyle=":")
+        panel.set_ylim(-0.7, count - 0.3)
+        if measure in ("MeanDecreaseGini", "IncNodePurity"):
+            panel.set_xlim(left=0)
+        canvas.label(panel, str(measure), None, main)
+    return canvas.returned(axes)
+
+
+@r_function
+def partialPlot(
+    x: Any,
+    pred_data: Data,
+    x_var: str,
+    which_class: Any = None,
+    w: Any = None,
+    plot: bool = True,
+    *,
+    n_pt: int | None = None,
+    rug: bool = True,
+    xlab: str | None = None,
+    ylab: str = "",
+    main: str | None = None,
+    ax: Any = None,
+) -> PartialDependence:
+    """The mean prediction as `x_var` varies; for classes, the centred log share of the votes.
+
+    >>> cars = data("mtcars")
+    >>> effect = partialPlot(randomForest("mpg ~ .", cars, ntree=50), cars, "wt", n_pt=10)
+    >>> len(effect.x), len(effect.y)
+    (10, 10)
+    """
+    forest = expect(x, RandomForest, "partialPlot", "randomForest")
+    result, observed = partial_dependence(forest, pred_data, x_var, which_class, w, n_pt)
+    if flag("plot", plot):
+        [panel] = canvas.panels(1, ax)
+        if isinstance(result.x, list):
+            panel.bar(range(len(result.x)), result.y, color="0.6")
+            canvas.name_ticks(panel, result.x)
+        else:
+            clock = date_clocks(forest.model_frame.blueprint).get(x_var)
+            places = placed_on(panel.xaxis, clock, result.x)
+            panel.plot(places, result.y, color="black", linewidth=1.2)
+            if flag("rug", rug):
+                deciles = np.quantile(observed, np.arange(1, 10) / 10)
+                canvas.rug(panel, placed_on(panel.xaxis, clock, deciles))
+        title = f"Partial Dependence on {x_var}" if main is None else main
+        canvas.label(panel, x_var if xlab is None else xlab, ylab, title)
+    return result
+
+
+def tuneRF(
+    x: Data,
+    y: Any,
+    mtryStart: int | None = None,
+    ntreeTry: int = 50,
+    stepFactor: float = 2,
+    improve: float = 0.05,
+    trace: bool = True,
+    plot: bool = True,
+    doBest: bool = False,
+    *,
+    ax: Any = None,
+    **options: Any,
+) -> Any:
+    """Search for the `mtry` of least out-of-bag error. Other arguments go to `randomForest`.
+
+    Gives the table of errors, or with `doBest` a forest grown with the best value.
+
+    >>> cars = data("mtcars")
+    >>> errors = tuneRF(cars.drop(columns="mpg"), cars["mpg"], ntreeTry=20, trace=False)
+    >>> errors.columns.tolist()
+    ['mtry', 'OOBError']
+    """
+    trial = options | {"ntree": ntreeTry}
+    table = search_mtry(x, y, mtryStart, stepFactor, improve, flag("trace", trace), trial)
+    if flag("plot", plot):
+        [panel] = canvas.panels(1, ax)
+        panel.semilogx(
+            table["mtry"], table["OOBError"], "o-", color="black", markerfacecolor="white"
+        )
+        panel.set_xticks(table["mtry"], table["mtry"])
+        panel.minorticks_off()
+        canvas.label(panel, "mtry", "OOB Error")
+    if flag("doBest", doBest):
+        return randomForest(
+            x=x, y=y, mtry=table["mtry"].iloc[table["OOBError"].argmin()], **options
+        )
+    return table

@@ -1,0 +1,137 @@
+"""The entry point for gradient boosting."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.errors import flag, number, whole_number
+from rstylemodels._base.tables import Data
+from rstylemodels._core.call import model_function
+from rstylemodels._core.response import counting_response
+from rstylemodels._formula.frame import build_frame
+from rstylemodels._formula.labels import by_label
+from rstylemodels._formula.selection import NA_ACTIONS
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._models.gbm.boosting import Boosted, Plan, boost
+from rstylemodels._models.gbm.losses import Bernoulli, read_loss
+from rstylemodels._models.gbm.model import GBM
+from rstylemodels._models.regression.model import counting_rows
+from rstylemodels._r.folds import optional_fold_count, shuffled_folds, stratified_folds
+from rstylemodels._runtime.progress import count_in
+from rstylemodels._runtime.threads import parallel_map, serial_blas
+from rstylemodels._solvers.cart.features import Features, read_features, sorted_keys
+from rstylemodels._solvers.cart.sampling import seeds
+
+
+@model_function
+def gbm(
+    formula: str,
+    distribution: Any = None,
+    data: Data = None,
+    weights: Any = None,
+    var_monotone: Any = None,
+    n_trees: int = 100,
+    interaction_depth: int = 1,
+    n_minobsinnode: int = 10,
+    shrinkage: float = 0.1,
+    bag_fraction: float = 0.5,
+    train_fraction: float = 1,
+    cv_folds: int = 0,
+    *,
+    keep_data: bool = True,
+    verbose: bool = False,
+    n_cores: int | None = None,
+    subset: Any = None,
+    na_action: Any = "na.pass",
+    env: Mapping[str, Any] | None = None,
+) -> GBM:
+    """Boost regression trees, as R's ``gbm::gbm`` does.
+
+    `distribution` is "gaussian", "bernoulli", "poisson", "laplace", "adaboost", "multinomial" or
+    ``{"name": "quantile", "alpha": 0.25}``; by default the response decides. `interaction_depth`
+    counts splits. The first `train_fraction` of the rows train, and the rest validate.
+
+    >>> model = gbm("Sepal.Length ~ .", "gaussian", data("iris"), n_trees=50, bag_fraction=1)
+    >>> predict(model, data("iris").head(2), n_trees=50).round(1).tolist()
+    [5.0, 5.0]
+    """
+    flag("keep_data", keep_data)
+    frame = build_frame(
+        read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
+        na_action=na_action, na_choices=("na.pass", *NA_ACTIONS),
+    )  # fmt: skip
+    features = read_features(frame, offset_allowed=True)
+    loss, y, levels = read_loss(distribution, counting_response(frame))
+    rows = counting_rows(frame.prior_weights)
+    x, shift = np.ascontiguousarray(features.matrix(frame)[:, rows]), frame.shift + np.zeros(len(y))
+    plan = Plan(
+        x, sorted_keys(x, features.level_counts), features.level_counts, _monotone(var_monotone, features),
+        y[rows], frame.prior_weights[rows].copy(), shift[rows], loss,
+        len(levels) if loss.name == "multinomial" else 1,
+        whole_number("n_trees", n_trees, 1, 10**7),
+        whole_number("interaction_depth", interaction_depth, 1, 49),
+        whole_number("n_minobsinnode", n_minobsinnode, 1, 2**31),
+        number("shrinkage", shrinkage, 0, strict=True),
+        number("bag_fraction", bag_fraction, 0, 1),
+    )  # fmt: skip
+    training_count = int(number("train_fraction", train_fraction, 0, 1) * len(plan.y))
+    training, held = np.split(np.arange(len(plan.y)), [training_count])
+    jobs = [(training, held), *_folds(plan, training, cv_folds)]
+    for part, _ in jobs:
+        _require_enough(plan, part)
+    threads = None if n_cores is None else whole_number("n_cores", n_cores, 1)
+    job_seeds, talks = seeds(len(jobs)), flag("verbose", verbose)
+
+    def run(k: int) -> Boosted:
+        return boost(plan, *jobs[k], job_seeds[k], talks and k == 0)
+
+    if len(jobs) == 1:
+        count_in("rounds", plan.rounds)
+    with serial_blas():
+        fit, *folds = (
+            [run(0)] if len(jobs) == 1 else parallel_map(run, range(len(jobs)), "fits", threads)
+        )
+    sizes = [plan.weights[part].sum() for _, part in jobs[1:]]
+    cv_errors = np.average([fold.errors[:, 1] for fold in folds], 0, sizes) if folds else None
+    trained = np.flatnonzero(frame.prior_weights)[training]
+    return GBM(
+        frame, features, loss, y, levels, plan.width, plan.shrinkage, fit, cv_errors, trained
+    )
+
+
+def _monotone(given: Any, features: Features) -> IntArray:
+    given = by_label("var_monotone", given, features.names, "predictor", default=0)
+    signs = np.zeros(len(features)) if given is None else np.atleast_1d(given)
+    if signs.shape != (len(features),) or not np.isin(signs, (-1, 0, 1)).all():
+        raise ValueError(
+            f"var_monotone needs -1, 0 or 1 for each of the {len(features)} predictors."
+        )
+    if np.any(signs * features.level_counts):
+        raise ValueError("var_monotone can't apply to a factor without an order.")
+    return signs.astype(np.int64)
+
+
+def _folds(plan: Plan, rows: IntArray, given: int) -> list[tuple[IntArray, IntArray]]:
+    count = optional_fold_count("cv_folds", given, len(rows))
+    if not count:
+        return []
+    by_class = isinstance(plan.loss, Bernoulli)
+    folds = stratified_folds(plan.y[rows], count) if by_class else shuffled_folds(len(rows), count)
+    return [(rows[folds != k], rows[folds == k]) for k in range(count)]
+
+
+def _require_enough(plan: Plan, rows: IntArray) -> None:
+    if len(rows) * plan.bag_fraction <= 2 * plan.least_rows + 1:
+        raise ValueError(
+            f"each tree would get {int(len(rows) * plan.bag_fraction)} rows, too few to split with "
+            f"n_minobsinnode={plan.least_rows}. Lower that, or raise bag_fraction or train_fraction."
+        )
+    y = plan.y[rows]
+    if (isinstance(plan.loss, Bernoulli) and not np.ptp(y)) or (
+        plan.loss.name == "poisson" and not y.any()
+    ):
+        raise ValueError("the rows that train have only one class, or no events. Are they sorted?")

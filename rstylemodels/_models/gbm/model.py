@@ -1,0 +1,258 @@
+"""A fitted gradient boosting model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.tables import Data
+from rstylemodels._core.call import r_function
+from rstylemodels._core.call_text import call_text
+from rstylemodels._core.classes import best_codes, both_classes
+from rstylemodels._core.model import Model, plotting
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._models.gbm.boosting import Boosted
+from rstylemodels._models.gbm.losses import Bernoulli, Gaussian
+from rstylemodels._r.folds import permutation
+from rstylemodels._render.blocks import Block, Lines
+from rstylemodels._render.exporting import ResultVector
+from rstylemodels._render.printable import Printable
+from rstylemodels._render.results import TitledFrame
+from rstylemodels._solvers.cart.features import Features
+from rstylemodels._solvers.cart.routing import LEAF, Trees, feature_numbers
+from rstylemodels._solvers.cart.small_trees import marginal_effects, summed_values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GBM(Model, Printable):
+    model_frame: ModelFrame
+    features: Features
+    loss: Gaussian
+    y: FloatArray
+    levels: tuple[str, ...]
+    width: int
+    shrinkage: float
+    boosted: Boosted
+    cv_errors: FloatArray | None
+    training: IntArray
+
+    @property
+    def distribution(self) -> str:
+        return self.loss.name
+
+    @property
+    def initF(self) -> float:
+        return self.boosted.start
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.boosted.errors)
+
+    @property
+    def var_names(self) -> list[str]:
+        return list(self.features.names)
+
+    def _by_round(self, values: FloatArray | None) -> Any:
+        return (
+            None if values is None else ResultVector(values, range(1, self.n_trees + 1), copy=True)
+        )
+
+    train_error = property(lambda self: self._by_round(self.boosted.errors[:, 0]))
+    valid_error = property(lambda self: self._by_round(self.boosted.errors[:, 1]))
+    oobag_improve = property(lambda self: self._by_round(self.boosted.errors[:, 2]))
+    cv_error = property(lambda self: self._by_round(self.cv_errors))
+
+    @property
+    def _has_test_rows(self) -> bool:
+        return not np.isnan(self.boosted.errors[0, 1])
+
+    def best_size(self, method: str | None = None) -> int:
+        """The best number of trees by "cv", "test" or "OOB"; by default by the first that applies."""
+        usual = "cv" if self.cv_errors is not None else "test" if self._has_test_rows else "OOB"
+        kind = choose("method", method or usual, ("cv", "test", "OOB"))
+        curve = {
+            "cv": self.cv_errors,
+            "test": self.boosted.errors[:, 1],
+            "OOB": self.boosted.errors[:, 2],
+        }[kind]
+        if curve is None or np.isnan(curve[0]):
+            needs = {
+                "cv": "cv_folds above 1",
+                "test": "train_fraction below 1",
+                "OOB": "bag_fraction below 1",
+            }
+            raise ValueError(f"method={kind!r} needs a model fitted with {needs[kind]}.")
+        return int(np.argmin(-np.cumsum(_smoothed(curve)) if kind == "OOB" else curve)) + 1
+
+    def _size(self, n_trees: Any) -> int:
+        if n_trees is not None:
+            return whole_number("n_trees", n_trees, 1, self.n_trees)
+        validated = self.cv_errors is not None or self._has_test_rows
+        return self.best_size() if validated else self.n_trees
+
+    def _trees(self, first: int, stop: int, k: int) -> Trees:
+        trees = self.boosted.trees
+        return trees._replace(
+            roots=trees.roots[first * self.width + k : stop * self.width : self.width].copy()
+        )
+
+    def _scores(self, x: FloatArray, sizes: list[int]) -> dict[int, FloatArray]:
+        found, total, done = {}, np.full((self.width, x.shape[1]), self.initF), 0
+        values, level_counts = self.boosted.by_node[0], self.features.level_counts
+        for size in sorted(set(sizes)):
+            parts = (self._trees(done, size, k) for k in range(self.width))
+            total = total + [summed_values(part, values, x, level_counts) for part in parts]
+            found[size], done = total, size
+        return found
+
+    @r_function
+    def predict(self, newdata: Data = None, n_trees: Any = None, type: str = "link") -> Any:
+        """Scores ("link"), means or probabilities ("response"), or for classes "class".
+
+        A list of `n_trees` gives a column for each. By default it is the best size by validation, if
+        there was any, and otherwise every tree.
+        """
+        kind = choose("type", type, ("link", "response", "class")[: 2 + bool(self.levels)])
+        frame = self.model_frame
+        sizes = [self._size(size) for size in (n_trees if np.ndim(n_trees) else [n_trees])]
+        if not sizes:
+            raise ValueError(f"n_trees needs at least one number, from 1 to {self.n_trees}.")
+        rows = frame if newdata is None else frame.blueprint.rows(newdata)
+        scores, results = self._scores(self.features.matrix(rows), sizes), []
+        for values in (scores[size] + rows.shift for size in sizes):
+            if kind == "class":
+                results.append(
+                    rows.classes(best_codes(values, axis=0), self.levels, frame.blueprint)
+                )
+                continue
+            values = self.loss.response(values) if kind == "response" else values
+            results.append(
+                rows.labelled(values.T, list(self.levels))
+                if self.width > 1
+                else rows.labelled(values[0])
+            )
+        return pd.concat(results, axis=1, keys=sizes) if np.ndim(n_trees) else results[0]
+
+    def best_guess(self, newdata: Data) -> Any:
+        return self.predict(newdata, type="class" if self.levels else "response")
+
+    def class_probabilities(self, newdata: Data) -> Any:
+        if not isinstance(self.loss, Bernoulli) and self.width == 1:
+            return None
+        chances = self.predict(newdata, type="response")
+        if self.width > 1:
+            return chances
+        return both_classes(chances, self.levels or ("0", "1"))
+
+    @property
+    def predicts_counts(self) -> bool:
+        return self.distribution == "poisson"
+
+    @r_function
+    def relative_influence(self, n_trees: int | None = None) -> pd.Series:
+        """The squared error that each predictor's splits removed."""
+        trees, size = self.boosted.trees, self._size(n_trees) * self.width
+        stored = trees.nodes["feature"][: np.append(trees.roots, len(trees.nodes))[size]]
+        splits = np.flatnonzero(stored != LEAF)
+        gains = np.bincount(
+            feature_numbers(stored[splits]), self.boosted.by_node[2, splits], len(self.features)
+        )
+        return ResultVector(gains, self.var_names)
+
+    @r_function
+    def permutation_test_gbm(self, n_trees: int | None = None) -> pd.Series:
+        """The rise in training loss when each predictor is shuffled."""
+        rows, size = self.model_frame.take(self.training), self._size(n_trees)
+        x = self.features.matrix(rows)
+        shuffled = permutation(len(rows))
+
+        def loss() -> float:
+            losses = self.loss.losses(
+                self.y[self.training], self._scores(x, [size])[size] + rows.shift
+            )
+            return float(np.average(losses, weights=self.model_frame.prior_weights[self.training]))
+
+        baseline, rises = loss(), []
+        for column in x:
+            original, column[:] = column.copy(), column[shuffled]
+            rises.append(loss() - baseline)
+            column[:] = original
+        return ResultVector(rises, self.var_names)
+
+    @r_function
+    def summary(
+        self,
+        cBars: int | None = None,
+        n_trees: int | None = None,
+        plotit: bool = True,
+        order: bool = True,
+        method: Any = "relative.influence",
+        normalize: bool = True,
+        *,
+        ax: Any = None,
+    ) -> pd.DataFrame:
+        """Each predictor's influence, by "relative.influence" or "permutation.test.gbm", with bars."""
+        name = str(getattr(method, "__name__", method)).replace("_", ".")
+        name = choose("method", name, ("relative.influence", "permutation.test.gbm")).replace(
+            ".", "_"
+        )
+        influence = getattr(self, name)(self.n_trees if n_trees is None else n_trees).clip(lower=0)
+        if flag("normalize", normalize):
+            influence *= 100 / (influence.sum() or 1)
+        ranked = influence.sort_values(ascending=False, kind="stable")
+        shown = ranked.iloc[
+            : 10 if cBars == 0 else None if cBars is None else whole_number("cBars", cBars)
+        ]
+        if flag("plotit", plotit):
+            plotting("canvas").bars(shown, "Relative influence", ax)
+        table = ranked if flag("order", order) else influence
+        return TitledFrame({"var": table.index, "rel.inf": table})
+
+    def marginal(self, chosen: list[int], grid: FloatArray, n_trees: int | None) -> FloatArray:
+        """The scores at each row of `grid`, with the features that aren't `chosen` averaged out."""
+        places = np.full(len(self.features), -1)
+        size = self._size(self.n_trees if n_trees is None else n_trees)
+        places[chosen] = range(len(chosen))
+        values, weights, _ = self.boosted.by_node
+        parts = (self._trees(0, size, k) for k in range(self.width))
+        return self.initF + np.array(
+            [marginal_effects(part, values, weights, places, grid) for part in parts]
+        )
+
+    def nobs(self) -> int:
+        return len(self.training)
+
+    def blocks(self) -> list[Block]:
+        lines = [
+            call_text(self.call),
+            f"A gradient boosted model with {self.loss.name} loss function.",
+        ]
+        lines.append(f"{self.n_trees} iterations were performed.")
+        if self.cv_errors is not None:
+            lines.append(f"The best cross-validation iteration was {self.best_size('cv')}.")
+        if self._has_test_rows:
+            lines.append(f"The best test-set iteration was {self.best_size('test')}.")
+        used = np.count_nonzero(self.relative_influence())
+        lines.append(
+            f"There were {len(self.features)} predictors of which {used} had non-zero influence."
+        )
+        return [Lines("\n".join(lines))]
+
+
+def _smoothed(values: FloatArray) -> FloatArray:
+    """Local quadratics with tricube weights, about as flexible as the loess that R uses here."""
+    count, at = len(values), np.arange(len(values))
+    reach = max(3.6 * count / min(max(4, count / 10), 50), 4)
+    centres, fits = np.unique(np.linspace(0, count - 1, 300).round()), []
+    for centre in centres:
+        radius = max(reach / 2, reach - centre, reach - (count - 1 - centre))
+        near = at[np.abs(at - centre) < radius]
+        distance = (near - centre) / radius
+        weights = (1 - np.abs(distance) ** 3) ** 1.5
+        fits.append(np.polyfit(distance, values[near], min(2, len(near) - 1), w=weights)[-1])
+    return np.interp(at, centres, fits)

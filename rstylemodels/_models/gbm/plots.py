@@ -1,0 +1,117 @@
+"""Plots of a `gbm` model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import expect
+from rstylemodels._models.gbm.model import GBM
+from rstylemodels._models.regression.model import chosen_terms
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.plots import canvas
+from rstylemodels._solvers.cart.dates import date_clocks
+from rstylemodels._solvers.cart.features import Features
+from rstylemodels._validate.plots.date_axis import placed_on
+
+
+@r_function
+def gbm_perf(
+    object: Any, plot_it: bool = True, *, method: str | None = None, ax: Any = None
+) -> int:
+    """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it.
+
+    >>> model = gbm("Sepal.Length ~ .", "gaussian", data("iris"), n_trees=50, cv_folds=3)
+    >>> predicted = predict(model, data("iris"), n_trees=gbm_perf(model, method="cv"))
+    """
+    model = expect(object, GBM, "gbm_perf", "gbm")
+    best = model.best_size(method)
+    if flag("plot_it", plot_it):
+        curves = {
+            "training": model.train_error,
+            "test": model.valid_error,
+            "cross-validation": model.cv_error,
+        }
+        table = pd.DataFrame(curves).dropna(axis=1)
+        panel = canvas.error_curves(table, "Iteration", f"{model.distribution} loss", ax)
+        panel.axvline(best, color=canvas.PALETTE[3], linestyle="--", linewidth=1)
+    return best
+
+
+@r_function
+def plot(
+    self: GBM,
+    i_var: Any = 1,
+    n_trees: int | None = None,
+    continuous_resolution: int = 100,
+    return_grid: bool = False,
+    type: str = "link",
+    *,
+    ax: Any = None,
+) -> Any:
+    """Partial dependence on one or two predictors, given by name or counted from 1."""
+    features, chosen = self.features, _chosen(self.features, i_var)
+    x = features.matrix(self.model_frame)[:, self.model_frame.prior_weights > 0]
+    count = whole_number("continuous_resolution", continuous_resolution, 2, 2000)
+    spans = [
+        np.arange(len(features.levels[j]), dtype=float)
+        if features.levels[j]
+        else np.linspace(np.nanmin(x[j]), np.nanmax(x[j]), count)
+        for j in chosen
+    ]
+    grid = np.column_stack([axis.ravel() for axis in np.meshgrid(*spans)])
+    scores = self.marginal(chosen, grid, n_trees)
+    effects = (
+        self.loss.response(scores)
+        if choose("type", type, ("link", "response")) == "response"
+        else scores
+    )
+    names = [features.names[j] for j in chosen]
+    series = list(self.levels) if self.width > 1 else ["y"]
+    if flag("return_grid", return_grid):
+        return _grid_frame(features, chosen, grid, effects, names + series)
+    axes = canvas.panels(1 if len(chosen) == 1 else len(series), ax)
+    clocks = date_clocks(self.model_frame.blueprint)
+    for panel, surface, title in zip(axes, effects, series, strict=False):
+        places = list(map(placed_on, (panel.xaxis, panel.yaxis), map(clocks.get, names), spans))
+        if len(chosen) == 1:
+            lines = panel.plot(places[0], effects.T, "o" if features.levels[chosen[0]] else "-")
+            if len(series) > 1:
+                canvas.legend(panel, lines, series)
+        else:
+            mesh = canvas.cells(panel, places[0], places[1], surface.reshape(len(spans[1]), -1))
+            panel.figure.colorbar(mesh, ax=panel).set_label(title, parse_math=False)
+            if levels := features.levels[chosen[1]]:
+                panel.set_yticks(range(len(levels)), levels, parse_math=False)
+        if levels := features.levels[chosen[0]]:
+            canvas.name_ticks(panel, list(levels))
+        canvas.label(panel, names[0], [*names, "y"][1])
+    return canvas.returned(axes)
+
+
+def _grid_frame(
+    features: Features, chosen: list[int], grid: FloatArray, effects: FloatArray, titles: list[str]
+) -> pd.DataFrame:
+    columns = [
+        pd.Categorical.from_codes(v.astype(int), features.levels[j]) if features.levels[j] else v
+        for j, v in zip(chosen, grid.T, strict=True)
+    ]
+    table = pd.concat(map(pd.Series, [*columns, *effects]), axis=1, keys=titles)
+    return ResultTable(table).set_axis(range(1, len(table) + 1))
+
+
+def _chosen(features: Features, i_var: Any) -> list[int]:
+    given = list(i_var) if np.ndim(i_var) else [i_var]
+    if not 1 <= len(set(given)) == len(given) <= 2:
+        raise ValueError("i_var takes one predictor, or two different ones.")
+    return [
+        features.names.index(chosen_terms(list(features.names), item, "i_var")[0])
+        if isinstance(item, str)
+        else whole_number("i_var", item, 1, len(features)) - 1
+        for item in given
+    ]

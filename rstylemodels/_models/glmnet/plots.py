@@ -1,0 +1,104 @@
+"""Coefficient paths, and the cross-validation curve."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import choose, flag
+from rstylemodels._core.call import r_function
+from rstylemodels._models.glmnet.cross_validation import CVGlmnet
+from rstylemodels._models.glmnet.model import Glmnet
+from rstylemodels._render.plots import canvas
+
+
+@r_function
+def plot_path(
+    self: Glmnet,
+    xvar: str = "lambda",
+    label: bool = False,
+    sign_lambda: int = -1,
+    *,
+    main: str | None = None,
+    ax: Any = None,
+) -> Any:
+    """Each coefficient against "lambda", the L1 "norm" or the share of "dev"iance; a panel for each class."""
+    path, kind = self.path, choose("xvar", xvar, ("lambda", "norm", "dev"))
+    if len(path.lambdas) < 2:
+        raise ValueError("a path needs at least two lambdas to be drawn.")
+    x, xlab = _log_lambdas(path.lambdas, sign_lambda)
+    if kind == "norm":
+        x, xlab = np.abs(path.beta).sum(axis=(1, 2)), "L1 Norm"
+    elif kind == "dev":
+        x, xlab = path.explained, "Fraction Deviance Explained"
+    axes, drawn = canvas.panels(path.beta.shape[1], ax), np.isfinite(x)
+    for k, panel in enumerate(axes):
+        beta = path.beta[drawn, k]
+        names = [self.inputs.names[j] for j in path.columns] if flag("label", label) else None
+        _coefficient_lines(panel, x[drawn], beta, names)
+        _counts_on_top(panel, x[drawn], np.count_nonzero(beta, axis=1))
+        response = f": Response {self.levels[k]}" if len(axes) > 1 else ""
+        canvas.label(panel, xlab, f"Coefficients{response}", main)
+    return canvas.returned(axes)
+
+
+def _coefficient_lines(
+    panel: Axes, x: FloatArray, beta: FloatArray, names: list[str] | None
+) -> None:
+    used = np.flatnonzero(beta.any(axis=0))
+    colours = [canvas.PALETTE[j % 6] for j in used]
+    lines = [np.column_stack([x, beta[:, j]]) for j in used]
+    panel.add_collection(LineCollection(lines, colors=colours, linewidths=1.2))
+    panel.axhline(0, color="0.8", linewidth=0.8, zorder=0)
+    panel.margins(x=0.03)
+    panel.autoscale_view()
+    if names is None:
+        return
+    rightwards, (low, high) = x[-1] > x[0], panel.get_xlim()
+    room = 0.25 * (high - low)
+    panel.set_xlim(low - room * (not rightwards), high + room * rightwards)
+    gap, taken = 0.03 * np.ptp(panel.get_ylim()), np.empty(0)
+    # Where names would collide, the larger coefficient keeps its own.
+    for at in np.argsort(-np.abs(beta[-1, used])):
+        if np.all(np.abs(taken - (end := beta[-1, used[at]])) > gap):
+            taken = np.append(taken, end)
+            side = "left" if rightwards else "right"
+            text = f" {names[used[at]]} "
+            panel.text(
+                x[-1], end, text, color=colours[at], ha=side, va="center", size=8, parse_math=False
+            )
+
+
+@r_function
+def plot_errors(
+    self: CVGlmnet, sign_lambda: int = -1, *, main: str | None = None, ax: Any = None
+) -> Axes:
+    """The measure with one standard error either way, and lines at `lambda_min` and `lambda_1se`."""
+    [panel], (x, xlab) = canvas.panels(1, ax), _log_lambdas(self.path.lambdas, sign_lambda)
+    drawn = np.isfinite(x)
+    panel.errorbar(
+        x[drawn], self.errors[drawn], self.standard_errors[drawn],
+        fmt="o", color="red", markersize=3.5, ecolor="darkgrey", elinewidth=0.8, capsize=2,
+    )  # fmt: skip
+    for step in self.index["Lambda"]:
+        panel.axvline(x[step - 1], color="black", linestyle=":", linewidth=1)
+    _counts_on_top(panel, x[drawn], self.nzero.to_numpy()[drawn])
+    canvas.label(panel, xlab, self.name, main)
+    return panel
+
+
+def _log_lambdas(lambdas: FloatArray, sign: int) -> tuple[FloatArray, str]:
+    if sign not in (1, -1):
+        raise ValueError(f"sign_lambda must be 1 or -1, not {sign!r}.")
+    with np.errstate(divide="ignore"):
+        return sign * np.log(lambdas), "-Log(λ)" if sign < 0 else "Log(λ)"
+
+
+def _counts_on_top(panel: Axes, x: FloatArray, counts: Any) -> None:
+    """How many coefficients are not zero."""
+    nearest = np.unique(np.abs(x[:, None] - np.linspace(x.min(), x.max(), 9)).argmin(axis=0))
+    panel.secondary_xaxis("top").set_xticks(x[nearest], [str(count) for count in counts[nearest]])

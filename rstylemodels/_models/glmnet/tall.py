@@ -1,0 +1,186 @@
+"""Paths for many more rows than columns, where reading the rows is what costs.
+
+Each pass over the rows gives the exact loss and slopes. The step then comes from coordinate descent
+on a Hessian that is formed rarely, and kept current in between by BFGS updates.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._models.glmnet import loops, records
+from rstylemodels._models.glmnet.moments import Scaling
+from rstylemodels._models.glmnet.workspace import gram_columns, gram_quadratic, new_state
+from rstylemodels._runtime.progress import advance
+from rstylemodels._runtime.threads import parallel_map, row_blocks, thread_count
+
+_TILE = 128  # rows
+_CELLS_FOR_A_THREAD = 1 << 20
+_STALE_AFTER = 3  # passes at one lambda
+
+
+def is_tall(x: Any, data: records.Outcomes) -> bool:
+    if data.family == records.GAUSSIAN or not isinstance(x, np.ndarray):
+        return False
+    unknowns = x.shape[1] * len(data.y)
+    return x.size >= 50_000 and unknowns <= min(len(x) / 4, 1500)
+
+
+class _Rows:
+    """The standardised rows in small tiles, with a last column of ones. Padding has no weight."""
+
+    def __init__(
+        self, x: FloatArray, scaling: Scaling, data: records.Outcomes, dtype: type
+    ) -> None:
+        self.family, count = data.family, -(-len(x) // _TILE)
+        self.tiles = np.empty((count, x.shape[1] + 1, _TILE), dtype)
+        self.blocks = [
+            slice(
+                rows.start // _TILE,
+                -(-rows.stop // _TILE) if rows.stop == len(x) else rows.stop // _TILE,
+            )
+            for rows in row_blocks(*x.shape)
+        ]
+
+        def fill(block: slice) -> None:
+            tiles = self.tiles[block]
+            rows = _tiled(x[block.start * _TILE : block.stop * _TILE].T, x[0])
+            np.multiply(
+                rows - scaling.centres[:, None], 1 / scaling.spreads[:, None], out=tiles[:, :-1]
+            )
+            tiles[:, -1] = 1.0
+
+        list(parallel_map(fill, self.blocks))
+        self.y, self.offset = (_tiled(v, v[:, 0]).copy() for v in (data.y, data.offset))
+        self.weights = _tiled(data.weights[None], np.zeros(1))[:, 0].copy()
+        self.mu = np.empty_like(self.y)
+
+    def evaluate(self, beta: FloatArray) -> tuple[float, FloatArray]:
+        """The loss, and the slopes of the log likelihood."""
+        by_class = beta.reshape(self.y.shape[1], -1)
+
+        count = len(self.tiles)
+        losses, slopes = np.empty(count), np.empty((count, *by_class.shape))
+
+        def fill(part: slice) -> None:
+            arrays = self.tiles[part], self.y[part], self.weights[part], self.offset[part]
+            room = self.mu[part], np.empty((len(by_class), _TILE)), losses[part], slopes[part]
+            loops.evaluate(self.family, *arrays, by_class, *room)
+
+        workers = min(thread_count(), 1 + self.tiles.size * len(by_class) // _CELLS_FOR_A_THREAD)
+        edges = [count * i // workers for i in range(workers + 1)]
+        list(parallel_map(fill, list(map(slice, edges, edges[1:]))))
+        return losses.sum(), slopes.sum(axis=0).ravel()
+
+    def hessian(self) -> FloatArray:
+        """At the point last evaluated."""
+        classes, width = self.y.shape[1], self.tiles.shape[1]
+
+        def squares(block: slice, by_class: FloatArray) -> FloatArray:
+            """The cross-products of the columns, times each row of `by_class` in turn."""
+            tiles, roots = self.tiles[block].transpose(1, 0, 2), np.sqrt(self.weights[block])
+            factors = (by_class.transpose(1, 0, 2) * roots)[:, None]
+            columns = np.multiply(tiles, factors, order="C").reshape(-1, roots.size)
+            return columns @ columns.T
+
+        def part(block: slice) -> FloatArray:
+            mu = self.mu[block]
+            spreads = mu if self.family == records.POISSON else mu * (1 - mu)
+            total = -squares(block, mu) if classes > 1 else np.empty((width, width))
+            for k in range(classes):
+                own = slice(k * width, (k + 1) * width)
+                total[own, own] = squares(block, np.sqrt(spreads[:, k : k + 1] + 1e-9))
+            return total
+
+        return np.asarray(sum(parallel_map(part, self.blocks)))
+
+
+def _tiled(by_row: FloatArray, padding: FloatArray) -> FloatArray:
+    if short := -by_row.shape[1] % _TILE:
+        by_row = np.hstack([by_row, np.repeat(padding[:, None], short, axis=1)])
+    return by_row.reshape(len(by_row), -1, _TILE).transpose(1, 0, 2)
+
+
+class _QuasiNewton:
+    """Minimises the penalised loss over all classes' coefficients and intercepts, as one vector."""
+
+    def __init__(
+        self, rows: _Rows, penalty: records.Penalty, start: FloatArray, plan: records.Schedule
+    ):
+        ends = (0.0 if plan.intercept else -1.0), 0.0, -np.inf, np.inf
+        self.penalty = records.Penalty(
+            *(np.tile(np.append(v, end), len(start)) for v, end in zip(penalty, ends, strict=True))
+        )
+        self.rows, self.tolerance, self.passes = rows, plan.tolerance, 0
+        self.plan = plan._replace(tolerance=plan.tolerance / 10, most_passes=2000)
+        self.inner = new_state(1, len(self.penalty.lasso))
+        free = np.flatnonzero(self.penalty.lasso >= 0)
+        self.inner.strong[: len(free)], self.inner.counts[records.STRONG] = free, len(free)
+        self.inner.beta.reshape(len(start), -1)[:, -1] = start
+        self.point = self.inner.beta[0].copy()
+        self.loss, self.slopes = rows.evaluate(self.point)
+        self.hessian = rows.hessian()
+
+    def solve(self, lam: float) -> tuple[FloatArray, float]:
+        """The solution and its loss. The last step is too small to need a pass of its own."""
+        for attempt in range(1, self.plan.most_passes):
+            model = gram_quadratic(self.hessian, self.slopes)
+            self.inner.beta[0], self.inner.counts[records.PASSES] = self.point, 0
+            loops.minimise(
+                gram_columns(self.hessian), model, self.penalty, self.inner, lam, self.plan
+            )
+            step = self.inner.beta[0] - self.point
+            if np.max(model.curvatures * step**2) < self.tolerance:
+                return self.inner.beta[0], self.loss - step @ (self.slopes + model.residuals) / 2
+            self._move(step, lam)
+            if attempt % _STALE_AFTER == 0:
+                self.hessian = self.rows.hessian()
+        return self.point, np.nan
+
+    def _move(self, step: FloatArray, lam: float) -> None:
+        objective = self.loss + self._cost(self.point, lam)
+        for _ in range(40):
+            loss, slopes = self.rows.evaluate(self.point + step)
+            self.passes += 1
+            if loss + self._cost(self.point + step, lam) <= objective + self.tolerance / 100:
+                break
+            step = step / 2
+        observed, expected = self.slopes - slopes, self.hessian @ step
+        if observed @ step > 0.1 * (expected @ step) > 0:
+            pair = np.array(
+                [observed / np.sqrt(observed @ step), expected / np.sqrt(expected @ step)]
+            )
+            self.hessian += (pair.T * [1, -1]) @ pair
+        self.point, self.loss, self.slopes = self.point + step, loss, slopes
+
+    def _cost(self, beta: FloatArray, lam: float) -> float:
+        return float(lam * (self.penalty.lasso @ np.abs(beta) + self.penalty.ridge @ beta**2 / 2))
+
+
+def follow_tall(
+    x: FloatArray,
+    scaling: Scaling,
+    data: records.Outcomes,
+    penalty: records.Penalty,
+    state: records.State,
+    plan: records.Schedule,
+    trail: records.Trail,
+) -> int:
+    # Storing, but not computing, in single precision moves a coefficient by about 1e-7 of its scale:
+    # a thousandth of what the usual threshold allows.
+    dtype = np.float32 if plan.tolerance > 1e-10 * (plan.null_loss - plan.best_loss) else np.float64
+    solver = _QuasiNewton(_Rows(x, scaling, data, dtype), penalty, state.intercepts, plan)
+    classes, status = len(data.y), records.RUNNING
+    state.active[:], state.counts[records.ACTIVE] = np.arange(x.shape[1]), x.shape[1]
+    while status == records.RUNNING:
+        solution, loss = solver.solve(loops.next_lambda(state, plan))
+        by_class = solution.reshape(classes, -1)
+        state.beta[:], state.intercepts[:] = by_class[:, :-1], by_class[:, -1]
+        state.slopes[:] = np.abs(solver.slopes.reshape(classes, -1)[:, :-1]).max(axis=0)
+        state.counts[records.PASSES] = solver.passes
+        status = loops.record(data.family, penalty, state, plan, trail, loss)
+        advance("lambdas")
+    return status

@@ -1,0 +1,1 @@
+"""`lm`, `glm` and `glm_nb`, and the tools that choose among them."""

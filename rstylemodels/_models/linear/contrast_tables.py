@@ -1,0 +1,101 @@
+"""R's functions that give a contrast matrix as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.default_contrasts import default_contrasts
+from rstylemodels._base.errors import whole_number
+from rstylemodels._core.call import r_function
+from rstylemodels._formula.columns import from_python
+from rstylemodels._formula.contrasts import Contrast
+from rstylemodels._formula.frame_contrasts import stored_contrast
+from rstylemodels._formula.values import Factor, Logical, label_of, to_factor
+from rstylemodels._render.exporting import ResultTable
+
+
+@r_function
+def contrasts(x: Any) -> pd.DataFrame:
+    """The contrast matrix of a factor: a text, boolean or Categorical vector.
+
+    >>> contrasts(data("warpbreaks")["tension"])
+         M    H
+    L  0.0  0.0
+    M  1.0  0.0
+    H  0.0  1.0
+    """
+    value = from_python(x, "x")
+    if not isinstance(value, Factor | Logical):
+        raise ValueError("contrasts apply only to factors: text, booleans or a Categorical.")
+    factor = to_factor(value)
+    contrast = None
+    if isinstance(x, pd.Series) and (stored := x.attrs.get("contrasts", {}).get(str(x.name))):
+        contrast = stored_contrast(stored, factor.levels, str(x.name))
+    return _contrast_frame(contrast or Contrast(default_contrasts()[factor.ordered]), factor.levels)
+
+
+def _contrast_frame(contrast: Contrast, n: int | Sequence[Any]) -> pd.DataFrame:
+    if isinstance(n, int | float | np.number):
+        n = range(1, whole_number("n", n, 2, 20_000) + 1)
+    levels = tuple(map(label_of, n))
+    if len(levels) < 2:
+        raise ValueError("contrasts need two or more levels.")
+    coding = contrast.coding(levels)
+    return ResultTable(coding.dense(), list(levels), list(coding.names))
+
+
+@r_function
+def contr_treatment(n: int | Sequence[Any], base: int = 1) -> pd.DataFrame:
+    """Each level against the `base` one. `n` is the number of levels, or their names.
+
+    >>> contr_treatment(["low", "mid", "high"], base=2)
+          low  high
+    low   1.0   0.0
+    mid   0.0   0.0
+    high  0.0   1.0
+    """
+    return _contrast_frame(Contrast("contr.treatment", whole_number("base", base, 1)), n)
+
+
+@r_function
+def contr_sum(n: int | Sequence[Any]) -> pd.DataFrame:
+    """Each level but the last against the mean of all.
+
+    >>> contr_sum(3)
+         1    2
+    1  1.0  0.0
+    2  0.0  1.0
+    3 -1.0 -1.0
+    """
+    return _contrast_frame(Contrast("contr.sum"), n)
+
+
+@r_function
+def contr_helmert(n: int | Sequence[Any]) -> pd.DataFrame:
+    """Each level against the mean of those before it.
+
+    >>> contr_helmert(3)
+         1    2
+    1 -1.0 -1.0
+    2  1.0 -1.0
+    3  0.0  2.0
+    """
+    return _contrast_frame(Contrast("contr.helmert"), n)
+
+
+@r_function
+def contr_poly(n: int | Sequence[Any]) -> pd.DataFrame:
+    """Orthogonal polynomials over equally spaced levels.
+
+    >>> contr_poly(4).round(2)
+         .L   .Q    .C
+    1 -0.67  0.5 -0.22
+    2 -0.22 -0.5  0.67
+    3  0.22 -0.5 -0.67
+    4  0.67  0.5  0.22
+    """
+    return _contrast_frame(Contrast("contr.poly"), n)

@@ -1,0 +1,273 @@
+"""Generalized linear models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import choose, flag, number, warn, whole_number
+from rstylemodels._base.tables import Data
+from rstylemodels._core.call import model_function, r_function
+from rstylemodels._core.call_text import call_text, missingness
+from rstylemodels._core.coefficients import interval_table
+from rstylemodels._core.response import Response
+from rstylemodels._families.families import Family, FamilyLike, as_family
+from rstylemodels._formula.design import ColumnPlan, Design
+from rstylemodels._formula.frame import ModelFrame, build_frame
+from rstylemodels._formula.labels import by_label
+from rstylemodels._formula.terms import read_terms
+from rstylemodels._models.linear.anova import anova_glm
+from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
+from rstylemodels._models.linear.profile import profile_limits
+from rstylemodels._models.linear.step_path import or_step_path
+from rstylemodels._models.linear.summaries import GLMSummary, summarise_glm
+from rstylemodels._models.regression.influence import on_counting_rows
+from rstylemodels._models.regression.model import (
+    Prediction,
+    chosen_terms,
+    counting_rows,
+    fitting_rows,
+)
+from rstylemodels._models.regression.settings import numbers_of, vet_storage
+from rstylemodels._r.numbers import format_number, signif
+from rstylemodels._render.blocks import BLANK, Block, Lines
+from rstylemodels._render.printable import summary_digits
+from rstylemodels._render.results import AnovaTable, LogLikelihood
+from rstylemodels._solvers.blocks import times
+from rstylemodels._solvers.irls import Control, Passes, iterate
+from rstylemodels._solvers.separation import warn_of_separation
+
+Start: TypeAlias = Sequence[float] | Mapping[str, float] | pd.Series | None
+
+
+@r_function
+def glm_control(epsilon: float = 1e-8, maxit: int = 25, trace: bool = False) -> dict[str, Any]:
+    """Settings for `glm`: the relative change in deviance that ends it, and its most iterations.
+
+    >>> glm("am ~ wt", binomial, data("mtcars"), control=glm_control(maxit=50)).converged
+    True
+    """
+    if flag("trace", trace):
+        raise ValueError("trace=True is not supported. The model's iter counts the iterations.")
+    return asdict(
+        Control(number("epsilon", epsilon, 0, strict=True), whole_number("maxit", maxit, 1))
+    )
+
+
+@model_function
+def glm(
+    formula: str,
+    family: FamilyLike = "gaussian",
+    data: Data = None,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = "na.omit",
+    start: Start = None,
+    *,
+    offset: Any = None,
+    control: Mapping[str, Any] | None = None,
+    epsilon: float | None = None,
+    maxit: int | None = None,
+    model: bool = True,
+    method: str = "glm.fit",
+    x: bool = False,
+    y: bool = True,
+    singular_ok: bool = True,
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> GLM:
+    """Fit a generalized linear model, as R's ``stats::glm`` does.
+
+    `epsilon` and `maxit` override `control`. `start` is a list in the coefficients' order, or a
+    dict or a Series with their names. The other arguments are as in `lm`.
+
+    >>> model = glm("am ~ wt", binomial, data("mtcars"))
+    >>> predict(model, {"wt": [2.5, 3.5]}, type="response").round(2).tolist()
+    [0.88, 0.11]
+    """
+    choose("method", method, ("glm.fit",))
+    vet_storage(model=model, x=x, y=y)
+    family, settings = as_family(family), glm_settings(control, epsilon, maxit)
+    terms = read_terms(formula, data.columns)
+    frame = build_frame(
+        terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
+    )
+    response, plan = family.read_response(frame), plan_for(frame, contrasts)
+    fit = fit_glm(frame, plan, family, response, settings, starting_values(start, plan.names))
+    require_full_rank(fit.solution, plan, singular_ok)
+    return fit
+
+
+def glm_settings(control: Mapping[str, Any] | None, epsilon: Any, maxit: Any) -> Control:
+    explicit = {k: v for k, v in {"epsilon": epsilon, "maxit": maxit}.items() if v is not None}
+    return Control(**glm_control(**{**(control or {}), **explicit}))
+
+
+def fit_glm(
+    frame: ModelFrame,
+    plan: ColumnPlan,
+    family: Family,
+    response: Response,
+    settings: Control,
+    start: FloatArray | None,
+    passes: Callable[..., Passes] = Passes,
+) -> GLM:
+    rows, observed = fitting_rows(frame, response)
+    design = Design(plan, rows)
+    fit = iterate(passes(design, family, observed, rows.offset), settings, start)
+    separated = fit.next_step is not None and warn_of_separation(
+        design, family, observed, fit.eta, fit.next_step, plan.spans
+    )
+    if not (fit.converged or separated):
+        warn(f"glm did not converge in {settings.maxit} iterations. Try a larger maxit=.")
+    if fit.at_boundary:
+        warn(f"steps were shortened to keep the means valid under the {family.link} link.")
+    eta, working_weights = fit.eta, np.zeros(len(frame))
+    working_weights[counting_rows(response.weights)] = fit.weights
+    if rows is not frame:
+        eta = times(Design(plan, frame), fit.coefficients) + frame.shift
+    return GLM(
+        frame, plan, family, response, fit.coefficients, eta, fit.solution, working_weights,
+        settings, fit.iterations, fit.converged and not separated, fit.at_boundary,
+    )  # fmt: skip
+
+
+def starting_values(start: Start, names: list[str]) -> FloatArray | None:
+    if start is None:
+        return None
+    values = numbers_of("start", by_label("start", start, names, "coefficient"))
+    if values.shape != (len(names),) or not np.isfinite(values).all():
+        raise ValueError(f"start needs a finite number for each of {', '.join(names)}.")
+    return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GLM(LinearModel):
+    working_weights: FloatArray
+    control: Control
+    iter: int
+    converged: bool
+    boundary: bool
+
+    @property
+    def weights(self) -> pd.Series:
+        return self.model_frame.unpadded(self.working_weights.copy())
+
+    @property
+    def fit_weights(self) -> FloatArray:
+        return self.working_weights
+
+    @property
+    def irls_control(self) -> Control:
+        return self.control
+
+    @cached_property
+    def dispersion(self) -> float:
+        if self.family.has_fixed_scale:
+            return 1.0
+        rows = self.counting
+        pearson = self.working_weights[rows] @ self.residual_values("working")[rows] ** 2
+        return float(pearson / self.df_residual) if self.df_residual > 0 else math.nan
+
+    @cached_property
+    def aic(self) -> float:
+        return float(self.AIC())
+
+    def logLik(self) -> LogLikelihood:
+        family, value = self.family, self.log_likelihood()
+        estimates_scale = not family.has_fixed_scale and not family.family.startswith("quasi")
+        return LogLikelihood(value, self.rank + estimates_scale, self.nobs())
+
+    def blocks(self) -> list[Block]:
+        null, residual, aic = (
+            format_number(signif(value, summary_digits()), missing=missing)
+            for value, missing in (
+                (self.null_deviance, "NaN"),
+                (self.deviance, "NaN"),
+                (self.aic, "NA"),
+            )
+        )
+        return [
+            BLANK,
+            Lines(f"Call:  {call_text(self.call)}"),
+            BLANK,
+            *self.coefficient_blocks(),
+            BLANK,
+            Lines(
+                f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual"
+            ),
+            *missingness(self.model_frame.dropped_count),
+            Lines(f"Null Deviance:\t    {null} \nResidual Deviance: {residual} \tAIC: {aic}"),
+        ]
+
+    @r_function
+    def summary(self, dispersion: float | None = None, correlation: bool = False) -> GLMSummary:
+        return summarise_glm(self, *self.scale(dispersion), flag("correlation", correlation))
+
+    @or_step_path
+    @r_function
+    def anova(self, *others: GLM, dispersion: float | None = None, test: Any = None) -> AnovaTable:
+        return anova_glm([self, *others], dispersion, test)
+
+    @r_function
+    def confint(self, parm: Any = None, level: float = 0.95) -> Any:
+        """Profile likelihood intervals for the coefficients. As in R, a single one is a Series."""
+        table = interval_table(self.coefficient_names, parm, level, partial(profile_limits, self))
+        return table.iloc[0] if len(table) == 1 else table
+
+    @r_function
+    def rstandard(self, *, type: str = "deviance") -> pd.Series:
+        """The "deviance" or "pearson" residuals, scaled to unit variance."""
+        residuals = self.residual_values(choose("type", type, ("deviance", "pearson")))
+        return on_counting_rows(self, self.influence.standardised(residuals[self.counting]))
+
+    @r_function
+    def extractAIC(self, scale: float = 0, k: float = 2) -> FloatArray:
+        """The rank and the criterion. As in R, only the tables of `step` take account of `scale`."""
+        return np.array([self.rank, self.aic + (number("k", k, 0) - 2) * self.rank])
+
+    def drawing_scale(self) -> float:
+        if self.family.family == "gaussian" and self.df_residual > 0:
+            return self.deviance / self.df_residual
+        return super().drawing_scale()
+
+    def scale(self, dispersion: float | None = None) -> tuple[float, float]:
+        """The dispersion to test with, and its degrees of freedom."""
+        if dispersion is not None:
+            return number("dispersion", dispersion, 0, strict=True), math.inf
+        return self.dispersion, math.inf if self.family.has_fixed_scale else self.df_residual
+
+    @r_function
+    def predict(
+        self,
+        newdata: Data = None,
+        type: str = "link",
+        se_fit: bool = False,
+        dispersion: float | None = None,
+        terms: str | Sequence[str] | None = None,
+        *,
+        rankdeficient: str = "warnif",
+        offset: Any = None,
+    ) -> Any:
+        """Predictions of type "link", "response" or "terms"."""
+        kind = choose("type", type, ("link", "response", "terms"))
+        rows, wants_errors = self.rows(newdata, offset), flag("se_fit", se_fit)
+        spread = math.sqrt(self.scale(dispersion)[0]) if wants_errors else math.nan
+        root = self.solution.covariance_root * spread if wants_errors else None
+        holes = self.vetted(rows, rankdeficient)
+        if kind == "terms":
+            result = self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
+        elif terms is not None:
+            raise ValueError("terms= applies only to type='terms'.")
+        else:
+            fit, errors = self.on_scale(kind, *self.link_predictions(rows, root))
+            labelled_errors = None if errors is None else rows.labelled(errors + holes)
+            result = Prediction(rows.labelled(fit + holes), labelled_errors)
+        return replace(result, residual_scale=spread) if wants_errors else result.fit

@@ -1,0 +1,265 @@
+"""The diagnostic panels of `lm` and `glm`."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy.special import ndtri
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import flag, listing, number, warn, whole_number
+from rstylemodels._core.call import r_function
+from rstylemodels._formula.values import Factor
+from rstylemodels._models.linear.base import LinearModel
+from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.lowess import lowess
+from rstylemodels._render.plots.scatter import draw_points, plotting_positions
+
+_CAPTIONS = (
+    "Residuals vs Fitted",
+    "Q-Q Residuals",
+    "Scale-Location",
+    "Cook's distance",
+    "Residuals vs Leverage",
+    "Cook's dist vs h / (1 - h)",
+)
+_GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8}
+
+
+@r_function
+def plot(
+    self: LinearModel,
+    which: int | Sequence[int] = (1, 2, 3, 5),
+    caption: str | Sequence[str] | None = None,
+    *,
+    sub_caption: str | None = None,
+    main: str = "",
+    id_n: int = 3,
+    labels_id: Any = None,
+    qqline: bool = True,
+    cook_levels: float | Sequence[float] = (0.5, 1.0),
+    add_smooth: bool = True,
+    iter_smooth: int | None = None,
+    col: Any = "black",
+    ax: Any = None,
+) -> Any:
+    """Draw the panels of R's ``plot.lm`` that `which` numbers from 1 to 6."""
+    chosen = sorted({whole_number("which", item, 1, 6) for item in np.ravel(which).tolist()})
+    if not chosen:
+        raise ValueError("which must hold at least one number from 1 to 6.")
+    if not self.influence.dispersion > 0:
+        raise ValueError("the model fits perfectly, so it has no residuals to plot.")
+    if not self.rank and chosen[-1] > 3:
+        raise ValueError("a model without coefficients has no leverage. Use which=[1, 2, 3].")
+    is_glm = self.irls_control is not None
+    panels = _Panels(
+        self, is_glm, _row_labels(self, labels_id), whole_number("id_n", id_n or 0),
+        canvas.colour("col", col), flag("qqline", qqline),
+        [number("cook_levels", level, 0) for level in np.ravel(cook_levels).tolist()],
+        flag("add_smooth", add_smooth),
+        3 * (not is_glm) if iter_smooth is None else whole_number("iter_smooth", iter_smooth),
+    )  # fmt: skip
+    captions = _captions(caption)
+    if (full := self.influence.hat == 1).any() and chosen != [1]:
+        warn(f"rows of leverage one are not plotted: {listing(panels.labels[full])}.")
+    axes = canvas.panels(len(chosen), ax)
+    for index, panel in zip(chosen, axes, strict=True):
+        panel.set_title(_CAPTIONS[index - 1])
+        getattr(panels, _DRAWN_BY[index - 1])(panel)
+        title = panel.get_title() if captions is None else captions[index - 1]
+        canvas.label(panel, None, None, "\n".join(filter(None, [main, title])))
+    if sub_caption or (sub_caption is None and ax is None):
+        formula = self.model_frame.blueprint.terms.formula.text
+        usual = textwrap.shorten(f"{self.call.function}({formula})", 75, placeholder=" ...")
+        axes[0].figure.suptitle(sub_caption or usual, parse_math=False, fontsize="medium")
+    return canvas.returned(axes)
+
+
+def _captions(caption: str | Sequence[str] | None) -> Sequence[str] | None:
+    if isinstance(caption, str):
+        return [caption] * 6
+    if caption is not None and len(caption) != 6:
+        raise ValueError("caption needs one text for all the panels, or one for each of the six.")
+    return caption
+
+
+def _row_labels(model: LinearModel, given: Any) -> Any:
+    frame, data = model.model_frame, model.call.data
+    index = frame.index if data is None else data.index
+    labels = frame.index if given is None else frame.per_row(given, index, "labels_id")
+    return labels[model.counting]
+
+
+_DRAWN_BY = ("fitted", "quantiles", "spread", "cooks", "leverage", "cooks_by_leverage")
+
+
+@dataclass(frozen=True, eq=False)
+class _Panels:
+    model: LinearModel
+    is_glm: bool
+    labels: Any
+    label_count: int
+    colour: Any
+    has_line: bool
+    cook_levels: list[float]
+    smooths: bool
+    iterations: int
+
+    @property
+    def standardised(self) -> FloatArray:
+        return self.model.influence.standardised(self.model.influence.pearson_residuals)
+
+    @property
+    def standardised_title(self) -> str:
+        return "Std. Pearson resid." if self.is_glm else "Standardized residuals"
+
+    def fitted(self, ax: Axes) -> None:
+        model = self.model
+        y = model.residual_values("pearson" if self.is_glm else "response")[model.counting]
+        ax.axhline(0, linestyle=":", **_GUIDE)
+        self._by_fitted(ax, y, "Pearson Residuals" if self.is_glm else "Residuals")
+
+    def spread(self, ax: Axes) -> None:
+        self._by_fitted(ax, np.sqrt(np.abs(self.standardised)), f"√|{self.standardised_title}|")
+        ax.set_ylim(bottom=0)
+
+    def _by_fitted(self, ax: Axes, y: FloatArray, ylab: str) -> None:
+        self._scatter(ax, self.model.eta[self.model.counting], y, np.abs(y))
+        canvas.label(ax, "Predicted values" if self.is_glm else "Fitted values", ylab)
+
+    def quantiles(self, ax: Axes) -> None:
+        """For a glm, the sizes of the deviance residuals against the half-normal distribution."""
+        y = self.model.influence.standardised(self.model.influence.deviance_residuals)
+        y = np.abs(y) if self.is_glm else y
+
+        def theoretical(chances: FloatArray) -> FloatArray:
+            return np.asarray(ndtri((1 + chances) / 2 if self.is_glm else chances))
+
+        count, x = np.count_nonzero(~np.isnan(y)), np.full(len(y), np.nan)
+        x[np.argsort(y)[:count]] = theoretical(plotting_positions(count))
+        self._scatter(ax, x, y, np.abs(y), smooths=False)
+        if self.has_line:
+            quartiles = np.array([0.25, 0.75])
+            ends = zip(theoretical(quartiles), np.nanquantile(y, quartiles), strict=True)
+            ax.axline(*ends, linestyle=":", color="0.4", linewidth=1)
+        ylab = "|Std. Deviance resid.|" if self.is_glm else "Standardized residuals"
+        canvas.label(ax, "Theoretical Quantiles", ylab)
+
+    def cooks(self, ax: Axes) -> None:
+        y = self.model.influence.cooks
+        x = np.arange(1.0, len(y) + 1)
+        # Of the spikes that would fall on one another, the tallest stands for all.
+        firsts = np.unique(np.arange(len(y)) * 2000 // len(y), return_index=True)[1]
+        tops = np.fmax.reduceat(y, firsts)
+        spikes = np.repeat(x[firsts], 3), np.outer(tops, [0, 1, np.nan]).ravel()
+        ax.plot(*spikes, color=self.colour, linewidth=0.8)
+        self._name_extremes(ax, x, y, y)
+        ax.set_ylim(bottom=0)
+        canvas.label(ax, "Obs. number", "Cook's distance")
+
+    def leverage(self, ax: Axes) -> None:
+        influence = self.model.influence
+        hat = influence.hat[influence.hat < 1]
+        ax.axhline(0, linestyle=":", **_GUIDE)
+        if np.ptp(hat) < 1e-10 * hat.mean():
+            self._by_levels(ax)
+            return
+        self._scatter(ax, influence.hat, self.standardised, influence.cooks)
+        ax.locator_params("x", nbins=5)  # small leverages have long labels
+        ax.set_xlim(0, right := 1.05 * hat.max())
+        low, high = ax.get_ylim()
+        ax.set_ylim(low - 0.06 * (high - low), high)  # room for the legend
+        grid, lines = np.linspace(right / 200, min(right, 1), 200), []
+        for level in self.cook_levels:
+            contour = np.sqrt(level * influence.rank * (1 - grid) / grid)
+            for side in (contour, -contour):
+                lines += ax.plot(grid, side, "--", **_GUIDE)
+                _note(ax, f"{level:g}", grid[-1], side[-1], "right", color="0.5")
+        if lines:
+            style = {"loc": "lower left", "fontsize": "small", "labelcolor": "0.5"}
+            canvas.legend(ax, lines[:1], ["Cook's distance"], **style)
+        canvas.label(ax, "Leverage", self.standardised_title)
+
+    def _by_levels(self, ax: Axes) -> None:
+        """Where leverage is constant, each combination of the factors' levels gets a place."""
+        frame, rows = self.model.model_frame, self.model.counting
+        factors = {text: v for text, v in frame.variables.items() if isinstance(v, Factor)}
+        x, width = np.zeros(len(self.labels)), 1.0
+        for factor in factors.values():
+            count = len(factor.levels)
+            x += width * ((factor.codes[rows] + 0.5) / count - 0.5)
+            width /= count
+        names = [level for factor in list(factors.values())[:1] for level in factor.levels] or [""]
+        x = (x + 0.5) * len(names) - 0.5
+        self._scatter(ax, x, self.standardised, np.abs(self.standardised))
+        for edge in range(1, len(names)):
+            ax.axvline(edge - 0.5, linestyle="--", **_GUIDE)
+        canvas.name_ticks(ax, names)
+        ax.set_xlim(-0.5, len(names) - 0.5)
+        xlab = f"Factor Level Combinations ({', '.join(factors) or 'none'})"
+        title = "Constant Leverage:\nResiduals vs Factor Levels"
+        canvas.label(ax, xlab, self.standardised_title, title)
+
+    def cooks_by_leverage(self, ax: Axes) -> None:
+        """Rows with standardised residuals of one size lie on a line through the origin."""
+        influence = self.model.influence
+        odds = influence.hat / influence.slack
+        self._scatter(ax, odds, influence.cooks, influence.cooks)
+        right, top = 1.05 * np.nanmax(odds), 1.1 * np.nanmax(influence.cooks)
+        for size in _round_numbers(np.nanmax(np.abs(self.standardised)))[1:]:
+            slope = size**2 / influence.rank
+            end = min(right, top / slope)
+            ax.plot([0, end], [0, slope * end], "--", **_GUIDE)
+            _note(ax, f"{size:g}", 0.95 * end, 0.95 * slope * end, "right", color="0.5")
+        ticks = _round_numbers(right / (1 + right))
+        ticks = ticks[ticks < 1]
+        ax.set_xticks(ticks / (1 - ticks), [f"{tick:.3g}" for tick in ticks])
+        ax.set(xlim=(0, right), ylim=(0, top))
+        canvas.label(ax, "Leverage h", "Cook's distance")
+
+    def _scatter(
+        self, ax: Axes, x: FloatArray, y: FloatArray, size: FloatArray, smooths: bool = True
+    ) -> None:
+        known = np.isfinite(x + y)
+        draw_points(ax, x[known], y[known], self.colour)
+        if smooths and self.smooths:
+            curve = lowess(x[known], y[known], 2 / 3, self.iterations)
+            ax.plot(*curve, color=canvas.PALETTE[1], linewidth=1.2)
+        self._name_extremes(ax, x, y, size)
+
+    def _name_extremes(self, ax: Axes, x: FloatArray, y: FloatArray, size: FloatArray) -> None:
+        """Each name goes on the side towards the middle, and below any that it would cover."""
+        ax.margins(y=0.08)
+        count = min(self.label_count, int(np.count_nonzero(~np.isnan(size))))
+        rows = np.argsort(-size, kind="stable")[:count]
+        middle, line = (np.nanmin(x) + np.nanmax(x)) / 2, 0.05 * np.ptp(ax.get_ylim())
+        near, heights = 0.3 * (np.nanmax(x) - np.nanmin(x)), dict[int, float]()
+        for row in rows[np.argsort(-y[rows])]:
+            side = "right" if x[row] > middle else "left"
+            rivals = [
+                height - line
+                for other, height in (heights.items() if count <= 5 else ())
+                if (x[other] > middle) == (x[row] > middle) or abs(x[other] - x[row]) < near
+            ]
+            heights[row] = min([y[row], *rivals])
+            _note(ax, str(self.labels[row]), x[row], heights[row], side)
+            if heights[row] != y[row]:
+                ax.plot([x[row]] * 2, [y[row], heights[row]], color="0.6", linewidth=0.5)
+
+
+def _round_numbers(largest: float) -> FloatArray:
+    return np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, largest))
+
+
+def _note(ax: Axes, text: str, x: float, y: float, side: str, **style: Any) -> None:
+    shift = (5 if side == "left" else -5, 0)
+    ax.annotate(
+        text, (x, y), shift, textcoords="offset points", ha=side, va="center", fontsize="x-small",
+        parse_math=False, in_layout=False, **style,
+    )  # fmt: skip

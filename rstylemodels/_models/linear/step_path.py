@@ -1,0 +1,60 @@
+"""The record of a stepwise search, which R keeps as the model's component ``anova``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import MethodType
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from rstylemodels._render.results import TitledFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """What it takes to run a search again."""
+
+    arguments: Mapping[str, Any]  # those of the first model that the chosen one may have changed
+    scope: Mapping[str, str]  # formulas, in which a dot is the first model
+    direction: str
+    scale: float
+    k: float
+    steps: int
+    as_mass: bool
+    columns: tuple[str, ...]  # of the data, and
+    env: Mapping[str, Any]  # the other names, that the candidates read
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    path: pd.DataFrame
+    heading: str  # only stepAIC has one
+    kept: list[Any] | None
+    selections: tuple[Selection, ...] = ()  # several, if one search began where another ended
+    formula: str | None = None  # in the chosen model's call
+
+
+class StepPath(TitledFrame):
+    """The table of steps. Calling it is calling the model's method of the same name."""
+
+    _metadata: ClassVar[list[str]] = ["heading", "method"]
+    method: Any = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.method(*args, **kwargs)
+
+
+def or_step_path(method: Callable[..., Any]) -> Any:
+    """Let ``model.anova`` be a method, and for a model from `step` the table of steps as well."""
+
+    def member(model: Any) -> Any:
+        bound = MethodType(method, model)
+        if model.search is None:
+            return bound
+        path = StepPath(model.search.path, copy=True)
+        path.heading, path.method = model.search.heading, bound
+        return path
+
+    return property(member, doc=method.__doc__)

@@ -1,0 +1,200 @@
+"""Each term of a linear model against its predictor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import choose, flag, listing, number, warn, whole_number
+from rstylemodels._base.tables import dimensions
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import expect
+from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
+from rstylemodels._models.linear.base import LinearModel
+from rstylemodels._models.regression.model import chosen_terms
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.lowess import lowess
+from rstylemodels._render.plots.scatter import draw_points, jitter
+from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
+
+
+@dataclass(frozen=True, eq=False)
+class _Effect:
+    """A term on each row of positive weight."""
+
+    label: str
+    predictor: str
+    x: Value
+    fit: FloatArray
+    se: FloatArray
+
+    @property
+    def places(self) -> FloatArray:
+        return self.x.codes if isinstance(self.x, Factor) else to_vector(self.x)
+
+    def table(self, se: bool) -> pd.DataFrame:
+        first = np.unique(self.places, return_index=True)[1]
+        columns = {"x": to_pandas(self.x[first]), "y": self.fit[first]}
+        return ResultTable(
+            columns | ({"se": self.se[first]} if se else {}), range(1, len(first) + 1)
+        )
+
+
+@r_function
+def termplot(
+    model: Any,
+    *,
+    partial_resid: bool = False,
+    rug: bool = False,
+    terms: Any = None,
+    se: bool = False,
+    xlabs: str | Sequence[str] | None = None,
+    ylabs: str | Sequence[str] | None = None,
+    main: str | Sequence[str] | None = None,
+    col_term: Any = 2,
+    lwd_term: float = 1.5,
+    col_se: Any = "orange",
+    col_res: Any = "gray",
+    col_smth: Any = "darkred",
+    span_smth: float = 2 / 3,
+    smooth: bool = False,
+    ylim: str | Sequence[float] = "common",
+    plot: bool = True,
+    transform_x: bool = False,
+    ax: Any = None,
+) -> Any:
+    """Draw each main effect of an `lm` or `glm` against its predictor, as R's ``termplot`` does.
+
+    `terms` are labels, or numbers from 1. `se` adds two standard errors, and `smooth` a lowess curve
+    through the partial residuals. With ``plot=False`` the result is a dict of frames of x, y and se.
+
+    >>> axes = termplot(lm("mpg ~ log(hp) + wt", data("mtcars")), se=True, partial_resid=True)
+    """
+    fit = expect(model, LinearModel, "termplot", "lm() or glm")
+    effects = _effects(fit, terms, flag("transform_x", transform_x))
+    se, smooth, rug = flag("se", se), flag("smooth", smooth), flag("rug", rug)
+    if not flag("plot", plot):
+        names = [effect.predictor for effect in effects]
+        return {
+            e.label if names.count(e.predictor) > 1 else e.predictor: e.table(se) for e in effects
+        }
+    if smooth and not partial_resid:
+        raise ValueError("smooth=True needs partial_resid=True, whose points it runs through.")
+    residuals = fit.residual_values("working")[fit.counting]
+    colours = {"col_term": col_term, "col_se": col_se, "col_res": col_res, "col_smth": col_smth}
+    colours = {name: canvas.colour(name, value) for name, value in colours.items()}
+    titles = zip(
+        _texts("xlabs", xlabs, [effect.predictor for effect in effects]),
+        _texts("ylabs", ylabs, [f"Partial for {effect.label}" for effect in effects]),
+        _texts("main", main, [""] * len(effects)),
+        strict=True,
+    )
+    limits = choose("ylim", ylim, ("common", "free")) if isinstance(ylim, str) else tuple(ylim)
+    axes = canvas.panels(len(effects), ax)
+    for effect, panel, title in zip(effects, axes, titles, strict=True):
+        if flag("partial_resid", partial_resid):
+            draw_points(panel, effect.places, effect.fit + residuals, colours["col_res"])
+        _draw_effect(panel, effect, se, colours, number("lwd_term", lwd_term, 0))
+        if smooth and not isinstance(effect.x, Factor):
+            span = number("span_smth", span_smth, 0, 1)
+            curve = lowess(effect.places, effect.fit + residuals, span, 3)
+            panel.plot(*curve, "--", color=colours["col_smth"], linewidth=1)
+        if rug:
+            _draw_rug(panel, effect)
+        if not isinstance(effect.x, Factor):
+            label_dates(panel.xaxis, column_clocks(fit.model_frame.blueprint).get(effect.predictor))
+        canvas.label(panel, *title)
+    _set_limits(axes, limits)
+    return canvas.returned(axes)
+
+
+def _effects(model: LinearModel, terms: Any, transformed: bool) -> list[_Effect]:
+    frame = model.model_frame
+    known = frame.blueprint.terms.labels
+    if terms is not None:
+        terms = [
+            item if isinstance(item, str) else known[whole_number("terms", item, 1, len(known)) - 1]
+            for item in ([terms] if dimensions(terms) == 0 else terms)
+        ]
+    labels = chosen_terms(known, terms)
+    predictors = {label: _predictor(model, label, transformed) for label in labels}
+    drawn = {label: found for label, found in predictors.items() if found is not None}
+    if not drawn:
+        raise ValueError("there is no term of a single predictor to plot.")
+    if skipped := [label for label in labels if label not in drawn]:
+        warn(f"terms of several predictors are not plotted: {listing(skipped)}.")
+    root = model.solution.covariance_root * np.sqrt(model.dispersion)
+    values = model.term_predictions(frame.take(model.counting), list(drawn), root)
+    return [
+        _Effect(
+            label,
+            name,
+            x[model.counting],
+            values.fit[label].to_numpy(),
+            values.se_fit[label].to_numpy(),
+        )
+        for label, (name, x) in drawn.items()
+    ]
+
+
+def _predictor(model: LinearModel, label: str, transformed: bool) -> tuple[str, Value] | None:
+    """The name and the values of what a term is a function of, if that is one thing."""
+    frame = model.model_frame
+    if label not in frame.variables:
+        return None
+    node, value = frame.blueprint.variables[label].node, frame.variables[label]
+    columns = [name for name in dict.fromkeys(node.names()) if name in frame.blueprint.inputs]
+    if isinstance(value, Factor):
+        return (columns[0] if len(columns) == 1 else label), value
+    is_wide = isinstance(value, Matrix) and len(value.names) > 1
+    if not is_wide and (transformed or len(columns) != 1 or not node.children):
+        return node.label, value
+    if len(columns) != 1:
+        return None
+    if model.call.data is None:
+        raise ValueError(f"{label} can't be plotted, since the model was saved without its data.")
+    raw = frame.select(frame.blueprint.columns(model.call.data)[columns[0]])
+    return columns[0], raw
+
+
+def _texts(argument: str, given: str | Sequence[str] | None, usual: list[str]) -> list[str]:
+    texts = usual if given is None else [given] * len(usual) if isinstance(given, str) else given
+    if not isinstance(texts, Sequence) or len(texts) != len(usual):
+        raise ValueError(f"{argument} needs one text, or one for each of the {len(usual)} panels.")
+    return list(texts)
+
+
+def _draw_effect(
+    ax: Axes, effect: _Effect, se: bool, colours: dict[str, Any], width: float
+) -> None:
+    x, first = np.unique(effect.places, return_index=True)
+    lines = [(effect.fit[first], "-", colours["col_term"], width)]
+    for side in (-2, 2) if se else ():
+        lines.append((effect.fit[first] + side * effect.se[first], "--", colours["col_se"], 1))
+    for y, style, colour, thickness in lines:
+        if isinstance(effect.x, Factor):
+            ax.hlines(y, x - 0.4, x + 0.4, colour, style, linewidth=thickness, zorder=3)  # type: ignore[arg-type]
+        else:
+            ax.plot(x, y, style, color=colour, linewidth=thickness)
+    if isinstance(effect.x, Factor):
+        canvas.name_ticks(ax, list(effect.x.levels))
+
+
+def _draw_rug(ax: Axes, effect: _Effect) -> None:
+    spread = jitter(len(effect.fit), 0.3)
+    canvas.rug(ax, effect.places + spread * isinstance(effect.x, Factor))
+
+
+def _set_limits(axes: list[Axes], limits: Any) -> None:
+    if limits == "common":
+        ends = [end for panel in axes for end in panel.get_ylim()]
+        limits = min(ends), max(ends)
+    for panel in axes if limits != "free" else ():
+        panel.set_ylim(limits)

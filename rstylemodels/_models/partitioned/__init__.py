@@ -1,0 +1,1 @@
+"""Regressions on a Dask frame."""

@@ -1,0 +1,34 @@
+"""Relations that held among the columns in training, and the new rows that break them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
+from rstylemodels._base.errors import counted, listing, warn
+from rstylemodels._solvers.blocks import RowSource, per_row
+
+
+@dataclass(frozen=True, eq=False)
+class Aliasing:
+    columns: IntArray  # those that the others determine
+    relations: FloatArray  # for each of them, a row of weights under which the columns cancel
+    sizes: FloatArray  # of a typical entry in each column
+
+    def broken(self, design: RowSource) -> BoolArray:
+        def excess(block: FloatArray) -> FloatArray:
+            size = np.abs(self.relations) @ (np.abs(block) + self.sizes[:, None])
+            return np.max(np.abs(self.relations @ block) - 1e-6 * size, axis=0)
+
+        return per_row(design, excess) > 0
+
+    def warn_of(self, broken: BoolArray, names: Sequence[str]) -> None:
+        if broken.any():
+            warn(
+                f"the prediction is arbitrary in {counted(broken.sum(), 'row')}: it depends on "
+                f"{listing(names[j] for j in self.columns)}, which the training data could not "
+                "estimate."
+            )

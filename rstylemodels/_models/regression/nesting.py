@@ -1,0 +1,117 @@
+"""Whether one fit is a special case of another, as a test between the two assumes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, qr_triangle
+from rstylemodels._core.comparing import have_same_values, row_pairing
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._render.results import TitledFrame
+from rstylemodels._solvers.blocks import RowSource
+from rstylemodels._solvers.least_squares import independent_columns, reduce_rows
+
+if TYPE_CHECKING:
+    from rstylemodels._models.regression.model import Regression
+
+T = TypeVar("T", bound=TitledFrame)
+_STATISTICS = ("F", "Rao", "LR stat.")
+
+
+def blank_unnested(table: T, models: Sequence[Regression]) -> T:
+    """Blank the tests between neighbours that aren't nested, with a line that says so."""
+    tests = [name for name in table.columns if name in _STATISTICS or name.startswith("Pr(")]
+    for i, pair in enumerate(itertools.pairwise(models) if tests else (), 1):
+        if not _are_nested(*pair):
+            table.loc[i + 1, tests] = np.nan
+            table.heading += f"\nModels {i} and {i + 1} are not nested, so no test compares them."
+            table.untested = (*table.untested, i + 1)
+    return table
+
+
+def _are_nested(first: Regression, second: Regression) -> bool:
+    if _has_columns_of(first, second) or _has_columns_of(second, first):
+        return True
+    ours, theirs = (set(model.model_frame.blueprint.inputs) for model in (first, second))
+    may_be = ours <= theirs or theirs <= ours
+    # Smooths of the same variables approximate one another, though their columns differ.
+    has_smooths = any(len(model.estimates) > model.plan.width for model in (first, second))
+    if may_be and has_smooths and not _have_other_offsets(first, second):
+        return True
+    if (triangle := first.triangle_beside(second)) is None:
+        return may_be
+    own, other, offsets = np.split(triangle, [len(first.estimates), -1], axis=1)
+    return _spans(own, np.hstack([other, offsets])) or _spans(other, np.hstack([own, offsets]))
+
+
+def _have_other_offsets(first: Regression, second: Regression) -> bool:
+    if not (first.holds_rows and second.holds_rows):
+        return False
+    ours, theirs = _paired_rows(first, second)
+    return not np.allclose(ours.shift, theirs.shift, rtol=1e-12, atol=0)
+
+
+def _has_columns_of(larger: Regression, smaller: Regression) -> bool:
+    """The usual case, which needs no algebra: the same columns, made of the same values."""
+    if not (larger.holds_rows and smaller.holds_rows):
+        return False
+    outer, inner = larger.model_frame, smaller.model_frame
+    return (
+        set(smaller.coefficient_names) <= set(larger.coefficient_names)
+        and set(smaller.term_spans) <= set(larger.term_spans)
+        and all(_width(larger, term) == _width(smaller, term) for term in smaller.term_spans)
+        and np.array_equal(outer.shift, inner.shift)
+        and all(
+            text in outer.variables and have_same_values(value, outer.variables[text])
+            for text, value in inner.variables.items()
+        )
+    )
+
+
+def _width(model: Regression, term: str) -> int:
+    return model.term_spans[term].stop - model.term_spans[term].start
+
+
+def _spans(columns: FloatArray, others: FloatArray) -> bool:
+    kept, reduced = independent_columns(
+        qr_triangle(np.hstack([columns, others])), columns.shape[1], 1e-9
+    )
+    remainders = np.linalg.norm(reduced[len(kept) :, -others.shape[1] :], axis=0)
+    return bool(np.all(remainders <= 1e-7 * np.linalg.norm(others, axis=0)))
+
+
+def paired_triangle(first: Regression, second: Regression) -> FloatArray:
+    """`triangle_of_both` for fits that hold their rows."""
+    ours, theirs = _paired_rows(first, second)
+    return triangle_of_both(first, ours, second, theirs)
+
+
+def _paired_rows(first: Regression, second: Regression) -> tuple[Rows, Rows]:
+    ours, theirs = (model.model_frame.take(model.counting) for model in (first, second))
+    return ours, theirs.take(row_pairing(first, second))
+
+
+def triangle_of_both(first: Regression, ours: Rows, second: Regression, theirs: Rows) -> FloatArray:
+    """Of the columns of two fits on the same rows, and then the difference of their offsets."""
+    difference = np.zeros(len(ours)) + ours.shift - theirs.shift
+    difference[np.abs(difference) <= 1e-12 * np.abs(ours.shift)] = 0
+    return reduce_rows(_Beside(first.design(ours), second.design(theirs)), difference, None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Beside:
+    left: RowSource
+    right: RowSource
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.left.shape[0], self.left.shape[1] + self.right.shape[1]
+
+    def fill(self, rows: slice, out: FloatArray) -> None:
+        self.left.fill(rows, out[: self.left.shape[1]])
+        self.right.fill(rows, out[self.left.shape[1] :])

@@ -1,0 +1,1 @@
+"""Single classification and regression trees."""

@@ -1,0 +1,76 @@
+"""The settings of a single tree."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.errors import number, whole_number
+from rstylemodels._core.call import r_function
+from rstylemodels._r.folds import optional_fold_count
+from rstylemodels._solvers.cart.splitting import Limits
+
+
+@r_function
+def rpart_control(
+    minsplit: int | None = None,
+    minbucket: int | None = None,
+    cp: float = 0.01,
+    maxcompete: int = 4,
+    maxsurrogate: int = 5,
+    usesurrogate: int = 2,
+    xval: Any = 10,
+    surrogatestyle: int = 0,
+    maxdepth: int = 30,
+) -> dict[str, Any]:
+    """Settings for `rpart` and `bagging`.
+
+    `minsplit` is 20, or three times `minbucket`; `minbucket` is a third of `minsplit`. `xval` is a
+    number of folds, or each row's fold.
+
+    >>> stump = rpart("mpg ~ .", data("mtcars"), control=rpart_control(maxdepth=1))
+    >>> stump.frame["var"].tolist()
+    ['cyl', '<leaf>', '<leaf>']
+    """
+    if minsplit is None:
+        minsplit = 20 if minbucket is None else 3 * whole_number("minbucket", minbucket)
+    minsplit = whole_number("minsplit", minsplit, 0, 2**31)
+    if np.ndim(xval) == 0:
+        optional_fold_count("xval", xval)
+    return {
+        "minsplit": minsplit,
+        "minbucket": whole_number(
+            "minbucket", round(minsplit / 3) if minbucket is None else minbucket, 0, 2**31
+        ),
+        "cp": number("cp", cp),
+        "maxcompete": whole_number("maxcompete", maxcompete),
+        "maxsurrogate": whole_number("maxsurrogate", maxsurrogate),
+        "usesurrogate": whole_number("usesurrogate", usesurrogate, 0, 2),
+        "surrogatestyle": whole_number("surrogatestyle", surrogatestyle, 0, 1),
+        "maxdepth": whole_number("maxdepth", maxdepth, 1, 30),
+        "xval": xval,
+    }
+
+
+def merged_control(
+    control: Mapping[str, Any] | None, explicit: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`control`, overridden by the `explicit` settings that aren't None."""
+    if control is not None and not isinstance(control, Mapping):
+        raise TypeError("control must be a dict, as rpart_control() makes.")
+    given = {name: value for name, value in explicit.items() if value is not None}
+    settings, sizes = dict(control or {}), ("minsplit", "minbucket")
+    if given.keys() & sizes and [settings.get(name) for name in sizes] == [20, 7]:
+        del settings["minsplit"], settings["minbucket"]  # the defaults: one follows from the other
+    return rpart_control(**settings | given)
+
+
+def limits_of(control: Mapping[str, Any], feature_count: int) -> Limits:
+    limits = Limits(*(control[name] for name in Limits._fields))
+    return limits._replace(
+        minbucket=max(limits.minbucket, 1),
+        maxcompete=min(limits.maxcompete, feature_count - 1),
+        maxsurrogate=min(limits.maxsurrogate, feature_count - 1),
+    )

@@ -1,0 +1,54 @@
+"""Grow trees on resamples of one data set, which is sorted once for them all."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._models.rpart.control import limits_of
+from rstylemodels._models.rpart.targets import Target
+from rstylemodels._solvers.cart.features import Features, sorted_keys
+from rstylemodels._solvers.cart.presorted import Sample, key_room, repeat_keys
+from rstylemodels._solvers.cart.tree import Tree, grow_tree
+
+
+class Grower:
+    def __init__(
+        self,
+        x: FloatArray,
+        features: Features,
+        target: Target,
+        control: Mapping[str, Any],
+        costs: FloatArray,
+    ) -> None:
+        self.x, self.target, self.costs = x, target, costs / target.gain_factor
+        self.limits, self.keys = limits_of(control, len(x)), sorted_keys(x, features.level_counts)
+        self.sample = Sample(
+            x,
+            features.level_counts,
+            target.kind,
+            target.terms(),
+            target.classes,
+            target.weights.copy(),
+        )
+
+    @cached_property
+    def needs_surrogates(self) -> bool:
+        """Whether a held-out row can lack a value, or have a level that its node never saw."""
+        return bool(self.sample.level_counts.any() or np.isnan(self.x).any())
+
+    def grow(self, repeats: IntArray, alpha: float, competitors: bool, surrogates: bool) -> Tree:
+        """A tree on each row taken `repeats` times, with or without the splits kept in reserve."""
+        limits = self.limits._replace(
+            maxcompete=self.limits.maxcompete * competitors,
+            maxsurrogate=self.limits.maxsurrogate * surrogates,
+        )
+        if not self.limits.maxsurrogate:  # in R, the majority rule comes with the surrogates
+            limits = limits._replace(usesurrogate=0)
+        room, keys = key_room(len(self.keys), int(repeats.sum()))
+        repeat_keys(self.keys.ravel(), repeats.astype(np.int32), room)
+        return grow_tree(self.sample, self.target.loss(repeats), keys, limits, self.costs, alpha)

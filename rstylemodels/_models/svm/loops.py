@@ -1,0 +1,194 @@
+"""The inner loops of a support vector machine, written so that they vectorise."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._runtime.jit import kernel, signed, vectorised
+
+_FAR = 1e300
+_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest whole number in the low bits
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
+_ROUGH_TAYLOR = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(6, -1, -1))
+
+
+@vectorised
+def _exp(x: float) -> float:
+    """exp(x) for x <= 0, to 1e-14. The C library's is a call, which doesn't vectorise."""
+    x = max(x, -700.0)
+    shifted = x * (1 / math.log(2)) + _ROUNDER
+    rest, series = x - (shifted - _ROUNDER) * math.log(2), 0.0
+    for coefficient in _TAYLOR:
+        series = series * rest + coefficient
+    return series * _value(_bits(shifted) + 1023 << 52)
+
+
+@vectorised
+def _radial_row(products: FloatArray, own: float, others: FloatArray, gamma: float) -> None:
+    for j in range(len(products)):
+        products[j] = _exp(min(gamma * (2 * products[j] - own - others[j]), 0.0))
+
+
+@vectorised
+def _sigmoid_row(products: FloatArray, gamma: float, coef0: float) -> None:
+    for j in range(len(products)):
+        z = gamma * products[j] + coef0
+        decay = _exp(-2 * abs(z))
+        products[j] = math.copysign((1 - decay) / (1 + decay), z)
+
+
+@kernel
+def radial(
+    products: FloatArray, row_squares: FloatArray, column_squares: FloatArray, gamma: float
+) -> None:
+    for i in range(len(products)):
+        _radial_row(products[i], row_squares[i], column_squares, gamma)
+
+
+@vectorised
+def _rough_radial_row(products: FloatArray, own: Any, others: FloatArray, rate: Any) -> None:
+    """`_radial_row` in float32, by powers of two; `rate` is gamma / log(2)."""
+    for j in range(len(products)):
+        x = max(rate * (products[j] + products[j] - own - others[j]), np.float32(-90))
+        shifted = x + np.float32(1.5 * 2**23)
+        rest, series = x - (shifted - np.float32(1.5 * 2**23)), np.float32(0)
+        for coefficient in _ROUGH_TAYLOR:
+            series = series * rest + coefficient
+        products[j] = series * np.int32(np.float32(shifted).view(np.int32) + 127 << 23).view(
+            np.float32
+        )
+
+
+@kernel
+def rough_radial(
+    products: FloatArray, row_squares: FloatArray, column_squares: FloatArray, gamma: float
+) -> None:
+    for i in range(len(products)):
+        _rough_radial_row(
+            products[i], row_squares[i], column_squares, np.float32(gamma / math.log(2))
+        )
+
+
+@kernel
+def sigmoid(products: FloatArray, gamma: float, coef0: float) -> None:
+    for i in range(len(products)):
+        _sigmoid_row(products[i], gamma, coef0)
+
+
+@vectorised
+def _flipped(bits: int) -> int:
+    """A double's bits as an integer in the same order, and back. Only integer maxima vectorise."""
+    return bits ^ (bits >> 63 & 2**63 - 1)
+
+
+@vectorised
+def _bits(value: float) -> int:
+    return signed(np.float64(value).view(np.int64))
+
+
+@vectorised
+def _value(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))
+
+
+@vectorised
+def _extremes(slopes: FloatArray, no_rise: FloatArray, no_fall: FloatArray) -> tuple[float, float]:
+    top, bottom = _flipped(_bits(-_FAR)), _bits(_FAR)
+    for k in range(len(slopes)):
+        top = max(top, _flipped(_bits(slopes[k] - no_rise[k])))
+        bottom = min(bottom, _flipped(_bits(slopes[k] + no_fall[k])))
+    return _value(_flipped(top)), _value(_flipped(bottom))
+
+
+@vectorised
+def _last_at(values: FloatArray, barred: FloatArray, target: float) -> int:
+    found = -1
+    for k in range(len(values)):
+        found = max(found, k if values[k] - barred[k] == target else -1)
+    return found
+
+
+@vectorised
+def _gains(
+    slopes: FloatArray,
+    no_fall: FloatArray,
+    row: FloatArray,
+    diagonal: FloatArray,
+    top: float,
+    own: float,
+    out: FloatArray,
+) -> float:
+    """What the objective would gain by moving each variable against the steepest one."""
+    best = 0
+    for k in range(len(slopes)):
+        gap, curvature = max(top - (slopes[k] + no_fall[k]), 0.0), own + diagonal[k] - 2 * row[k]
+        out[k] = gain = gap * gap / (curvature if curvature > 0 else 1e-12)
+        best = max(best, _bits(gain))
+    return _value(best)
+
+
+@kernel
+def smo(
+    gram: FloatArray,
+    beta: FloatArray,
+    slopes: FloatArray,
+    bounds: FloatArray,
+    edges: IntArray,
+    target: float,
+    most: int,
+) -> int:
+    """Move pairs of variables until the largest violation is below `target`; give the steps taken.
+
+    The pair is chosen by second-order information (Fan, Chen and Lin 2005, JMLR 6, 1889-1918).
+    `edges` bound the groups of variables, each of which keeps its sum.
+    """
+    count, low, high = len(beta), bounds[0], bounds[1]
+    work = np.empty((4, count))
+    no_rise, no_fall, diagonal, gains = work[0], work[1], work[2], work[3]
+    for k in range(count):
+        no_rise[k], no_fall[k], diagonal[k] = (
+            _FAR * (beta[k] >= high[k]),
+            _FAR * (beta[k] <= low[k]),
+            gram[k, k],
+        )
+    for steps in range(most):
+        violation, best, i, j = 0.0, 0.0, -1, -1
+        for group in range(len(edges) - 1):
+            a, b = edges[group], edges[group + 1]
+            top, bottom = _extremes(slopes[a:b], no_rise[a:b], no_fall[a:b])
+            if top > bottom:
+                violation = max(violation, top - bottom)
+                first = a + _last_at(slopes[a:b], no_rise[a:b], top)
+                gain = _gains(
+                    slopes[a:b],
+                    no_fall[a:b],
+                    gram[first][a:b],
+                    diagonal[a:b],
+                    top,
+                    diagonal[first],
+                    gains[a:b],
+                )
+                if gain > best:
+                    best, i, j = gain, first, a + _last_at(gains[a:b], no_fall[a:b], gain)
+        if violation < target or i < 0:
+            return steps
+        curvature, room_up, room_down = (
+            diagonal[i] + diagonal[j] - 2 * gram[i, j],
+            high[i] - beta[i],
+            beta[j] - low[j],
+        )
+        step = min(
+            (slopes[i] - slopes[j]) / (curvature if curvature > 0 else 1e-12), room_up, room_down
+        )
+        beta[i] = high[i] if step == room_up else beta[i] + step
+        beta[j] = low[j] if step == room_down else beta[j] - step
+        for k in (i, j):
+            no_rise[k], no_fall[k] = _FAR * (beta[k] >= high[k]), _FAR * (beta[k] <= low[k])
+        up, down = gram[i], gram[j]
+        for k in range(count):
+            slopes[k] -= step * (up[k] - down[k])
+    return most

@@ -1,0 +1,166 @@
+"""The five kinds of machine, each as a dual problem (Chang and Lin 2011, section 2)."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._models.svm.kernels import Kernel, Points
+from rstylemodels._models.svm.solver import Dual, solve
+from rstylemodels._runtime.threads import parallel_map
+
+TYPES = (
+    "C-classification",
+    "nu-classification",
+    "one-classification",
+    "eps-regression",
+    "nu-regression",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    type: str
+    kernel: Kernel
+    cost: float
+    nu: float
+    epsilon: float
+    tolerance: float
+    class_weights: FloatArray  # one for each class; empty unless there are classes
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(itertools.combinations(range(len(self.class_weights)), 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """One decision function for each pair of classes, or just one. They share their points."""
+
+    kernel: Kernel
+    rows: IntArray  # of the support vectors in the training data
+    vectors: Points
+    weights: FloatArray  # a column for each function
+    intercepts: FloatArray
+    converged: bool
+
+    def decide(self, points: Points) -> FloatArray:
+        return self.kernel.expand(self.vectors, self.weights, points) + self.intercepts
+
+
+def train(settings: Settings, points: Points, y: FloatArray) -> Machine:
+    """With classes, `y` holds their numbers and each pair is set against each other."""
+    if pairs := settings.pairs:
+        members = [np.flatnonzero(y == k) for k in range(len(settings.class_weights))]
+        rows = [np.concatenate([members[a], members[b]]) for a, b in pairs]
+
+        def fit(k: int) -> tuple[FloatArray, float, bool]:
+            return train_pair(settings, pairs[k], points[rows[k]], len(members[pairs[k][0]]))
+
+        results = list(
+            parallel_map(fit, range(len(pairs)), "pairs of classes" if len(pairs) > 1 else "blocks")
+        )
+    else:
+        rows, results = [np.arange(len(y))], [_train_single(settings, points, y)]
+    support = np.unique(
+        np.concatenate([r[beta != 0] for r, (beta, _, _) in zip(rows, results, strict=True)])
+    )
+    support = support[np.argsort(y[support], kind="stable")] if pairs else support
+    places, weights = np.zeros(len(y), dtype=int), np.zeros((len(support), len(results)))
+    places[support] = np.arange(len(support))
+    for k, (beta, _, _) in enumerate(results):
+        weights[places[rows[k][beta != 0]], k] = beta[beta != 0]
+    _, intercepts, converged = zip(*results, strict=True)
+    return Machine(
+        settings.kernel, support, points[support], weights, np.array(intercepts), all(converged)
+    )
+
+
+def train_pair(
+    settings: Settings, pair: tuple[int, int], points: Points, first_count: int
+) -> tuple[FloatArray, float, bool]:
+    """The first class's points come first, and get positive decision values."""
+    count = len(points)
+    signs, rows = np.where(np.arange(count) < first_count, 1.0, -1.0), np.arange(count)
+    if first_count in (0, count):  # in cross-validation, a class may have no rows
+        return np.zeros(count), float(signs.sum()) / max(count, 1), True
+    if settings.type == "C-classification":
+        reach = signs * settings.cost * settings.class_weights[np.where(signs > 0, *pair)]
+        dual, converged = _solved(settings, points, rows, reach, [0, count], np.zeros(count), signs)
+        return dual.beta, dual.intercepts()[0], converged
+    total = min(settings.nu * count / 2, first_count, count - first_count)
+    start = np.concatenate(
+        [_filled(first_count, total, 1), -_filled(count - first_count, total, 1)]
+    )
+    dual, converged = _solved(
+        settings, points, rows, signs, [0, first_count, count], start, np.zeros(count)
+    )
+    positive, negative = dual.intercepts()
+    margin = abs(negative - positive) / 2 or 1.0
+    return dual.beta / margin, (positive + negative) / 2 / margin, converged
+
+
+def _train_single(
+    settings: Settings, points: Points, y: FloatArray
+) -> tuple[FloatArray, float, bool]:
+    count, cost = len(y), settings.cost
+    if settings.type == "one-classification":
+        start = _filled(count, settings.nu * count, 1)
+        dual, converged = _solved(
+            settings, points, np.arange(count), np.ones(count), [0, count], start, 0 * start
+        )
+        return dual.beta, dual.intercepts()[0], converged
+    rows, signs = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
+    if settings.type == "eps-regression":
+        edges = [0, 2 * count]
+        start = np.zeros(2 * count)
+        gains = y[rows] - settings.epsilon * signs
+    else:
+        edges, gains = [0, count, 2 * count], y[rows]
+        start = signs * _filled(count, cost * settings.nu * count / 2, cost)[rows]
+    dual, converged = _solved(settings, points, rows, cost * signs, edges, start, gains)
+    return dual.beta[:count] + dual.beta[count:], float(np.mean(dual.intercepts())), converged
+
+
+def _filled(count: int, total: float, most: float) -> FloatArray:
+    """`total` poured into the first variables."""
+    return np.clip(total - most * np.arange(count), 0, most)
+
+
+def _solved(
+    settings: Settings,
+    points: Points,
+    rows: IntArray,
+    reach: FloatArray,
+    edges: list[int],
+    start: FloatArray,
+    gains: FloatArray,
+) -> tuple[Dual, bool]:
+    """Each variable lies between 0 and its `reach`, and `gains` is the objective's linear part."""
+    net = np.bincount(rows, start)
+    slopes = (
+        gains - settings.kernel.expand(points[np.flatnonzero(net)], net[net != 0], points)[rows]
+        if net.any()
+        else gains.copy()
+    )
+    bounds = np.array([np.minimum(reach, 0), np.maximum(reach, 0)])
+    dual = Dual(settings.kernel, points, rows, bounds, np.array(edges), start.copy(), slopes)
+    return dual, solve(dual, settings.tolerance)
+
+
+def voted(decisions: FloatArray, settings: Settings) -> FloatArray:
+    """What the decision values predict: a class's number, 1 for an inlier, or the value itself."""
+    if not settings.pairs:
+        return (
+            1.0 * (decisions[:, 0] > 0)
+            if settings.type == "one-classification"
+            else decisions[:, 0]
+        )
+    votes = np.zeros((len(settings.class_weights), len(decisions)), dtype=np.int32)
+    for (first, second), wins in zip(settings.pairs, decisions.T > 0, strict=True):
+        votes[first] += wins
+        votes[second] += ~wins
+    return votes.argmax(axis=0).astype(float)

@@ -1,0 +1,120 @@
+"""The decision regions of a support vector machine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from rstylemodels._base.errors import flag
+from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._core.call import r_function
+from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.values import Factor, Logical, to_factor
+from rstylemodels._models.svm.model import SVM
+from rstylemodels._render.plots import canvas
+from rstylemodels._solvers.cart.dates import date_clocks
+from rstylemodels._validate.plots.boundary import (
+    class_colours,
+    class_legend,
+    held_still,
+    plane_axes,
+    shade_regions,
+    span,
+)
+from rstylemodels._validate.plots.date_axis import label_dates
+
+
+@r_function
+def plot(
+    self: SVM,
+    data: Data = None,
+    formula: str | None = None,
+    fill: bool = True,
+    grid: int = 200,
+    slice: Mapping[str, Any] | None = None,
+    *,
+    xlim: Sequence[float] | None = None,
+    ylim: Sequence[float] | None = None,
+    main: str = "SVM classification plot",
+    ax: Any = None,
+) -> Axes:
+    """Colour the plane by predicted class, with support vectors as crosses.
+
+    With more than two inputs, `formula` is ``vertical ~ horizontal`` and `slice` holds the others
+    still; as in R, a number not in it is held at 0, and a factor at its first level.
+    """
+    if self.is_regression:
+        raise ValueError("plot() draws classifiers. For a regression, plot predict() yourself.")
+    blueprint = self.model_frame.blueprint
+    frame = as_frame(self.call.data if data is None else data)
+    vertical, horizontal = _axes(self, formula)
+    columns = blueprint.columns(frame)
+    x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
+    names = self.levels or ("outlier", "inlier")
+    [panel], colours = canvas.panels(1, ax), class_colours(len(names))
+    xs, ys = span(x, xlim, grid), span(y, ylim, grid)
+    held = _held(self, columns, (vertical, horizontal), slice)
+
+    def classify(across: Any, up: Any) -> Any:
+        drawn = {horizontal: across, vertical: up}
+        points = {name: blueprint.as_column(name, numbers) for name, numbers in drawn.items()}
+        return _codes(self, pd.DataFrame(points | held))
+
+    if flag("fill", fill):
+        shade_regions(panel, classify, xs, ys, colours)
+    classes = (
+        to_factor(blueprint.response(frame)).recoded(names).codes
+        if self.levels
+        else _codes(self, frame)
+    )
+    is_vector = frame.index.isin(self.index)
+    if data is None:  # by position, in case the labels repeat
+        is_vector = np.isin(
+            np.arange(len(frame)), self.model_frame.select(np.arange(len(frame)))[self.machine.rows]
+        )
+    for k, colour in enumerate(colours):
+        for chosen, marker in ((is_vector, "x"), (~is_vector, "o")):
+            rows = chosen & (classes == k)
+            panel.plot(x[rows], y[rows], marker, color=colour, markerfacecolor="none", markersize=5)
+    panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
+    clocks = date_clocks(blueprint)
+    label_dates(panel.xaxis, clocks.get(horizontal))
+    label_dates(panel.yaxis, clocks.get(vertical))
+    cross = Line2D([], [], marker="x", color="black", linestyle="")
+    class_legend(panel, colours, [*names, "support vector"], cross)
+    canvas.label(panel, horizontal, vertical, main)
+    return panel
+
+
+def _codes(model: SVM, rows: pd.DataFrame) -> Any:
+    """Each row's predicted class, by its place among the model's levels."""
+    predicted = model.predict(rows)
+    if not model.levels:
+        return predicted.to_numpy(dtype=int, na_value=-1)
+    return model.model_frame.blueprint.class_values(model.levels).get_indexer(predicted)
+
+
+def _axes(model: SVM, formula: str | None) -> list[str]:
+    blueprint = model.model_frame.blueprint
+    written = sorted(blueprint.inputs, key=blueprint.terms.formula.predictors.names().index)
+    return plane_axes({name: blueprint.schema[name] for name in blueprint.inputs}, written, formula)
+
+
+def _held(
+    model: SVM, columns: Columns, drawn: Sequence[str], given: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    blueprint = model.model_frame.blueprint
+
+    def default(name: str) -> Any:
+        value = blueprint.schema[name]
+        if not isinstance(value, Factor | Logical):
+            return blueprint.as_column(name, np.zeros(1))[0]
+        # The model keeps no levels of a column that it only compared or tested for gaps.
+        return (to_factor(value).levels or to_factor(columns[name]).levels)[0]
+
+    return held_still({n: default(n) for n in blueprint.inputs if n not in drawn}, given)

@@ -1,0 +1,86 @@
+"""What a machine learns by cross-validating itself: its accuracy, and its probabilities."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._models.svm.kernels import Points
+from rstylemodels._models.svm.machines import Settings, train
+from rstylemodels._r.folds import shuffled_folds, stratified_folds
+from rstylemodels._runtime.threads import parallel_map
+
+
+def held_out_decisions(
+    settings: Settings, points: Points, y: FloatArray, fold_count: int
+) -> tuple[FloatArray, IntArray]:
+    """Each row's decision values from a machine that never saw it, and its fold."""
+    folds = (
+        stratified_folds(y, fold_count) if settings.pairs else shuffled_folds(len(y), fold_count)
+    )
+    decisions = np.empty((len(y), max(len(settings.pairs), 1)))
+
+    def hold_out(fold: int) -> None:
+        held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        decisions[held] = train(settings, points[rest], y[rest]).decide(points[held])
+
+    list(parallel_map(hold_out, range(folds.max() + 1), "folds"))
+    return decisions, folds
+
+
+def platt_sigmoids(settings: Settings, points: Points, y: FloatArray) -> FloatArray:
+    """For each pair of classes, A and B in the first's chance, 1 / (1 + exp(A f + B))."""
+    decisions, found = held_out_decisions(settings, points, y, 5)[0], []
+    for k, (first, second) in enumerate(settings.pairs):
+        rows = (y == first) | (y == second)
+        found.append(_fit_sigmoid(decisions[rows, k], y[rows] == first))
+    return np.array(found)
+
+
+def _fit_sigmoid(decisions: FloatArray, is_first: FloatArray) -> FloatArray:
+    """Platt's softened targets, by Newton's method with backtracking (Lin, Lin and Weng 2007)."""
+    firsts, seconds = is_first.sum(), len(is_first) - is_first.sum()
+    targets = np.where(is_first, (firsts + 1) / (firsts + 2), 1 / (seconds + 2))
+    design = -np.column_stack([decisions, np.ones(len(decisions))])
+
+    def loss(ab: FloatArray) -> float:
+        return -float(targets @ log_expit(design @ ab) + (1 - targets) @ log_expit(-design @ ab))
+
+    ab = np.array([0.0, np.log((seconds + 1) / (firsts + 1))])
+    for _ in range(100):
+        chances = expit(design @ ab)
+        gradient = (chances - targets) @ design
+        step = np.linalg.solve(
+            design.T * (chances * (1 - chances)) @ design + 1e-12 * np.eye(2), -gradient
+        )
+        if -gradient @ step < 1e-10:
+            break
+        before = loss(ab)
+        ab = next((ab + step / 2**k for k in range(40) if loss(ab + step / 2**k) < before), ab)
+    return ab
+
+
+def class_probabilities(
+    decisions: FloatArray, sigmoids: FloatArray, settings: Settings
+) -> FloatArray:
+    """Couple the pairwise chances by the second method of Wu, Lin and Weng (2004, JMLR 5)."""
+    count, (first, second) = len(settings.class_weights), np.transpose(settings.pairs)
+    chances = np.clip(expit(-decisions * sigmoids[:, 0] - sigmoids[:, 1]), 1e-7, 1 - 1e-7)
+    blocks = [np.empty((0, count))]
+    for block in (chances[i : i + 4096] for i in range(0, len(chances), 4096)):
+        beats = np.zeros((len(block), count, count))
+        beats[:, first, second], beats[:, second, first] = block, 1 - block
+        # The minimiser of p'Qp with p summing to 1 is proportional to (Q + 11')^-1 1.
+        system = (
+            1 - beats * beats.transpose(0, 2, 1) + np.eye(count) * (beats**2).sum(axis=1)[:, None]
+        )
+        shares = np.linalg.solve(system, np.ones((len(block), count, 1)))[..., 0]
+        blocks.append(shares / shares.sum(axis=1, keepdims=True))
+    return np.vstack(blocks)
+
+
+def laplace_scale(settings: Settings, points: Points, y: FloatArray) -> float:
+    """The mean absolute held-out residual, without those beyond five standard deviations."""
+    sizes = np.abs(y - held_out_decisions(settings, points, y, 5)[0][:, 0])
+    return float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())

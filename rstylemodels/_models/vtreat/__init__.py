@@ -1,0 +1,1 @@
+"""Treatment plans, which turn any columns into numeric ones."""

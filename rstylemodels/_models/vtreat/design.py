@@ -1,0 +1,97 @@
+"""R's functions that design treatment plans, and cross frames to train on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._formula.columns import Columns
+from rstylemodels._models.vtreat.plan import TreatmentPlan, derived, finished
+from rstylemodels._models.vtreat.planning import LEARNED_BY_LEVEL, design_treatments, read_weights
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFrameExperiment:
+    treatments: TreatmentPlan
+    crossFrame: pd.DataFrame
+
+
+def designTreatmentsZ(dframe: Data, varlist: Any, **options: Any) -> TreatmentPlan:
+    """Plan treatments without an outcome. Here every level gets an indicator, however rare.
+
+    >>> plan = designTreatmentsZ(data("airquality"), ["Ozone", "Wind"], verbose=False)
+    >>> plan.scoreFrame["varName"].tolist()
+    ['Ozone', 'Ozone_isBAD', 'Wind']
+    """
+    options.setdefault("minFraction", 0)
+    return design_treatments("Z", dframe, varlist, None, None, **options)[0]
+
+
+def designTreatmentsN(
+    dframe: Data, varlist: Any, outcomename: str, **options: Any
+) -> TreatmentPlan:
+    """Plan treatments for predicting a number.
+
+    >>> plan = designTreatmentsN(data("warpbreaks"), ["wool"], "breaks", verbose=False)
+    >>> plan.scoreFrame["varName"].tolist()
+    ['wool_lev_x_A', 'wool_lev_x_B']
+    """
+    return design_treatments("N", dframe, varlist, outcomename, None, **options)[0]
+
+
+def designTreatmentsC(
+    dframe: Data, varlist: Any, outcomename: str, outcometarget: Any = True, **options: Any
+) -> TreatmentPlan:
+    """Plan treatments for predicting whether the outcome is `outcometarget`.
+
+    >>> plan = designTreatmentsC(data("airquality"), ["Ozone"], "Month", 7, verbose=False)
+    >>> plan.scoreFrame["varName"].tolist()
+    ['Ozone', 'Ozone_isBAD']
+    """
+    return design_treatments("C", dframe, varlist, outcomename, outcometarget, **options)[0]
+
+
+def mkCrossFrameNExperiment(
+    dframe: Data, varlist: Any, outcomename: str, **options: Any
+) -> CrossFrameExperiment:
+    """A plan for a number, and the rows treated so that none has seen its own outcome.
+
+    >>> cross = mkCrossFrameNExperiment(data("iris"), ["Species"], "Petal.Width", verbose=False)
+    >>> model = lm("Petal.Width ~ Species_catN", cross.crossFrame)
+    """
+    return _experiment("N", dframe, varlist, outcomename, None, options)
+
+
+def mkCrossFrameCExperiment(
+    dframe: Data, varlist: Any, outcomename: str, outcometarget: Any = True, **options: Any
+) -> CrossFrameExperiment:
+    """A plan for two classes, and the rows treated so that none has seen its own outcome.
+
+    >>> cars = data("mtcars").astype({"carb": "category"})
+    >>> cross = mkCrossFrameCExperiment(cars, ["carb"], "am", 1, verbose=False)
+    >>> model = glm("am ~ carb_catB", binomial, cross.crossFrame)
+    """
+    return _experiment(
+        "C", dframe, varlist, outcomename, outcometarget, {"catScaling": False} | options
+    )
+
+
+def _experiment(
+    kind: str, dframe: Data, varlist: Any, outcome: str, target: Any, options: dict[str, Any]
+) -> CrossFrameExperiment:
+    scale = options.pop("scale", False)
+    collar = options.pop("doCollar", False)
+    frame = as_frame(dframe, "dframe")
+    plan, crossed = design_treatments(kind, frame, varlist, outcome, target, **options)
+    values = np.array(list(derived(plan.treatments, Columns(frame, plan.schema, plan.clocks))))
+    learned_from = read_weights(options.get("weights"), frame) > 0
+    for row, treatment in zip(values, plan.treatments, strict=True):
+        if treatment.code in LEARNED_BY_LEVEL:
+            row[learned_from] = crossed[f"{treatment.source} {treatment.code}"]
+    return CrossFrameExperiment(
+        plan, finished(plan, np.arange(len(values)), values, frame, scale, collar)
+    )

@@ -1,0 +1,1 @@
+"""Formulas and R's interface for the xgboost library."""

@@ -1,0 +1,150 @@
+"""The ways to train: ``xgboost`` and ``xgb_train``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.errors import either, flag, number
+from rstylemodels._base.tables import is_dask
+from rstylemodels._core.call import Call, above
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.selection import positions_of
+from rstylemodels._models.xgboost.matrix import DMatrix, as_matrix, from_formula
+from rstylemodels._models.xgboost.model import XGBoost
+from rstylemodels._models.xgboost.parameters import counted_from_zero, parameters
+from rstylemodels._models.xgboost.recording import recorded
+from rstylemodels._models.xgboost.training import Problem, Schedule, problem_of, run
+from rstylemodels._r.stream import current_stream
+
+
+@recorded
+def xgboost(
+    x: Any = None,
+    y: Any = None,
+    objective: str | None = None,
+    nrounds: int = 100,
+    *,
+    formula: str | None = None,
+    data: Any = None,
+    label: Any = None,
+    params: Mapping[str, Any] | None = None,
+    weights: Any = None,
+    weight: Any = None,
+    eval_set: float | pd.Index | None = None,
+    early_stopping_rounds: int | None = None,
+    maximize: bool | None = None,
+    verbose: bool | int = False,
+    monitor_training: bool | None = None,
+    print_every_n: int = 1,
+    subset: Any = None,
+    na_action: Any = None,
+    env: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> XGBoost:
+    """Boost trees with the xgboost library, from `x` and `y`, `data` and `label`, or a formula.
+
+    The library's parameters go in `params`, or as arguments. `eval_set` holds out a share of the
+    rows, or those with some labels, for the log and for early stopping. With a formula, `data` may be
+    a Dask frame.
+
+    >>> model = xgboost("Species ~ .", data("iris"), nrounds=10)
+    >>> predict(model, data("iris").head(2)).tolist()
+    ['setosa', 'setosa']
+    """
+    if "interaction_constraints" in options:
+        options["interaction_constraints"] = counted_from_zero(options["interaction_constraints"])
+    settings = parameters(params, {"objective": objective, **options})
+    formula, x = (either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
+    weights = either(weights=weights, weight=weight)
+    if eval_set is None and early_stopping_rounds is not None:
+        raise ValueError("early_stopping_rounds needs rows to validate on: give eval_set=0.2, say.")
+    monitored = (
+        bool(verbose) or label is not None
+        if monitor_training is None
+        else flag("monitor_training", monitor_training)
+    )
+    schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
+    frame: ModelFrame | None = None
+    if formula is not None and label is None:
+        table = either(x=x, y=y, data=data)
+        selection = {"weights": weights, "subset": subset, "na_action": na_action, "env": env}
+        if is_dask(table):
+            return above("_distributed.boosting").train(
+                formula, table, selection, settings, eval_set, monitored, schedule
+            )
+        matrix, frame = from_formula(formula, table, **selection)
+    elif any(given is not None for given in (formula, subset, na_action, env)):
+        raise TypeError("a formula takes no label; and subset, na_action and env need a formula.")
+    else:
+        matrix = as_matrix(either(x=x, data=data), either(y=y, label=label), weights)
+    call = Call("xgboost", data=None if frame is None else matrix.source)
+    problem = problem_of(settings, matrix)
+    evals = {}
+    if eval_set is not None:
+        held = np.zeros(len(matrix.rows), dtype=bool)
+        held[_held_out(eval_set, matrix)] = True
+        matrix, evals = matrix.take(~held), {"eval": matrix.take(held)}
+    model = _train(problem, matrix, ({"train": matrix} if monitored else {}) | evals, schedule)
+    return replace(model, model_frame=frame, call=call)
+
+
+def _held_out(eval_set: float | pd.Index, matrix: DMatrix) -> IntArray:
+    if isinstance(eval_set, pd.Index):
+        return positions_of(eval_set, matrix.rows.index, "eval_set")
+    share = number("eval_set", eval_set, 0, 1, strict=True)
+    rows = np.flatnonzero(matrix.counts)
+    return rows[current_stream().distinct_integers(len(rows), max(int(share * len(rows)), 1))]
+
+
+def _train(
+    problem: Problem, data: DMatrix, evals: Mapping[str, DMatrix], schedule: Schedule
+) -> XGBoost:
+    for name, matrix in evals.items():
+        if data.rows.offset is not None and matrix.rows.offset is None:
+            raise ValueError(f"the data has a base_margin, so the evals {name!r} need one too.")
+    training = problem.for_library(data)
+    scored = {
+        name: training if m is data else problem.for_library(m.like(data.encoding))
+        for name, m in evals.items()
+    }
+    [booster], log, best = run(problem, [(training, scored)], schedule)
+    return XGBoost.trained(booster, problem, data, log, best)
+
+
+@recorded
+def xgb_train(
+    params: Mapping[str, Any] | None = None,
+    data: DMatrix | None = None,
+    nrounds: int = 100,
+    evals: Mapping[str, DMatrix] | None = None,
+    *,
+    watchlist: Mapping[str, DMatrix] | None = None,
+    verbose: bool | int = 1,
+    print_every_n: int = 1,
+    early_stopping_rounds: int | None = None,
+    maximize: bool | None = None,
+    **options: Any,
+) -> XGBoost:
+    """Train on an `xgb_DMatrix`. `evals`, or `watchlist`, names others to score in each round.
+
+    Early stopping watches the last metric on the last of them.
+
+    >>> cars = data("mtcars")
+    >>> rows = xgb_DMatrix(cars[["wt", "hp"]], label=cars["mpg"])
+    >>> model = xgb_train({"max_depth": 2}, rows, nrounds=5, evals={"train": rows}, verbose=0)
+    >>> model.evaluation_log.columns.tolist()
+    ['iter', 'train_rmse']
+    """
+    named = {**(watchlist or {}), **(evals or {})}
+    if not (
+        isinstance(data, DMatrix) and all(isinstance(matrix, DMatrix) for matrix in named.values())
+    ):
+        raise TypeError("xgb_train takes its data and evals from xgb_DMatrix().")
+    schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
+    return _train(problem_of(parameters(params, options), data), data, named, schedule)

@@ -1,0 +1,325 @@
+"""A trained xgboost model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.tables import Data, as_series, positional_like
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model, copied_field, expect
+from rstylemodels._formula.blueprint import Blueprint, Rows
+from rstylemodels._models.xgboost.binning import binned
+from rstylemodels._models.xgboost.library import library, limited_threads
+from rstylemodels._models.xgboost.matrix import DMatrix, Encoding, read_margin
+from rstylemodels._models.xgboost.recording import without_matrices
+from rstylemodels._models.xgboost.training import Problem
+from rstylemodels._models.xgboost.units import Units
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.printable import Printable, Report, summary_digits
+from rstylemodels._render.tables import frame_table
+from rstylemodels._runtime.threads import thread_count
+
+
+def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
+    if log is None:
+        return []
+    shown = log if len(log) <= 10 else log.iloc[[0, 1, 2, -3, -2, -1]]
+    blocks: list[Block] = [Heading("Evaluation log:"), frame_table(shown, summary_digits(1))]
+    return (
+        blocks
+        if best is None
+        else [*blocks, Heading("Best iteration:"), frame_table(log.loc[[best]], summary_digits(1))]
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class XGBoost(Model, Printable):
+    encoding: Encoding
+    booster: Any
+    levels: tuple[str, ...]
+    row_count: int
+    best_iteration: int | None
+    params: Mapping[str, Any] = copied_field()
+    evaluation_log: pd.DataFrame | None = copied_field(wrap=ResultTable)
+    units: Units = field(default_factory=Units)
+    needs_margin: bool = False
+    label_blueprint: Blueprint | None = None
+
+    @classmethod
+    def trained(
+        cls,
+        booster: Any,
+        problem: Problem,
+        data: DMatrix,
+        log: pd.DataFrame | None,
+        best: int | None,
+    ) -> XGBoost:
+        return cls(
+            model_frame=None,
+            encoding=data.encoding,
+            booster=booster,
+            params=problem.params,
+            levels=problem.levels,
+            row_count=int(data.counts.sum()),
+            evaluation_log=log,
+            best_iteration=best,
+            units=_with_used_bins(problem.units, booster),
+            needs_margin=data.rows.offset is not None,
+            label_blueprint=data.label_blueprint if problem.levels else None,
+        )
+
+    @property
+    def niter(self) -> int:
+        return int(self.booster.num_boosted_rounds())
+
+    @r_function
+    def predict(
+        self,
+        newdata: Data = None,
+        type: str | None = None,
+        *,
+        predcontrib: bool = False,
+        outputmargin: bool = False,
+        nrounds: int | None = None,
+        base_margin: Any = None,
+    ) -> Any:
+        """Values or probabilities ("response"), classes ("class"), scores ("raw") or "contrib".
+
+        Classes are the default for a model of classes with a formula. After early stopping the best
+        round is used, unless `nrounds` says otherwise. A model that was trained with a `base_margin`
+        needs one here too, unless `newdata` is an `xgb_DMatrix` that holds it.
+        """
+        switches = {
+            "contrib": flag("predcontrib", predcontrib),
+            "raw": flag("outputmargin", outputmargin),
+        }
+        asked = [kind for kind, on in switches.items() if on] + [type] * (type is not None)
+        if len(asked) > 1:
+            raise ValueError("give only one of type, predcontrib and outputmargin.")
+        wants_labels = self.model_frame is not None or self.params["objective"] == "multi:softmax"
+        usual = "class" if self.levels and wants_labels else "response"
+        kind = choose(
+            "type",
+            [*asked, usual][0],
+            ("response", "raw", "contrib", "class")[: 3 + bool(self.levels)],
+        )
+        rows, x = self._read(newdata)
+        if base_margin is not None:
+            if rows.offset is not None:
+                raise ValueError("these rows have their offset already, so give no base_margin.")
+            rows = replace(rows, offset=read_margin(base_margin, rows.index))
+        result = self.labelled(rows, self.outputs(rows, x, kind, self._rounds(nrounds)), kind)
+        return result if isinstance(newdata, DMatrix) else positional_like(result, newdata)
+
+    def _rounds(self, given: int | None) -> int:
+        """How many to predict from, where 0 is all."""
+        if given is None:
+            return self.best_iteration or 0
+        rounds = whole_number("nrounds", given, 1, self.niter)
+        if rounds < self.niter and self.params.get("booster") == "gblinear":
+            raise ValueError(
+                f"a linear booster keeps only the coefficients of round {self.niter}. For those "
+                f"of an earlier one, fit again with nrounds={rounds}."
+            )
+        return rounds
+
+    def _read(self, newdata: Any) -> tuple[Rows, Any]:
+        if isinstance(newdata, DMatrix):
+            matrix = newdata.like(self.encoding)
+            return matrix.rows, matrix.x
+        if newdata is not None:
+            return self.encoding.read(newdata)
+        if self.model_frame is None or self.encoding.features is None:
+            raise ValueError("predict needs newdata, unless the model has a formula.")
+        if not len(self.model_frame):
+            raise ValueError(
+                "a model fitted to a Dask frame keeps no rows, so give that as newdata."
+            )
+        return self.model_frame, self.encoding.matrix(self.model_frame)
+
+    def outputs(self, rows: Rows, x: Any, kind: str, rounds: int) -> Any:
+        if self.needs_margin and rows.offset is None:
+            raise ValueError(
+                "the model was trained with a base_margin, so give one here too: as base_margin=, "
+                "or in an xgb_DMatrix."
+            )
+        params = self.params
+        margins = self.units.margin(rows.offset)
+        found, done = [], 0
+        with library(), limited_threads(min(int(params["nthread"]), thread_count())):
+            for piece in self.encoding.pieces(x):
+                first, done = done, done + piece.shape[0]
+                margin = None if margins is None else margins[first:done]
+                if done > first:
+                    piece = binned(piece, self.units.bins)
+                    found.append(self._predicted(piece, margin, kind, (0, rounds)))
+        if not found:
+            classes = params.get("num_class", 1)
+            width = (len(self.encoding.names) + 1,) * (kind == "contrib")
+            return np.empty((0, *(classes,) * (classes > 1), *width))
+        return self.units.outputs(
+            np.concatenate(found, dtype=float), rows.offset, kind == "contrib"
+        )
+
+    def _predicted(self, x: Any, margin: Any, kind: str, span: tuple[int, int]) -> Any:
+        is_raw = kind in ("raw", "class")
+        if (
+            self.encoding.blueprint
+            and kind != "contrib"
+            and self.params.get("booster") != "gblinear"
+        ):
+            # No copy into the library's matrix, whose only other use is to refuse infinities.
+            return self.booster.inplace_predict(
+                x,
+                iteration_range=span,
+                predict_type="margin" if is_raw else "value",
+                validate_features=False,
+                base_margin=margin,
+            )
+        matrix = self.encoding.for_library(x, base_margin=margin)
+        return self.booster.predict(
+            matrix, output_margin=is_raw, pred_contribs=kind == "contrib", iteration_range=span
+        )
+
+    def labelled(self, rows: Rows, values: Any, kind: str) -> Any:
+        classes = list(self.levels or range(self.params.get("num_class", 1)))
+        if kind == "class":
+            codes = values.argmax(axis=1) if values.ndim > 1 else 1 * (values > 0)
+            if rows.offset is not None:
+                codes[np.isnan(rows.offset)] = -1
+            return rows.classes(codes, self.levels, self.label_blueprint)
+        if values.ndim == 1:
+            return rows.labelled(values)
+        columns: Any = [*self.encoding.names, "(Intercept)"] if kind == "contrib" else classes
+        if values.ndim == 3:
+            columns = pd.MultiIndex.from_product([classes, columns])
+        width = int(np.prod(values.shape[1:]))
+        return rows.labelled(
+            values.reshape(len(values), width), columns if len(columns) == width else range(width)
+        )
+
+    def best_guess(self, newdata: Data) -> Any:
+        return self.predict(newdata, "class" if self.levels else "response")
+
+    def class_probabilities(self, newdata: Data) -> Any:
+        if not self.params["objective"].startswith(("binary:logi", "multi:")):
+            return None
+        return self._by_class(newdata, lambda scores: special.softmax(scores, axis=1))
+
+    def class_scores(self, newdata: Data) -> Any:
+        if self.params["objective"] == "binary:hinge":
+            return self._by_class(newdata, lambda scores: scores)
+        return self.class_probabilities(newdata)
+
+    def _by_class(self, newdata: Data, transform: Callable[[Any], Any]) -> Any:
+        rows, x = self._read(newdata)
+        scores = self.outputs(rows, x, "raw", self.best_iteration or 0)
+        scores = scores if scores.ndim > 1 else np.column_stack([-scores, scores]) / 2
+        return rows.labelled(
+            transform(scores), list(self.levels or map(str, range(scores.shape[1])))
+        )
+
+    @property
+    def predicts_counts(self) -> bool:
+        return bool(self.params["objective"] == "count:poisson")
+
+    def trees(self) -> list[dict[str, Any]]:
+        """Each tree as the library's nested dicts, in the data's units. Feature j is called ``fj``."""
+        if self.params.get("booster") == "gblinear":
+            raise ValueError("this needs trees, but the booster is 'gblinear'.")
+        trees = _dumped(self.booster)
+        scale = self.units.scale or 1.0
+        for node in _nodes(trees):
+            if "leaf" in node:
+                node["leaf"] *= scale
+                continue
+            node["gain"] *= scale**2
+            if bins := self.units.bins.get(int(node["split"][1:])):
+                node["split_condition"] = bins.edge_at(node["split_condition"])
+        return trees
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return (
+            state if self.model_frame is not None else state | {"call": without_matrices(self.call)}
+        )
+
+    def update(self, formula: str | None = None, **changes: Any) -> Any:
+        if "dask_frame" in vars(self) and not changes.keys() & {"x", "data"}:
+            changes["data"] = vars(self)["dask_frame"]
+        return super().update(formula, **changes)
+
+    def nobs(self) -> int:
+        return self.row_count
+
+    def blocks(self) -> list[Block]:
+        facts = {"Objective": self.params["objective"], "Number of iterations": self.niter}
+        facts |= {"Number of features": len(self.encoding.names)}
+        facts |= {"Classes": ", ".join(self.levels)} if self.levels else {}
+        lines = Lines("\n".join(f"{title}: {value}" for title, value in facts.items()))
+        return [
+            Heading("XGBoost model object"),
+            lines,
+            *log_blocks(self.evaluation_log, self.best_iteration),
+        ]
+
+    @r_function
+    def summary(self) -> Report:
+        """The model, and its twenty most important features."""
+        if self.params.get("booster") == "gblinear":
+            return Report(self.blocks())
+        table = frame_table(xgb_importance(self).iloc[:20], summary_digits())
+        return Report([*self.blocks(), BLANK, Heading("Importance:"), table])
+
+
+def _dumped(booster: Any) -> list[dict[str, Any]]:
+    return [json.loads(tree) for tree in booster.get_dump(with_stats=True, dump_format="json")]
+
+
+def _nodes(trees: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for node in trees:
+        yield node
+        yield from _nodes(node.get("children", []))
+
+
+def _with_used_bins(units: Units, booster: Any) -> Units:
+    if not units.bins:
+        return units
+    nodes = list(_nodes(_dumped(booster)))
+    bins = {
+        j: own.only_at([node["split_condition"] for node in nodes if node.get("split") == f"f{j}"])
+        for j, own in units.bins.items()
+    }
+    return replace(units, bins=bins)
+
+
+@r_function
+def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
+    """Each used feature's share of the gain, of the rows covered and of the splits.
+
+    >>> xgb_importance(xgboost("Volume ~ .", data("trees"), nrounds=10))["Feature"].tolist()
+    ['Girth', 'Height']
+    """
+    booster = expect(model, XGBoost, "xgb_importance", "xgboost").booster
+    names = list(
+        model.encoding.names if feature_names is None else as_series(feature_names, "feature_names")
+    )
+    if len(names) != len(model.encoding.names):
+        raise ValueError(f"feature_names needs {len(model.encoding.names)} names.")
+    kinds = {"Gain": "total_gain", "Cover": "total_cover", "Frequency": "weight"}
+    with library():
+        scores = [booster.get_score(importance_type=kind) for kind in kinds.values()]
+    keys = sorted(scores[0], key=scores[0].get, reverse=True)
+    columns: dict[str, Any] = {"Feature": [names[int(key[1:])] for key in keys]}
+    for title, score in zip(kinds, scores, strict=True):
+        columns[title] = np.array([score[key] for key in keys]) / sum(score.values())
+    return ResultTable(columns, range(1, len(keys) + 1), copy=False)

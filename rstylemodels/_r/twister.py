@@ -1,0 +1,188 @@
+"""R's uniform, normal and exponential draws, one at a time, for compiled code.
+
+`state` is a `STATE` record. A block of words is turned into draws all at once, which vectorises.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rstylemodels._r.urns import LEAST_UNIFORM
+from rstylemodels._runtime.jit import apart, inlined, unsigned
+
+State: TypeAlias = Any
+STATE = np.dtype(
+    [
+        ("words", np.uint32, 624),
+        ("position", np.int64),
+        ("uniforms", float, 624),  # one for each word
+        ("uniform_count", np.int64),  # 0 until they are worked out
+        ("normals", float, 624),  # the draw that would start at each word but the last
+        ("normal_count", np.int64),
+        ("chances", float, 624),  # from here on, room for _fill_normals to work in
+        ("in_tails", np.uint64, 624),
+        ("tails", float, 624),
+    ],
+    align=True,
+)
+
+_LOG_TWO = math.log(2)
+# By a uniform's first eight bits: a power of two that takes it to 1 or more, and the log of half that.
+_DOUBLINGS = np.array([9 - top.bit_length() for top in range(256)])
+_LIFTS, _LIFT_LOGS = 2.0**_DOUBLINGS, np.cumsum([0] + [_LOG_TWO] * 8)[_DOUBLINGS - 1]
+_EXPONENTIAL_SUMS = np.cumsum([_LOG_TWO**k / math.factorial(k) for k in range(1, 17)])
+
+# Polynomials, with the highest power first. Wichura (1988), algorithm AS 241: three ratios.
+# fmt: off
+_CENTRE = (
+    (2509.0809287301226727, 33430.575583588128105, 67265.770927008700853, 45921.953931549871457,
+     13731.693765509461125, 1971.5909503065514427, 133.14166789178437745, 3.387132872796366608),
+    (5226.495278852545925, 28729.085735721942674, 39307.89580009271061, 21213.794301586595867,
+     5394.1960214247511077, 687.1870074920579083, 42.313330701600911252, 1.0),
+)
+_TAIL = (
+    (7.7454501427834140764e-4, 0.0227238449892691845833, 0.24178072517745061177,
+     1.27045825245236838258, 3.64784832476320460504, 5.7694972214606914055, 4.6303378461565452959,
+     1.42343711074968357734),
+    (1.05075007164441684324e-9, 5.475938084995344946e-4, 0.0151986665636164571966,
+     0.14810397642748007459, 0.68976733498510000455, 1.6763848301838038494, 2.05319162663775882187,
+     1.0),
+)
+_FAR_TAIL = (
+    (2.01033439929228813265e-7, 2.71155556874348757815e-5, 0.0012426609473880784386,
+     0.026532189526576123093, 0.29656057182850489123, 1.7848265399172913358, 5.4637849111641143699,
+     6.6579046435011037772),
+    (2.04426310338993978564e-15, 1.4215117583164458887e-7, 1.8463183175100546818e-5,
+     7.868691311456132591e-4, 0.0148753612908506148525, 0.13692988092273580531,
+     0.59983220655588793769, 1.0),
+)
+# fmt: on
+
+
+@inlined
+def polynomial(c: Any, x: float) -> float:
+    """Of eight coefficients, by Horner's rule."""
+    head = ((c[0] * x + c[1]) * x + c[2]) * x + c[3]
+    return float((((head * x + c[4]) * x + c[5]) * x + c[6]) * x + c[7])
+
+
+@inlined
+def _twisted(word: int, following: int, distant: int) -> int:
+    joined = (word & 0x80000000) | (following & 0x7FFFFFFF)
+    return distant ^ (joined >> 1) ^ ((joined & 1) * 0x9908B0DF)
+
+
+@apart
+def _fill_uniforms(state: State) -> None:
+    """From the next 624 words, if these are spent (Matsumoto and Nishimura 1998)."""
+    words, uniforms = state.words, state.uniforms
+    if state.position == 624:
+        for i in range(227):
+            words[i] = _twisted(words[i], words[i + 1], words[i + 397])
+        for i in range(396):
+            words[i + 227] = _twisted(words[i + 227], words[i + 228], words[i])
+        words[623] = _twisted(words[623], words[0], words[396])
+        state.position = 0
+    for i in range(624):
+        word = words[i] ^ (words[i] >> 11)
+        word ^= (word << 7) & 0x9D2C5680
+        word ^= (word << 15) & 0xEFC60000
+        uniforms[i] = max(np.uint32(word ^ (word >> 18)) * 2.0**-32, LEAST_UNIFORM)
+    state.uniform_count, state.normal_count = 624, 0
+
+
+@inlined
+def uniform(state: State) -> float:
+    if state.position >= state.uniform_count:
+        _fill_uniforms(state)
+    state.position += 1
+    return float(state.uniforms[unsigned(state.position - 1)])
+
+
+@inlined
+def normal(state: State) -> float:
+    if state.position < state.normal_count:
+        state.position += 2
+        return float(state.normals[unsigned(state.position - 2)])
+    return _first_normal(state)
+
+
+@apart
+def _first_normal(state: State) -> float:
+    """The first draw that ends in a block. It may start in the block before."""
+    coarse = uniform(state)
+    p = _chance(coarse, uniform(state))
+    _fill_normals(state)
+    if _is_central(p):
+        return _central_quantile(p)
+    return math.copysign(_tail_quantile(_log_tail(p)), p - 0.5)
+
+
+@apart
+def _fill_normals(state: State) -> None:
+    """In short loops, none of which has a branch to mispredict."""
+    normals, chances, in_tails, tails = state.normals, state.chances, state.in_tails, state.tails
+    for i in range(623):
+        chances[i] = _chance(state.uniforms[i], state.uniforms[i + 1])
+        normals[i] = _central_quantile(chances[i])
+    count = 0
+    for i in range(623):
+        in_tails[unsigned(count)] = i
+        count += not _is_central(chances[i])
+    for j in range(count):
+        tails[j] = _log_tail(chances[in_tails[j]])
+    for j in range(count):
+        tails[j] = _tail_quantile(tails[j])
+    for j in range(count):
+        normals[in_tails[j]] = math.copysign(tails[j], chances[in_tails[j]] - 0.5)
+    state.normal_count = 623
+
+
+@inlined
+def _chance(coarse: float, fine: float) -> float:
+    return float((np.floor(coarse * 2**27) + fine) / 2**27)
+
+
+@inlined
+def _is_central(p: float) -> bool:
+    return abs(p - 0.5) <= 0.425
+
+
+@inlined
+def _central_quantile(p: float) -> float:
+    q = p - 0.5
+    r = 0.180625 - q * q
+    return q * polynomial(_CENTRE[0], r) / polynomial(_CENTRE[1], r)
+
+
+@inlined
+def _log_tail(p: float) -> float:
+    return math.log(min(p, 1 - p))
+
+
+@inlined
+def _tail_quantile(log_tail: float) -> float:
+    r = math.sqrt(-log_tail)
+    ratio, r = (_TAIL, r - 1.6) if r <= 5 else (_FAR_TAIL, r - 5)
+    return polynomial(ratio[0], r) / polynomial(ratio[1], r)
+
+
+@inlined
+def exponential(state: State) -> float:
+    """Ahrens and Dieter (1972), algorithm SA."""
+    u = uniform(state)
+    u, whole = u * _LIFTS[unsigned(u * 256)], _LIFT_LOGS[unsigned(u * 256)]
+    while u <= 1:
+        u, whole = 2 * u, whole + _LOG_TWO
+    u -= 1
+    if u <= _LOG_TWO:
+        return whole + u
+    least = uniform(state)
+    for k in range(1, len(_EXPONENTIAL_SUMS)):
+        least = min(least, uniform(state))
+        if u <= _EXPONENTIAL_SUMS[k]:
+            break
+    return whole + least * _LOG_TWO

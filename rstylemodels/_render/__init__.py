@@ -1,0 +1,1 @@
+"""Results as blocks, and their text, HTML, Markdown and LaTeX."""

@@ -1,0 +1,79 @@
+"""Reduce blocks, which are laid out for a console, to what a document shows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from rstylemodels._render.blocks import Block, Heading, Lines, NamedValues, Preformatted, Table
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table by rows, with the headers first and every cell on one line."""
+
+    rows: list[list[str]]
+    labelled: bool  # the first column holds row labels
+    left_aligned: bool = False
+    breaks: Sequence[int] = ()
+    sides: str = ""  # the alignments, where the headers don't tell them
+    is_whole: bool = False  # it stays in one piece, however large
+    has_header: bool = True
+
+    @property
+    def alignments(self) -> str:
+        """An "l" or an "r" for each column. One without a header holds labels or stars."""
+        by_header = ("r" if head and not self.left_aligned else "l" for head in self.rows[0])
+        return self.sides or "".join(by_header)
+
+    def within(self, width: int) -> Iterator[Grid]:
+        """Runs of columns that fit in `width` characters, each with the row labels."""
+        if self.is_whole:
+            yield self
+            return
+        widths = [max(map(len, column)) + 3 for column in zip(*self.rows, strict=True)]
+        start = lead = int(self.labelled)
+        while True:
+            stop, used = start + 1, sum(widths[:lead] + widths[start : start + 1])
+            while stop < len(widths) and (used + widths[stop] <= width or not self.rows[0][stop]):
+                stop, used = stop + 1, used + widths[stop]
+            yield replace(self, rows=[row[:lead] + row[start:stop] for row in self.rows])
+            if (start := stop) >= len(widths):
+                return
+
+
+Part: TypeAlias = Block | Grid
+
+
+def parts(blocks: Iterable[Part]) -> Iterator[Heading | Lines | Preformatted | Grid]:
+    """The blocks without blank lines, padding and control characters."""
+    for block in blocks:
+        if isinstance(block, Grid):
+            yield block
+        elif isinstance(block, NamedValues):
+            if block.names:
+                yield Grid([single_lines(block.names), single_lines(block.cells)], labelled=False)
+        elif isinstance(block, Table):
+            labelled = any(block.row_labels) or not block.columns
+            rows = [["", *block.headers], *zip(block.row_labels, *block.columns, strict=True)]
+            cells = [single_lines(row[not labelled :]) for row in rows]
+            yield Grid(cells, labelled, block.left_aligned, block.breaks)
+        elif isinstance(block, Preformatted):
+            yield Preformatted(_CONTROLS.sub(" ", block.text.expandtabs()).strip("\n"))
+        elif lines := _lines(block.text):
+            is_heading = isinstance(block, Heading)
+            yield Heading(" ".join(lines)) if is_heading else Lines("\n".join(lines))
+
+
+def _lines(text: str) -> list[str]:
+    """Wide gaps stay, since they part the figures on one line."""
+    lines = _CONTROLS.sub(" ", text.removeprefix("---\n").replace("\t", "   ")).split("\n")
+    return list(filter(None, map(str.strip, lines)))
+
+
+def single_lines(texts: Iterable[str]) -> list[str]:
+    return [" ".join(_CONTROLS.sub(" ", text).split()) for text in texts]

@@ -1,0 +1,111 @@
+"""Numbers and frames that also print as R prints them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import BoolArray
+from rstylemodels._base.settings import settings
+from rstylemodels._base.tables import name_index
+from rstylemodels._r.numbers import format_number, format_numbers, zap_small
+from rstylemodels._render.blocks import Block, Heading, Lines, Table
+from rstylemodels._render.cells import CellOptions, frame_grid
+from rstylemodels._render.document import Part
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.printable import Printable, summary_digits
+from rstylemodels._render.tables import labels, statistics_table
+
+
+class TitledFrame(Printable, ResultTable):
+    """A frame that prints as R's, under any heading. What is derived from it has no heading."""
+
+    _metadata: ClassVar[list[str]] = ["heading", "untested"]
+    heading: str = ""
+    untested: tuple[int, ...] = ()  # the rows whose tests were left out on purpose
+
+    def blocks(self) -> list[Block]:
+        missing = "" if self.heading else "NA"
+        columns = [
+            format_numbers(c, settings.digits, missing) if c.dtype.kind in "fi" else list(c)
+            for _, c in self.items()
+        ]
+        table = Table(labels(self.index), labels(self.columns), columns)
+        title, _, rest = self.heading.partition("\n")
+        return [Heading(title), Lines(rest), table] if self.heading else [table]
+
+    def _document(self, options: CellOptions | None) -> Sequence[Part]:
+        if options is None:
+            return self.blocks()
+        title, _, rest = self.heading.partition("\n")
+        return [Heading(title), Lines(rest), frame_grid(self, options)]
+
+
+class AnovaTable(TitledFrame):
+    """A table of tests."""
+
+    @classmethod
+    def titled(cls, heading: str, columns: dict[str, Any], index: list[str] | range) -> AnovaTable:
+        table = cls(
+            np.array(list(columns.values()), dtype=float).T,
+            index if isinstance(index, range) else name_index(index),
+            name_index(list(columns)),
+            copy=False,
+        )
+        table.heading = heading
+        return table
+
+    def blocks(self) -> list[Block]:
+        title, _, rest = self.heading.partition("\n")
+        columns = dict(zip(map(str, self.columns), self.to_numpy(dtype=float).T, strict=True))
+        return [Heading(title), Lines(rest), *anova_blocks(columns, self.index, self.untested)]
+
+
+def anova_blocks(
+    columns: Mapping[str, Any], index: Any, untested: Sequence[int] = ()
+) -> list[Block]:
+    """The body of a table of tests."""
+    digits = summary_digits(fewer=2)
+    statistics = [j for j, name in enumerate(columns) if name in ("F", "F value", "Cp", "Chisq")]
+    values = [
+        column if j in statistics or name.startswith("Pr(") else _zapped(column, digits)
+        for j, (name, column) in enumerate(columns.items())
+    ]
+    rows, names = pd.Index(index, dtype=object), name_index(list(columns))
+    shown = pd.DataFrame(np.transpose(values), rows, names)
+    computed = _computed_cells(columns, rows)
+    if untested:
+        computed[rows.isin(untested)] = False
+    return statistics_table(shown, digits, statistics=statistics, missing="", computed=computed)
+
+
+def _zapped(column: Any, digits: int) -> Any:
+    """Beside an infinity, R keeps no decimals."""
+    return np.round(column) if np.isinf(column).any() else zap_small(column, digits)
+
+
+def _computed_cells(columns: Mapping[str, Any], rows: pd.Index) -> BoolArray:
+    """A row has a test if its degrees of freedom change, and its fit doesn't change the other way."""
+    df = np.asarray(columns.get("Df", np.zeros(len(rows))), dtype=float)
+    change = np.asarray(columns.get("Sum of Sq", columns.get("Deviance", df)), dtype=float)
+    is_tested = (np.abs(df) > 0) & ~(np.sign(change) * df < 0) & (rows != "Residuals")
+    return np.column_stack([is_tested | (name in ("Mean Sq", "Resid. Dev")) for name in columns])
+
+
+class LogLikelihood(float):
+    """A float that knows the parameters and observations behind it."""
+
+    df: float
+    nobs: int
+
+    def __new__(cls, value: float, df: float = 0, nobs: int = 0) -> LogLikelihood:
+        self = super().__new__(cls, value)
+        self.df, self.nobs = df, nobs
+        return self
+
+    def __repr__(self) -> str:
+        value, df = (format_number(x, settings.digits) for x in (self, self.df))
+        return f"'log Lik.' {value} (df={df})"

@@ -1,1 +1,0 @@
-"""Reports as data: blocks that know no model, and renderers that know only blocks."""

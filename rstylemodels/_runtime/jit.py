@@ -1,0 +1,133 @@
+"""Compile inner loops with numba, once for each version of their source, and say so."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pickle import UnpicklingError
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import overload, register_jitable
+
+from rstylemodels._runtime.sources import source_digest
+
+F = TypeVar("F", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ONLY_ONCE = "compiling, for a few seconds and only once."
+_EVERY_TIME = "compiling. To do that only once, set NUMBA_CACHE_DIR to a writable folder."
+
+# A fork waits for this lock, or its child would inherit numba's own in a locked state.
+_COMPILING = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_COMPILING.acquire,
+        after_in_parent=_COMPILING.release,
+        after_in_child=_COMPILING.release,
+    )
+
+# An unsigned index spares numba its check for a negative one, which matters in the tightest loops.
+unsigned: Any = numba.uint64
+signed: Any = numba.int64
+
+
+def kernel(function: F) -> F:
+    """A loop that Python calls, with positional arguments. It is compiled at the first call."""
+    compiled: Callable[..., Any] | None = None
+    digest = source_digest(function.__module__)  # now, as an upgrade may replace the files later
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            with _COMPILING:
+                compiled = compiled or _compile(function, digest, arguments)
+        try:
+            return compiled(*arguments)
+        except OSError:  # numba compiled for other types, and keeps the code that it can't save
+            return compiled(*arguments)
+
+    overload(call, jit_options=_OPTIONS, strict=False)(lambda *types: function)  # for other kernels
+    return cast(F, call)
+
+
+def _compile(function: Any, digest: str, arguments: tuple[Any, ...]) -> Any:
+    """A cache that can't be found, read or written costs only time."""
+    signature, dispatcher = tuple(map(numba.typeof, arguments)), None
+    with suppress(RuntimeError):  # no folder can be written to
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(_renamed(function, digest))
+    if dispatcher is not None:
+        announcing = event.install_listener("numba:compile", _Announcer())
+        with announcing, suppress(OSError, EOFError, UnpicklingError):
+            dispatcher.compile(signature)
+    if dispatcher is None or not dispatcher.signatures:
+        _announce(_EVERY_TIME)
+        dispatcher = numba.njit(**_OPTIONS)(function)
+        dispatcher.compile(signature)
+    return dispatcher
+
+
+def _renamed(function: FunctionType, digest: str) -> FunctionType:
+    """numba watches only a kernel's own file, but keeps a cache for each qualified name."""
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__qualname__ = f"{function.__qualname__}_{digest}"
+    return copy
+
+
+def subroutine(function: F) -> F:
+    """A loop that only kernels call, and that allocates nothing: no reference is counted."""
+    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def light_subroutine(function: F) -> F:
+    """A subroutine of a large kernel. It is inlined, and skips numba's rewrites to compile sooner."""
+    options = {"forceinline": True, "no_rewrites": True, **_OPTIONS}
+    return cast(F, register_jitable(_nrt=False, **options)(function))
+
+
+def vectorised(function: F) -> F:
+    """A subroutine that may fuse multiplications with additions, and never meets a NaN."""
+    flags = {"contract", "nnan", "nsz"}
+    return cast(
+        F, register_jitable(_nrt=False, fastmath=flags, forceinline=True, **_OPTIONS)(function)
+    )
+
+
+def inlined(function: F) -> F:
+    """A subroutine so short that calling it would cost more than its work."""
+    return cast(F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def apart(function: F) -> F:
+    """A subroutine that is seldom run. Unless told, numba inlines whatever an inlined one calls."""
+    return cast(F, register_jitable(_nrt=False, forceinline=False, error_model="numpy")(function))
+
+
+def allocating(function: F) -> F:
+    """A subroutine that makes arrays."""
+    return cast(F, register_jitable(_nrt=True, **_OPTIONS)(function))
+
+
+class _Announcer(event.Listener):
+    """numba sends its event only if the cache can't supply the code."""
+
+    def on_start(self, started: Any) -> None:
+        _announce(_ONLY_ONCE)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@functools.cache
+def _announce(news: str) -> None:
+    """Once in a process. The stream may be a log on the same full disk as the cache."""
+    with suppress(OSError):
+        print(f"rstylemodels: {news}", file=sys.stderr)

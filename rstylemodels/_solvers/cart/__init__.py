@@ -1,0 +1,1 @@
+"""The array form of trees, the search for splits, and the routing of rows."""

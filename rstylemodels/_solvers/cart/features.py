@@ -1,0 +1,104 @@
+"""The predictors of a tree model as one matrix, with a row for each feature."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.errors import FormulaError
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.values import Factor, Matrix, to_numbers
+from rstylemodels._runtime.memory import require_memory
+from rstylemodels._runtime.threads import parallel_map
+
+MISSING_RANK = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A factor is its codes, and missing is NaN. Logicals and ordered factors split as numbers."""
+
+    variables: tuple[str, ...]
+    names: tuple[str, ...]
+    levels: tuple[tuple[str, ...], ...]  # none for numbers and logicals
+    level_counts: IntArray  # 0 unless the feature splits into any two sets of levels
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def matrix(self, rows: Rows) -> FloatArray:
+        require_memory(len(self) * len(rows), f"a matrix of {len(self):,} features")
+        x, at = np.empty((len(self), len(rows))), 0
+        for text in self.variables:
+            value = rows.variables[text]
+            width = len(value.names) if isinstance(value, Matrix) else 1
+            if isinstance(value, Factor):
+                x[at] = np.where(value.codes < 0, np.nan, value.codes)
+            else:
+                x[at : at + width] = to_numbers(value).T
+            at += width
+        return x
+
+
+def read_features(frame: ModelFrame, offset_allowed: bool = False) -> Features:
+    terms = frame.blueprint.terms
+    if crossed := [":".join(term) for term in terms.terms if len(term) > 1]:
+        raise FormulaError(f"trees find interactions themselves. Write + in place of {crossed[0]}.")
+    if not terms.terms:
+        raise FormulaError("the formula needs a predictor.")
+    if terms.offsets and not offset_allowed:
+        raise FormulaError(f"{terms.offsets[0].text} is not supported in this model.")
+    columns: list[tuple[str, tuple[str, ...], int]] = []
+    for text, node in terms.predictors.items():
+        value = frame.values[text]
+        if isinstance(value, Factor):
+            columns.append((node.label, value.levels, 0 if value.ordered else len(value.levels)))
+        elif isinstance(value, Matrix) and len(value.names) > 1:
+            columns += [(node.label + suffix, (), 0) for suffix in value.names]
+        else:
+            columns.append((node.label, (), 0))
+    names, levels, counts = zip(*columns, strict=True)
+    return Features(tuple(terms.predictors), names, levels, np.array(counts, dtype=np.int32))
+
+
+def _sorted_ranks(x: FloatArray, level_counts: IntArray) -> tuple[IntArray, IntArray]:
+    """Each feature's order, and the dense ranks in that order. A factor's ranks are its codes."""
+    missing = np.isnan(x)
+    order = np.argsort(np.where(missing, np.inf, x) if missing.any() else x, axis=1)
+    ordered = np.take_along_axis(x, order, axis=1)
+    ranks = np.zeros(x.shape, dtype=np.int32)
+    np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:], dtype=np.int32)
+    ranks[level_counts > 0] = np.nan_to_num(ordered[level_counts > 0])
+    ranks[np.isnan(ordered)] = MISSING_RANK
+    return order, ranks
+
+
+def _feature_blocks(x: FloatArray) -> list[slice]:
+    step = max((1 << 17) // x.shape[1], 1)
+    return [slice(start, start + step) for start in range(0, len(x), step)]
+
+
+def dense_ranks(x: FloatArray, level_counts: IntArray) -> IntArray:
+    ranks = np.empty(x.shape, dtype=np.int32)
+
+    def fill(block: slice) -> None:
+        np.put_along_axis(ranks[block], *_sorted_ranks(x[block], level_counts[block]), axis=1)
+
+    list(parallel_map(fill, _feature_blocks(x)))
+    return ranks
+
+
+def sorted_keys(x: FloatArray, level_counts: IntArray) -> IntArray:
+    """For each feature, its rows in order, as rank << 32 | row. Missing values come last."""
+    keys = np.empty(x.shape, dtype=np.int64)
+
+    def fill(block: slice) -> None:
+        order, ranks = _sorted_ranks(x[block], level_counts[block])
+        np.left_shift(ranks, 32, out=keys[block], dtype=np.int64)
+        keys[block] |= order
+
+    list(parallel_map(fill, _feature_blocks(x)))
+    return keys

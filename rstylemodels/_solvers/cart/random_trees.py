@@ -1,0 +1,268 @@
+"""Grow the trees of a random forest (Breiman 2001), with exact splits."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._runtime.jit import kernel, light_subroutine, signed, unsigned
+from rstylemodels._solvers.cart.ranked import (
+    Scratch,
+    arrange,
+    new_scratch,
+    scan_classes,
+    scan_squares,
+    tally_sorted,
+)
+from rstylemodels._solvers.cart.routing import FACTOR, LEAF, NODE, Trees, plain_trees, with_room
+from rstylemodels._solvers.cart.subsets import GINI, SQUARES, Tallies, best_subset, new_tallies
+
+MOST_EXHAUSTIVE = 10
+
+
+class Training(NamedTuple):
+    x: FloatArray
+    ranks: IntArray
+    level_counts: IntArray
+    y: FloatArray
+    weights: FloatArray
+    class_count: int  # 0 for regression
+    mtry: int
+    nodesize: int
+    most_leaves: int  # 0 for no limit
+
+
+class _Work(NamedTuple):
+    rows: IntArray
+    spare_rows: IntArray
+    candidates: IntArray
+    pending: IntArray  # a node, and the start and stop of its rows
+    level_sides: IntArray
+    random_state: Any
+    gains: FloatArray
+
+
+@light_subroutine
+def random_below(state: Any, bound: int) -> int:
+    """SplitMix64 (Steele, Lea and Flood 2014)."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    z = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return signed((z >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))
+
+
+@light_subroutine
+def _load(
+    data: Training, repeats: IntArray, rows: IntArray, s: Scratch, state: Any
+) -> tuple[float, float, bool]:
+    """Gather a node's rows. Gives its weight, its prediction, and whether it may be split."""
+    weight, total, size, mixed, first = 0.0, 0.0, 0, False, data.y[rows[0]]
+    for i in range(len(rows)):
+        row = unsigned(rows[unsigned(i)])
+        w, y = repeats[row] * data.weights[row], data.y[row]
+        s.loaded[unsigned(i)].weight, s.loaded[unsigned(i)].response = w, y
+        weight, total, size, mixed = (
+            weight + w,
+            total + w * y,
+            size + repeats[row],
+            mixed | (y != first),
+        )
+    if not mixed:
+        return weight, first, False
+    mean = total / weight
+    if data.class_count > 2:
+        return weight, _commonest(s, len(rows), state), len(rows) > data.nodesize
+    for i in range(len(rows)):
+        s.loaded[unsigned(i)].response = s.loaded[unsigned(i)].weight * (
+            s.loaded[unsigned(i)].response - mean
+        )
+    if data.class_count == 0:  # R counts repeated rows in regression only
+        return weight, mean, size > data.nodesize
+    return (
+        weight,
+        float(random_below(state, 2) if mean == 0.5 else int(mean > 0.5)),
+        len(rows) > data.nodesize,
+    )
+
+
+@light_subroutine
+def _commonest(s: Scratch, count: int, state: Any) -> float:
+    totals, best, ties = s.class_weights, 0, 1
+    for k in range(len(totals)):
+        totals[k] = 0.0
+    for i in range(count):
+        totals[unsigned(int(s.loaded[unsigned(i)].response))] += s.loaded[unsigned(i)].weight
+    for k in range(1, len(totals)):
+        if totals[k] > totals[best]:
+            best, ties = k, 1
+        elif totals[k] == totals[best]:
+            ties += 1
+            best = best if random_below(state, ties) else k
+    return float(best)
+
+
+@light_subroutine
+def _write_smaller_side(t: Tallies, present: int, many: bool, subsets: IntArray, at: int) -> None:
+    """List the levels of the lighter side. Any other level, seen here or not, takes the heavier."""
+    lead, count = 0.0, 0
+    for i in range(present):
+        for k in range(len(t.low) if many else 1):
+            lead += (2 * t.levels[i].side - 1) * t.table[i, k]
+    heavier = int(lead >= 0)
+    for i in range(present):
+        subsets[at + 2 + count] = 2 * t.levels[i].code + t.levels[i].side
+        count += t.levels[i].side != heavier
+    subsets[at], subsets[at + 1] = count, heavier
+
+
+@light_subroutine
+def _choose(
+    data: Training,
+    work: _Work,
+    s: Scratch,
+    t: Tallies,
+    rows: IntArray,
+    weight: float,
+    subsets: IntArray,
+    free: int,
+) -> tuple[int, int]:
+    """The best of `mtry` random features (or -1), and for a number the first rank of its high side."""
+    many, best, chosen, threshold = data.class_count > 2, -1e-9 * weight, -1, 0
+    for i in range(data.mtry):
+        j = i + random_below(work.random_state, len(work.candidates) - i)
+        feature = work.candidates[j]
+        work.candidates[j], work.candidates[i] = work.candidates[i], feature
+        count = arrange(data.ranks[feature], rows, s)
+        if count == 0:
+            continue
+        if data.level_counts[feature]:
+            present = tally_sorted(s, count, weight, t)
+            gain = best_subset(GINI if many else SQUARES, t, present, 1, MOST_EXHAUSTIVE)
+            rank = int(gain > best and gain >= 0)
+            if rank:
+                _write_smaller_side(t, present, many, subsets, free)
+        elif many:
+            gain, rank = scan_classes(s, count, weight, best, t.high)
+        else:
+            gain, rank = scan_squares(s, count, weight, best)
+        if rank:
+            best, chosen, threshold = gain, feature, rank
+    if chosen >= 0:
+        work.gains[chosen] += best
+    return chosen, threshold
+
+
+@light_subroutine
+def _part_by_rank(
+    data: Training, feature: int, threshold: int, rows: IntArray, spare: IntArray, node: Any
+) -> int:
+    """Move the low side's rows to the front and the rest to `spare`, and set the node's cut."""
+    column, low, high, below, above = data.ranks[feature], 0, 0, -1, 2**63 - 1
+    for i in range(len(rows)):
+        row = rows[unsigned(i)]
+        key, side = (
+            signed(column[unsigned(row)]) << 32 | row,
+            signed(column[unsigned(row)] >= threshold),
+        )
+        below, above = max(below, key | -side), min(above, key | (side - 1) & (2**63 - 1))
+        rows[unsigned(low)] = spare[unsigned(high)] = row
+        low, high = low + 1 - side, high + side
+    lower, upper = data.x[feature, below & 0xFFFFFFFF], data.x[feature, above & 0xFFFFFFFF]
+    # R sends a value at the midpoint left, and a cut sends its own value to the high side.
+    node.feature, node.cut = feature, min(np.nextafter(lower / 2 + upper / 2, np.inf), upper)
+    return low
+
+
+@light_subroutine
+def _part_by_level(column: IntArray, subset: IntArray, rows: IntArray, work: _Work) -> int:
+    listed, low, high = work.level_sides, 0, 0
+    for i in range(subset[0]):
+        listed[subset[2 + i] >> 1] = 1
+    for row in rows:
+        side = subset[1] ^ listed[unsigned(column[unsigned(row)])]
+        rows[unsigned(low)] = work.spare_rows[unsigned(high)] = row
+        low, high = low + 1 - side, high + side
+    for i in range(subset[0]):
+        listed[subset[2 + i] >> 1] = 0
+    return low
+
+
+@light_subroutine
+def _push(pending: IntArray, at: int, node: int, start: int, stop: int) -> None:
+    pending[at, 0], pending[at, 1], pending[at, 2] = node, start, stop
+
+
+@kernel
+def _grow(
+    data: Training,
+    samples: IntArray,
+    work: _Work,
+    s: Scratch,
+    t: Tallies,
+    nodes: Any,
+    values: FloatArray,
+    roots: IntArray,
+) -> tuple[int, IntArray]:
+    subsets, free, node_count = np.empty(0, np.int32), 0, 0
+    for tree in range(len(samples)):
+        repeats, stop = samples[tree], 0
+        for row in range(len(repeats)):
+            work.rows[unsigned(stop)] = row
+            stop += repeats[unsigned(row)] > 0
+        _push(work.pending, 0, node_count, 0, stop)
+        roots[tree], node_count, head, tail, leaves = node_count, node_count + 1, 0, 1, 1
+        while head < tail:
+            # Depth first stays in cache; a limit on leaves needs R's order, level by level.
+            taken = head if data.most_leaves else tail - 1
+            head, tail = (head + 1, tail) if data.most_leaves else (head, tail - 1)
+            at, start, stop = work.pending[taken, 0], work.pending[taken, 1], work.pending[taken, 2]
+            node, rows = nodes[at], work.rows[start:stop]
+            weight, values[at], splittable = _load(data, repeats, rows, s, work.random_state)
+            node.feature, node.cut, node.child = LEAF, 0.0, 0
+            if not splittable or leaves == data.most_leaves:
+                continue
+            if len(subsets) < free + len(t.levels) + 2:
+                subsets = with_room(subsets, free + len(t.levels) + 2)
+            feature, threshold = _choose(data, work, s, t, rows, weight, subsets, free)
+            if feature < 0:
+                continue
+            if data.level_counts[feature]:
+                low = _part_by_level(data.ranks[feature], subsets[free:], rows, work)
+                node.feature, node.cut, free = FACTOR - feature, free, free + 2 + subsets[free]
+            else:
+                low = _part_by_rank(data, feature, threshold, rows, work.spare_rows, node)
+            for i in range(len(rows) - low):
+                rows[unsigned(low + i)] = work.spare_rows[unsigned(i)]
+            _push(work.pending, tail, node_count, start, start + low)
+            _push(work.pending, tail + 1, node_count + 1, start + low, stop)
+            node.child, node_count, tail, leaves = node_count, node_count + 2, tail + 2, leaves + 1
+    return node_count, subsets[:free]
+
+
+def grow_random_trees(
+    data: Training, samples: IntArray, seed: int
+) -> tuple[Trees, FloatArray, FloatArray]:
+    """A tree for each row of `samples`, which says how often each case was drawn.
+
+    Gives the trees, each node's prediction, and each feature's total fall in impurity.
+    """
+    feature_count, count = data.x.shape
+    many = data.class_count > 2
+    work = _Work(
+        np.empty(count + 1, np.int32),
+        np.empty(count + 1, np.int32),
+        np.arange(feature_count),
+        np.empty((2 * count + 2, 3), np.int64),
+        np.zeros(data.level_counts.max(), np.int32),
+        np.array([seed], np.uint64),
+        np.zeros(feature_count),
+    )
+    scratch = new_scratch(count, data.class_count * many)
+    tallies = new_tallies(data.level_counts, max(data.class_count, 2))
+    nodes, roots = np.empty(2 * np.count_nonzero(samples), NODE), np.empty(len(samples), np.int32)
+    values = np.empty(len(nodes))
+    used, subsets = _grow(data, samples, work, scratch, tallies, nodes, values, roots)
+    gains = work.gains * (2 if data.class_count == 2 else 1)  # Gini is twice the squared error
+    return plain_trees(nodes[:used].copy(), subsets.copy(), roots), values[:used].copy(), gains

@@ -1,0 +1,152 @@
+"""Combine the trees of a forest: out of bag, on new rows, and with a feature permuted."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._runtime.jit import kernel, light_subroutine, signed, unsigned
+from rstylemodels._runtime.progress import progress
+from rstylemodels._runtime.threads import parallel_map, thread_count
+from rstylemodels._solvers.cart.random_trees import random_below
+from rstylemodels._solvers.cart.routing import (
+    LEAF,
+    Trees,
+    all_rows,
+    descend,
+    end_nodes,
+    feature_of,
+    side_of,
+)
+
+
+@kernel
+def out_of_bag_ends(trees: Trees, x: FloatArray, samples: IntArray) -> IntArray:
+    """For each tree and row, the row's leaf, or -1 if the tree was grown on it."""
+    ends = np.empty(samples.shape, np.int32)
+    rows, found = np.empty(x.shape[1] + 1, np.int32), np.empty(x.shape[1], np.int32)
+    for t in range(len(samples)):
+        count = 0
+        for row in range(x.shape[1]):
+            rows[unsigned(count)], ends[t, row] = row, -1
+            count += samples[t, row] == 0
+        descend(trees, trees.roots[t], x, rows[:count], found)
+        for i in range(count):
+            ends[t, unsigned(rows[i])] = found[i]
+    return ends
+
+
+@kernel
+def _add_votes(ends: IntArray, values: FloatArray, totals: FloatArray) -> None:
+    """With one column, `totals` sums the predictions. With more, it counts each class."""
+    for t in range(len(ends)):
+        for row in range(ends.shape[1]):
+            value = values[unsigned(ends[t, row])]
+            if totals.shape[1] == 1:
+                totals[row, 0] += value
+            else:
+                totals[row, unsigned(int(value))] += 1
+
+
+def summed_votes(trees: Trees, values: FloatArray, x: FloatArray, width: int) -> FloatArray:
+    """For each column of `x`, the sum of the trees' values, or if `width` > 1 each class's votes."""
+    totals = np.zeros((x.shape[1], width))
+    # Long enough to reuse each tree, and short enough that the rows stay in cache.
+    step = max(min(-(-len(totals) // (2 * thread_count())), 15_000), 200)
+
+    def vote(start: int) -> None:
+        block, out = np.ascontiguousarray(x[:, start : start + step]), totals[start : start + step]
+        for first in range(0, len(trees.roots), count := (1 << 18) // len(out)):
+            some = trees._replace(roots=trees.roots[first : first + count])
+            _add_votes(end_nodes(some, block, all_rows(len(out))), values, out)
+
+    with progress("predict", -(-len(totals) // step)):
+        list(parallel_map(vote, range(0, len(totals), step)))
+    return totals
+
+
+@kernel
+def add_and_score(
+    ends: IntArray,
+    values: FloatArray,
+    y: FloatArray,
+    cutoff: FloatArray,
+    state: Any,
+    changes: FloatArray,
+) -> None:
+    """Add the trees in turn. `changes` gets each one's effect on [class, (loss, rows scored)]."""
+    totals, times, losses = state
+    for t in range(len(ends)):
+        for row in range(len(y)):
+            if ends[t, row] < 0:
+                continue
+            times[row] += 1
+            value, group = values[ends[t, row]], 0
+            if len(cutoff) == 1:
+                totals[row, 0] += value
+                loss = (totals[row, 0] / times[row] - y[row]) ** 2
+            else:
+                totals[row, int(value)] += 1
+                winner, group = 0, int(y[row])
+                for k in range(1, len(cutoff)):
+                    winner = (
+                        k
+                        if totals[row, k] * cutoff[winner] > totals[row, winner] * cutoff[k]
+                        else winner
+                    )
+                loss = 1.0 * (winner != group)
+            changes[t, group, 0] += loss - losses[row]
+            changes[t, group, 1] += times[row] == 1
+            losses[row] = loss
+
+
+@light_subroutine
+def _child(trees: Trees, at: int, x: FloatArray, row: int) -> int:
+    node = trees.nodes[unsigned(at)]
+    if node.feature >= 0:
+        return node.child + (x[unsigned(node.feature), unsigned(row)] >= node.cut)
+    return node.child + side_of(
+        node.feature, node.cut, trees.subsets, x[feature_of(node.feature), row]
+    )
+
+
+@kernel
+def permutation_losses(
+    trees: Trees,
+    values: FloatArray,
+    x: FloatArray,
+    y: FloatArray,
+    rows: IntArray,
+    state: Any,
+    out: FloatArray,
+) -> None:
+    """Add to `out`[feature, class] the loss on `rows` of the first tree, with that feature permuted.
+
+    `rows` come shuffled, and each feature takes its values from a random rotation of them. Only a
+    feature on a row's path can change its leaf, and only from the node where the row then turns off.
+    """
+    nodes, shifts, turned = trees.nodes, np.empty(len(x), np.int64), np.empty(len(x), np.int64)
+    for feature in range(len(x)):
+        shifts[feature], turned[feature] = random_below(state, len(rows)), -1
+    detours, by_class = np.empty((len(x), 3), np.int64), out.shape[1] > 1
+    for i in range(len(rows)):
+        row, at, count = rows[i], signed(trees.roots[0]), 0
+        while nodes[at].feature != LEAF:
+            feature = feature_of(nodes[at].feature)
+            donor = i + shifts[feature]
+            donor = rows[donor - len(rows) * (donor >= len(rows))]
+            other, at = _child(trees, at, x, donor), _child(trees, at, x, row)
+            if other != at and turned[feature] != i:
+                detours[count, 0], detours[count, 1], detours[count, 2] = feature, other, donor
+                turned[feature], count = i, count + 1
+        before = 1.0 * (values[at] != y[row]) if by_class else (values[at] - y[row]) ** 2
+        for k in range(count):
+            feature, at, donor = detours[k, 0], detours[k, 1], detours[k, 2]
+            while nodes[at].feature != LEAF:
+                at = _child(
+                    trees, at, x, donor if feature_of(nodes[at].feature) == feature else row
+                )
+            after = 1.0 * (values[at] != y[row]) if by_class else (values[at] - y[row]) ** 2
+            out[feature, int(y[row]) if by_class else 0] += after - before

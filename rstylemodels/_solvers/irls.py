@@ -1,0 +1,232 @@
+"""Iteratively reweighted least squares, with R's starting values and stopping rule."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._core.response import Response
+from rstylemodels._families.families import Family
+from rstylemodels._solvers.blocks import RowSource, held_if_small
+from rstylemodels._solvers.least_squares import Reducer, Solution, solve
+
+
+@dataclass(frozen=True)
+class Control:
+    epsilon: float = 1e-8
+    maxit: int = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    coefficients: FloatArray | None
+    eta: FloatArray
+    weights: FloatArray
+    deviance: float
+    triangle: FloatArray  # the least-squares problem whose solution is the next iterate
+    clipping: float
+
+    @property
+    def objective(self) -> float:
+        return self.deviance - self.clipping
+
+
+@dataclass(frozen=True, eq=False)
+class IrlsFit:
+    coefficients: FloatArray
+    eta: FloatArray
+    deviance: float
+    solution: Solution  # of the last least-squares step, whose weights R reports and uses
+    weights: FloatArray
+    iterations: int
+    converged: bool
+    at_boundary: bool
+    next_step: FloatArray | None  # what one more iteration would add, if the last still moved
+
+
+def working_values(
+    family: Family, response: Response, eta: FloatArray, mu: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The working residuals and the Fisher weights."""
+    slope = family.link_function.slope(eta, mu)
+    step, variance = family.scoring(response.y, mu)
+    return step / slope, response.weights * slope * (slope / variance)
+
+
+def starting_predictor(family: Family, response: Response) -> FloatArray:
+    """Where R gives up because the link can't take some responses, those start at the mean."""
+    link, mu = family.link_function, family.starting_mean(response)
+    with np.errstate(all="ignore"):
+        eta = link.apply(mu)
+        if not np.isfinite(eta).all():
+            eta = np.where(np.isfinite(eta), eta, link.apply(np.array([response.mean])))
+        if math.isinf(family.deviance(response, eta, link.inverse(eta))):
+            raise ValueError(f"the response has no valid starting values for the {link.name} link.")
+    return eta
+
+
+class Passes:
+    """Each pass over the rows both scores some coefficients and sets up the next step.
+
+    `shift` is as in `Reducer`.
+    """
+
+    def __init__(
+        self,
+        source: RowSource,
+        family: Family,
+        response: Response,
+        offset: FloatArray | None,
+        shift: FloatArray | None = None,
+    ) -> None:
+        self.reducer = Reducer(held_if_small(source), shift)
+        self.family, self.response, self.offset = family, response, offset
+
+    def at(self, coefficients: FloatArray | None) -> Iterate:
+        family, count = self.family, len(self.response)
+        eta = starting_predictor(family, self.response) if coefficients is None else np.empty(count)
+        weights = np.empty(count)
+        deviances: dict[int, float] = {}
+
+        def working(rows: slice, block: FloatArray) -> tuple[FloatArray, FloatArray]:
+            offset = 0.0 if self.offset is None else self.offset[rows]
+            if coefficients is not None:
+                eta[rows] = coefficients @ block + offset
+            response, mu = self.response[rows], family.link_function.inverse(eta[rows])
+            deviances[rows.start] = family.deviance(response, eta[rows], mu)
+            if math.isinf(deviances[rows.start]):
+                return response.y, response.weights  # the step is rejected, so anything finite
+            residuals, weights[rows] = working_values(family, response, eta[rows], mu)
+            return eta[rows] - offset + residuals, weights[rows]
+
+        with np.errstate(all="ignore"):
+            triangle = self.reducer.triangle(working)
+            clipping = family.clipping(self.response, eta)
+        deviance = math.fsum(deviances.values())
+        return Iterate(coefficients, eta, weights, deviance, triangle, clipping)
+
+
+def irls(
+    source: RowSource,
+    family: Family,
+    response: Response,
+    offset: FloatArray | None,
+    control: Control,
+    start: FloatArray | None = None,
+) -> IrlsFit:
+    return iterate(Passes(source, family, response, offset), control, start)
+
+
+def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsFit:
+    """R's steps can overshoot and never come back, as large binomial weights make them do. The fit
+    then starts again, with steps that must lower the deviance."""
+    first, is_binomial = passes.at(start), passes.family.is_binomial
+    if math.isinf(first.deviance):
+        raise ValueError("start gives means outside the family's range.")
+    fit, last, best = _steps(passes, control, first, descends=False)
+    slack = 1e-3 * (best.deviance + deviance_floor(passes.family, passes.response, best.deviance))
+    has_run_off = is_binomial and np.max(np.abs(fit.eta)) > 1e8
+    if last.objective <= best.objective + slack and not has_run_off:
+        return fit
+    again = passes.at(np.zeros(len(fit.coefficients))) if is_binomial else None
+    if again is None or math.isinf(again.deviance):
+        again = passes.at(best.coefficients)
+    return _steps(passes, control, again, descends=True)[0]
+
+
+def deviance_floor(family: Family, response: Response, deviance: Any, size: float = 0.0) -> Any:
+    """What a change is measured against, beside the deviance. R's 0.1 would end a fit at once in
+    tiny units. `size` is the working response's sum of squares, for a fit that is perfect."""
+    variance = family.variance_function.name
+    if variance in ("constant", "mu^3") and not family.is_least_squares:
+        return np.minimum(0.1, 1e4 * abs(deviance) + 1e-6 * size)
+    unit = response.weights.sum() * (response.mean if variance == "mu" else 1)
+    return 0.1 if family.is_least_squares or not unit else min(0.1, 10 * unit)
+
+
+def _yardstick(passes: Passes, at: Iterate) -> float:
+    size = float(at.triangle[:, -1] @ at.triangle[:, -1])
+    return abs(at.deviance) + deviance_floor(passes.family, passes.response, at.deviance, size)
+
+
+def _steps(
+    passes: Passes, control: Control, current: Iterate, descends: bool
+) -> tuple[IrlsFit, Iterate, Iterate]:
+    """The fit, its last iterate, and the best one on the way."""
+    tolerance: float | FloatArray = min(1e-7, control.epsilon / 1000)
+    at_boundary, converged, iterations = False, False, 0
+    best, yardstick = current, _yardstick(passes, current)
+    while iterations < control.maxit and not converged:
+        previous, solution = current, _step(current, tolerance)
+        if not iterations and len(solution.aliased):
+            # Aliased for good: once weights vanish, rounding could let such a column back in.
+            tolerance = np.full(len(solution.coefficients), tolerance)
+            tolerance[solution.aliased] = 2.0
+        current = passes.at(solution.coefficients)
+        limit = previous.objective + control.epsilon * yardstick if descends else math.inf
+        if not current.objective < limit:
+            at_boundary |= not descends
+            current = _retreat(passes, solution.coefficients, previous, limit)
+        if not iterations or current.objective < best.objective:
+            best = current
+        change = abs(current.deviance - previous.deviance)
+        yardstick = _yardstick(passes, current)
+        converged = bool(change <= control.epsilon * yardstick)
+        iterations += 1
+    assert current.coefficients is not None
+    still_moving = np.max(np.abs(current.eta - previous.eta)) > 0.01
+    step = _step(current, tolerance).coefficients - current.coefficients if still_moving else None
+    fit = IrlsFit(
+        current.coefficients, current.eta, current.deviance, solution, previous.weights,
+        iterations, converged, at_boundary, step,
+    )  # fmt: skip
+    return fit, current, best
+
+
+def _step(current: Iterate, tolerance: float | FloatArray) -> Solution:
+    if not np.isfinite(current.triangle).all():
+        raise ValueError(
+            "the fit diverged until its weights overflowed. Try another link, or start=."
+        )
+    return solve(current.triangle, tolerance)
+
+
+def _retreat(passes: Passes, target: FloatArray, last: Iterate, limit: float) -> Iterate:
+    """Halve a step until its objective is below `limit`. Outside the family's range it is infinite."""
+    for _ in range(60 if last.coefficients is not None else 0):
+        target = (target + last.coefficients) / 2  # type: ignore[operator]
+        if (trial := passes.at(target)).objective < limit:
+            return trial
+    raise ValueError(
+        f"the {passes.family.link} link gave means outside the range of the "
+        f"{passes.family.family} family. Give valid coefficients as start=, or try another link."
+    )
+
+
+def best_constant_deviance(passes: Passes) -> float:
+    """Where the constant has to be fitted: beside an offset, or for a family that isn't centred on the mean."""
+    control = Control(1e-10 if passes.offset is None else 1e-8, 100)
+    try:
+        return iterate(passes, control, None).deviance
+    except ValueError:  # the first step left the link's range, so start inside it
+        lowest = 0.0 if passes.offset is None else passes.offset.min()
+        start = np.array([starting_predictor(passes.family, passes.response).mean() - lowest])
+        return iterate(passes, control, start).deviance
+
+
+def null_deviance(
+    family: Family, response: Response, offset: FloatArray | None, constant: RowSource
+) -> float:
+    """The deviance with only the offset and `constant`: an intercept, or no column at all."""
+    if constant.shape[1] and (offset is not None or not family.fits_the_mean):
+        return best_constant_deviance(Passes(constant, family, response, offset))
+    with np.errstate(all="ignore"):
+        if constant.shape[1]:
+            mu = np.full(len(response), response.mean)
+        else:
+            mu = family.link_function.inverse(np.zeros(len(response)) if offset is None else offset)
+        return float(family.deviances(response, mu).sum())

@@ -1,0 +1,53 @@
+"""Notice when no finite estimate exists, and name the terms responsible."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import warn
+from rstylemodels._core.response import Response
+from rstylemodels._families.families import Family
+from rstylemodels._formula.design import INTERCEPT
+from rstylemodels._solvers.blocks import RowSource, map_blocks, times
+
+
+def warn_of_separation(
+    source: RowSource,
+    family: Family,
+    response: Response,
+    eta: FloatArray,
+    step: FloatArray,
+    spans: Mapping[str, slice],
+) -> bool:
+    """Whether the likelihood rises for ever along `step`, the next step of a finished fit.
+
+    If so, the step still moves some rows, and each towards an edge that its response lies on.
+    """
+    if family.variance_function.name == "constant":
+        return False
+    movement = times(source, step)
+    largest = np.max(np.abs(movement))
+    moved = np.abs(movement) > 0.01 * largest
+    y = response.y[moved]
+    edge = np.where(y == 0, -1, np.where(family.is_binomial & (y == 1), 1, 0))
+    arrived = np.abs(family.link_function.inverse(eta[moved]) - y) < 1e-10
+    if largest < 0.01 or not np.all((edge != 0) & ((np.sign(movement[moved]) == edge) | arrived)):
+        return False
+    extremes = map_blocks(source, lambda _, block: [block.min(axis=1), block.max(axis=1)])
+    reach = np.abs(step) * np.ptp(np.concatenate(list(extremes)), axis=0)
+    terms = dict.fromkeys(
+        _term_of(int(j), spans) for j in np.flatnonzero(reach >= 0.05 * reach.max())
+    )
+    warn(
+        f"perfect separation by {', '.join(terms)}: some fitted values are numerically "
+        f"{'0 or 1' if family.is_binomial else '0'}, so those estimates are infinite and their "
+        "standard errors mean nothing. Remove the term, or merge its rare levels."
+    )
+    return True
+
+
+def _term_of(column: int, spans: Mapping[str, slice]) -> str:
+    return next((term for term, s in spans.items() if s.start <= column < s.stop), INTERCEPT)

@@ -1,1 +1,0 @@
-"""Trees, bagging, random forests and gradient boosting."""

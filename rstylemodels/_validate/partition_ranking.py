@@ -1,0 +1,100 @@
+"""The exact area under the ROC curve, when no one process holds all the scores.
+
+Each partition's scores become a sketch: a few thousand bins, with the rows of each kind in each. If
+that merged no distinct scores, it gives the area. Otherwise the scores are shuffled so that each bin's
+meet on one worker, which counts the pairs that the bin had taken for ties.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import overhearing
+from rstylemodels._distributed.lazy import by_partition
+from rstylemodels._distributed.partitions import Partitions
+from rstylemodels._validate.ranking import area_under_curve, tallies
+
+_BINS = 4096
+_COLUMNS = {"curve": "int32", "bin": "int32", "score": float, "ups": float, "downs": float}
+
+
+class Sketch(NamedTuple):
+    starts: FloatArray  # the least score of each bin, rising
+    ups: FloatArray
+    downs: FloatArray
+    is_exact: bool
+
+    @classmethod
+    def of(cls, scores: FloatArray, ups: Any, downs: Any, is_exact: bool = True) -> Sketch:
+        scores, ups, downs = tallies(scores, ups, downs)
+        if len(scores) <= _BINS:
+            return cls(scores, ups, downs, is_exact)
+        sizes = ups + downs
+        firsts = np.unique((np.cumsum(sizes) - sizes) * _BINS // sizes.sum(), return_index=True)[1]
+        return cls(
+            scores[firsts], np.add.reduceat(ups, firsts), np.add.reduceat(downs, firsts), False
+        )
+
+    @classmethod
+    def merged(cls, sketches: Sequence[Sketch]) -> Sketch:
+        starts, ups, downs, exact = zip(*sketches, strict=True)
+        return cls.of(
+            np.concatenate(starts), np.concatenate(ups), np.concatenate(downs), all(exact)
+        )
+
+    @property
+    def area(self) -> float:
+        return area_under_curve(self.starts, self.ups, self.downs)
+
+
+def binned(curves: Sequence[tuple[FloatArray, Any]], sketches: Sequence[Sketch]) -> pd.DataFrame:
+    """A partition's distinct scores. Each curve is some scores, and which of them are positive."""
+    tables = [pd.DataFrame(columns=list(_COLUMNS))]
+    for number, (scores, is_up) in enumerate(curves):
+        scores, ups, downs = tallies(scores, is_up, ~is_up)
+        bins = np.searchsorted(sketches[number].starts, scores, "right")
+        tables.append(
+            pd.DataFrame(dict(zip(_COLUMNS, (number, bins, scores, ups, downs), strict=True)))
+        )
+    return pd.concat(tables[1:] or tables, ignore_index=True).astype(_COLUMNS)
+
+
+def exact_areas(
+    partitions: Partitions, scores: Callable[[pd.DataFrame], pd.DataFrame]
+) -> Mapping[int, float]:
+    """By curve. `scores` gives a partition's, as `binned` does."""
+
+    def quietly(part: pd.DataFrame) -> pd.DataFrame:
+        with overhearing():  # the first pass has warned of these rows
+            return scores(part)
+
+    meta = binned([], [])
+    unlabelled = partitions.data.reset_index(drop=True)
+    by_bin = by_partition(unlabelled, quietly, meta).shuffle(["curve", "bin"], ignore_index=True)
+    bins = by_bin.map_partitions(_by_bin, meta=_by_bin(meta)).compute()
+    return {curve: _area(table) for curve, table in bins.groupby("curve")}
+
+
+def _by_bin(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each bin's rows of each kind. The gains add up to the pairs won by untying its scores."""
+    bins = scores.groupby(["curve", "bin"], as_index=False)[["ups", "downs"]].sum().assign(gain=0.0)
+    for curve, own in bins.groupby("curve"):
+        gain = _pairs(scores[scores["curve"] == curve], "score") - _pairs(own, "bin")
+        bins.loc[own.index[0], "gain"] = gain
+    return bins
+
+
+def _pairs(table: pd.DataFrame, by: str) -> float:
+    """How many have the positive above the negative, a tie counting half."""
+    order, ups, downs = (table[name].to_numpy() for name in (by, "ups", "downs"))
+    return np.nan_to_num(area_under_curve(order, ups, downs)) * ups.sum() * downs.sum()
+
+
+def _area(bins: pd.DataFrame) -> float:
+    count = bins["ups"].sum() * bins["downs"].sum()
+    return (_pairs(bins, "bin") + bins["gain"].sum()) / count if count else np.nan

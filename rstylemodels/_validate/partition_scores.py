@@ -1,0 +1,271 @@
+"""Score models on a Dask frame: each partition gives sums, and the sums give the scores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rstylemodels._base.errors import NewLevelError
+from rstylemodels._base.tables import is_dask
+from rstylemodels._core.model import Model
+from rstylemodels._distributed.partitions import Partitions
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._validate.exclusions import counting_rows
+from rstylemodels._validate.judging import judge, on_common_rows, vet_truth
+from rstylemodels._validate.measures import LEAST_CHANCE, Measures, Outcomes
+from rstylemodels._validate.partition_ranking import Sketch, binned, exact_areas
+from rstylemodels._validate.performance import comparable, require_scored
+from rstylemodels._validate.samples import read_sample
+
+_TRUTH, _OFFSET = "(truth)", "(offset)"
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreSums(Measures):
+    """The sums of some rows. The model's own classes come first, then any others in the truth."""
+
+    size: int
+    levels: tuple[str, ...] = ()
+    positive: int | None = None
+    counts: bool = False
+    mean: float = 0.0
+    ends: tuple[float, float] = (0.0, 0.0)  # the least truth and the greatest
+    squared_error: float = 0.0
+    absolute_error: float = 0.0
+    variation: float = 0.0
+    deviance: float = 0.0
+    null_count_deviance: float = 0.0
+    margins: Any = None
+    sketches: Mapping[int, Sketch] = field(default_factory=dict)
+    areas: Mapping[int, float] = field(default_factory=dict)  # where the sketch is not exact
+
+    def __len__(self) -> int:
+        return self.size
+
+    def area(self, code: int) -> float:
+        if code in self.sketches:
+            return self.areas.get(code, self.sketches[code].area)
+        # A model ranks every row alike for a class that it never saw.
+        return 0.5 if self.sketches and 0 < self.margins[2, code] < self.size else np.nan
+
+
+def _totals(rows: Outcomes, ranked: Sequence[int]) -> ScoreSums:
+    if not len(rows):
+        return ScoreSums(0)
+    if rows.levels:
+        sketches = {
+            code: Sketch.of(rows.ranks[:, code], rows.truth == code, rows.truth != code)
+            for code in ranked
+            if rows.ranks is not None
+        }
+        return ScoreSums(
+            len(rows), rows.levels, rows.positive, deviance=rows.deviance, margins=rows.margins,
+            sketches=sketches,
+        )  # fmt: skip
+    names = ["squared_error", "absolute_error", "variation"]
+    names += ["deviance", "null_count_deviance"] * rows.counts
+    return ScoreSums(
+        len(rows), counts=rows.counts, mean=rows.truth.mean(), ends=(rows.truth.min(), rows.truth.max()),
+        **{name: getattr(rows, name) for name in names},
+    )  # fmt: skip
+
+
+def _merged(totals: Sequence[ScoreSums]) -> ScoreSums:
+    if not (parts := [part for part in totals if part.size]):
+        return ScoreSums(0)
+    names = (
+        "size",
+        "squared_error",
+        "absolute_error",
+        "variation",
+        "deviance",
+        "null_count_deviance",
+    )
+    sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in names}
+    whole = replace(parts[0], **sums)
+    return _with_classes(whole, parts) if whole.levels else _about_common_mean(whole, parts)
+
+
+def _with_classes(whole: ScoreSums, parts: Sequence[ScoreSums]) -> ScoreSums:
+    levels = pd.Index(dict.fromkeys(level for part in parts for level in part.levels))
+    margins = np.zeros((3, len(levels)), dtype=int)
+    for part in parts:
+        margins[:, levels.get_indexer(part.levels)] += part.margins
+    sketches = {code: Sketch.merged([p.sketches[code] for p in parts]) for code in whole.sketches}
+    return replace(whole, levels=tuple(levels), margins=margins, sketches=sketches)
+
+
+def _about_common_mean(whole: ScoreSums, parts: Sequence[ScoreSums]) -> ScoreSums:
+    """A spread about the common mean is the parts' own, plus that of their means."""
+    sizes, means, least, most = np.array([(p.size, p.mean, *p.ends) for p in parts]).T
+    mean, ends = sizes @ means / whole.size, (least.min(), most.max())
+    variation = whole.variation + sizes @ (means - mean) ** 2 if ends[0] < ends[1] else 0.0
+    between = 2 * sizes @ special.kl_div(means, max(mean, LEAST_CHANCE))
+    return replace(
+        whole, mean=mean, ends=ends, variation=variation,
+        null_count_deviance=whole.null_count_deviance + between,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    """What one model met, before its rows were cut to those that every model can score."""
+
+    scored: int = 0
+    true_classes: tuple[str, ...] = ()
+    own_classes: tuple[str, ...] = ()
+    refusal: str = ""  # why it could predict no row at all
+    predicted: bool = False
+
+    @classmethod
+    def merged(cls, parts: Sequence[_Seen]) -> _Seen:
+        return cls(
+            sum(part.scored for part in parts),
+            tuple(dict.fromkeys(name for part in parts for name in part.true_classes)),
+            max((part.own_classes for part in parts), key=len),
+            next(filter(None, (part.refusal for part in parts)), ""),
+            any(part.predicted for part in parts),
+        )
+
+    def vet(self, offered: int) -> None:
+        """The checks of a frame in memory, which no one partition can make."""
+        if not self.predicted:
+            raise NewLevelError(f"every row has a new level. In one partition, {self.refusal}")
+        vet_truth(self.true_classes, self.own_classes)
+        require_scored(self.scored, offered)
+
+
+@dataclass(frozen=True, eq=False)
+class _Report:
+    offered: int
+    seen: list[_Seen]  # for each model
+    totals: list[ScoreSums]
+
+
+def _merged_reports(reports: Sequence[_Report]) -> _Report:
+    return _Report(
+        sum(report.offered for report in reports),
+        list(map(_Seen.merged, zip(*(report.seen for report in reports), strict=True))),
+        list(map(_merged, zip(*(report.totals for report in reports), strict=True))),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Judge:
+    models: Mapping[Any, Model]
+    truth: str | None
+    positive: Any
+
+    def _one(self, model: Model, part: pd.DataFrame) -> tuple[_Seen, Outcomes | None]:
+        sample = read_sample(part, self.truth, part.get(_OFFSET))
+        classes: list[Any] = [(), ()]
+
+        def note(*true_and_own: tuple[str, ...]) -> None:
+            classes[:] = true_and_own
+
+        try:
+            rows = judge(model, sample, self.positive, vet=note)
+        except NewLevelError as error:  # in every row
+            sample.response(model)  # unless it is the truth that is at fault
+            return _Seen(refusal=str(error)), None
+        return _Seen(len(rows), classes[0], classes[1], predicted=True), rows
+
+    def _all(self, part: pd.DataFrame) -> tuple[list[_Seen], list[Outcomes]]:
+        """The outcomes are on the rows that every model can score, and there may be none."""
+        seen, found = zip(*(self._one(model, part) for model in self.models.values()), strict=True)
+        common = on_common_rows(dict(zip(self.models, found, strict=True))) if all(found) else {}
+        return list(seen), list(common.values()) if all(common.values()) else []
+
+    def _counting(self, part: pd.DataFrame) -> pd.DataFrame:
+        rows = counting_rows(self.models.values(), read_sample(part))
+        return part if len(rows) == len(part) else part.take(rows)
+
+    def report(self, part: pd.DataFrame) -> _Report:
+        if not len(part := self._counting(part)):
+            return _Report(0, [_Seen()] * len(self.models), [ScoreSums(0)] * len(self.models))
+        seen, found = self._all(part)
+        totals = [
+            _totals(rows, _ranked(rows, found[0], met))
+            for rows, met in zip(found, seen, strict=False)
+        ]
+        return _Report(len(part), seen, totals or [ScoreSums(0)] * len(seen))
+
+    def scores(self, part: pd.DataFrame, curves: Mapping[tuple[int, int], Sketch]) -> pd.DataFrame:
+        """`curves` go by a model's place and the code of a class."""
+        found: Any = self._all(part)[1] if len(part := self._counting(part)) else []
+        pairs = [(found[m].ranks[:, code], found[m].truth == code) for m, code in curves if found]
+        return binned(pairs, list(curves.values()))
+
+
+def _ranked(rows: Outcomes, first: Outcomes, seen: _Seen) -> list[int]:
+    """The model's classes whose areas may be asked for: the first model may set the positive one."""
+    wanted = [o.levels[o.positive] for o in (rows, first) if o.positive is not None]
+    return [c for c, name in enumerate(seen.own_classes) if rows.positive is None or name in wanted]
+
+
+def judge_partitions(
+    models: Mapping[Any, Model], newdata: Any, truth: Any, positive: Any, offset: Any
+) -> tuple[dict[Any, ScoreSums], int]:
+    """Each model's totals on the rows that all can score, and how many rows there are."""
+    if not hasattr(newdata, "columns"):
+        raise TypeError(f"newdata must be a Dask DataFrame, not a Dask {type(newdata).__name__}.")
+    if truth is not None and not isinstance(truth, str):
+        newdata, truth = _beside(newdata, _TRUTH, truth, "truth must be a column's name or"), _TRUTH
+    if offset is not None:
+        newdata = _beside(newdata, _OFFSET, offset, "offset must be")
+    partitions = Partitions(_narrowed(newdata, models, truth))
+    judging = _Judge(models, truth, positive)
+    report = partitions.fold(judging.report, _merged_reports)
+    if report is None:
+        raise ValueError("there are no rows to score.")
+    if not report.offered:
+        raise ValueError("every row has zero weight, so there are no rows to score.")
+    for seen in report.seen:
+        seen.vet(report.offered)
+    totals = comparable(dict(zip(models, report.totals, strict=True)))
+    exact = _with_exact_areas(list(totals.values()), judging, partitions)
+    return dict(zip(models, exact, strict=True)), report.offered
+
+
+def _beside(newdata: Any, name: str, vector: Any, rule: str) -> Any:
+    if not (is_dask(vector) and hasattr(vector, "index") and vector.ndim == 1):
+        raise TypeError(f"with a Dask frame, {rule} a Dask Series from that frame.")
+    return newdata.assign(**{name: vector})
+
+
+def _narrowed(newdata: Any, models: Mapping[Any, Model], truth: str | None) -> Any:
+    """Only the columns that are used. If one is absent, the error needs the others for its hint."""
+    frames = [model.model_frame for model in models.values()]
+    if any(frame is None for frame in frames):
+        return newdata
+    needed = {name for frame in frames for name in frame.blueprint.inputs}
+    needed |= {truth} if truth else {name for frame in frames for name in frame.blueprint.schema}
+    weights = [model.call.arguments.get("weights") for model in models.values()]
+    optional = {n for w in weights if isinstance(w, str) for n in parse_expression(w).names()}
+    wanted = needed | optional | {_OFFSET}
+    kept = [name for name in newdata.columns if str(name) in wanted]
+    return newdata[kept] if needed <= set(map(str, kept)) else newdata
+
+
+def _with_exact_areas(
+    totals: list[ScoreSums], judging: _Judge, partitions: Partitions
+) -> list[ScoreSums]:
+    curves = {
+        (place, code): total.sketches[code]
+        for place, total in enumerate(totals)
+        for code in (total.ranked_classes if total.sketches else ())
+        if code in total.sketches and not total.sketches[code].is_exact
+    }
+    if not curves:
+        return totals
+    areas = exact_areas(partitions, partial(judging.scores, curves=curves))
+    return [
+        replace(total, areas={code: areas[n] for n, (m, code) in enumerate(curves) if m == place})
+        for place, total in enumerate(totals)
+    ]

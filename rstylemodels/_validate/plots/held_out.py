@@ -1,0 +1,192 @@
+"""Predictions against the truth: ROC and precision-recall curves, calibration, and scatter plots."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import special
+
+from rstylemodels._base.errors import flag, whole_number
+from rstylemodels._core.call import r_function
+from rstylemodels._core.model import Model
+from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.scatter import draw_cloud
+from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.partitions import quantile_bins
+from rstylemodels._validate.performance import judge_alike
+from rstylemodels._validate.ranking import tallies
+from rstylemodels._validate.roc import ROC, positive_ranks
+from rstylemodels._validate.samples import read_sample
+from rstylemodels._validate.scores import class_outcomes, number_outcomes
+
+_GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
+
+
+@r_function
+def plot_roc(
+    self: ROC,
+    *,
+    label: str | None = None,
+    col: Any = None,
+    print_auc: bool = True,
+    legacy_axes: bool = False,
+    main: str | None = None,
+    ax: Any = None,
+) -> Axes:
+    """Sensitivity against specificity, or with `legacy_axes` against 1 - specificity.
+
+    Pass the same `ax` to several, each with a `label`, to compare them.
+    """
+    [panel], is_legacy = canvas.panels(1, ax), flag("legacy_axes", legacy_axes)
+    curves = [line for line in panel.lines if line.get_gid() == "roc"]
+    if not curves:
+        panel.plot([0, 1], [0, 1] if is_legacy else [1, 0], **_GUIDE)
+    words = [label] * (label is not None) + [f"AUC {self.auc:.3f}"] * flag("print_auc", print_auc)
+    curves += panel.plot(
+        1 - self.specificities if is_legacy else self.specificities,
+        self.sensitivities,
+        color=f"C{len(curves)}" if col is None else canvas.colour("col", col),
+        gid="roc",
+        label=": ".join(map(str, words)) or " ",
+    )
+    if named := [line for line in curves if line.get_label() != " "]:
+        canvas.legend(panel, named, [str(line.get_label()) for line in named], loc="lower right")
+    panel.set(xlim=(-0.02, 1.02)[:: 1 if is_legacy else -1], ylim=(-0.02, 1.02), aspect="equal")
+    canvas.label(panel, "1 - Specificity" if is_legacy else "Specificity", "Sensitivity", main)
+    return panel
+
+
+def _outcomes(
+    first: Any, second: Any, truth: Any, positive: Any, from_vectors: Callable[[], Outcomes]
+) -> dict[Any, Outcomes]:
+    """By name, from a model or a dict of them with new data, or from true and predicted values."""
+    if isinstance(first, Model | Mapping):
+        models = first if isinstance(first, Mapping) else {None: first}
+        return judge_alike(models, read_sample(second, truth), positive, "this plot")
+    if truth is not None:
+        raise TypeError(
+            "truth= goes with a model. Otherwise give the true values, then the predicted."
+        )
+    return {None: from_vectors()}
+
+
+def _named(name: Any, figure: str) -> str:
+    return figure if name is None else f"{name}: {figure}"
+
+
+@r_function
+def plot_precision_recall(
+    model: Any,
+    newdata: Any,
+    *,
+    truth: Any = None,
+    positive: Any = None,
+    main: str | None = None,
+    ax: Any = None,
+) -> Axes:
+    """Precision against recall at every threshold, with the average precision in the legend.
+
+    Give a model or a dict of models with new data, or the true classes and their scores.
+
+    >>> cars = data("mtcars")
+    >>> ax = plot_precision_recall(glm("am ~ wt", binomial, cars), cars)
+    """
+    found = _outcomes(
+        model, newdata, truth, positive, lambda: class_outcomes(model, newdata, positive, "ranks")
+    )
+    curves = {}
+    for name, outcomes in found.items():
+        ranks, is_case = positive_ranks(outcomes), outcomes.truth == outcomes.positive
+        if not is_case.any():
+            raise ValueError("no row is of the positive class.")
+        _, hits, misses = (np.cumsum(tally[::-1]) for tally in tallies(ranks, is_case, ~is_case))
+        recall, precision = np.append(0, hits / hits[-1]), hits / (hits + misses)
+        title = _named(name, f"average precision {np.diff(recall) @ precision:.3f}")
+        curves[title] = recall, np.append(precision[0], precision)
+    [panel] = canvas.panels(1, ax)
+    lines = [panel.step(*curve, where="pre")[0] for curve in curves.values()]
+    panel.axhline(is_case.mean(), **_GUIDE)
+    panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    canvas.legend(panel, lines, list(curves), loc="lower left")
+    canvas.label(panel, f"Recall of {outcomes.levels[outcomes.positive or 0]}", "Precision", main)
+    return panel
+
+
+@r_function
+def plot_calibration(
+    model: Any,
+    newdata: Any,
+    *,
+    bins: int = 10,
+    truth: Any = None,
+    positive: Any = None,
+    main: str | None = None,
+    ax: Any = None,
+) -> Axes:
+    """The observed share against the predicted probability, in `bins` of equal size, with 95% intervals.
+
+    Give a model or a dict of models with new data, or the true classes and their probabilities.
+
+    >>> cars = data("mtcars")
+    >>> ax = plot_calibration(glm("am ~ wt", binomial, cars), cars, bins=4)
+    """
+    found = _outcomes(
+        model,
+        newdata,
+        truth,
+        positive,
+        lambda: class_outcomes(model, newdata, positive, "probabilities"),
+    )
+    if any(outcomes.probabilities is None for outcomes in found.values()):
+        raise ValueError("calibration needs a classifier that gives probabilities.")
+    count = whole_number("bins", bins, 1, 1000)
+    chances = [positive_ranks(o) for o in found.values()]
+    [panel], lines = canvas.panels(1, ax), []
+    for outcomes, chance in zip(found.values(), chances, strict=True):
+        has_few = len(np.unique(chance)) <= count
+        groups = chance if has_few else quantile_bins(chance, count)
+        _, homes = np.unique(groups, return_inverse=True)
+        sizes, hits = np.bincount(homes), np.bincount(homes, outcomes.truth == outcomes.positive)
+        x, y = np.bincount(homes, chance) / sizes, hits / sizes
+        low, high = (special.betaincinv(hits + 0.5, sizes - hits + 0.5, q) for q in (0.025, 0.975))
+        lines += panel.plot(x, y, "o-", markersize=4)
+        panel.vlines(x, np.minimum(low, y), np.maximum(high, y), lines[-1].get_color(), alpha=0.4)
+    panel.plot([0, 1], [0, 1], **_GUIDE)
+    if None not in found:
+        canvas.legend(panel, lines, list(map(str, found)), loc="upper left")
+    panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    canvas.label(
+        panel,
+        f"Predicted probability of {outcomes.levels[outcomes.positive or 0]}",
+        "Observed share",
+        main,
+    )
+    return panel
+
+
+@r_function
+def plot_predictions(
+    model: Any, newdata: Any, *, truth: Any = None, main: str | None = None, ax: Any = None
+) -> Any:
+    """The true numbers against the predicted ones, about the line where they agree.
+
+    Give a model or a dict of models (a panel each) with new data, or the true and predicted values.
+
+    >>> cars = data("mtcars")
+    >>> ax = plot_predictions(lm("mpg ~ wt", cars.head(22)), cars.tail(10))
+    """
+    found = _outcomes(model, newdata, truth, None, lambda: number_outcomes(model, newdata))
+    if any(outcomes.levels for outcomes in found.values()):
+        raise ValueError(
+            "plot_predictions() is for numbers. For classes, see plot_calibration() and roc()."
+        )
+    axes = canvas.panels(len(found), ax)
+    for panel, (name, outcomes) in zip(axes, found.items(), strict=True):
+        draw_cloud(panel, outcomes.guess, outcomes.truth)
+        panel.axline((outcomes.truth.mean(),) * 2, slope=1, color="black", linewidth=0.8)
+        figures = f"RMSE {outcomes.rmse:.4g}, R² {outcomes.r_squared:.3f}"
+        canvas.label(panel, "Predicted", "Actual", _named(name, figures) if main is None else main)
+    return canvas.returned(axes)

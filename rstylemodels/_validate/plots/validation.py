@@ -1,0 +1,121 @@
+"""Scores by model, by fold, and along a curve; and the confusion matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from rstylemodels._base.errors import choose
+from rstylemodels._core.call import r_function
+from rstylemodels._render.plots import canvas
+from rstylemodels._validate.confusion import ConfusionMatrix
+from rstylemodels._validate.cross_validate import CrossValidation
+from rstylemodels._validate.curves import Curve
+from rstylemodels._validate.measures import LOSSES
+from rstylemodels._validate.performance import Comparison
+
+_USUAL = ("rmse", "mae", "r_squared", "accuracy", "f1", "auc", "dev_norm")
+
+
+def _metrics(table: pd.DataFrame, given: Any) -> list[str]:
+    known = [n for n in table if n not in ("positive", "n", "unscored") and table[n].notna().any()]
+    if given is None:
+        return [name for name in known if name in _USUAL]
+    return [choose("metrics", name, known) for name in np.ravel(given).tolist()]
+
+
+@r_function
+def plot_comparison(self: Comparison, metrics: Any = None, *, ax: Any = None) -> Any:
+    """A dot for each model, and a filled one for the best."""
+    names = _metrics(self, metrics)
+    axes, places = canvas.ranked_axes(2 * len(self), len(names), ax), np.arange(len(self))
+    if ax is None:
+        plt.gcf().set_figwidth(2 + 2.4 * len(names))
+    for panel, name in zip(axes, names, strict=True):
+        values, is_loss = self[name].to_numpy(dtype=float), name in LOSSES
+        is_best = values == (np.nanmin if is_loss else np.nanmax)(values)
+        panel.scatter(
+            values, places, 45, np.where(is_best, "C0", "white"), edgecolors="C0", zorder=3
+        )
+        panel.set_yticks(
+            places, [str(m) * (panel is axes[0]) for m in self.index], parse_math=False
+        )
+        panel.set_ylim(len(self) - 0.5, -0.5)
+        panel.margins(x=0.1)
+        panel.locator_params(axis="x", nbins=4)
+        panel.grid(axis="y", color="0.9")
+        canvas.label(panel, f"{name} ({'lower' if is_loss else 'higher'} is better)", None)
+    return canvas.returned(axes)
+
+
+@r_function
+def plot_folds(self: CrossValidation, metrics: Any = None, *, ax: Any = None) -> Any:
+    """Each fold's score, about the mean and a band of one standard error."""
+    names = _metrics(self.scores, metrics)
+    axes = canvas.panels(len(names), ax)
+    for panel, name in zip(axes, names, strict=True):
+        mean, error = self.mean[name], np.nan_to_num(self.se[name])
+        panel.axhspan(mean - error, mean + error, color="C0", alpha=0.15, linewidth=0)
+        panel.axhline(mean, color="C0")
+        panel.plot(
+            np.arange(len(self.scores)) + 1, self.scores[name].to_numpy(), "o", color="black", ms=4
+        )
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        canvas.label(panel, "fold", name)
+    return canvas.returned(axes)
+
+
+@r_function
+def plot_curve(self: Curve, *, main: str | None = None, ax: Any = None) -> Axes:
+    """Values that grow by factors get a logarithmic axis."""
+    [panel], is_numeric = canvas.panels(1, ax), self.index.dtype.kind in "fiu"
+    table = self.sort_index() if is_numeric else self
+    x, lines = table.index.to_numpy() if is_numeric else np.arange(len(table)), []
+    for name in ("train", "validation"):
+        mean, error = table[name].to_numpy(), table[f"{name}_se"].fillna(0).to_numpy()
+        lines += panel.plot(x, mean, "o-", markersize=4)
+        panel.fill_between(
+            x, mean - error, mean + error, color=lines[-1].get_color(), alpha=0.15, linewidth=0
+        )
+    if not is_numeric:
+        canvas.name_ticks(panel, list(map(str, table.index)))
+    elif x[0] > 0 and x[-1] > 25 * x[0] and np.median(x) < x[-1] / 3:
+        panel.set_xscale("log")
+    elif x.dtype.kind != "f":
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    canvas.legend(panel, lines, ["training", "validation"])
+    canvas.label(
+        panel,
+        str(self.index.name),
+        {"error": "misclassification rate"}.get(self.metric, self.metric),
+        main,
+    )
+    return panel
+
+
+@r_function
+def plot_confusion(self: ConfusionMatrix, *, main: str | None = None, ax: Any = None) -> Axes:
+    """The counts, shaded by their share of each true class."""
+    [panel], counts = canvas.panels(1, ax), self.table.to_numpy()
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")  # squares cut off long names
+    for (i, j), count in np.ndenumerate(counts if len(counts) <= 25 else np.empty((0, 0))):
+        panel.text(
+            j,
+            i,
+            str(count),
+            ha="center",
+            va="center",
+            color="white" if shares[i, j] > 0.55 else "black",
+        )
+    canvas.name_ticks(panel, list(self.table.columns))
+    panel.set_yticks(range(len(counts)), list(self.table.index), parse_math=False)
+    canvas.label(
+        panel, self.table.columns.name or "Reference", self.table.index.name or "Prediction", main
+    )
+    return panel

@@ -1,1 +1,0 @@
-"""R's interfaces to the xgboost library."""
