@@ -5,11 +5,12 @@ import re
 import textwrap
 from importlib import import_module
 
+from rstylemodels._plot.dispatch import _PLOTS
+from rstylemodels._store.types import PLACES, class_named
+
 import rstylemodels
 from rstylemodels._core.model import Model
-from rstylemodels._plot.dispatch import _PLOTS
 from rstylemodels._render.markdown import fenced
-from rstylemodels._store.types import PLACES, class_named
 
 # Each page, with its title and the subpackages whose names it holds.
 TOPICS = {

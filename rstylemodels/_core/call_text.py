@@ -13,6 +13,7 @@ from rstylemodels._core.call import Call
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 
+LONGEST_PRINTED = 10  # a longer list is data
 _EXPRESSIONS = {"formula", "weights", "subset", "offset"}
 
 
@@ -52,7 +53,7 @@ def _value(name: str, value: Any) -> str:
         return f'{value.family}(link = "{value.link}")'
     if isinstance(value, Mapping) and name != "env":
         return f"list({', '.join(f'{key} = {_value(key, item)}' for key, item in value.items())})"
-    if isinstance(value, list | tuple) and len(value) <= 10:
+    if isinstance(value, list | tuple) and len(value) <= LONGEST_PRINTED:
         return f"c({', '.join(_value('...', item) for item in value)})"
     return str(getattr(value, "__name__", name))
 

@@ -1,32 +1,21 @@
-"""R's tables of information criteria and of confidence intervals."""
+"""Estimates with their standard errors, and R's tables of Wald tests and intervals."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.errors import did_you_mean, number
+from rstylemodels._base.errors import did_you_mean, flag, number
 from rstylemodels._base.tables import as_series, dimensions, name_index
-from rstylemodels._core.comparing import warn_unless_comparable
 from rstylemodels._r.numbers import format_numbers
-from rstylemodels._render.exporting import ResultTable
-
-
-def information_criteria(title: str, models: Sequence[Any], penalty: Callable[[int], float]) -> Any:
-    for i, model in enumerate(models, 1):
-        if not hasattr(model, "logLik"):
-            raise TypeError(f"{title}() takes models with a likelihood, and argument {i} is none.")
-    likelihoods = [model.logLik() for model in models]
-    values = [-2 * value + penalty(value.nobs) * value.df for value in likelihoods]
-    if len(models) == 1:
-        return values[0]
-    warn_unless_comparable(title, models)
-    table = {"df": [value.df for value in likelihoods], title: values}
-    return ResultTable(table, range(1, len(models) + 1))
+from rstylemodels._render.exporting import ResultTable, ResultVector
 
 
 def interval_table(
@@ -50,3 +39,63 @@ def interval_table(
     tails = np.array([tail, 1 - tail])
     headers = [f"{cell.strip()} %" for cell in format_numbers(100 * tails, 3, fixed=True)]
     return ResultTable(limits(columns, tails), name_index(chosen), name_index(headers), copy=False)
+
+
+def wald_table(
+    names: Sequence[str], estimates: FloatArray, errors: FloatArray, df: float
+) -> pd.DataFrame:
+    """R's table of coefficients: z tests if `df` is infinite, and t tests otherwise."""
+    with np.errstate(all="ignore"):
+        ratios = estimates / errors
+    letter = "z" if math.isinf(df) else "t"
+    tail = special.ndtr(-np.abs(ratios)) if letter == "z" else special.stdtr(df, -np.abs(ratios))
+    headers = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
+    values = np.array([estimates, errors, ratios, 2 * tail]).T
+    return ResultTable(values, name_index(names), name_index(headers), copy=False)
+
+
+def t_quantile(df: float, chances: Any) -> Any:
+    """Student's, or the normal distribution's if `df` is infinite."""
+    return special.ndtri(chances) if math.isinf(df) else special.stdtrit(df, chances)
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    names: list[str]
+    estimates: FloatArray  # NaN where aliased
+    standard_errors: FloatArray
+    terms: Mapping[str, slice] = field(default_factory=dict)  # which belong to each formula term
+    df: float = math.inf  # of the t tests; infinite for z tests
+
+    @property
+    def term_of_each(self) -> list[str]:
+        """Empty for one that belongs to no term, such as the intercept."""
+        labels = np.full(len(self.names), "", dtype=object)
+        for label, span in self.terms.items():
+            labels[span] = label
+        return labels.tolist()
+
+    def as_series(self) -> pd.Series:
+        return ResultVector(self.estimates, self.names, copy=True)
+
+    def wald_tests(self) -> pd.DataFrame:
+        return wald_table(self.names, self.estimates, self.standard_errors, self.df)
+
+    def wald_intervals(self, parm: Any, level: float) -> pd.DataFrame:
+        def limits(columns: IntArray, tails: FloatArray) -> FloatArray:
+            widths = np.outer(self.standard_errors[columns], t_quantile(self.df, tails))
+            return self.estimates[columns, None] + widths
+
+        return interval_table(self.names, parm, level, limits)
+
+
+def tidy_estimates(tests: pd.DataFrame, limits: Any, exponentiate: bool) -> pd.DataFrame:
+    """broom's columns, from a `wald_table`. Its standard errors stay on the scale of the link."""
+    names = ["estimate", "std_error", "statistic", "p_value"]
+    columns = dict(zip(names, tests.to_numpy().T, strict=True))
+    if limits is not None:
+        columns["conf_low"], columns["conf_high"] = np.asarray(limits).reshape(len(tests), 2).T
+    if flag("exponentiate", exponentiate):
+        with np.errstate(over="ignore"):
+            columns |= {k: np.exp(v) for k, v in columns.items() if k.startswith(("est", "conf"))}
+    return ResultTable({"term": tests.index.tolist(), **columns})

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.errors import flag
+from rstylemodels._base.schema import saved_by_name
 from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import Model
 from rstylemodels._formula.design import plan_columns, require_room
-from rstylemodels._formula.frame import ModelFrame, learn_frame, new_evaluator
+from rstylemodels._formula.frame import as_pandas, learn_frame, new_evaluator
 from rstylemodels._formula.parser import parse_formula
-from rstylemodels._formula.request import OFFSET, WEIGHTS, Request
+from rstylemodels._formula.request import Request
 from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, na_action_named
 from rstylemodels._formula.syntax import quoted
 from rstylemodels._formula.terms import read_terms
-from rstylemodels._formula.values import Matrix, to_pandas
+from rstylemodels._r.arguments import r_function
 from rstylemodels._runtime.memory import require_memory
 
 
@@ -60,20 +60,6 @@ def model_frame(
 def _action(given: Any) -> str:
     action = na_action_named(given, (*NA_ACTIONS, "na.pass"))
     return KEEP_ALL if action == "na.pass" else action
-
-
-def as_pandas(frame: ModelFrame) -> pd.DataFrame:
-    nodes = {node.text: node for node in frame.blueprint.terms.formula.walk()}
-    columns: dict[str, Any] = {}
-    for text, value in frame.values.items():
-        label = nodes[text].label if text in nodes else text
-        if isinstance(value, Matrix) and len(value.names) > 1:
-            names = [f"{label}.{name or j + 1}" for j, name in enumerate(value.names)]
-            columns.update(zip(names, value.values.T, strict=True))
-        else:
-            columns[label] = frame.blueprint.as_column(label, to_pandas(value))
-    extras = {WEIGHTS: frame.weights, OFFSET: frame.offset}
-    return pd.DataFrame(columns | {k: v for k, v in extras.items() if v is not None}, frame.index)
 
 
 @r_function
@@ -122,7 +108,7 @@ def formula(x: str | Model) -> str:
     Volume ~ Girth + Height
     """
     if isinstance(x, Model):
-        return str(x.model_frame.blueprint.terms.formula.text)
+        return str(x.blueprint.terms.formula.text)
     return parse_formula(x).text
 
 
@@ -173,6 +159,7 @@ def expand_grid(columns: Mapping[str, Any] | None = None, /, **named: Any) -> pd
     return pd.DataFrame(grid, range(1, count + 1), copy=False)
 
 
+@saved_by_name
 @r_function
 def na_omit(object: Data) -> pd.DataFrame:
     """The rows with no missing value. As `na_action`, it drops the others.
@@ -183,6 +170,7 @@ def na_omit(object: Data) -> pd.DataFrame:
     return as_frame(object).dropna()
 
 
+@saved_by_name
 @r_function
 def na_exclude(object: Data) -> pd.DataFrame:
     """As `na_omit`. As `na_action`, residuals and predictions keep a place for each dropped row.
@@ -193,6 +181,7 @@ def na_exclude(object: Data) -> pd.DataFrame:
     return na_omit(object)
 
 
+@saved_by_name
 @r_function
 def na_fail(object: Data) -> pd.DataFrame:
     """The data itself, if no value is missing. As `na_action`, it refuses missing values.

@@ -9,7 +9,7 @@ from typing import Any
 from rstylemodels._base.default_contrasts import chosen_contrasts, scheme_named
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.settings import settings
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 
 
 @r_function

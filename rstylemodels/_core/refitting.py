@@ -19,6 +19,7 @@ from rstylemodels._base.tables import (
     shape_of,
 )
 from rstylemodels._core.call import Call
+from rstylemodels._formula.frame import ModelFrame
 
 # Arguments that may hold a value for each row; those of the second kind may cover only the rows
 # that the fit used.
@@ -27,7 +28,9 @@ _PER_FITTED_ROW = ("strata", "xval", "foldid")
 ROW_OPTIONS = _PER_ROW + _PER_FITTED_ROW
 
 
-def on_rows(call: Call, data: pd.DataFrame | None, positions: Any, frame: Any) -> Call:
+def on_rows(
+    call: Call, data: pd.DataFrame | None, positions: Any, frame: ModelFrame | None
+) -> Call:
     """`call` for the rows at `positions`. `frame` is the model frame that it made, if any."""
     matrix = call.matrix
     if data is None and matrix is None:
@@ -46,7 +49,7 @@ def _labels(matrix: Any, arguments: Mapping[str, Any]) -> pd.Index:
 
 
 class _Rows:
-    def __init__(self, index: pd.Index, positions: IntArray, frame: Any) -> None:
+    def __init__(self, index: pd.Index, positions: IntArray, frame: ModelFrame | None) -> None:
         self.index, self.positions, self.frame = index, positions, frame
 
     def argument(self, name: str, value: Any) -> Any:
@@ -61,8 +64,11 @@ class _Rows:
             return value[value.isin(picked)] if picked.is_unique else picked.isin(value)
         if name not in (*ROW_OPTIONS, "y", "label") or dimensions(value) != 1:
             return value
-        is_for_fit = self.frame is not None and len(value) == len(self.frame) != len(self.index)
-        if name in _PER_FITTED_ROW and is_for_fit:
+        if (
+            name in _PER_FITTED_ROW
+            and self.frame
+            and len(value) == len(self.frame) != len(self.index)
+        ):
             places = np.zeros(len(self.index), dtype=int)  # the other rows are dropped again
             places[self.frame.select(np.arange(len(self.index)))] = np.arange(len(value))
             return one_per_row(value, self.frame.index, name).array[places[self.positions]]

@@ -10,6 +10,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import counted, listing
+from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.values import (
@@ -147,3 +148,13 @@ def refuse(frame: ModelFrame, wrong: BoolArray, what: str, advice: str = "") -> 
             f"the response {frame.response_node.text} has {what} in {counted(count, 'row')}, "
             f"which this model doesn't allow.{advice}"
         )
+
+
+def counting_rows(weights: FloatArray) -> Any:
+    """Rows of zero weight count for nothing. This selects the others."""
+    return slice(None) if weights.all() else weights > 0
+
+
+def fitting_rows(frame: ModelFrame, response: Response) -> tuple[Rows, Response]:
+    rows = counting_rows(response.weights)
+    return (frame, response) if isinstance(rows, slice) else (frame.take(rows), response[rows])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from rstylemodels._base.errors import choose
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 
 _HERE = Path(__file__).parent
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.tables import dimensions
 from rstylemodels._distributed.partitions import Sealed, shared
-from rstylemodels._models.regression.model import Prediction
+from rstylemodels._formula.prediction import Prediction
 from rstylemodels._runtime.threads import at_most
 
 

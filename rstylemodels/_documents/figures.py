@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rstylemodels._core.model import plotting
+from rstylemodels._models.rpart.plots import plotcp
+from rstylemodels._render.plots import canvas, scatter
 from rstylemodels._tidy.verbs import augment, method_for, tidy
 from rstylemodels._validate.confusion import confusionMatrix
 from rstylemodels._validate.measures import Outcomes
+from rstylemodels._validate.plots import held_out
 from rstylemodels._validate.roc import positive_ranks, roc
 
 _MOST_BARS, _MOST_LEAVES, _MOST_EFFECTS = 20, 40, 4
@@ -40,7 +42,7 @@ def _additive(model: Any) -> Iterator[Figure]:
 
 def _residuals(model: Any) -> None:
     residuals = model.residual_values("deviance")
-    plotting("scatter").plot_residuals(model.mu, residuals, "Deviance residuals")
+    scatter.plot_residuals(model.mu, residuals, "Deviance residuals")
 
 
 def _path(model: Any) -> Iterator[Figure]:
@@ -48,7 +50,7 @@ def _path(model: Any) -> Iterator[Figure]:
         table = tidy(model).query("term != '(Intercept)'").sort_values("estimate", key=np.abs)[::-1]
         names = table["class"] + ": " + table["term"] if "class" in table else table["term"]
         values = table["estimate"].set_axis(names).iloc[:_MOST_BARS]
-        draw = partial(plotting("canvas").bars, values, "Coefficient", None)
+        draw = partial(canvas.bars, values, "Coefficient", None)
         yield from [Figure("The largest coefficients", draw)] * bool(len(values))
         return
     if hasattr(model, "glmnet_fit"):
@@ -61,7 +63,7 @@ def _importance(model: Any, measure: str) -> Iterator[Figure]:
     table = tidy(model)
     if "importance" in table and table["importance"].any():
         values = table.set_index("term")["importance"].iloc[:_MOST_BARS]
-        yield Figure("Importance", partial(plotting("canvas").bars, values, measure, None))
+        yield Figure("Importance", partial(canvas.bars, values, measure, None))
 
 
 def _tree(model: Any) -> Iterator[Figure]:
@@ -69,9 +71,7 @@ def _tree(model: Any) -> Iterator[Figure]:
     if splits < _MOST_LEAVES:
         yield Figure("The tree", model.plot)
     if splits and "xerror" in model.cptable:
-        yield Figure(
-            "Cross-validated error by size", partial(plotting("single_tree").plotcp, model)
-        )
+        yield Figure("Cross-validated error by size", partial(plotcp, model))
     yield from _importance(model, "Importance")
 
 
@@ -85,7 +85,7 @@ def _gbm(model: Any) -> Iterator[Figure]:
     terms = tidy(model)["term"].iloc[:_MOST_EFFECTS]
 
     def effects() -> None:
-        for term, panel in zip(terms, plotting("canvas").panels(len(terms)), strict=True):
+        for term, panel in zip(terms, canvas.panels(len(terms)), strict=True):
             model.plot(term, ax=panel)
 
     yield Figure("Partial dependence on the most influential predictors", effects)
@@ -98,7 +98,7 @@ def _xgboost(model: Any) -> Iterator[Figure]:
 
 
 def _svm(model: Any) -> Iterator[Figure]:
-    blueprint = model.model_frame.blueprint
+    blueprint = model.blueprint
     is_plane = len(blueprint.inputs) == 2 and all(
         isinstance(blueprint.schema[name], np.ndarray) for name in blueprint.inputs
     )
@@ -117,7 +117,7 @@ def _training_fit(model: Any) -> None:
         )
         confusionMatrix(fitted.array, actual).plot(main=title)
     else:
-        plotting("held_out").plot_predictions(truth, fitted, main=title)
+        held_out.plot_predictions(truth, fitted, main=title)
 
 
 _FIGURES: dict[str, Callable[..., Iterator[Figure]]] = {
@@ -134,7 +134,7 @@ _FIGURES: dict[str, Callable[..., Iterator[Figure]]] = {
 
 
 def held_out_figures(outcomes: Outcomes) -> Iterator[Figure]:
-    plots = plotting("held_out")
+    plots = held_out
     if not outcomes.levels:
         draw = partial(plots.plot_predictions, outcomes.truth, outcomes.guess)
         yield Figure("Actual against predicted values", draw)

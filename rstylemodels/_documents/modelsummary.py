@@ -15,11 +15,11 @@ import pandas as pd
 
 from rstylemodels._base.atomic import replacing
 from rstylemodels._base.errors import choose, did_you_mean, flag, listing, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import Model
 from rstylemodels._documents.page import page
 from rstylemodels._models.regression.jacobian import log_jacobian, transformed_variable
 from rstylemodels._models.regression.model import Regression
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading, Lines, Table
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable

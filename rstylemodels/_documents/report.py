@@ -15,12 +15,13 @@ import pandas as pd
 from rstylemodels._base.atomic import replacing
 from rstylemodels._base.errors import recording_warnings
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Model, plotting
+from rstylemodels._core.model import Model
+from rstylemodels._core.training import NoTrainingRowsError
 from rstylemodels._documents.figures import Figure, held_out_figures, model_figures
 from rstylemodels._documents.page import page
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
-from rstylemodels._store.stand_ins import LeftOutError
+from rstylemodels._render.plots.capture import captured
 from rstylemodels._tidy.verbs import glance
 from rstylemodels._validate.performance import judged, model_performance
 from rstylemodels._validate.samples import read_sample
@@ -115,7 +116,7 @@ def _plots(model: Any) -> Iterator[str]:
     for figure in model_figures(model):
         try:
             images += _images(figure)
-        except LeftOutError:
+        except NoTrainingRowsError:
             lacks_rows = True
     if images or lacks_rows:
         yield "<h2>Plots</h2>"
@@ -137,7 +138,7 @@ def _images(figure: Figure) -> list[str]:
     return [
         f'<img alt="{escape(figure.caption)}" width="{width}" '
         f'src="data:image/png;base64,{b64encode(png).decode()}">'
-        for png, width in plotting("capture").captured(figure.draw)
+        for png, width in captured(figure.draw)
     ]
 
 

@@ -102,7 +102,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 formula, data = with_response(self.formula, table, y)
                 model = self.function(formula, data=data, **options)
         if y is None:
-            self._adopt(model.best_guess(table.iloc[:0]))
+            self._adopt(model.predict_response(table.iloc[:0]))
         self.model_ = model
         return self
 
@@ -144,7 +144,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return matrix if self._keeps_sparse else named(matrix, self._names)
 
     def _response_in(self, X: Any) -> Any:
-        return self.model_.model_frame.blueprint.response(self._table(X))
+        return self.model_.blueprint.response(self._table(X))
 
 
 def _matrix(X: Any, estimator: Estimator) -> Any:
@@ -187,7 +187,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         """Numbers on the response's scale."""
         rows = self._table(X)
-        predictions = self.model_.best_guess(rows)
+        predictions = self.model_.predict_response(rows)
         self._adopt(predictions)
         return predictions.to_numpy(copy=True)
 
@@ -233,7 +233,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         """Classes as they were given, or NaN where the model can't give one."""
         rows = self._table(X)
-        predictions = self.model_.best_guess(rows)
+        predictions = self.model_.predict_response(rows)
         if not isinstance(predictions.dtype, pd.CategoricalDtype):
             self._adopt(predictions)  # which refuses them
         places = pd.Index(self._labels).get_indexer(list(map(label_of, predictions.cat.categories)))

@@ -12,13 +12,14 @@ from scipy import special
 
 from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.errors import counted, flag, number, warn
-from rstylemodels._core.call import r_function
+from rstylemodels._base.schema import saved_by_name
 from rstylemodels._core.response import Response, read_numbers, refuse
 from rstylemodels._families.families import Family, GammaFamily, Poisson
 from rstylemodels._families.links import Link, as_link
 from rstylemodels._families.special import polygammas, stirling_error, tweedie_peaks
 from rstylemodels._families.variances import VARIANCES, NegativeBinomialVariance, PowerVariance
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._runtime.threads import row_blocks
 
@@ -263,6 +264,7 @@ def negbin(theta: float, link: str | Link = "log") -> Family:
     return family.given(number("theta", theta, 0, strict=True))
 
 
+@saved_by_name
 @r_function
 def nb(theta: float | None = None, link: str | Link = "log") -> Family:
     """`negbin` with `theta` estimated by `gam` or `bam`, unless it is given.
@@ -291,6 +293,7 @@ def Tweedie(p: float, link: str | Link = "log") -> Family:
     return TweedieFamily("", as_link(link), VARIANCES["mu"], ()).given(float(p))
 
 
+@saved_by_name
 @r_function
 def tw(
     theta: float | None = None, link: str | Link = "log", a: float = 1.01, b: float = 1.99
@@ -306,6 +309,7 @@ def tw(
     return TweedieFamily("Tweedie", as_link(link), VARIANCES["mu"], start, estimates, True, limits)
 
 
+@saved_by_name
 @r_function
 def betar(
     theta: float | None = None, link: str | Link = "logit", eps: float = 100 * EPSILON
@@ -322,6 +326,7 @@ def betar(
     return Beta("Beta regression", as_link(link), variance, start, estimates, True, margin)
 
 
+@saved_by_name
 @r_function
 def scat(
     theta: Sequence[float] | None = None, link: str | Link = "identity", min_df: float = 3

@@ -13,11 +13,12 @@ from scipy import special
 
 from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.errors import choose, counted, warn
-from rstylemodels._core.call import r_function
+from rstylemodels._base.schema import saved_by_name
 from rstylemodels._core.response import Response, read_numbers, read_successes, refuse
 from rstylemodels._families.links import Link, as_link
 from rstylemodels._families.variances import VARIANCES, Variance
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Lines
 from rstylemodels._render.printable import Printable
 
@@ -252,6 +253,7 @@ def shaped_like(given: Any, function: Callable[[FloatArray], FloatArray]) -> Any
     return result if np.ndim(given) else float(result)
 
 
+@saved_by_name
 @r_function
 def gaussian(link: str | Link = "identity") -> Family:
     """Normal errors.
@@ -262,6 +264,7 @@ def gaussian(link: str | Link = "identity") -> Family:
     return Gaussian("gaussian", as_link(link), VARIANCES["constant"])
 
 
+@saved_by_name
 @r_function
 def binomial(link: str | Link = "logit") -> Family:
     """Two classes, proportions with the trials as weights, or ``cbind(successes, failures)``.
@@ -272,6 +275,7 @@ def binomial(link: str | Link = "logit") -> Family:
     return Binomial("binomial", as_link(link), VARIANCES["mu(1-mu)"])
 
 
+@saved_by_name
 @r_function
 def poisson(link: str | Link = "log") -> Family:
     """Counts.
@@ -282,6 +286,7 @@ def poisson(link: str | Link = "log") -> Family:
     return Poisson("poisson", as_link(link), VARIANCES["mu"])
 
 
+@saved_by_name
 @r_function
 def Gamma(link: str | Link = "inverse") -> Family:
     """Positive values whose standard deviation grows with the mean.
@@ -292,6 +297,7 @@ def Gamma(link: str | Link = "inverse") -> Family:
     return GammaFamily("Gamma", as_link(link), VARIANCES["mu^2"])
 
 
+@saved_by_name
 @r_function
 def inverse_gaussian(link: str | Link = "1/mu^2") -> Family:
     """Positive values whose variance grows with the cube of the mean.
@@ -302,6 +308,7 @@ def inverse_gaussian(link: str | Link = "1/mu^2") -> Family:
     return InverseGaussian("inverse.gaussian", as_link(link), VARIANCES["mu^3"])
 
 
+@saved_by_name
 @r_function
 def quasibinomial(link: str | Link = "logit") -> Family:
     """`binomial` with the dispersion estimated.
@@ -312,6 +319,7 @@ def quasibinomial(link: str | Link = "logit") -> Family:
     return Family("quasibinomial", as_link(link), VARIANCES["mu(1-mu)"])
 
 
+@saved_by_name
 @r_function
 def quasipoisson(link: str | Link = "log") -> Family:
     """`poisson` with the dispersion estimated.
@@ -322,6 +330,7 @@ def quasipoisson(link: str | Link = "log") -> Family:
     return Family("quasipoisson", as_link(link), VARIANCES["mu"])
 
 
+@saved_by_name
 @r_function
 def quasi(link: str | Link = "identity", variance: str = "constant") -> Family:
     """Any link, with the variance "constant", "mu(1-mu)", "mu", "mu^2" or "mu^3".

@@ -10,7 +10,7 @@ from scipy import special
 
 from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.errors import choose, number
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 
 
 @dataclass(frozen=True)

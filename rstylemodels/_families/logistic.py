@@ -8,10 +8,12 @@ import numpy as np
 from scipy import special
 
 from rstylemodels._base.errors import flag, number
-from rstylemodels._core.call import r_function
+from rstylemodels._base.schema import saved_by_name
 from rstylemodels._families.families import shaped_like
+from rstylemodels._r.arguments import r_function
 
 
+@saved_by_name
 @r_function
 def plogis(
     q: Any, location: float = 0, scale: float = 1, lower_tail: bool = True, log_p: bool = False
@@ -26,6 +28,7 @@ def plogis(
     return shaped_like(q, lambda values: function((values - centre) / spread))
 
 
+@saved_by_name
 @r_function
 def qlogis(
     p: Any, location: float = 0, scale: float = 1, lower_tail: bool = True, log_p: bool = False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -62,8 +61,3 @@ def tweedie_peaks(y: FloatArray, power: float, scale: float) -> FloatArray:
     slope = exponent - (1 + shape) * (first + stride * mean)
     bend = ((1 + shape) * stride) ** 2 * (square / total - mean**2) - exponent
     return np.array([series - np.log(y) - exponent, slope, bend])
-
-
-def t_quantile(df: float, chances: Any) -> Any:
-    """Student's, or the normal distribution's if `df` is infinite."""
-    return special.ndtri(chances) if math.isinf(df) else special.stdtrit(df, chances)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,9 @@ from rstylemodels._formula.classes import class_values
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.evaluate import Evaluator, blaming
+from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Name, Node
-from rstylemodels._formula.terms import Terms
+from rstylemodels._formula.terms import Terms, expand
 from rstylemodels._formula.values import (
     LOGICAL_LEVELS,
     Factor,
@@ -106,10 +107,13 @@ class Blueprint:
     inputs: tuple[str, ...]  # the columns that prediction needs, in the data's order
     state: Mapping[str, Any]  # what each transform learned
     env: Mapping[str, Any]
+    response_outline: Value | None = (
+        None  # its type and the classes that occurred, but no row's value
+    )
     response_values: pd.Series | None = None  # by the label of their level; None for text
     has_ordered_response: bool = False
     clocks: Mapping[str, Clock] | None = None  # of the columns that are times; None from 0.2.0
-    subset_state: Mapping[str, Any] | None = None  # what `subset` learned, which only refits need
+    subset_state: Mapping[str, Any] = field(default_factory=dict)  # only refits need it
 
     def class_values(self, levels: Sequence[str]) -> pd.Index:
         """The response's own value behind each of its `levels`: True, 1, a date or the text."""
@@ -257,3 +261,7 @@ def require_finite(value: Value, title: str) -> None:
             f"{title} is infinite in {counted(count, 'row')}. Drop those rows, or change the "
             "values or the transform."
         )
+
+
+# For a model that was fitted to a matrix.
+NO_FORMULA = Blueprint(expand(parse_formula("~1")), {}, (), False, {}, (), {}, {}, clocks={})

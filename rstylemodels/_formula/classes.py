@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,3 +111,20 @@ def _parsed(levels: Sequence[str], dtype: Any) -> pd.Index:
     if dtype.kind == "m":
         return pd.to_timedelta(numbers, unit="D")
     return pd.Index(numbers, dtype=dtype if dtype.kind == "f" else None)
+
+
+def outline_of(response: Value) -> Value:
+    """The classes that occurred, or the 0 and 1 of a binary response, or else one missing value."""
+    if isinstance(response, Factor):
+        return response.with_codes(np.flatnonzero(response.counts()))
+    values = to_numbers(response)
+    is_binary = all(((part == 0) | (part == 1)).all() for part in (values[:10], values))
+    if not is_binary:
+        kept = np.full_like(values[:1], np.nan)
+    else:
+        kept = (
+            np.unique(values, axis=0)
+            if values.ndim > 1
+            else np.unique([values.min(), values.max()])
+        )
+    return replace(response, values=kept) if isinstance(response, Logical | Matrix) else kept

@@ -31,7 +31,7 @@ INTERCEPT = "(Intercept)"
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
+class Part:
     """The columns that one variable brings to one term."""
 
     variable: str
@@ -50,7 +50,7 @@ class _Part:
 @dataclass(frozen=True, eq=False)
 class ColumnPlan:
     intercept: bool
-    parts: tuple[tuple[_Part, ...], ...]  # for each term
+    parts: tuple[tuple[Part, ...], ...]  # for each term
     spans: Mapping[str, slice]  # the columns of each term, by its label
     width: int
 
@@ -114,7 +114,7 @@ def plan_columns(blueprint: Blueprint, contrasts: Mapping[str, Any] | None = Non
     chosen = _chosen_contrasts(contrasts, blueprint.variables)
     margins = _Margins()
     awaits_full_coding = not terms.intercept  # with no intercept, the first factor stands in
-    made: dict[tuple[str, bool], _Part] = {}
+    made: dict[tuple[str, bool], Part] = {}
     all_parts, spans, width = [], {}, int(terms.intercept)
     for label, term in zip(terms.labels, terms.terms, strict=True):
         parts = []
@@ -157,12 +157,12 @@ class _Margins:
         return not rest or any(rest <= earlier for earlier in min(candidates, key=len))
 
 
-def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> _Part:
+def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> Part:
     text, empty = variable.node.text, variable.empty
     if isinstance(empty, Matrix) and len(empty.names) > 1:
-        return _Part(text, empty.names)
+        return Part(text, empty.names)
     if not isinstance(empty, Factor):
-        return _Part(text)
+        return Part(text)
     if len(empty.levels) < 2:
         raise ValueError(
             f"factor {text} has only the level {empty.levels[0]!r} in the rows used, so it has "
@@ -171,7 +171,7 @@ def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> _Part:
     contrast = chosen or empty.contrast or Contrast(default_scheme(empty.ordered))
     with blaming(variable.node):
         coding = indicators(empty.levels) if in_full else contrast.coding(empty.levels)
-    return _Part(text, coding.names, coding)
+    return Part(text, coding.names, coding)
 
 
 def _chosen_contrasts(

@@ -20,13 +20,13 @@ from rstylemodels._formula.blueprint import (
     Rows,
     Variable,
 )
-from rstylemodels._formula.classes import response_values
+from rstylemodels._formula.classes import outline_of, response_values
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.frame_contrasts import contrast_for
 from rstylemodels._formula.misread import vet_text
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.request import Request, Selection
+from rstylemodels._formula.request import OFFSET, WEIGHTS, Request, Selection
 from rstylemodels._formula.retention import kept_env, kept_schema, kept_state, subset_state
 from rstylemodels._formula.selection import (
     NA_ACTIONS,
@@ -34,7 +34,7 @@ from rstylemodels._formula.selection import (
 )
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.terms import Terms
-from rstylemodels._formula.values import Factor, Logical, Value, to_factor
+from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_factor, to_pandas
 
 _NO_ROWS = np.empty(0, dtype=int)
 _learned: ContextVar[Mapping[str, Any] | None] = ContextVar("learned", default=None)
@@ -179,7 +179,7 @@ def _assembled(
 @contextmanager
 def learned_state(blueprint: Blueprint) -> Iterator[None]:
     """In a fit inside it, each call that `blueprint` knows reuses what it learned there."""
-    token = _learned.set({**(blueprint.subset_state or {}), **blueprint.state})
+    token = _learned.set({**blueprint.subset_state, **blueprint.state})
     try:
         yield
     finally:
@@ -236,7 +236,7 @@ def _blueprint(
     nodes = [*request.nodes.values(), *request.offsets]
     factors = {request.nodes[text]: v for text, v in values.items() if isinstance(v, Factor)}
     expressions = [*nodes, request.weights] if isinstance(request.weights, Node) else nodes
-    state, of_subset = evaluator.state, None
+    state, of_subset = evaluator.state, {}
     if found.positions is not None and state:
         positions = found.positions[~found.missing["subset"]]
         state = kept_state(
@@ -255,6 +255,7 @@ def _blueprint(
         _inputs([*request.predictors.values(), *request.offsets], evaluator.columns),
         state,
         kept_env(evaluator, expressions),
+        response_outline=None if response is None else outline_of(response),
         response_values=response_values(left, values[left.text], evaluator) if left else None,
         has_ordered_response=isinstance(response, Factor) and response.ordered,
         clocks=evaluator.columns.clocks,
@@ -267,3 +268,17 @@ def _inputs(nodes: Sequence[Node], columns: Columns) -> tuple[str, ...]:
     names = {name for node in nodes for name in node.names()}
     names = {part for name in names for part in columns.parts_of(name) or [name]}
     return tuple(n for n in columns.keys | columns.read if n in names and n in columns.read)
+
+
+def as_pandas(frame: ModelFrame) -> pd.DataFrame:
+    nodes = {node.text: node for node in frame.blueprint.terms.formula.walk()}
+    columns: dict[str, Any] = {}
+    for text, value in frame.values.items():
+        label = nodes[text].label if text in nodes else text
+        if isinstance(value, Matrix) and len(value.names) > 1:
+            names = [f"{label}.{name or j + 1}" for j, name in enumerate(value.names)]
+            columns.update(zip(names, value.values.T, strict=True))
+        else:
+            columns[label] = frame.blueprint.as_column(label, to_pandas(value))
+    extras = {WEIGHTS: frame.weights, OFFSET: frame.offset}
+    return pd.DataFrame(columns | {k: v for k, v in extras.items() if v is not None}, frame.index)

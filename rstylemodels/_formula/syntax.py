@@ -19,7 +19,7 @@ _BREAK = "\0"  # marks where R may break a long line
 
 
 class Node:
-    def pieces(self) -> str:
+    def pieces(self, exact: bool = False) -> str:
         raise NotImplementedError
 
     @property
@@ -30,6 +30,11 @@ class Node:
     def text(self) -> str:
         """The expression on one line, spaced as R spaces it."""
         return self.pieces().replace(_BREAK, "")
+
+    @property
+    def source(self) -> str:
+        """As `text`, but with every digit of its numbers, so that it parses to the same tree."""
+        return self.pieces(exact=True).replace(_BREAK, "")
 
     @property
     def label(self) -> str:
@@ -53,7 +58,7 @@ class Node:
 class Name(Node):
     name: str
 
-    def pieces(self) -> str:
+    def pieces(self, exact: bool = False) -> str:
         return quoted(self.name)
 
 
@@ -62,12 +67,12 @@ class Constant(Node):
     value: float | bool | str | None
     spelling: str = ""  # where the value doesn't decide it: TRUE, NA, NULL
 
-    def pieces(self) -> str:
+    def pieces(self, exact: bool = False) -> str:
         if self.spelling:
             return self.spelling
-        if isinstance(self.value, float):
+        if isinstance(self.value, float) and not exact:
             return format_number(self.value, 15, "NaN")
-        return json.dumps(self.value, ensure_ascii=False)
+        return exact_text(self.value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +83,8 @@ class Group(Node):
     def children(self) -> tuple[Node, ...]:
         return (self.inner,)
 
-    def pieces(self) -> str:
-        return f"({self.inner.pieces()})"
+    def pieces(self, exact: bool = False) -> str:
+        return f"({self.inner.pieces(exact)})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +96,8 @@ class Unary(Node):
     def children(self) -> tuple[Node, ...]:
         return (self.operand,)
 
-    def pieces(self) -> str:
-        return self.operator + self.operand.pieces()
+    def pieces(self, exact: bool = False) -> str:
+        return self.operator + self.operand.pieces(exact)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +111,11 @@ class Chain(Node):
     def children(self) -> tuple[Node, ...]:
         return self.operands
 
-    def pieces(self) -> str:
-        parts = [self.operands[0].pieces()]
+    def pieces(self, exact: bool = False) -> str:
+        parts = [self.operands[0].pieces(exact)]
         for operator, operand in zip(self.operators, self.operands[1:], strict=True):
             parts += [operator if operator in _UNSPACED else f" {operator} {_BREAK}"]
-            parts += [operand.pieces()]
+            parts += [operand.pieces(exact)]
         return "".join(parts)
 
 
@@ -129,10 +134,10 @@ class Apply(Node):
     def children(self) -> tuple[Node, ...]:
         return self.arguments
 
-    def pieces(self) -> str:
+    def pieces(self, exact: bool = False) -> str:
         parts = []
         for keyword, argument in zip(self.keywords, self.arguments, strict=True):
-            parts.append((f"{quoted(keyword)} = " if keyword else "") + argument.pieces())
+            parts.append((f"{quoted(keyword)} = " if keyword else "") + argument.pieces(exact))
         return f"{self.function}({f', {_BREAK}'.join(parts)})"
 
 
@@ -145,9 +150,15 @@ class Formula(Node):
     def children(self) -> tuple[Node, ...]:
         return (self.predictors,) if self.response is None else (self.response, self.predictors)
 
-    def pieces(self) -> str:
-        left = "~" if self.response is None else f"{self.response.pieces()} ~ "
-        return left + self.predictors.pieces()
+    def pieces(self, exact: bool = False) -> str:
+        left = "~" if self.response is None else f"{self.response.pieces(exact)} ~ "
+        return left + self.predictors.pieces(exact)
+
+
+def exact_text(value: float | str | None) -> str:
+    if isinstance(value, float):
+        return {"inf": "Inf", "nan": "NaN"}.get(repr(value), repr(value).removesuffix(".0"))
+    return json.dumps(value, ensure_ascii=False)
 
 
 def quoted(name: str) -> str:

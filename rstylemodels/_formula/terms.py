@@ -6,11 +6,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import pandas as pd
 
-from rstylemodels._base.errors import FormulaError, warn
+from rstylemodels._base.errors import (
+    FormulaError,
+    require_known,
+    warn,
+)
 from rstylemodels._base.tables import items_of, matrix_column, matrix_variables
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Chain, Constant, Formula, Group, Name, Node, Unary
@@ -203,3 +207,9 @@ def _power(base: _TermSet, exponent: Node) -> _TermSet:
 
 def _too_many() -> NoReturn:
     raise FormulaError(f"the formula expands to more than {MAX_TERMS:,} terms.")
+
+
+def chosen_terms(known: list[str], terms: Any, argument: str = "terms") -> list[str]:
+    labels = known if terms is None else [terms] if isinstance(terms, str) else list(terms)
+    require_known(argument, labels, known, "term of the model")
+    return labels

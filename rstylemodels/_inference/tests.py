@@ -7,27 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.tables import name_index
 from rstylemodels._formula.syntax import wrapped
 from rstylemodels._models.regression.model import Regression
-from rstylemodels._render.exporting import ResultTable
-
-
-def wald_table(
-    names: Sequence[str], estimates: FloatArray, errors: FloatArray, df: float
-) -> pd.DataFrame:
-    """R's table of coefficients: z tests if `df` is infinite, and t tests otherwise."""
-    with np.errstate(all="ignore"):
-        ratios = estimates / errors
-    letter = "z" if math.isinf(df) else "t"
-    tail = special.ndtr(-np.abs(ratios)) if letter == "z" else special.stdtr(df, -np.abs(ratios))
-    headers = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-    values = np.array([estimates, errors, ratios, 2 * tail]).T
-    return ResultTable(values, name_index(names), name_index(headers), copy=False)
 
 
 def f_tail(statistic: Any, df: Any, residual_df: float) -> Any:
@@ -63,5 +47,5 @@ def decrease(values: Sequence[float] | FloatArray) -> FloatArray:
 
 def model_list(models: Sequence[Regression]) -> str:
     width = len(str(len(models)))
-    formulas = (wrapped(model.model_frame.blueprint.terms.formula) for model in models)
+    formulas = (wrapped(model.blueprint.terms.formula) for model in models)
     return "\n".join(f"Model {i:>{width}}: {text}" for i, text in enumerate(formulas, 1))

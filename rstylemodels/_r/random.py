@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._base.tables import as_series, dimensions, has_labels, one_per_row
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import current_stream
 from rstylemodels._runtime.memory import require_memory
 

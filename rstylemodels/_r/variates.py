@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.random import draw_count, recycled
 from rstylemodels._r.stream import current_stream
 

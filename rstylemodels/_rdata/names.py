@@ -12,9 +12,9 @@ import pandas as pd
 
 from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import as_series, dimensions
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.syntax import RESERVED
 from rstylemodels._formula.values import label_of
+from rstylemodels._r.arguments import r_function
 
 _DOTTED = re.compile(r"\.(?!\d)")
 _IN_WORDS = ("L", "M", "Nd")  # letters, the marks that many scripts write vowels with, and digits

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rstylemodels._base.errors import listing, warn
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._rdata.convert import Converter, evaluated, is_code
 from rstylemodels._rdata.files import read_file
 

@@ -13,9 +13,9 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import did_you_mean, whole_number
 from rstylemodels._base.tables import as_frame, as_series, is_table, matrix_frame
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import Factor, Logical, to_factor, to_vector
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers, signif, zap_small
 from rstylemodels._render.blocks import Block, Lines, NamedValues, Table
 from rstylemodels._render.exporting import ResultVector

@@ -1,36 +1,32 @@
-"""Rebuild a model from JSON values and arrays. A file can ask only for the forms that are here."""
+"""Rebuild a schema from JSON values and arrays. A file can ask only for the forms that are here."""
 
 from __future__ import annotations
 
 import datetime
 import zoneinfo
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.schema import NAMED_FUNCTIONS, Omitted, Schema, registered
 from rstylemodels._render.results import LogLikelihood
 from rstylemodels._runtime.memory import require_memory
-from rstylemodels._solvers.cart.bounds import check_bounds
-from rstylemodels._store import types
 from rstylemodels._store.arrays import aligned
-from rstylemodels._store.lean import recall, recallable
-
-
-class UnknownNameError(Exception):
-    """The file names a type or a function that this version doesn't have."""
 
 
 class Decoder:
     """A form ``{"name": content}`` is read by the method ``read_name``."""
 
-    def __init__(self, array: Callable[[str], Any], env: Mapping[str, Any], version: int) -> None:
-        self.read_array, self.env, self.version = array, env, version
-        self.records: list[Any] = []
-        self.wanted: dict[str, None] = {}  # the functions that `env` should hold
+    def __init__(self, array: Callable[[str], Any], env: Mapping[str, Any]) -> None:
+        self.read_array = array
+        self.env = env
+        self.absent_functions: dict[str, None] = {}
         self.cell_count = 0
+
+    def schema(self, content: Any) -> Schema:
+        return self.value(content)
 
     def value(self, item: Any) -> Any:
         if isinstance(item, list):
@@ -40,25 +36,7 @@ class Decoder:
         [(form, content)] = item.items()
         return getattr(self, f"read_{form}")(content)
 
-    def add_record(self, entry: Mapping[str, Any]) -> None:
-        name, fields = entry["type"], self._values(entry["fields"])
-        answers = self._values(entry.get("recalled", {}))
-        state = fields | ({"recalled": answers} if answers else {})
-        for version in range(self.version, types.VERSION):
-            name, state = types.MIGRATIONS[version](name, state)
-        if name not in types.PLACES:
-            raise UnknownNameError(name)
-        kind, answers = types.class_named(name), state.pop("recalled", {})
-        state = types.defaults(kind) | state
-        if state.keys() != set(types.field_names(kind)) or answers.keys() - recallable(kind):
-            raise ValueError(f"a {name} has the wrong fields")
-        record = types.built(kind, state)
-        if answers:
-            recall(record, answers)
-        check_bounds(name, record)
-        self.records.append(record)
-
-    def _values(self, items: Mapping[str, Any]) -> dict[str, Any]:
+    def read_map(self, items: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self.value(item) for name, item in items.items()}
 
     def _vector(self, item: Any) -> Any:
@@ -83,18 +61,15 @@ class Decoder:
             raise ValueError("a label is not a plain value")
         return self.value(item)
 
-    def read_record(self, place: int) -> Any:
-        return self.records[place]
-
     def read_env(self, name: str) -> Any:
-        self.wanted[name] = None
+        if not callable(self.env.get(name)):
+            self.absent_functions[name] = None
         return self.env.get(name)
 
     def read_function(self, name: str) -> Any:
-        if name not in types.FUNCTIONS:
-            raise UnknownNameError(name)
-        return getattr(import_module("rstylemodels"), name)
+        return registered(NAMED_FUNCTIONS, name)
 
+    read_omitted = Omitted
     read_float = float
     read_date = datetime.date.fromisoformat
     read_time = pd.Timestamp
@@ -190,12 +165,6 @@ class Decoder:
         matrix = sparse.csr_array(tuple(map(self._vector, items[:3])), shape=self.value(items[3]))
         matrix.check_format(full_check=True)
         return matrix
-
-    def read_booster(self, name: str) -> Any:
-        from rstylemodels._models.xgboost.library import library
-
-        with library() as xgb:
-            return xgb.Booster(model_file=bytearray(self.read_array(name).tobytes()))
 
 
 _LABEL_FORMS = {"float", "date", "time", "span"}

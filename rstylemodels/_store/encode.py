@@ -1,40 +1,32 @@
-"""Turn a model into JSON values and arrays. Each form has its reader in decode.py."""
+"""Turn a schema into JSON values and arrays. Each form has its reader in decode.py."""
 
 from __future__ import annotations
 
 import datetime
 import math
-import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.schema import Omitted, UserFunction, is_saved_by_name
 from rstylemodels._base.tables import as_frame, is_sparse, is_table
-from rstylemodels._core.call import Call
-from rstylemodels._core.model import Model
 from rstylemodels._render.results import LogLikelihood
-from rstylemodels._store.lean import recalled
-from rstylemodels._store.stand_ins import LeftOut
-from rstylemodels._store.types import FUNCTIONS, name_of, state_of
 
 
 class Encoder:
-    """Records go in a flat list, children first, so that each is written once and none is cyclic."""
-
     def __init__(self, store: Callable[[Any], str]) -> None:
         self.store = store  # writes an array, and gives its name
-        self.records: list[dict[str, Any]] = []
-        self.seen: dict[int, tuple[Any, int]] = {}
 
     def value(self, item: Any) -> Any:
         if item is None or isinstance(item, str | int):
             return item
-        if name_of(type(item)):
-            return {"record": self._record(item)}
+        if isinstance(item, Omitted):
+            return {"omitted": item.reason}
+        if isinstance(item, UserFunction):
+            return {"env": item.name}
         if isinstance(item, LogLikelihood):
             return {"logLik": self._all(float(item), item.df, item.nobs)}
         if isinstance(item, np.generic):
@@ -47,6 +39,8 @@ class Encoder:
             return self._all(*item) if isinstance(item, list) else {"tuple": self._all(*item)}
         if isinstance(item, slice | range):
             return {type(item).__name__: self._all(item.start, item.stop, item.step)}
+        if isinstance(item, Mapping) and all(isinstance(key, str) for key in item):
+            return {"map": {key: self.value(value) for key, value in item.items()}}
         if isinstance(item, Mapping):
             return {"dict": [self._labels(item), self._all(*item.values())]}
         return self._other(item)
@@ -54,39 +48,12 @@ class Encoder:
     def _all(self, *items: Any) -> list[Any]:
         return list(map(self.value, items))
 
-    def _record(self, record: Any) -> int:
-        if id(record) not in self.seen:
-            state = state_of(record)
-            if isinstance(record, Model):  # as in a pickle, the unused columns stay behind
-                state["call"] = record.__getstate__()["call"]
-            elif isinstance(record, Call):
-                state = state_of(_with_used_env(record))
-            fields = {}
-            for name, item in state.items():
-                fields[name] = self._env(item) if name == "env" else self.value(item)
-            entry = {"type": name_of(type(record)), "fields": fields}
-            if answers := recalled(record):
-                entry["recalled"] = {name: self.value(item) for name, item in answers.items()}
-            self.seen[id(record)] = record, len(self.records)
-            self.records.append(entry)
-        return self.seen[id(record)][1]
-
-    def _env(self, env: Mapping[str, Any]) -> Any:
-        """The user's functions go by name, and are given again on loading."""
-        items = [
-            {"env": name} if _is_users_function(item) else self.value(item)
-            for name, item in env.items()
-        ]
-        return {"dict": [list(env), items]}
-
     def _array(self, array: Any) -> Any:
         if array.dtype.kind == "O":
             return {"objects": [self._labels(array.ravel()), list(array.shape)]}
         return {"aligned" if array.dtype.isalignedstruct else "array": self.store(array)}
 
     def _other(self, item: Any) -> Any:
-        if isinstance(item, _Env):
-            return self._env(item.names)
         if isinstance(item, pd.DataFrame):
             columns = [self._column(column) for _, column in item.items()]
             contrasts = [self.value(item.attrs["contrasts"])] if "contrasts" in item.attrs else []
@@ -102,12 +69,10 @@ class Encoder:
             return {"sparse": self._all(matrix.data, matrix.indices, matrix.indptr, matrix.shape)}
         if hasattr(item, "to_pandas"):  # a lone column has no labels to be aligned by
             return self.value(as_frame(item) if is_table(item) else item.to_pandas().array)
-        if hasattr(item, "save_raw"):
-            return {"booster": self.store(np.frombuffer(item.save_raw("ubj"), np.uint8))}
-        if callable(item) and not _is_users_function(item):
+        if is_saved_by_name(item):
             return {"function": item.__name__}
         if callable(item):
-            return self.value(LeftOut("a function in the call was not saved. Give it again."))
+            return self.value(Omitted("a function in the call was not saved. Give it again."))
         if isinstance(item, datetime.date | datetime.timedelta | Decimal):
             return self._label(item)
         raise TypeError(f"save_model() can't store the {type(item).__name__} in this model.")
@@ -160,31 +125,6 @@ class Encoder:
         if isinstance(item, datetime.timedelta):
             return {"span": pd.Timedelta(item).isoformat()}
         return self.value(float(item)) if isinstance(item, Decimal) else str(item)
-
-
-class _Env:
-    def __init__(self, names: Mapping[str, Any]) -> None:
-        self.names = names
-
-
-def _with_used_env(call: Call) -> Call:
-    """`env` may be a whole namespace. Only the names that the call's expressions spell are kept."""
-    if not (env := call.arguments.get("env")):
-        return call
-    text = " ".join(value for value in call.arguments.values() if isinstance(value, str))
-    used = {
-        name: item
-        for name, item in env.items()
-        if re.search(rf"(?<![\w.]){re.escape(str(name))}(?![\w.])", text)
-    }
-    return replace(call, arguments={**call.arguments, "env": _Env(used)})
-
-
-def _is_users_function(item: Any) -> bool:
-    if not callable(item) or isinstance(item, LeftOut):
-        return False
-    is_ours = str(getattr(item, "__module__", "")).startswith("rstylemodels.")
-    return not (is_ours and getattr(item, "__name__", None) in FUNCTIONS)
 
 
 def _zone(zone: Any) -> str | float:

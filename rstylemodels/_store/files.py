@@ -12,22 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from rstylemodels._base.atomic import replacing
-from rstylemodels._base.errors import flag, listing
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Model
-from rstylemodels._store import types
+from rstylemodels._base.errors import flag, listing, overhearing
+from rstylemodels._base.schema import Saveable, UnknownNameError, restored, saved
+from rstylemodels._r.arguments import r_function
 from rstylemodels._store.arrays import from_npy, to_npy
-from rstylemodels._store.decode import Decoder, UnknownNameError
+from rstylemodels._store.decode import Decoder
 from rstylemodels._store.encode import Encoder
-from rstylemodels._store.excluded import without_excluded_rows
-from rstylemodels._store.lean import without_rows
+from rstylemodels._store.format1 import Format1Decoder
 
 _FORMAT = "rstylemodels"
-_INSIDE = {"Tuning": "best_model", "CrossFrameExperiment": "treatments"}
+VERSION = 2
 
 
 @r_function
-def save_model(model: Any, path: str | os.PathLike[str], keep_data: bool = True) -> None:
+def save_model(model: Saveable, path: str | os.PathLike[str], keep_data: bool = True) -> None:
     """Write a model or a treatment plan to `path`, whole or not at all.
 
     The file holds the columns that the model used, in the rows that `subset` chose, and no others.
@@ -38,17 +36,20 @@ def save_model(model: Any, path: str | os.PathLike[str], keep_data: bool = True)
     >>> predict(load_model("cars.zip"), {"wt": [3]}).round(2).tolist()
     [21.25]
     """
-    if not _is_saveable(model):
-        kind = type(model).__name__
-        hint = f" Save its .{_INSIDE[kind]}." if kind in _INSIDE else ""
-        raise TypeError(f"save_model() needs a model or a treatment plan, not a {kind}.{hint}")
-    model = without_excluded_rows(model) if flag("keep_data", keep_data) else without_rows(model)
+    if not isinstance(model, Saveable):
+        raise TypeError(
+            f"save_model() needs a model or a treatment plan, not a {type(model).__name__}. Of a "
+            "tuning, save its .best_model, and of a cross frame, its .treatments."
+        )
+    with overhearing():  # the fit has warned already of what its figures raise
+        schema = saved(model)
+    if not flag("keep_data", keep_data):
+        schema.pop("training", None)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        encoder = Encoder(_ArrayWriter(archive).store)
-        encoder.value(model)
-        records = json.dumps(encoder.records, separators=(",", ":"), allow_nan=False).encode()
-        manifest = {"format": _FORMAT, "version": types.VERSION, "sha256": _digest(records)}
-        archive.writestr(zipfile.ZipInfo("model.json"), records)
+        values = Encoder(_ArrayWriter(archive).store).value(schema)
+        content = json.dumps(values, separators=(",", ":"), allow_nan=False).encode()
+        manifest = {"format": _FORMAT, "version": VERSION, "sha256": _digest(content)}
+        archive.writestr(zipfile.ZipInfo("model.json"), content)
         archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest))
 
 
@@ -66,7 +67,7 @@ def load_model(path: str | os.PathLike[str], env: Mapping[str, Any] | None = Non
     with Path(path).expanduser().open("rb") as file:
         archive, manifest = _opened(file, path)
         try:
-            decoder = _decoded(archive, manifest, env or {}, os.fstat(file.fileno()).st_size)
+            model, absent = _decoded(archive, manifest, env or {}, os.fstat(file.fileno()).st_size)
         except UnknownNameError as error:
             raise ValueError(
                 f"{path} holds a {error.args[0]!r}, which this version of rstylemodels doesn't "
@@ -76,13 +77,13 @@ def load_model(path: str | os.PathLike[str], env: Mapping[str, Any] | None = Non
             raise
         except Exception as error:  # whatever a wrong file makes NumPy or pandas raise
             raise ValueError(f"{path} is damaged or was altered: {error}.") from error
-    if absent := [name for name in decoder.wanted if not callable(decoder.env.get(name))]:
+    if absent:
         example = ", ".join(f"{name!r}: function" for name in absent)
         raise ValueError(
             f"the model in {path} calls {listing(absent)}, and functions are not saved. Load it "
             f"with env={{{example}}}."
         )
-    return decoder.records[-1]
+    return model
 
 
 class _ArrayWriter:
@@ -102,10 +103,6 @@ class _ArrayWriter:
                 self.archive.writestr(zipfile.ZipInfo(f"{name}.npy"), content)
             self.views[view] = name, array
         return self.views[view][0]
-
-
-def _is_saveable(model: Any) -> bool:
-    return isinstance(model, Model) or types.name_of(type(model)) == "TreatmentPlan"
 
 
 def _digest(content: bytes) -> str:
@@ -128,17 +125,18 @@ def _opened(file: Any, path: Any) -> tuple[zipfile.ZipFile, dict[str, Any]]:
         raise ValueError(
             f"{path} is not a file from save_model(). R's data files open with load() or readRDS()."
         )
-    if manifest["version"] > types.VERSION:
+    if manifest["version"] > VERSION:
         raise ValueError(
             f"{path} is in format {manifest['version']}, from a newer rstylemodels. This one reads "
-            f"up to format {types.VERSION}, so upgrade it."
+            f"up to format {VERSION}, so upgrade it."
         )
     return archive, manifest
 
 
 def _decoded(
     archive: zipfile.ZipFile, manifest: dict[str, Any], env: Mapping[str, Any], size: int
-) -> Decoder:
+) -> tuple[Saveable, list[str]]:
+    """The model, and the functions that it calls but `env` lacks."""
     members = archive.infolist()
     if any(m.compress_type for m in members) or sum(m.compress_size for m in members) > size:
         raise ValueError("it was zipped again")  # so that nothing can unpack to more than the file
@@ -149,9 +147,7 @@ def _decoded(
         return content
 
     array = functools.cache(lambda name: from_npy(verified(f"{name}.npy", name)))
-    decoder = Decoder(array, env, manifest["version"])
-    for entry in json.loads(verified("model.json", manifest["sha256"])):
-        decoder.add_record(entry)
-    if not _is_saveable(decoder.records[-1]):
-        raise ValueError("it holds no model")
-    return decoder
+    content = json.loads(verified("model.json", manifest["sha256"]))
+    decoder = (Format1Decoder if manifest["version"] == 1 else Decoder)(array, env)
+    schema = decoder.schema(content)
+    return restored(schema, Saveable), list(decoder.absent_functions)

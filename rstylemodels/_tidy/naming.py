@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 
 
 def verb(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
-from rstylemodels._families.special import t_quantile
+from rstylemodels._core.coefficients import t_quantile
 from rstylemodels._inference.tests import f_tail
 from rstylemodels._tidy.naming import by_term, verb
 

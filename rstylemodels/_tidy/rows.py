@@ -196,7 +196,7 @@ def augment_glmnet(
 def augment_learner(x: Any, data: Data = None, newdata: Data = None) -> pd.DataFrame:
     """As in their `predict`, a forest's and bagging's own rows are out of bag."""
     rows = _Rows(x, data, newdata)
-    return _with_guess(rows, x.best_guess(rows.new), x.class_probabilities(rows.new))
+    return _with_guess(rows, x.predict_response(rows.new), x.class_probabilities(rows.new))
 
 
 def _with_guess(rows: _Rows, guess: pd.Series, chances: pd.DataFrame | None) -> pd.DataFrame:

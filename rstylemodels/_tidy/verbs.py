@@ -61,6 +61,9 @@ _AUGMENT: _Methods = {
 
 
 def method_for(verb: str, methods: _Methods, x: Any) -> Callable[..., Any]:
+    own = getattr(type(x), {"glance": "fit_statistics", "report": "figures"}.get(verb, verb), None)
+    if own is not None and not own.__module__.startswith("rstylemodels._core"):
+        return own
     for kind in type(x).__mro__:
         if kind.__name__ in methods and kind.__module__.startswith("rstylemodels."):
             return methods[kind.__name__]

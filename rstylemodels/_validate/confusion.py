@@ -13,10 +13,10 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, listing, number
 from rstylemodels._base.tables import dimensions
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Plottable, copied_field
+from rstylemodels._core.components import copied_field
 from rstylemodels._core.response import by_class
 from rstylemodels._formula.values import label_of
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, format_numbers, format_p_values
 from rstylemodels._render.blocks import BLANK, Block, Heading, Preformatted, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
@@ -165,7 +165,7 @@ def _by_class(counts: FloatArray, prevalence: FloatArray) -> dict[str, FloatArra
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConfusionMatrix(Plottable, Printable):
+class ConfusionMatrix(Printable):
     table: CrossTable
     positive: str | None
     mode: str
@@ -219,6 +219,11 @@ class ConfusionMatrix(Plottable, Printable):
             None,
             ("Mcnemar's Test P-Value", tests[1]),
         ]
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.validation import plot_confusion
+
+        return plot_confusion(self, *args, **kwargs)
 
 
 def _facts(facts: list[Any]) -> Block:

@@ -19,8 +19,8 @@ from rstylemodels._base.tables import (
     matrix_frame,
     name_index,
 )
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.values import Factor, Matrix, to_factor
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers
 from rstylemodels._render.blocks import BLANK, Block, Lines, NamedValues, Preformatted, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector

@@ -11,7 +11,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, number
 from rstylemodels._base.tables import as_series, dimensions
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._validate.roc import ROC
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from rstylemodels._base.errors import counted
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Plottable, copied_field
+from rstylemodels._core.components import copied_field
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import Printable, Report, summary_digits
@@ -111,7 +111,7 @@ def _predictions(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation(Plottable, Printable):
+class CrossValidation(Printable):
     method: str
     positive: str | None
     repeats: int
@@ -155,3 +155,8 @@ class CrossValidation(Plottable, Printable):
         """With the scores of every fold."""
         by_fold = frame_table(self.scores.dropna(axis=1, how="all"), summary_digits())
         return Report([*self.blocks(), BLANK, Heading("By fold:"), by_fold])
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.validation import plot_folds
+
+        return plot_folds(self, *args, **kwargs)

@@ -13,10 +13,9 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import counted, listing, warn
 from rstylemodels._base.tables import Data, as_series, dimensions
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Plottable
 from rstylemodels._formula.revision import revised
 from rstylemodels._formula.values import to_factor
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import permutation
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._validate.folding import draw_folds, response
@@ -26,7 +25,7 @@ from rstylemodels._validate.resampling import Fold, Resampler, standard_errors
 from rstylemodels._validate.samples import require_model
 
 
-class Curve(Plottable, ResultTable):
+class Curve(ResultTable):
     """A score on the training rows and the held-out rows. Whatever is derived from it is a plain table."""
 
     _metadata: ClassVar[list[str]] = ["metric"]
@@ -36,6 +35,11 @@ class Curve(Plottable, ResultTable):
     def best(self) -> Any:
         """The label of the row that validates best."""
         return (self["validation"] * (1 if self.metric in LOSSES else -1)).idxmin()
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.validation import plot_curve
+
+        return plot_curve(self, *args, **kwargs)
 
 
 @r_function

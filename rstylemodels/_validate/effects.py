@@ -14,10 +14,10 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import did_you_mean, listing, whole_number
 from rstylemodels._base.tables import Data, as_series
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Model, Plottable
+from rstylemodels._core.model import Model
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import to_factor
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import Stream, current_stream
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._runtime.progress import progress
@@ -36,18 +36,28 @@ from rstylemodels._validate.samples import (
 _BATCH_CELLS = 1 << 20  # copies of small data are stacked, and predicted in one call
 
 
-class PartialDependence(Plottable, ResultTable):
+class PartialDependence(ResultTable):
     """The values of one or two inputs, then the mean predictions there."""
 
     _metadata: ClassVar[list[str]] = ["variable_count"]
     variable_count: int = 1
 
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.effects import plot_dependence
 
-class Importance(Plottable, ResultTable):
+        return plot_dependence(self, *args, **kwargs)
+
+
+class Importance(ResultTable):
     """By how much shuffling each input worsens a score."""
 
     _metadata: ClassVar[list[str]] = ["metric"]
     metric: str = ""
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.effects import plot_importance
+
+        return plot_importance(self, *args, **kwargs)
 
 
 @r_function
@@ -110,7 +120,7 @@ def _predictable(model: Model, data: Data, offset: Any) -> tuple[Sample, list[An
     else:
         sample = without_excluded([model], read_sample(data, None, offset))
     sample, inputs = sample.as_columns(model)
-    _, sample, guess = where_possible(sample, lambda s: s.ready(model).best_guess(s.inputs))
+    _, sample, guess = where_possible(sample, lambda s: s.ready(model).predict_response(s.inputs))
     known = np.flatnonzero(pd.DataFrame(guess).iloc[:, 0].notna())
     if not len(known):
         raise ValueError("the model can predict none of the rows, for their missing values.")
@@ -169,7 +179,7 @@ def _stacked(sample: Sample, copies: int) -> Sample:
 def _expected(model: Model, inputs: pd.DataFrame) -> pd.DataFrame:
     if (chances := model.class_probabilities(inputs)) is not None:
         return chances.add_prefix("prob.")
-    if is_classes(guess := model.best_guess(inputs)):
+    if is_classes(guess := model.predict_response(inputs)):
         classes = labelled_classes(guess)
         shares = pd.get_dummies(
             pd.Categorical.from_codes(classes.codes, classes.levels), dtype=float
@@ -208,7 +218,7 @@ def permutation_importance(
     name = before.metric(metric)
     sample = sample.take(before.rows)
     names = _chosen(variables, inputs)
-    sample = _narrowed(replace(sample, truth=sample.response(model)), inputs)
+    sample = _narrowed(replace(sample, truth=sample.response(model.blueprint)), inputs)
     size, stream = len(sample), Stream(int(current_stream().integers(2**31 - 1, 1)[0]))
     shuffles = np.array([np.argsort(stream.uniform(size)) for _ in range(count)])
 

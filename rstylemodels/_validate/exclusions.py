@@ -34,8 +34,9 @@ def excluded_rows(arguments: Mapping[str, Any], sample: Sample) -> BoolArray:
 
 def fitted_rows(model: Model, sample: Sample) -> IntArray:
     """Where the rows that counted in the fit are in `sample`, which is the model's own data."""
-    if (frame := model.model_frame) is None:
+    if model.training is None:
         return np.flatnonzero(~excluded_rows(model.call.arguments, sample))
+    frame = model.model_frame
     return np.unique(frame.select(np.arange(len(sample)))[frame.prior_weights > 0])
 
 
@@ -93,8 +94,8 @@ def _places_in(own: Sample, sample: Sample, model: Model) -> IntArray | None:
         return places if is_same else None
     first, second = (rows.as_columns(model)[0].inputs for rows in (own, sample))
     names = first.columns.intersection(second.columns)
-    if model.model_frame is not None:
-        names = names[names.astype(str).isin(list(model.model_frame.blueprint.schema))]
+    if model.training is not None:
+        names = names[names.astype(str).isin(list(model.blueprint.schema))]
     first, second = (frame[names].reset_index(drop=True) for frame in (first, second))
     return places if len(names) and first.equals(second) else None
 

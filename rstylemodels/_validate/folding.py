@@ -11,7 +11,6 @@ import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import counted, whole_number
-from rstylemodels._core.model import Model
 from rstylemodels._formula.values import Operand, is_missing, plain, to_factor
 from rstylemodels._r.folds import given_folds, permutation, shuffled_folds, stratified_folds
 from rstylemodels._validate.partitions import quantile_bins
@@ -76,7 +75,9 @@ def _split(resampler: Resampler, folds: IntArray, names: Sequence[Any], repeat: 
 
 def response(resampler: Resampler) -> Operand:
     """Of the rows in use."""
-    return resampler.sample.take(resampler.rows).response(Model(resampler.frame))
+    return resampler.sample.take(resampler.rows).response(
+        resampler.frame.blueprint if resampler.frame else None
+    )
 
 
 def _fold_count(k: int | None, most: int, units: str) -> int:

@@ -50,7 +50,7 @@ def judge(
         return _predictions(part.ready(model), part.inputs, metric)
 
     rows, sample, (guess, chances, ranks) = where_possible(sample, predictions)
-    truth = sample.response(model)
+    truth = sample.response(model.blueprint)
     if not is_classes(guess):
         if positive is not None:
             raise ValueError("positive applies only to a model that predicts classes.")
@@ -74,8 +74,10 @@ def _predictions(model: Model, inputs: Any, metric: str | None) -> tuple[Any, An
         return predicted_classes(model, inputs), None, None
     chances = model.class_probabilities(inputs)
     if chances is None:
-        return model.best_guess(inputs), None, model.class_scores(inputs)
-    guess = None if metric else model.best_guess(inputs)  # a cutoff or a loss may make it differ
+        return model.predict_response(inputs), None, model.class_scores(inputs)
+    guess = (
+        None if metric else model.predict_response(inputs)
+    )  # a cutoff or a loss may make it differ
     return guess if is_classes(guess) else likeliest(model, chances), chances, chances
 
 
@@ -90,15 +92,13 @@ def labelled_classes(guess: pd.Series) -> Factor:
 
 def likeliest(model: Model, chances: pd.DataFrame) -> pd.Series:
     codes = best_codes(chances.to_numpy(), axis=1)
-    if (frame := model.model_frame) is None:
-        return pd.Series(pd.Categorical.from_codes(codes, chances.columns), chances.index)
-    dtype, places = frame.blueprint.class_coding(tuple(chances.columns))
+    dtype, places = model.blueprint.class_coding(tuple(chances.columns))
     return pd.Series(pd.Categorical.from_codes(places[codes], dtype=dtype), chances.index)
 
 
 def predicted_classes(model: Model, inputs: Any) -> pd.Series | None:
     """None if the model predicts numbers."""
-    if is_classes(guess := model.best_guess(inputs)):
+    if is_classes(guess := model.predict_response(inputs)):
         return guess
     chances = model.class_probabilities(inputs)
     return None if chances is None else likeliest(model, chances)
@@ -130,7 +130,7 @@ def _numbers(model: Model, truth: Operand, guess: FloatArray, rows: IntArray) ->
             truth, guess = second, guess * first
         else:  # successes and failures, against a probability
             truth = first / np.where(first + second > 0, first + second, np.nan)
-    trained = None if model.model_frame is None else model.model_frame.response
+    trained = model.blueprint.response_outline
     if isinstance(truth, Factor) and isinstance(trained, Factor) and len(trained.levels) == 2:
         truth = truth.recoded(trained.levels).by_level([0.0, 1.0], np.nan)  # against a probability
     actual = as_numbers(truth, "the truth")

@@ -172,7 +172,7 @@ class _Judge:
         try:
             rows = judge(model, sample, self.positive, vet=note)
         except NewLevelError as error:  # in every row
-            sample.response(model)  # unless it is the truth that is at fault
+            sample.response(model.blueprint)  # unless it is the truth that is at fault
             return _Seen(refusal=str(error)), None
         return _Seen(len(rows), classes[0], classes[1], predicted=True), rows
 

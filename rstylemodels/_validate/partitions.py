@@ -12,9 +12,9 @@ import pandas as pd
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.errors import counted, flag, number, whole_number
 from rstylemodels._base.tables import Data, dimensions, snapshot
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import Value, is_missing, plain, to_factor, to_text
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import current_stream
 from rstylemodels._render.blocks import Block, Lines
 from rstylemodels._render.exporting import ResultTable

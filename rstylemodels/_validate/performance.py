@@ -9,8 +9,8 @@ import pandas as pd
 
 from rstylemodels._base.errors import listing
 from rstylemodels._base.tables import Data, is_dask
-from rstylemodels._core.call import above, r_function
-from rstylemodels._core.model import Model, Plottable
+from rstylemodels._core.model import Model
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
@@ -28,8 +28,13 @@ class Scores(Printable, ResultTable):
         return [frame_table(self.fillna({"positive": "NA"}), summary_digits(2))]
 
 
-class Comparison(Plottable, Scores):
+class Comparison(Scores):
     """A row of scores for each model."""
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.validation import plot_comparison
+
+        return plot_comparison(self, *args, **kwargs)
 
 
 @r_function
@@ -81,9 +86,9 @@ def _rows(
 ) -> list[dict[str, Any]]:
     models = _require_models(models, function)
     if is_dask(newdata):
-        found, count = above("_distributed.scores").judge_partitions(
-            models, newdata, truth, positive, offset
-        )
+        from rstylemodels._validate.partition_scores import judge_partitions
+
+        found, count = judge_partitions(models, newdata, truth, positive, offset)
     else:
         sample = without_excluded(models.values(), read_sample(newdata, truth, offset))
         found, count = _judge_all(models, sample, positive), len(sample)

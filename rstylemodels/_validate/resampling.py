@@ -64,9 +64,10 @@ class Resampler:
         blank = judge(model, sample.take(rows[:1]), positive).take(slice(0))
         # The call goes apart from the model, which drops unused columns on its way to a worker.
         # Unless it refits in a way of its own, its frame will do: a forest needn't send its trees.
-        refitter = Model(model.model_frame) if type(model).refit_on is Model.refit_on else model
+        refitter = model
+        frame = None if model.training is None else model.model_frame
         fit = partial(_refit, refitter, within_subset(model.call))
-        return cls(fit, model.call.arguments, sample, rows, model.model_frame, blank)
+        return cls(fit, model.call.arguments, sample, rows, frame, blank)
 
     def run(
         self,
@@ -143,7 +144,7 @@ def within_subset(call: Call) -> Call:
 
 
 def _fitted_to(model: Model, data: Data) -> Model:
-    if model.model_frame is None and not is_dask(data):  # its data is a matrix
+    if model.training is None and not is_dask(data):  # its data is a matrix
         return model.update(data=data)  # type: ignore[no-any-return]
     table, own = as_frame(data), model.call.data
     if own is not None and own.equals(table):

@@ -12,11 +12,12 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, listing, number, whole_number
 from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Model, Plottable, copied_field
+from rstylemodels._core.components import copied_field
+from rstylemodels._core.model import Model
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Matrix, label_of, to_pandas, to_vector
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.console import printable
@@ -50,7 +51,7 @@ class Interval(tuple[float, float, float]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ROC(Plottable, Printable):
+class ROC(Printable):
     levels: tuple[str, str]  # of the controls, and of the cases
     direction: str
     titles: tuple[str, str]  # of the response, and of the predictor
@@ -93,6 +94,11 @@ class ROC(Plottable, Printable):
             f"{self.direction} {self.case_counts.sum():.0f} cases ({response} {case})."
         )
         return [BLANK, Heading("Call:"), Lines(call), BLANK, Lines(f"{data}\n{self.auc!r}")]
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.held_out import plot_roc
+
+        return plot_roc(self, *args, **kwargs)
 
 
 @r_function

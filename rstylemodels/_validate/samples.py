@@ -24,6 +24,7 @@ from rstylemodels._base.tables import (
 )
 from rstylemodels._core.call import Call
 from rstylemodels._core.model import Model
+from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.columns import Columns, read_series
 from rstylemodels._formula.request import OFFSET
 from rstylemodels._formula.syntax import Name
@@ -62,32 +63,33 @@ class Sample:
         taken: list[Any] = [None if vector is None else vector[rows] for vector in vectors]
         return Sample(inputs, table, *taken)
 
-    def response(self, model: Model) -> Operand:
+    def response(self, blueprint: Blueprint | None) -> Operand:
         if self.truth is not None:
             return self.truth
-        frame, advice = model.model_frame, "Give the true values as truth=."
-        if frame is None or frame.blueprint.terms.formula.response is None:
-            raise ValueError(f"this model has no response to read from newdata. {advice}")
+        if blueprint is None or blueprint.terms.formula.response is None:
+            raise ValueError(
+                "this model has no response to read from newdata. Give the true values as truth=."
+            )
         try:
-            return frame.blueprint.response(self.table)
+            return blueprint.response(self.table)
         except AbsentColumnError as error:
             raise ValueError(f"{error} Or give the true values as truth=.") from None
 
     def ready(self, model: Model) -> Model:
         """`model`, able to predict these rows from their inputs alone."""
-        frame = model.model_frame
+        old = model.blueprint
         if self.offset is None:
             return model
-        if frame is None or not frame.blueprint.has_vector_offset:
+        if not old.has_vector_offset:
             raise ValueError("offset= is only for a model that was fitted with a vector offset.")
-        old = frame.blueprint
         offsets, env = (*old.offsets, Name(OFFSET)), {**old.env, OFFSET: self.offset}
-        blueprint = replace(old, offsets=offsets, env=env, has_vector_offset=False)
-        return replace(model, model_frame=replace(frame, blueprint=blueprint))
+        return replace(
+            model, blueprint=replace(old, offsets=offsets, env=env, has_vector_offset=False)
+        )
 
     def as_columns(self, model: Model) -> tuple[Sample, list[Any]]:
         """With the inputs as a frame, and the columns of it that the model may read."""
-        names = [] if model.model_frame is None else list(model.model_frame.blueprint.inputs)
+        names = list(model.blueprint.inputs)
         if isinstance(frame := self.inputs, pd.DataFrame):
             columns = Columns(frame, {})
             for name in names:

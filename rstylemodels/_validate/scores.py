@@ -9,7 +9,6 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, listing
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.blueprint import require_finite
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import (
@@ -21,6 +20,7 @@ from rstylemodels._formula.values import (
     plain,
     to_vector,
 )
+from rstylemodels._r.arguments import r_function
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.vectors import (
     as_classes,

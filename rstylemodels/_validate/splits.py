@@ -9,7 +9,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import choose, flag, number, whole_number
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import permutation
 from rstylemodels._r.stream import current_stream
 

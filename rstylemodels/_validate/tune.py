@@ -25,7 +25,8 @@ from rstylemodels._base.tables import (
     with_response,
 )
 from rstylemodels._core.call import Call
-from rstylemodels._core.model import Model, Plottable, copied_field
+from rstylemodels._core.components import copied_field
+from rstylemodels._core.model import Model
 from rstylemodels._core.refitting import on_rows
 from rstylemodels._formula.values import Factor, label_of
 from rstylemodels._r.numbers import format_number
@@ -158,7 +159,7 @@ class _Scorer:
 
     def _predict(self, model: Model, inputs: Any) -> pd.Series:
         if self.predict_func is None:
-            return model.best_guess(inputs)  # type: ignore[no-any-return]
+            return model.predict_response(inputs)  # type: ignore[no-any-return]
         guess = as_series(self.predict_func(model, inputs), "the result of predict_func")
         response = model.model_frame.response
         # Numbers may be the classes themselves, as those of factor(gear) are.
@@ -220,7 +221,7 @@ def _performances(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning(Plottable, Printable):
+class Tuning(Printable):
     method: str
     sampling: str
     best_performance: float
@@ -250,3 +251,8 @@ class Tuning(Plottable, Printable):
             return Report(self.blocks())
         table = frame_table(self.performances, settings.digits)
         return Report([*self.blocks(), Lines("- Detailed performance results:"), table, BLANK])
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._validate.plots.tuning import plot
+
+        return plot(self, *args, **kwargs)

@@ -68,7 +68,7 @@ def check_tables(model):
     assert r.augment(model).index.equals(TRAIN.index)
     augmented = r.augment(model, newdata=NEW)
     assert_frame_equal(pd.DataFrame(augmented)[NEW.columns], NEW)
-    expected = model.predict(NEW) if hasattr(model, "vcov") else model.best_guess(NEW)
+    expected = model.predict(NEW) if hasattr(model, "vcov") else model.predict_response(NEW)
     assert augmented[".fitted"].tolist() == expected.tolist()
 
 

@@ -32,7 +32,7 @@ def classifier(name, formula, data, class_count=2, **options):
 
 
 def assert_same_predictions(first, second, data):
-    assert first.best_guess(data).tolist() == second.best_guess(data).tolist()
+    assert first.predict_response(data).tolist() == second.predict_response(data).tolist()
     if (chances := first.class_probabilities(data)) is not None:
         assert_allclose(chances, second.class_probabilities(data)[chances.columns], atol=1e-12)
 

@@ -108,7 +108,7 @@ def _training_ends(model) -> np.ndarray:
 
 def end_nodes(model, rows: pd.DataFrame | None) -> list[int]:
     """0 for a row that `na.exclude` put back."""
-    frame = model.model_frame if rows is None else model.model_frame.blueprint.rows(rows)
+    frame = model.model_frame if rows is None else model.blueprint.rows(rows)
     ends = np.array([model.numbers[end] for end in model._ends(frame)])
     return frame.labelled(ends * 1.0).fillna(0).astype(int).tolist()
 

@@ -74,7 +74,7 @@ def predictions(model, table):
     """Everything that the model says of new rows, as one frame."""
     if not hasattr(model, "predict"):
         return r.prepare(model, table[TREATED])
-    parts = [model.predict(table), model.best_guess(table), model.class_probabilities(table)]
+    parts = [model.predict(table), model.predict_response(table), model.class_probabilities(table)]
     if hasattr(model, "vcov"):
         parts.append(model.predict(table, se_fit=True).se_fit)
     return pd.concat([part for part in parts if part is not None], axis=1, ignore_index=True)

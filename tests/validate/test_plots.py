@@ -59,7 +59,7 @@ def test_names_stay_text(d):
         r.cross_validate(model, k=3),
         r.validation_curve(model, k=3, cp={ODD: 0.1, "b": 0.01}),
         r.learning_curve(model, k=3),
-        r.confusionMatrix(model.best_guess(rows), rows["kind"], dnn=[ODD, ODD]),
+        r.confusionMatrix(model.predict_response(rows), rows["kind"], dnn=[ODD, ODD]),
         r.permutation_importance(model, rows),
         *(
             r.partial_dependence(model, names, grid=3)

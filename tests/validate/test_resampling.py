@@ -56,7 +56,7 @@ def test_every_family_goes_through_every_function(d, family, response):
         assert len(r.plot_predictions(model, test).lines[0].get_xdata()) == 40
         return
     assert r.roc(model, test).auc == pytest.approx(r.model_performance(model, test)["auc"].item())
-    assert r.confusionMatrix(model.best_guess(test), test["high"]).overall["Accuracy"] > 0.6
+    assert r.confusionMatrix(model.predict_response(test), test["high"]).overall["Accuracy"] > 0.6
     ax = r.plot_boundary(model, test, grid=10)
     assert len(np.unique(ax.images[0].get_array())) == 2
     assert r.plot_precision_recall(model, test, ax=ax) is ax

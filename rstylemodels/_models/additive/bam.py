@@ -13,8 +13,9 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import choose, number, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function, r_function
-from rstylemodels._core.model import copied_field
+from rstylemodels._core.components import copied_field
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.response import counting_rows
 from rstylemodels._families.families import FamilyLike
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.frame import new_evaluator
@@ -27,8 +28,8 @@ from rstylemodels._models.additive.reduction import Autocorrelation
 from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.additive.working import HeldRows, estimate_in_passes
 from rstylemodels._models.regression.influence import Influence
-from rstylemodels._models.regression.model import counting_rows
 from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import Stream
 from rstylemodels._render.results import LogLikelihood
 from rstylemodels._runtime.threads import at_most, serial_blas

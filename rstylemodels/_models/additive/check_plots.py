@@ -10,11 +10,11 @@ from scipy.special import betaincinv, ndtri
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, number, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.additive.checks import check_blocks
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.quantiles import simulated_residuals
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_points, plotting_positions
 from rstylemodels._render.printable import Report

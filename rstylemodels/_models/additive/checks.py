@@ -11,13 +11,13 @@ from scipy.linalg import orth
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, flag, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.additive.bam import BAM
 from rstylemodels._models.additive.matrices import square_root
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.reduction import RowReducer
 from rstylemodels._models.additive.terms import SmoothTerm
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._r.stream import current_stream
 from rstylemodels._render.blocks import BLANK, Block, Lines

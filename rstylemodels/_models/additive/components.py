@@ -12,9 +12,9 @@ from rstylemodels._base.arrays import EPSILON
 from rstylemodels._base.errors import flag, number
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import name_index
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.additive.model import GAM
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector

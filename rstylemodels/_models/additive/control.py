@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rstylemodels._base.errors import choose, flag, number, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._r.arguments import r_function
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from scipy.special import ndtri
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
+from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import Factor, Value, to_pandas, to_vector
 from rstylemodels._models.additive.matrices import square_root
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.terms import SmoothTerm, crossed, standard_errors
-from rstylemodels._models.regression.model import chosen_terms
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.random import as_seed
 from rstylemodels._r.stream import Stream, current_stream
 from rstylemodels._render.exporting import ResultTable
@@ -212,7 +212,7 @@ def _points(term: SmoothTerm, counts: Sequence[int], data: Data) -> dict[str, Va
     """A grid, or the rows of `data`: for a smooth of one level, those at that level."""
     if data is None:
         return crossed(term.axes(counts))
-    blueprint, smooth = term.model.model_frame.blueprint, term.smooth
+    blueprint, smooth = term.model.blueprint, term.smooth
     nodes = smooth.spec.covariates if smooth.level is None else smooth.spec.variables
     needed = {node.text: blueprint.variables[node.text] for node in nodes}
     rows = replace(blueprint, variables=needed, offsets=(), has_vector_offset=False).rows(data)
@@ -225,7 +225,7 @@ def _frame(
     term: SmoothTerm, about: dict[str, Any], figures: dict[str, Any], values: Mapping[str, Value]
 ) -> pd.DataFrame:
     smooth, by = term.smooth, term.smooth.spec.by
-    as_column = term.model.model_frame.blueprint.as_column
+    as_column = term.model.blueprint.as_column
     variables = {
         node.label: as_column(node.label, to_pandas(values[node.text]))
         for node in smooth.spec.covariates

@@ -9,7 +9,7 @@ import numpy as np
 
 from rstylemodels._base.errors import choose
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function
+from rstylemodels._core.recorder import model_function
 from rstylemodels._families.families import FamilyLike
 from rstylemodels._models.additive.control import read_control
 from rstylemodels._models.additive.estimate import estimate

@@ -14,11 +14,12 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
 from rstylemodels._families.extended import Parametric
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import INTERCEPT, Design
+from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.syntax import wrapped
+from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import Factor, Matrix, Value
 from rstylemodels._models.additive.anova import TermTests, compare_gams
 from rstylemodels._models.additive.curves import (
@@ -35,13 +36,9 @@ from rstylemodels._models.additive.posterior import Posterior
 from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.influence import Influence, measure_influence, on_counting_rows
-from rstylemodels._models.regression.model import (
-    RESIDUAL_TYPES,
-    Prediction,
-    Regression,
-    chosen_terms,
-)
+from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
 from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, format_numbers
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector
@@ -85,7 +82,7 @@ class GAM(Regression):
 
     @property
     def formula_text(self) -> str:
-        return wrapped(self.model_frame.blueprint.terms.formula)
+        return wrapped(self.blueprint.terms.formula)
 
     @property
     def sig2(self) -> float:
@@ -293,7 +290,7 @@ class GAM(Regression):
 
     def _rows_for(self, labels: list[str], newdata: Data, offset: Any) -> Rows:
         """What only the other terms use may be absent from `newdata`, or have new levels."""
-        blueprint = self.model_frame.blueprint
+        blueprint = self.blueprint
         if newdata is None or len(labels) == len(self.term_spans):
             return self.rows(newdata, offset)
         uses: dict[str, Any] = dict(zip(blueprint.terms.labels, blueprint.terms.terms, strict=True))
@@ -319,7 +316,7 @@ class GAM(Regression):
 
     def training_column(self, name: str) -> Value:
         """A column of the data, in the rows that counted."""
-        columns = self.model_frame.blueprint.columns(self.call.data)
+        columns = self.blueprint.columns(self.call.data)
         return self.model_frame.select(columns[name])[self.counting]  # type: ignore[no-any-return]
 
     def partial_residuals(self, terms: list[str]) -> dict[str, FloatArray]:
@@ -348,6 +345,11 @@ class GAM(Regression):
         n3 = whole_number("n3", n3, 2)
         view = View(n, n2, n3, xlim, number("too_far", too_far, 0), flag("seWithMean", seWithMean))
         return term_curves(self, view, flag("all_terms", all_terms), self.covariance(unconditional))
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.additive.plots import plot
+
+        return plot(self, *args, **kwargs)
 
 
 def _zeros(empty: Value, count: int) -> Value:

@@ -13,11 +13,11 @@ from scipy.special import ndtri
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._models.additive import surface_plots as surfaces
 from rstylemodels._models.additive.curves import Curve, Effects, LevelCurves, Surface
 from rstylemodels._models.additive.model import GAM
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_points, jitter, plotting_positions
 from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
@@ -105,7 +105,7 @@ def plot(
         curve, own = curves[term], schemes[i % len(schemes)]
         own = own or int(flag("shade", shade) and isinstance(curve, Curve))
         axes[k] = _draw(axes[k], curve, points.get(term), style, own)
-        _label_dates(axes[k], curve, column_clocks(self.model_frame.blueprint))
+        _label_dates(axes[k], curve, column_clocks(self.blueprint))
         canvas.label(axes[k], xlab, ylab, main)
         if limits[term] is not None:
             axes[k].set_ylim(limits[term])

@@ -11,7 +11,8 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
-from rstylemodels._core.response import Response
+from rstylemodels._core.response import Response, fitting_rows
+from rstylemodels._core.training import Training
 from rstylemodels._families.extended import Parametric
 from rstylemodels._families.families import Family, FamilyLike, as_family
 from rstylemodels._formula.blueprint import Rows
@@ -26,7 +27,6 @@ from rstylemodels._models.additive.layout import Layout, split_terms
 from rstylemodels._models.additive.nesting import identifiable
 from rstylemodels._models.additive.penalties import model_penalties
 from rstylemodels._models.additive.posterior import posterior
-from rstylemodels._models.regression.model import fitting_rows
 from rstylemodels._smooths.construct import Recipe, learn_smooths, read_knots
 from rstylemodels._smooths.spec import SmoothSpec
 
@@ -96,7 +96,7 @@ class Inputs:
         if self.rows is not frame:
             eta = layout.predictor(frame, fit.coefficients) + frame.shift
         return {
-            "model_frame": frame, "plan": layout.plan, "family": fit.family,
+            "blueprint": frame.blueprint, "training": Training(frame), "plan": layout.plan, "family": fit.family,
             "response": self.response, "estimates": fit.coefficients, "eta": eta, "layout": layout,
             "posterior": posterior(task, fit), "converged": fit.search.converged,
         }  # fmt: skip

@@ -11,9 +11,10 @@ import pandas as pd
 
 from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.tables import name_index
-from rstylemodels._core.model import copied_field
+from rstylemodels._core.coefficients import wald_table
+from rstylemodels._core.components import copied_field
 from rstylemodels._families.families import Family
-from rstylemodels._inference.tests import f_tail, wald_table
+from rstylemodels._inference.tests import f_tail
 from rstylemodels._models.additive.smooth_tests import variance_test, wald_test
 from rstylemodels._r.numbers import format_general
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines

@@ -13,11 +13,11 @@ from matplotlib.ticker import MaxNLocator
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, listing, number, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.additive.curves import Surface
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.views import prediction_surface
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
 
@@ -199,7 +199,7 @@ def vis_gam(
         contours(panel, surface, surface.fit[0], contour_levels(surface.fit), line)
     else:
         heat_map(panel, surface, surface.fit, colours, line, limits)
-    clocks = column_clocks(model.model_frame.blueprint)
+    clocks = column_clocks(model.blueprint)
     label_dates(panel.xaxis, clocks.get(surface.xlab))
     label_dates(panel.yaxis, clocks.get(surface.ylab))
     for axis, names in zip((panel.xaxis, panel.yaxis), levels, strict=True):

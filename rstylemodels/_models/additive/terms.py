@@ -32,7 +32,7 @@ class SmoothTerm:
         return self.model.estimates[self.span]
 
     def _empty(self, node: Node) -> Value:
-        return self.model.model_frame.blueprint.variables[node.text].empty
+        return self.model.blueprint.variables[node.text].empty
 
     @property
     def numeric(self) -> list[Node]:

@@ -23,7 +23,7 @@ def prediction_surface(
     scale: str,
 ) -> tuple[Surface, list[tuple[str, ...]]]:
     """The surface, and for each of its two variables the levels, if it has any."""
-    frame, blueprint = model.model_frame, model.model_frame.blueprint
+    frame, blueprint = model.model_frame, model.blueprint
     nodes = [*(variable.node for variable in blueprint.variables.values()), *blueprint.offsets]
     names = [name for node in nodes for name in node.names() if name in blueprint.inputs]
     columns = {name: model.training_column(name) for name in names}

@@ -14,18 +14,19 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function, r_function
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.classes import best_codes
 from rstylemodels._core.model import Model
-from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.training import Training
 from rstylemodels._models.rpart.control import merged_control
 from rstylemodels._models.rpart.grower import Grower
 from rstylemodels._models.rpart.rpart import tree_frame
 from rstylemodels._models.rpart.targets import Classes, Target, read_target
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
-from rstylemodels._render.printable import Printable, Report
+from rstylemodels._render.printable import Report
 from rstylemodels._runtime.executors import spread
 from rstylemodels._runtime.threads import parallel_map, row_blocks
 from rstylemodels._solvers.cart.features import Features, read_features
@@ -84,7 +85,8 @@ def bagging(
 
     trees, values, unused = zip(*spread(grow, seeds(tree_count), "trees", executor), strict=True)
     return Bagging(
-        frame,
+        frame.blueprint,
+        Training(frame),
         features,
         target,
         joined(trees),
@@ -100,8 +102,7 @@ def _resampled(target: Target, repeats: Any) -> Target:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bagging(Model, Printable):
-    model_frame: ModelFrame
+class Bagging(Model):
     features: Features
     target: Target
     trees: Trees
@@ -185,3 +186,8 @@ class Bagging(Model, Printable):
     @r_function
     def summary(self) -> Report:
         return Report(self.blocks(with_error=True))
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.bagging.plots import plot
+
+        return plot(self, *args, **kwargs)

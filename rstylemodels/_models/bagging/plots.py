@@ -6,9 +6,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from rstylemodels._core.call import r_function
 from rstylemodels._models.bagging.bagging import Bagging
 from rstylemodels._models.bagging.measures import error_curve
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._models.forest.results import Scorer, print_trace
 from rstylemodels._runtime.executors import spread
-from rstylemodels._solvers.cart.random_trees import Training, grow_random_trees
+from rstylemodels._solvers.cart.random_trees import RankedSample, grow_random_trees
 from rstylemodels._solvers.cart.routing import Trees, all_rows, end_nodes, joined
 from rstylemodels._solvers.cart.sampling import Sampler, seeds
 from rstylemodels._solvers.cart.voting import out_of_bag_ends, permutation_losses
@@ -50,7 +50,7 @@ class Grown:
 
 
 def grow_forest(
-    data: Training,
+    data: RankedSample,
     sampler: Sampler,
     tree_count: int,
     test: FloatArray | None,
@@ -83,7 +83,7 @@ def grow_forest(
 
 
 def _grow_batches(
-    data: Training,
+    data: RankedSample,
     sampler: Sampler,
     tree_count: int,
     test: FloatArray | None,
@@ -101,7 +101,7 @@ def _grow_batches(
 
 
 def _grow(
-    data: Training,
+    data: RankedSample,
     sampler: Sampler,
     test: FloatArray | None,
     wanted: Wanted,
@@ -119,7 +119,11 @@ def _grow(
 
 
 def _permuted(
-    data: Training, trees: Trees, values: FloatArray, samples: IntArray, rng: np.random.Generator
+    data: RankedSample,
+    trees: Trees,
+    values: FloatArray,
+    samples: IntArray,
+    rng: np.random.Generator,
 ) -> FloatArray:
     """Indexed by [power - 1, feature, class], with a last column for all the rows together."""
     width, state = max(data.class_count, 1), rng.integers(2**63, size=1, dtype=np.uint64)

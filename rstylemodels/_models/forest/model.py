@@ -12,18 +12,17 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.model import Model
 from rstylemodels._core.response import by_class
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._models.forest.growth import Grown
 from rstylemodels._models.forest.results import Results, winners
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Preformatted
 from rstylemodels._render.exporting import ResultTable
-from rstylemodels._render.printable import Printable, Report, summary_digits
+from rstylemodels._render.printable import Report, summary_digits
 from rstylemodels._render.tables import number_table
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._solvers.cart.routing import Trees, all_rows, end_nodes, level_order
@@ -52,8 +51,7 @@ def _from_oob(name: str) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RandomForest(Model, Printable):
-    model_frame: ModelFrame
+class RandomForest(Model):
     features: Features
     ntree: int
     mtry: int
@@ -86,7 +84,7 @@ class RandomForest(Model, Printable):
         rows, y = self.oob.rows, np.asarray(self.oob.y)
         if not self.classes:
             return rows.labelled(y.copy())
-        return rows.classes(y.astype(int), self.classes, self.model_frame.blueprint)
+        return rows.classes(y.astype(int), self.classes, self.blueprint)
 
     @property
     def oob_times(self) -> pd.Series:
@@ -161,7 +159,7 @@ class RandomForest(Model, Printable):
             ("response", "class", "prob", "vote") if self.classes else ("response", "class"),
         )
         thresholds = self.oob.cutoff if cutoff is None else read_cutoff(cutoff, self.classes)
-        blueprint = self.model_frame.blueprint
+        blueprint = self.blueprint
         if newdata is None:
             if predict_all or nodes:
                 raise ValueError("predict_all and nodes need newdata.")
@@ -221,6 +219,11 @@ class RandomForest(Model, Printable):
         return Report(
             [*self.blocks(), BLANK, Heading("Importance:"), number_table(ranked, summary_digits())]
         )
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.forest.plots import plot
+
+        return plot(self, *args, **kwargs)
 
 
 def _facts(facts: dict[str, Any], width: int = 36) -> Block:

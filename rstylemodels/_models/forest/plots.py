@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.forest.model import RandomForest
 from rstylemodels._models.forest.random_forest import randomForest
@@ -20,6 +19,7 @@ from rstylemodels._models.forest.tools import (
     partial_dependence,
     search_mtry,
 )
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._solvers.cart.dates import date_clocks
 from rstylemodels._validate.plots.date_axis import placed_on
@@ -111,7 +111,7 @@ def partialPlot(
             panel.bar(range(len(result.x)), result.y, color="0.6")
             canvas.name_ticks(panel, result.x)
         else:
-            clock = date_clocks(forest.model_frame.blueprint).get(x_var)
+            clock = date_clocks(forest.blueprint).get(x_var)
             places = placed_on(panel.xaxis, clock, result.x)
             panel.plot(places, result.y, color="black", linewidth=1.2)
             if flag("rug", rug):

@@ -13,8 +13,15 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, flag, number, warn, whole_number
 from rstylemodels._base.tables import Data, has_labels, one_per_row
-from rstylemodels._core.call import model_function
-from rstylemodels._core.response import by_class, counting_response, read_classes, read_numbers
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.response import (
+    by_class,
+    counting_response,
+    counting_rows,
+    read_classes,
+    read_numbers,
+)
+from rstylemodels._core.training import Training
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.columns import Columns, read_operand, require_levels
 from rstylemodels._formula.frame import ModelFrame, build_frame
@@ -31,10 +38,9 @@ from rstylemodels._models.forest.growth import Wanted, grow_forest
 from rstylemodels._models.forest.model import RandomForest, read_cutoff
 from rstylemodels._models.forest.results import Scorer
 from rstylemodels._models.forest.roughfix import fill_roughly
-from rstylemodels._models.regression.model import counting_rows
 from rstylemodels._runtime.memory import require_memory
 from rstylemodels._solvers.cart.features import Features, dense_ranks, read_features
-from rstylemodels._solvers.cart.random_trees import Training
+from rstylemodels._solvers.cart.random_trees import RankedSample
 from rstylemodels._solvers.cart.sampling import is_by_stratum, sampler
 
 _NA_CHOICES = (*NA_ACTIONS, "na.roughfix")
@@ -93,7 +99,7 @@ def randomForest(
     if na_action_named(na_action, _NA_CHOICES) == "na.roughfix":
         fill_roughly(matrix, features)
     target = response[rows].copy()
-    training = Training(
+    training = RankedSample(
         matrix, dense_ranks(matrix, features.level_counts), features.level_counts, target,
         _class_weights(classwt, target, classes), len(classes), _mtry(mtry, len(features), classes),
         (1 if classes else 5) if nodesize is None else whole_number("nodesize", nodesize, 1, 2**31),
@@ -122,7 +128,9 @@ def randomForest(
         else scorers[1].results(test_rows, classes, "Test", frame.blueprint)
     )
     oob = scorers[0].results(own_rows, classes, "OOB", frame.blueprint)
-    return RandomForest(frame, features, tree_count, training.mtry, grown, oob, test)
+    return RandomForest(
+        frame.blueprint, Training(frame), features, tree_count, training.mtry, grown, oob, test
+    )
 
 
 def _read_response(frame: ModelFrame) -> tuple[FloatArray, tuple[str, ...]]:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.schema import saved_by_name
 from rstylemodels._base.tables import Data, as_frame
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import is_missing, to_factor
+from rstylemodels._r.arguments import r_function
 from rstylemodels._runtime.threads import row_blocks
 from rstylemodels._solvers.cart.features import Features
 
@@ -46,6 +47,7 @@ def fill_roughly(x: FloatArray, features: Features) -> None:
             )
 
 
+@saved_by_name
 @r_function
 def na_roughfix(object: Data) -> pd.DataFrame:
     """A copy with each missing number replaced by its column's median, and level by its commonest.

@@ -12,12 +12,12 @@ import pandas as pd
 from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.tables import Data, one_per_row
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
+from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import label_of
 from rstylemodels._models.forest.model import RandomForest
 from rstylemodels._models.forest.random_forest import randomForest
-from rstylemodels._models.regression.model import chosen_terms
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._solvers.cart.routing import (
@@ -123,7 +123,7 @@ def partial_dependence(
     point_count: int | None,
 ) -> tuple[PartialDependence, FloatArray]:
     """The mean prediction with `variable` set to each value in turn, and its values in `data`."""
-    features, rows = forest.features, forest.model_frame.blueprint.rows(data)
+    features, rows = forest.features, forest.blueprint.rows(data)
     j = features.names.index(chosen_terms(list(features.names), variable, "x_var")[0])
     x = features.matrix(rows)
     complete = ~np.isnan(x).any(axis=0)

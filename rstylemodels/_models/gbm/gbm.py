@@ -10,8 +10,9 @@ import numpy as np
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function
-from rstylemodels._core.response import counting_response
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.response import counting_response, counting_rows
+from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import build_frame
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.selection import NA_ACTIONS
@@ -19,7 +20,6 @@ from rstylemodels._formula.terms import read_terms
 from rstylemodels._models.gbm.boosting import Boosted, Plan, boost
 from rstylemodels._models.gbm.losses import Bernoulli, read_loss
 from rstylemodels._models.gbm.model import GBM
-from rstylemodels._models.regression.model import counting_rows
 from rstylemodels._r.folds import optional_fold_count, shuffled_folds, stratified_folds
 from rstylemodels._runtime.progress import count_in
 from rstylemodels._runtime.threads import parallel_map, serial_blas
@@ -99,7 +99,17 @@ def gbm(
     cv_errors = np.average([fold.errors[:, 1] for fold in folds], 0, sizes) if folds else None
     trained = np.flatnonzero(frame.prior_weights)[training]
     return GBM(
-        frame, features, loss, y, levels, plan.width, plan.shrinkage, fit, cv_errors, trained
+        frame.blueprint,
+        Training(frame),
+        features,
+        loss,
+        y,
+        levels,
+        plan.width,
+        plan.shrinkage,
+        fit,
+        cv_errors,
+        trained,
     )
 
 

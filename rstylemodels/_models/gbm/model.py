@@ -11,17 +11,15 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, flag, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.classes import best_codes, both_classes
-from rstylemodels._core.model import Model, plotting
-from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._core.model import Model
 from rstylemodels._models.gbm.boosting import Boosted
 from rstylemodels._models.gbm.losses import Bernoulli, Gaussian
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import permutation
 from rstylemodels._render.blocks import Block, Lines
 from rstylemodels._render.exporting import ResultVector
-from rstylemodels._render.printable import Printable
 from rstylemodels._render.results import TitledFrame
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._solvers.cart.routing import LEAF, Trees, feature_numbers
@@ -29,8 +27,7 @@ from rstylemodels._solvers.cart.small_trees import marginal_effects, summed_valu
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GBM(Model, Printable):
-    model_frame: ModelFrame
+class GBM(Model):
     features: Features
     loss: Gaussian
     y: FloatArray
@@ -39,7 +36,7 @@ class GBM(Model, Printable):
     shrinkage: float
     boosted: Boosted
     cv_errors: FloatArray | None
-    training: IntArray
+    trained_rows: IntArray
 
     @property
     def distribution(self) -> str:
@@ -138,7 +135,7 @@ class GBM(Model, Printable):
             )
         return pd.concat(results, axis=1, keys=sizes) if np.ndim(n_trees) else results[0]
 
-    def best_guess(self, newdata: Data) -> Any:
+    def predict_response(self, newdata: Data) -> Any:
         return self.predict(newdata, type="class" if self.levels else "response")
 
     def class_probabilities(self, newdata: Data) -> Any:
@@ -167,15 +164,17 @@ class GBM(Model, Printable):
     @r_function
     def permutation_test_gbm(self, n_trees: int | None = None) -> pd.Series:
         """The rise in training loss when each predictor is shuffled."""
-        rows, size = self.model_frame.take(self.training), self._size(n_trees)
+        rows, size = self.model_frame.take(self.trained_rows), self._size(n_trees)
         x = self.features.matrix(rows)
         shuffled = permutation(len(rows))
 
         def loss() -> float:
             losses = self.loss.losses(
-                self.y[self.training], self._scores(x, [size])[size] + rows.shift
+                self.y[self.trained_rows], self._scores(x, [size])[size] + rows.shift
             )
-            return float(np.average(losses, weights=self.model_frame.prior_weights[self.training]))
+            return float(
+                np.average(losses, weights=self.model_frame.prior_weights[self.trained_rows])
+            )
 
         baseline, rises = loss(), []
         for column in x:
@@ -209,7 +208,9 @@ class GBM(Model, Printable):
             : 10 if cBars == 0 else None if cBars is None else whole_number("cBars", cBars)
         ]
         if flag("plotit", plotit):
-            plotting("canvas").bars(shown, "Relative influence", ax)
+            from rstylemodels._render.plots.canvas import bars
+
+            bars(shown, "Relative influence", ax)
         table = ranked if flag("order", order) else influence
         return TitledFrame({"var": table.index, "rel.inf": table})
 
@@ -225,7 +226,7 @@ class GBM(Model, Printable):
         )
 
     def nobs(self) -> int:
-        return len(self.training)
+        return len(self.trained_rows)
 
     def blocks(self) -> list[Block]:
         lines = [
@@ -242,6 +243,11 @@ class GBM(Model, Printable):
             f"There were {len(self.features)} predictors of which {used} had non-zero influence."
         )
         return [Lines("\n".join(lines))]
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.gbm.plots import plot
+
+        return plot(self, *args, **kwargs)
 
 
 def _smoothed(values: FloatArray) -> FloatArray:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
+from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._models.gbm.model import GBM
-from rstylemodels._models.regression.model import chosen_terms
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.plots import canvas
 from rstylemodels._solvers.cart.dates import date_clocks
@@ -76,7 +76,7 @@ def plot(
     if flag("return_grid", return_grid):
         return _grid_frame(features, chosen, grid, effects, names + series)
     axes = canvas.panels(1 if len(chosen) == 1 else len(series), ax)
-    clocks = date_clocks(self.model_frame.blueprint)
+    clocks = date_clocks(self.blueprint)
     for panel, surface, title in zip(axes, effects, series, strict=False):
         places = list(map(placed_on, (panel.xaxis, panel.yaxis), map(clocks.get, names), spans))
         if len(chosen) == 1:

@@ -12,7 +12,9 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, flag, warn, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import Call, model_function, r_function
+from rstylemodels._core.call import Call
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.training import Training
 from rstylemodels._models.glmnet.arguments import Task, read_task
 from rstylemodels._models.glmnet.glmnet import report_separation, report_stall
 from rstylemodels._models.glmnet.measures import read_measure, row_losses, title
@@ -20,6 +22,7 @@ from rstylemodels._models.glmnet.model import Glmnet, zapped
 from rstylemodels._models.glmnet.moments import CrossProducts
 from rstylemodels._models.glmnet.problem import Path
 from rstylemodels._models.glmnet.solve import solve, solve_from_products, suits_cross_products
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import given_folds, shuffled_folds
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
@@ -89,7 +92,17 @@ def cv_glmnet(
     kept = (scores, folds) if flag("keep", keep) else None
     rows = int((task.problem.weights > 0).sum())
     return CVGlmnet(
-        task.frame, task.inputs, family, task.levels, path, rows, measure, errors, spreads, kept
+        task.frame.blueprint,
+        Training(task.frame),
+        task.inputs,
+        family,
+        task.levels,
+        path,
+        rows,
+        measure,
+        errors,
+        spreads,
+        kept,
     )
 
 
@@ -261,3 +274,8 @@ class CVGlmnet(Glmnet):
             shown = number_table(table[table.any(axis=1)], summary_digits())
             blocks += [BLANK, Heading(f"Nonzero coefficients{words}:"), shown]
         return Report(blocks)
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.glmnet.plots import plot_errors
+
+        return plot_errors(self, *args, **kwargs)

@@ -9,7 +9,8 @@ import numpy as np
 
 from rstylemodels._base.errors import warn
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.training import Training
 from rstylemodels._models.glmnet.arguments import read_task
 from rstylemodels._models.glmnet.model import Glmnet
 from rstylemodels._models.glmnet.problem import Path, Settings
@@ -63,7 +64,15 @@ def glmnet(
     report_stall(path)
     report_separation(path, task.settings)
     rows = int((task.problem.weights > 0).sum())
-    return Glmnet(task.frame, task.inputs, task.settings.family, task.levels, path, rows)
+    return Glmnet(
+        task.frame.blueprint,
+        Training(task.frame),
+        task.inputs,
+        task.settings.family,
+        task.levels,
+        path,
+        rows,
+    )
 
 
 def report_separation(path: Path, settings: Settings) -> None:

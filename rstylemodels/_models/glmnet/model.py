@@ -12,27 +12,26 @@ from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import choose, either, flag
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import Call, r_function
+from rstylemodels._core.call import Call
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.classes import best_codes, both_classes
 from rstylemodels._core.model import Model
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import INTERCEPT
-from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._models.glmnet.arguments import read_lambdas
 from rstylemodels._models.glmnet.inputs import Inputs
 from rstylemodels._models.glmnet.problem import LEAST_ALPHA, Path, means
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers, rounded, signif
 from rstylemodels._render.blocks import BLANK, Block, Lines, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
-from rstylemodels._render.printable import Printable, Report, summary_digits
+from rstylemodels._render.printable import Report, summary_digits
 
 _ROUNDING = 1e-12  # a lambda this near an end of the path is that end
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Glmnet(Model, Printable):
-    model_frame: ModelFrame
+class Glmnet(Model):
     inputs: Inputs
     family: str
     levels: tuple[str, ...]
@@ -201,7 +200,7 @@ class Glmnet(Model, Printable):
 
     def _predictions(self, rows: Rows, scores: FloatArray, kind: str, labels: list[str]) -> Any:
         if kind == "class":
-            blueprint = self.model_frame.blueprint
+            blueprint = self.blueprint
             columns = [
                 rows.classes(codes, self.levels, blueprint) for codes in best_codes(scores, axis=1)
             ]
@@ -219,7 +218,7 @@ class Glmnet(Model, Printable):
                 "fit with a single lambda_."
             )
 
-    def best_guess(self, newdata: Data) -> Any:
+    def predict_response(self, newdata: Data) -> Any:
         self._require_one_penalty()
         return self.predict(newdata, type="class" if self.levels else "response")
 
@@ -253,6 +252,11 @@ class Glmnet(Model, Printable):
     @r_function
     def summary(self) -> Report:
         return Report(self.blocks())
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.glmnet.plots import plot_path
+
+        return plot_path(self, *args, **kwargs)
 
 
 def zapped(values: Any, digits: int) -> list[str]:

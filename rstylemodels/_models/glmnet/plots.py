@@ -10,9 +10,9 @@ from matplotlib.collections import LineCollection
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag
-from rstylemodels._core.call import r_function
 from rstylemodels._models.glmnet.cross_validation import CVGlmnet
 from rstylemodels._models.glmnet.model import Glmnet
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, warn
 from rstylemodels._core.comparing import require_comparable
+from rstylemodels._core.response import fitting_rows
 from rstylemodels._formula.design import Design
 from rstylemodels._inference.tests import decrease, deviance_tests, f_tail, model_list
-from rstylemodels._models.regression.model import fitting_rows
 from rstylemodels._models.regression.nesting import blank_unnested
 from rstylemodels._render.results import AnovaTable
 from rstylemodels._solvers.irls import irls, working_values

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,16 +12,17 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, listing
 from rstylemodels._base.tables import Data, name_index
-from rstylemodels._core.call import owned, r_function
+from rstylemodels._core.coefficients import wald_table
+from rstylemodels._core.components import owned
 from rstylemodels._formula.design import ColumnPlan, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._inference.tests import wald_table
 from rstylemodels._models.linear.single_terms import Criterion, additions, deletions
 from rstylemodels._models.linear.step_path import Search
 from rstylemodels._models.linear.walk import selected_again
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.influence import Influence, measure_influence, on_counting_rows
 from rstylemodels._models.regression.model import Regression
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import summary_digits
@@ -185,11 +186,7 @@ class LinearModel(Regression):
         search, formula = self.search, self.call.arguments.get("formula")
         return search is not None and bool(search.selections) and search.formula == formula
 
-    def __getstate__(self) -> dict[str, Any]:
+    def used_columns(self) -> list[str]:
         """To repeat a selection takes the columns of its candidates too."""
-        state = super().__getstate__()
-        if self.search is not None and (data := self.call.data) is not None:
-            candidates = [name for each in self.search.selections for name in each.columns]
-            used = data.columns.astype(str).isin([*self.model_frame.blueprint.schema, *candidates])
-            state["call"] = replace(state["call"], data=data.loc[:, used])
-        return state
+        selections = () if self.search is None else self.search.selections
+        return [*self.blueprint.schema, *(name for each in selections for name in each.columns)]

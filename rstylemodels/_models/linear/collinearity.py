@@ -9,9 +9,9 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, qr_triangle
 from rstylemodels._base.errors import listing, warn
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.linear.base import LinearModel
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable, ResultVector
 
 

@@ -10,11 +10,12 @@ import pandas as pd
 
 from rstylemodels._base.default_contrasts import default_contrasts
 from rstylemodels._base.errors import whole_number
-from rstylemodels._core.call import r_function
+from rstylemodels._base.schema import saved_by_name
 from rstylemodels._formula.columns import from_python
 from rstylemodels._formula.contrasts import Contrast
 from rstylemodels._formula.frame_contrasts import stored_contrast
 from rstylemodels._formula.values import Factor, Logical, label_of, to_factor
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable
 
 
@@ -48,6 +49,7 @@ def _contrast_frame(contrast: Contrast, n: int | Sequence[Any]) -> pd.DataFrame:
     return ResultTable(coding.dense(), list(levels), list(coding.names))
 
 
+@saved_by_name
 @r_function
 def contr_treatment(n: int | Sequence[Any], base: int = 1) -> pd.DataFrame:
     """Each level against the `base` one. `n` is the number of levels, or their names.
@@ -61,6 +63,7 @@ def contr_treatment(n: int | Sequence[Any], base: int = 1) -> pd.DataFrame:
     return _contrast_frame(Contrast("contr.treatment", whole_number("base", base, 1)), n)
 
 
+@saved_by_name
 @r_function
 def contr_sum(n: int | Sequence[Any]) -> pd.DataFrame:
     """Each level but the last against the mean of all.
@@ -74,6 +77,7 @@ def contr_sum(n: int | Sequence[Any]) -> pd.DataFrame:
     return _contrast_frame(Contrast("contr.sum"), n)
 
 
+@saved_by_name
 @r_function
 def contr_helmert(n: int | Sequence[Any]) -> pd.DataFrame:
     """Each level against the mean of those before it.
@@ -87,6 +91,7 @@ def contr_helmert(n: int | Sequence[Any]) -> pd.DataFrame:
     return _contrast_frame(Contrast("contr.helmert"), n)
 
 
+@saved_by_name
 @r_function
 def contr_poly(n: int | Sequence[Any]) -> pd.DataFrame:
     """Orthogonal polynomials over equally spaced levels.

@@ -13,12 +13,13 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import NewLevelError, warn, whole_number
 from rstylemodels._base.tables import Data, as_frame, one_per_row
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
+from rstylemodels._core.response import fitting_rows
 from rstylemodels._formula.syntax import Node
 from rstylemodels._models.linear.base import LinearModel
 from rstylemodels._models.linear.refits import Problems, Refitter
-from rstylemodels._models.regression.model import Regression, fitting_rows
+from rstylemodels._models.regression.model import Regression
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import current_stream
 from rstylemodels._runtime.progress import advance, progress
 from rstylemodels._solvers.blocks import per_row
@@ -111,7 +112,7 @@ def _means_by_fold(
     inverse = model.family.link_function.inverse
     positions = model.model_frame.select(np.arange(len(data)))[model.counting]
     newdata, offset = data.take(positions), None
-    if model.model_frame.blueprint.has_vector_offset:
+    if model.blueprint.has_vector_offset:
         offset = one_per_row(model.call.arguments["offset"], data.index, "offset").array[positions]
     for fold in range(folds.max() + 1):
         if shortcut is not None and not np.isnan(change := shortcut.changes[fold]).any():
@@ -200,7 +201,7 @@ def _has_fixed_columns(model: LinearModel) -> bool:
     """
     if model.repeats_selection:
         return False
-    blueprint = model.model_frame.blueprint
+    blueprint = model.blueprint
     terms = blueprint.terms
 
     def learns(node: Node) -> bool:

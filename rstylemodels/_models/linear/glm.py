@@ -14,28 +14,25 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, warn, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function, r_function
 from rstylemodels._core.call_text import call_text, missingness
 from rstylemodels._core.coefficients import interval_table
-from rstylemodels._core.response import Response
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.response import Response, counting_rows, fitting_rows
+from rstylemodels._core.training import Training
 from rstylemodels._families.families import Family, FamilyLike, as_family
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.labels import by_label
-from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.prediction import Prediction
+from rstylemodels._formula.terms import chosen_terms, read_terms
 from rstylemodels._models.linear.anova import anova_glm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
 from rstylemodels._models.linear.profile import profile_limits
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary, summarise_glm
 from rstylemodels._models.regression.influence import on_counting_rows
-from rstylemodels._models.regression.model import (
-    Prediction,
-    chosen_terms,
-    counting_rows,
-    fitting_rows,
-)
 from rstylemodels._models.regression.settings import numbers_of, vet_storage
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.blocks import BLANK, Block, Lines
 from rstylemodels._render.printable import summary_digits
@@ -134,7 +131,7 @@ def fit_glm(
     if rows is not frame:
         eta = times(Design(plan, frame), fit.coefficients) + frame.shift
     return GLM(
-        frame, plan, family, response, fit.coefficients, eta, fit.solution, working_weights,
+        frame.blueprint, Training(frame), plan, family, response, fit.coefficients, eta, fit.solution, working_weights,
         settings, fit.iterations, fit.converged and not separated, fit.at_boundary,
     )  # fmt: skip
 

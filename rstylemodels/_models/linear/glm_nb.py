@@ -14,9 +14,9 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, number, warn
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function, r_function
 from rstylemodels._core.comparing import require_comparable
-from rstylemodels._core.response import Response
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.response import Response, fitting_rows
 from rstylemodels._families.extended import negbin
 from rstylemodels._families.families import Family, poisson
 from rstylemodels._formula.design import Design
@@ -28,9 +28,9 @@ from rstylemodels._models.linear.base import plan_for
 from rstylemodels._models.linear.glm import GLM, Start, fit_glm, glm_settings, starting_values
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary
-from rstylemodels._models.regression.model import fitting_rows
 from rstylemodels._models.regression.nesting import blank_unnested
 from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Lines
 from rstylemodels._render.results import LogLikelihood, TitledFrame
@@ -195,7 +195,7 @@ class NegativeBinomialGLM(GLM):
 
 
 def _likelihood_ratios(models: Sequence[NegativeBinomialGLM]) -> pd.DataFrame:
-    formulas = [model.model_frame.blueprint.terms.formula for model in models]
+    formulas = [model.blueprint.terms.formula for model in models]
     residual_df = [model.df_residual for model in models]
     likelihoods = [model.twologlik for model in models]
     df, statistics = decrease(residual_df), -decrease(likelihoods)

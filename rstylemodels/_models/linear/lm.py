@@ -14,27 +14,25 @@ from scipy import special
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, warn
 from rstylemodels._base.tables import Data, dimensions
-from rstylemodels._core.call import model_function, r_function
 from rstylemodels._core.call_text import call_blocks
+from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import read_numbers
+from rstylemodels._core.training import Training
 from rstylemodels._families.families import gaussian
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import build_frame, new_evaluator
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.prediction import Prediction
+from rstylemodels._formula.terms import chosen_terms, read_terms
 from rstylemodels._models.linear.anova import anova_lm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import LMSummary, summarise_lm
 from rstylemodels._models.regression.influence import on_counting_rows
-from rstylemodels._models.regression.model import (
-    RESIDUAL_TYPES,
-    Prediction,
-    Regression,
-    chosen_terms,
-)
+from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
 from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block
 from rstylemodels._render.results import AnovaTable, LogLikelihood
 from rstylemodels._solvers.blocks import times
@@ -83,7 +81,16 @@ def lm(
     fitted = times(design, solution.coefficients) + frame.shift
     if solution.rank == np.count_nonzero(response.weights):  # the residuals are exactly zero
         fitted = np.where(response.weights > 0, response.y, fitted)
-    return LM(frame, plan, gaussian(), response, solution.coefficients, fitted, solution)
+    return LM(
+        frame.blueprint,
+        Training(frame),
+        plan,
+        gaussian(),
+        response,
+        solution.coefficients,
+        fitted,
+        solution,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -184,7 +191,7 @@ class LM(LinearModel):
         elif newdata is None:
             raise ValueError("a weight for each row needs newdata.")
         else:
-            blueprint = self.model_frame.blueprint
+            blueprint = self.blueprint
             evaluator = new_evaluator(blueprint.evaluator(newdata).columns.data, blueprint.env)
             source = parse_expression(weights) if isinstance(weights, str) else weights
             given = numeric_argument(evaluator, source, "weights")

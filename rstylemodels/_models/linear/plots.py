@@ -14,9 +14,9 @@ from scipy.special import ndtri
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, listing, number, warn, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.values import Factor
 from rstylemodels._models.linear.base import LinearModel
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.lowess import lowess
 from rstylemodels._render.plots.scatter import draw_points, plotting_positions
@@ -75,7 +75,7 @@ def plot(
         title = panel.get_title() if captions is None else captions[index - 1]
         canvas.label(panel, None, None, "\n".join(filter(None, [main, title])))
     if sub_caption or (sub_caption is None and ax is None):
-        formula = self.model_frame.blueprint.terms.formula.text
+        formula = self.blueprint.terms.formula.text
         usual = textwrap.shorten(f"{self.call.function}({formula})", 75, placeholder=" ...")
         axes[0].figure.suptitle(sub_caption or usual, parse_math=False, fontsize="medium")
     return canvas.returned(axes)

@@ -10,9 +10,9 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing, warn
-from rstylemodels._families.special import t_quantile
+from rstylemodels._core.coefficients import t_quantile
+from rstylemodels._core.response import fitting_rows
 from rstylemodels._models.linear.refits import Problems, Refitter
-from rstylemodels._models.regression.model import fitting_rows
 from rstylemodels._solvers.blocks import transposed
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ def scope_terms(terms: Terms, scope: Any) -> Terms:
 
 def scope_formula(scope: Any) -> Formula:
     if isinstance(scope, Model):
-        given = scope.model_frame.blueprint.terms.formula
+        given = scope.blueprint.terms.formula
     elif is_formula(scope):
         given = parse_formula(scope)
     else:

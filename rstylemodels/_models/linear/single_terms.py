@@ -117,7 +117,7 @@ def comparison(
 
 def deletions(criterion: Criterion, scope: Any, test: Any) -> AnovaTable:
     model = criterion.model
-    terms = model.model_frame.blueprint.terms
+    terms = model.blueprint.terms
     if scope is None:
         drops = droppable(terms)
     else:
@@ -129,7 +129,7 @@ def deletions(criterion: Criterion, scope: Any, test: Any) -> AnovaTable:
 
 def additions(criterion: Criterion, scope: Any, test: Any) -> AnovaTable:
     model = criterion.model
-    terms = model.model_frame.blueprint.terms
+    terms = model.blueprint.terms
     upper = scope_terms(terms, scope)
     if is_formula(scope):
         require_within(terms, upper, "the model", "scope")
@@ -141,7 +141,7 @@ def additions(criterion: Criterion, scope: Any, test: Any) -> AnovaTable:
         warn(f"only the {len(frame)} of {len(own)} rows that are complete in scope are used.")
         model = _on_rows_of(model, frame)
         criterion = Criterion.of(model, criterion.scale, criterion.k)
-        terms = model.model_frame.blueprint.terms
+        terms = model.blueprint.terms
     pool = Pool(model, frame)
     return _table("additions", criterion, pool, pool.neighbours(terms, [], adds), adds, test)
 
@@ -157,7 +157,7 @@ def _on_rows_of(model: LinearModel, frame: ModelFrame) -> Any:
 def _table(
     kind: str, criterion: Criterion, pool: Pool, fits: list[Fit], changes: list[Term], test: Any
 ) -> AnovaTable:
-    formula = wrapped(criterion.model.model_frame.blueprint.terms.formula)
+    formula = wrapped(criterion.model.blueprint.terms.formula)
     heading = f"Single term {kind}\n\nModel:\n{formula}"
     if criterion.scale:
         heading += f"\n\nscale:  {format_number(criterion.scale, settings.digits)} \n"

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from rstylemodels._base.errors import flag
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.linear.base import LinearModel
 from rstylemodels._models.linear.single_terms import Criterion
 from rstylemodels._models.linear.walk import Walk
+from rstylemodels._r.arguments import r_function
 
 
 @r_function

@@ -10,12 +10,12 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
 from rstylemodels._core.call import Call
+from rstylemodels._core.response import fitting_rows
 from rstylemodels._formula.design import ColumnPlan, Design, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.syntax import Formula, Group
 from rstylemodels._formula.terms import Term, Terms, expand, sum_of
 from rstylemodels._models.linear.refits import Problems, Refitter
-from rstylemodels._models.regression.model import fitting_rows
 from rstylemodels._solvers.blocks import Held, transposed
 from rstylemodels._solvers.irls import working_values
 from rstylemodels._solvers.least_squares import (
@@ -88,7 +88,7 @@ class Pool:
 
         `near` is a fit of the same model to start from.
         """
-        is_first = terms is self.model.model_frame.blueprint.terms
+        is_first = terms is self.model.blueprint.terms
         spans = self._columns(self.model.plan if is_first else self._plan(terms.terms))
         wider = self._columns(self._plan([*terms.terms, *adds])) if adds else {}
         self._reduce()

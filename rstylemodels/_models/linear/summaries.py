@@ -15,7 +15,7 @@ from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import name_index
 from rstylemodels._core.call import Call
 from rstylemodels._core.call_text import call_blocks, missingness
-from rstylemodels._core.model import copied_field
+from rstylemodels._core.components import copied_field
 from rstylemodels._families.families import Family
 from rstylemodels._inference.tests import f_tail
 from rstylemodels._models.linear.base import LinearModel

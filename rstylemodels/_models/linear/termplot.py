@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, listing, number, warn, whole_number
 from rstylemodels._base.tables import dimensions
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
+from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 from rstylemodels._models.linear.base import LinearModel
-from rstylemodels._models.regression.model import chosen_terms
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.lowess import lowess
@@ -109,7 +109,7 @@ def termplot(
         if rug:
             _draw_rug(panel, effect)
         if not isinstance(effect.x, Factor):
-            label_dates(panel.xaxis, column_clocks(fit.model_frame.blueprint).get(effect.predictor))
+            label_dates(panel.xaxis, column_clocks(fit.blueprint).get(effect.predictor))
         canvas.label(panel, *title)
     _set_limits(axes, limits)
     return canvas.returned(axes)

@@ -72,7 +72,7 @@ class Walk:
         self.test = criterion.test_named(test)
         usual = "backward" if scope is None else "both"
         way = choose("direction", direction or usual, ("both", "backward", "forward"))
-        self.terms = self.model.model_frame.blueprint.terms
+        self.terms = self.model.blueprint.terms
         self.scope = _ends(scope)
         self.lower, upper = ((), self.terms) if scope is None else _limits(self.terms, self.scope)
         self.direction = way
@@ -176,13 +176,13 @@ class Walk:
         return aic
 
     def _fitted(self) -> Any:
-        is_current = self.model.model_frame.blueprint.terms.formula.text == self.terms.formula.text
+        is_current = self.model.blueprint.terms.formula.text == self.terms.formula.text
         return self.model if is_current else self._refitted(self.terms)
 
     def _refitted(self, terms: Terms) -> Any:
         model = self.first.update(terms.formula.text, start=None)
         if model.nobs() != self.first.nobs():
-            lost = self.first.model_frame.blueprint.terms.variables.keys() - terms.variables.keys()
+            lost = self.first.blueprint.terms.variables.keys() - terms.variables.keys()
             raise ValueError(
                 f"without {listing(sorted(lost))}, the model has {model.nobs()} complete rows "
                 f"and not {self.first.nobs()}. {_REMEDY}"
@@ -206,7 +206,7 @@ class Walk:
         path = {"Step": names, "Df": np.abs(change) if self.as_mass else change}
         path |= {"Deviance": np.abs(np.diff(deviances, prepend=np.nan))}
         path |= {"Resid. Df": df, "Resid. Dev": deviances, self.criterion.title: values}
-        first = wrapped(self.first.model_frame.blueprint.terms.formula)
+        first = wrapped(self.first.blueprint.terms.formula)
         heading = (
             f"Stepwise Model Path \nAnalysis of Deviance Table\n\nInitial Model:\n{first}\n\n"
             f"Final Model:\n{wrapped(self.terms.formula)}\n\n"
@@ -221,7 +221,7 @@ class Walk:
     def _selection(self, steps: int) -> Selection:
         call, blueprint = self.first.call, self.pool.frame.blueprint
         arguments = {name: call.arguments.get(name) for name in ("contrasts", "start")}
-        arguments["formula"] = self.first.model_frame.blueprint.terms.formula.text
+        arguments["formula"] = self.first.blueprint.terms.formula.text
         # A vector with a value for each row is data, which only the call may hold.
         rows = None if call.data is None else (len(call.data),)
         env = {n: item for n, item in blueprint.env.items() if (shape_of(item) or ())[:1] != rows}
@@ -278,7 +278,7 @@ def selected_again(
 def _searched(call: Call, selections: Sequence[Selection], constant: set[str]) -> Any:
     model = call.run()
     for each in selections:
-        terms, scope = model.model_frame.blueprint.terms, {}
+        terms, scope = model.blueprint.terms, {}
         for end, text in each.scope.items():
             scope[end] = list(map(":".join, _without(scope_terms(terms, text).terms, constant)))
         criterion = Criterion.of(model, each.scale, each.k)

@@ -14,6 +14,7 @@ import pandas as pd
 from dask.dataframe.dispatch import make_meta, meta_nonempty
 
 from rstylemodels._core.call import Call
+from rstylemodels._core.training import Training
 from rstylemodels._distributed.survey import Survey, on_a_sample, survey
 from rstylemodels._distributed.witnesses import joined
 from rstylemodels._families.families import as_family, gaussian
@@ -67,7 +68,16 @@ def _lm(given: Any, call: Call) -> Any:
     solution = solve(spread_triangle(found, family, plan), 1e-7)
     require_full_rank(solution, plan, given.singular_ok)
     fitted = times(Design(plan, frame), solution.coefficients) + frame.shift
-    model = LM(frame, plan, family, response, solution.coefficients, fitted, solution)
+    model = LM(
+        frame.blueprint,
+        Training(frame),
+        plan,
+        family,
+        response,
+        solution.coefficients,
+        fitted,
+        solution,
+    )
     return PartitionedLM.of(model, found.witnesses, found, totals_of(model, found), call)
 
 

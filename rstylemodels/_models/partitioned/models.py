@@ -12,7 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import overhearing
-from rstylemodels._core.call import Call, r_function
+from rstylemodels._core.call import Call
 from rstylemodels._core.response import Response
 from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.survey import Survey
@@ -26,6 +26,7 @@ from rstylemodels._models.linear.summaries import GLMSummary, LMSummary
 from rstylemodels._models.partitioned.passes import spread_triangle_of_both
 from rstylemodels._models.partitioned.totals import Totals, with_frame
 from rstylemodels._models.regression.model import Regression
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading
 from rstylemodels._render.tables import QUARTILES
 from rstylemodels._store.lean import frame_without_rows

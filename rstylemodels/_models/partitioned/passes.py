@@ -12,7 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, joint_triangle
 from rstylemodels._base.errors import overhearing
-from rstylemodels._core.response import Response
+from rstylemodels._core.response import Response, fitting_rows
 from rstylemodels._distributed.partitions import Partitions, sums
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._families.extended import Parametric
@@ -22,7 +22,7 @@ from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._models.additive.estimate import Task
 from rstylemodels._models.additive.reduction import Reduced
 from rstylemodels._models.additive.working import HeldRows
-from rstylemodels._models.regression.model import Regression, fitting_rows
+from rstylemodels._models.regression.model import Regression
 from rstylemodels._models.regression.nesting import triangle_of_both
 from rstylemodels._solvers.blocks import transposed
 from rstylemodels._solvers.irls import Iterate, Passes

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._core.response import Response
+from rstylemodels._core.response import Response, fitting_rows
 from rstylemodels._distributed.partitions import sums
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._models.partitioned.passes import SpreadPasses
-from rstylemodels._models.regression.model import Regression, fitting_rows
+from rstylemodels._models.regression.model import Regression
 from rstylemodels._solvers.blocks import times
 from rstylemodels._solvers.irls import best_constant_deviance, starting_predictor, working_values
 

@@ -51,7 +51,7 @@ _FUNCTIONS: dict[str, Inverse] = {
 
 def transformed_variable(model: Regression) -> str | None:
     """The y of a response such as ``log(y + 1)``, if its likelihood needs a Jacobian."""
-    response = model.model_frame.blueprint.terms.formula.response
+    response = model.blueprint.terms.formula.response
     if response is None or not isinstance(model.family, _DENSITIES) or not _inverses(response):
         return None
     return response.names()[0]
@@ -59,7 +59,7 @@ def transformed_variable(model: Regression) -> str | None:
 
 def log_jacobian(model: Regression) -> float:
     """What to add to the log-likelihood. It is NaN if the model lacks the rows to tell."""
-    response = model.model_frame.blueprint.terms.formula.response
+    response = model.blueprint.terms.formula.response
     if response is None or transformed_variable(model) is None:
         return 0.0
     if "log_jacobian" in vars(model):  # a model saved without its rows carries it

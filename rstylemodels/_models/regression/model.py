@@ -12,27 +12,24 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
-from rstylemodels._base.errors import choose, number, require_known, whole_number
+from rstylemodels._base.errors import choose, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
-from rstylemodels._core.coefficients import information_criteria, interval_table
-from rstylemodels._core.formula_functions import as_pandas
-from rstylemodels._core.model import Model
-from rstylemodels._core.response import Response, two_classes
+from rstylemodels._core.capabilities import Likelihood, Parametric
+from rstylemodels._core.coefficients import Parameters, interval_table, t_quantile
+from rstylemodels._core.response import Response, counting_rows, fitting_rows, two_classes
 from rstylemodels._families.draws import draw_responses, gamma_dispersion, like_response
 from rstylemodels._families.families import Family, GammaFamily
-from rstylemodels._families.special import t_quantile
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
-from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.frame import as_pandas
+from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.nesting import paired_triangle
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.random import as_seed
 from rstylemodels._r.stream import Stream, current_stream, drawing_from
 from rstylemodels._render.exporting import ResultVector
-from rstylemodels._render.printable import Printable
-from rstylemodels._render.results import LogLikelihood
 from rstylemodels._runtime.memory import require_memory
 from rstylemodels._solvers.blocks import RowSource, map_blocks, per_row, times, transposed
 from rstylemodels._solvers.irls import null_deviance, working_values
@@ -40,19 +37,8 @@ from rstylemodels._solvers.irls import null_deviance, working_values
 RESIDUAL_TYPES = ("deviance", "pearson", "working", "response", "partial")
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """What `predict` gives with ``se_fit=True``."""
-
-    fit: Any
-    se_fit: Any
-    df: float | None = None
-    residual_scale: float | None = None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Regression(Model, Printable):
-    model_frame: ModelFrame
+class Regression(Parametric, Likelihood):
     plan: ColumnPlan
     family: Family
     response: Response
@@ -165,7 +151,7 @@ class Regression(Model, Printable):
     @property
     def xlevels(self) -> dict[str, list[str]]:
         """The levels of each predictor that is a factor or text."""
-        return self.model_frame.blueprint.levels()
+        return self.blueprint.levels()
 
     @property
     def assign(self) -> IntArray:
@@ -200,25 +186,11 @@ class Regression(Model, Printable):
         with np.errstate(all="ignore"):
             return self.family.log_likelihood(response, self.mu[self.counting], scale)
 
-    def logLik(self) -> LogLikelihood:
-        raise NotImplementedError
-
-    def vcov(self) -> pd.DataFrame:
-        raise NotImplementedError
-
-    @r_function
-    def AIC(self, *others: Any, k: float = 2) -> Any:
-        """A number; or with `others`, a frame with a row for each model."""
-        penalty = number("k", k)
-        return information_criteria("AIC", [self, *others], lambda _: penalty)
-
-    def BIC(self, *others: Any) -> Any:
-        return information_criteria("BIC", [self, *others], math.log)
-
-    @r_function
-    def confint_default(self, parm: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """Wald intervals, for all the coefficients or for those that `parm` names."""
-        return self.wald_intervals(parm, level, math.inf)
+    def parameters(self) -> Parameters:
+        estimates = self.coefficients.to_numpy()
+        return Parameters(
+            self.coefficient_names, estimates, self.standard_errors(), self.plan.spans
+        )
 
     def standard_errors(self) -> FloatArray:
         return np.sqrt(np.diag(self.vcov()))
@@ -276,29 +248,22 @@ class Regression(Model, Printable):
         rows = self.rows(data)
         return pd.DataFrame(transposed(self.design(rows)).T, rows.index, self.coefficient_names)
 
-    def rows(self, newdata: Data, offset: Any = None) -> Rows:
-        if newdata is None and offset is not None:
-            raise ValueError("offset= needs newdata.")
-        return (
-            self.model_frame
-            if newdata is None
-            else self.model_frame.blueprint.rows(newdata, offset)
-        )
-
     def _means(self, rows: Rows) -> FloatArray:
         self.vetted(rows)
         return self.on_scale("response", *self.link_predictions(rows, None))[0]
 
-    def best_guess(self, newdata: Data) -> Any:
-        rows, response = self.rows(newdata), self.model_frame.response
+    def predict_response(self, newdata: Data) -> Any:
+        rows, response = self.rows(newdata), self.blueprint.response_outline
         mu = self._means(rows)
         if not (self.family.is_binomial and isinstance(response, Factor | Logical)):
             return rows.labelled(mu)
         codes = np.where(np.isnan(mu), -1, mu > 0.5)
-        return rows.classes(codes, to_factor(response).levels, self.model_frame.blueprint)
+        return rows.classes(codes, to_factor(response).levels, self.blueprint)
 
     def class_probabilities(self, newdata: Data) -> Any:
-        if not (self.family.is_binomial and (levels := two_classes(self.model_frame.response))):
+        if not (
+            self.family.is_binomial and (levels := two_classes(self.blueprint.response_outline))
+        ):
             return None
         mu = self._means(rows := self.rows(newdata))
         return rows.labelled(np.column_stack([1 - mu, mu]), list(levels))
@@ -361,22 +326,6 @@ class Regression(Model, Printable):
         fit, *errors = (rows.labelled(part.T, labels) for part in per_row(self.design(rows), visit))
         fit.attrs["constant"] = float(centres @ self.estimates)
         return Prediction(fit, errors[0] if errors else None)
-
-
-def chosen_terms(known: list[str], terms: Any, argument: str = "terms") -> list[str]:
-    labels = known if terms is None else [terms] if isinstance(terms, str) else list(terms)
-    require_known(argument, labels, known, "term of the model")
-    return labels
-
-
-def counting_rows(weights: FloatArray) -> Any:
-    """Rows of zero weight count for nothing. This selects the others."""
-    return slice(None) if weights.all() else weights > 0
-
-
-def fitting_rows(frame: ModelFrame, response: Response) -> tuple[Rows, Response]:
-    rows = counting_rows(response.weights)
-    return (frame, response) if isinstance(rows, slice) else (frame.take(rows), response[rows])
 
 
 def _lengths(columns: FloatArray) -> FloatArray:

@@ -37,7 +37,7 @@ def blank_unnested(table: T, models: Sequence[Regression]) -> T:
 def _are_nested(first: Regression, second: Regression) -> bool:
     if _has_columns_of(first, second) or _has_columns_of(second, first):
         return True
-    ours, theirs = (set(model.model_frame.blueprint.inputs) for model in (first, second))
+    ours, theirs = (set(model.blueprint.inputs) for model in (first, second))
     may_be = ours <= theirs or theirs <= ours
     # Smooths of the same variables approximate one another, though their columns differ.
     has_smooths = any(len(model.estimates) > model.plan.width for model in (first, second))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.errors import number, whole_number
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import optional_fold_count
 from rstylemodels._solvers.cart.splitting import Limits
 

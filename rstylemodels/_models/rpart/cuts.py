@@ -72,7 +72,7 @@ class Cuts:
 
 def shown_cuts(model: Rpart, digits: int, roundint: bool, together: bool) -> dict[Split, str]:
     """Each numeric cut as text. With `roundint`, that of a variable of whole numbers is one too."""
-    cuts, clocks = Cuts(model), date_clocks(model.model_frame.blueprint)
+    cuts, clocks = Cuts(model), date_clocks(model.blueprint)
     by_feature: dict[int, list[Split]] = {}
     for split, *_ in model.node_splits.values():
         if not split.levels:

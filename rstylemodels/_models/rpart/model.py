@@ -13,25 +13,23 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, number
 from rstylemodels._base.tables import Data, name_index
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Model, component, copied_field
+from rstylemodels._core.components import component, copied_field
+from rstylemodels._core.model import Model
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._models.rpart.splits import Split, node_splits, splits_frames
 from rstylemodels._models.rpart.targets import Classes, Rates, Target
 from rstylemodels._models.rpart.text import TreeSummary, cp_blocks, summarise_tree, tree_blocks
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.collation import collation_key
 from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable, ResultVector
-from rstylemodels._render.printable import Printable
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._solvers.cart.routing import Trees, all_rows, end_nodes, feature_of
 from rstylemodels._solvers.cart.tree import Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rpart(Model, Printable):
-    model_frame: ModelFrame
+class Rpart(Model):
     features: Features
     target: Target
     tree: Tree
@@ -198,7 +196,7 @@ class Rpart(Model, Printable):
         table.iat[size - 1, 0] = threshold
         return replace(self, tree=self.tree.pruned(keeps_split), cptable=table, call=call)
 
-    def best_guess(self, newdata: Data) -> Any:
+    def predict_response(self, newdata: Data) -> Any:
         return self.predict(newdata, "class" if self.method == "class" else "vector")
 
     def class_probabilities(self, newdata: Data) -> Any:
@@ -221,3 +219,8 @@ class Rpart(Model, Printable):
     def summary(self, cp: float = 0) -> TreeSummary:
         """Every node in detail, down to splits of complexity `cp`."""
         return summarise_tree(self, number("cp", cp))
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.rpart.plots import rpart_plot
+
+        return rpart_plot(self, *args, **kwargs)

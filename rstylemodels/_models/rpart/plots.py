@@ -14,13 +14,13 @@ from matplotlib.patches import Patch
 
 from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.settings import settings
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.cuts import shown_cuts
 from rstylemodels._models.rpart.model import Rpart
 from rstylemodels._models.rpart.rules import short_chance
 from rstylemodels._models.rpart.splits import LEFT, RIGHT, Split
 from rstylemodels._models.rpart.targets import Classes, Rates
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.diagram import Box, draw_tree

@@ -11,12 +11,12 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function
-from rstylemodels._core.response import by_class
+from rstylemodels._core.recorder import model_function
+from rstylemodels._core.response import by_class, counting_rows
+from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.selection import NA_ACTIONS
 from rstylemodels._formula.terms import read_terms
-from rstylemodels._models.regression.model import counting_rows
 from rstylemodels._models.rpart.complexity import grow_and_validate
 from rstylemodels._models.rpart.control import merged_control
 from rstylemodels._models.rpart.grower import Grower
@@ -80,7 +80,7 @@ def rpart(
     grower = Grower(matrix, features, target.take(counting), settings, _costs(cost, features))
     folds = _folds(settings["xval"], frame, data.index, counting, matrix.shape[1])
     tree, cptable = grow_and_validate(grower, settings["cp"], folds)
-    return Rpart(frame, features, target, tree, cptable, settings)
+    return Rpart(frame.blueprint, Training(frame), features, target, tree, cptable, settings)
 
 
 def tree_frame(

@@ -10,12 +10,12 @@ import numpy as np
 
 from rstylemodels._base.arrays import BoolArray
 from rstylemodels._base.errors import flag, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.cuts import shown_cuts
 from rstylemodels._models.rpart.model import Rpart
 from rstylemodels._models.rpart.splits import Split
 from rstylemodels._models.rpart.targets import Classes
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers
 from rstylemodels._render.blocks import Block, Preformatted
 from rstylemodels._render.exporting import ResultTable
@@ -122,7 +122,7 @@ def _predictions(model: Rpart, digits: int) -> tuple[Any, list[str], list[Any]]:
     names = np.array(target.levels, dtype=object)[values.astype(int)]
     rows = (" ".join(short_chance(p, digits).rjust(digits + 2) for p in row) for row in chances)
     printed = [f"{name} [{row}]" for name, row in zip(names, rows, strict=True)]
-    classes = model.model_frame.blueprint.class_values(target.levels)[values.astype(int)]
+    classes = model.blueprint.class_values(target.levels)[values.astype(int)]
     return classes.to_numpy(), printed, list(zip(values, chances.max(axis=1), strict=True))
 
 

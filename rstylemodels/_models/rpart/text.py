@@ -11,7 +11,7 @@ import pandas as pd
 
 from rstylemodels._base.settings import settings
 from rstylemodels._core.call_text import call_text, missingness_note
-from rstylemodels._core.model import copied_field
+from rstylemodels._core.components import copied_field
 from rstylemodels._models.rpart.cuts import Cuts
 from rstylemodels._models.rpart.splits import LEFT, RIGHT, Split
 from rstylemodels._models.rpart.targets import Classes, Rates

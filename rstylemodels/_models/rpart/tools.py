@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from rstylemodels._base.errors import whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.model import Rpart
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.printable import summary_digits
 from rstylemodels._render.text import to_text
 

@@ -14,18 +14,17 @@ from scipy import sparse
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import Model
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._models.svm.inputs import Inputs
 from rstylemodels._models.svm.kernels import Points
 from rstylemodels._models.svm.machines import Machine, Settings, voted
 from rstylemodels._models.svm.resampling import class_probabilities
 from rstylemodels._models.svm.text import model_blocks, summary_blocks
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable, ResultVector
-from rstylemodels._render.printable import Printable, Report
+from rstylemodels._render.printable import Report
 from rstylemodels._runtime.progress import progress
 
 
@@ -49,8 +48,7 @@ def _setting(path: str) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SVM(Model, Printable):
-    model_frame: ModelFrame
+class SVM(Model):
     inputs: Inputs
     outcome: Outcome
     settings: Settings
@@ -195,7 +193,7 @@ class SVM(Model, Printable):
             return rows.classes(
                 np.where(missing, -1, self.outcome.codes[values.astype(int)]),
                 self.levels,
-                self.model_frame.blueprint,
+                self.blueprint,
             )
         if self.is_regression:
             return rows.labelled(values * self.outcome.spread + self.outcome.centre)
@@ -271,3 +269,8 @@ class SVM(Model, Printable):
     @r_function
     def summary(self) -> Report:
         return Report(summary_blocks(self))
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.svm.plots import plot
+
+        return plot(self, *args, **kwargs)

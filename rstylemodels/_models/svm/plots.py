@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 
 from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import Data, as_frame
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._models.svm.model import SVM
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._solvers.cart.dates import date_clocks
 from rstylemodels._validate.plots.boundary import (
@@ -50,7 +50,7 @@ def plot(
     """
     if self.is_regression:
         raise ValueError("plot() draws classifiers. For a regression, plot predict() yourself.")
-    blueprint = self.model_frame.blueprint
+    blueprint = self.blueprint
     frame = as_frame(self.call.data if data is None else data)
     vertical, horizontal = _axes(self, formula)
     columns = blueprint.columns(frame)
@@ -96,11 +96,11 @@ def _codes(model: SVM, rows: pd.DataFrame) -> Any:
     predicted = model.predict(rows)
     if not model.levels:
         return predicted.to_numpy(dtype=int, na_value=-1)
-    return model.model_frame.blueprint.class_values(model.levels).get_indexer(predicted)
+    return model.blueprint.class_values(model.levels).get_indexer(predicted)
 
 
 def _axes(model: SVM, formula: str | None) -> list[str]:
-    blueprint = model.model_frame.blueprint
+    blueprint = model.blueprint
     written = sorted(blueprint.inputs, key=blueprint.terms.formula.predictors.names().index)
     return plane_axes({name: blueprint.schema[name] for name in blueprint.inputs}, written, formula)
 
@@ -108,7 +108,7 @@ def _axes(model: SVM, formula: str | None) -> list[str]:
 def _held(
     model: SVM, columns: Columns, drawn: Sequence[str], given: Mapping[str, Any] | None
 ) -> dict[str, Any]:
-    blueprint = model.model_frame.blueprint
+    blueprint = model.blueprint
 
     def default(name: str) -> Any:
         value = blueprint.schema[name]

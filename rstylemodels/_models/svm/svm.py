@@ -22,8 +22,9 @@ from rstylemodels._base.errors import (
     whole_number,
 )
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import model_function
+from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import read_classes, read_numbers, require_class_memory
+from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.terms import read_terms
@@ -121,7 +122,8 @@ def svm(
             "the solver reached its limit of steps. Scale the data, lower cost, or raise tolerance."
         )
     return SVM(
-        frame,
+        frame.blueprint,
+        Training(frame),
         inputs,
         outcome,
         settings,

@@ -12,13 +12,14 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, did_you_mean, flag, number, warn
 from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import copied_field, expect
+from rstylemodels._core.components import copied_field
+from rstylemodels._core.model import expect
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Value, is_missing, to_factor, to_vector
 from rstylemodels._models.vtreat.overlap import RowSummary
 from rstylemodels._models.vtreat.treatments import CODES, IMPACT_CODES, Treatment
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, Report, summary_digits

@@ -11,15 +11,15 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, flag, listing, number, whole_number
 from rstylemodels._base.tables import Data, as_frame, one_per_row
-from rstylemodels._core.call import r_function
+from rstylemodels._core.response import counting_rows
 from rstylemodels._formula.columns import Columns, read_series
 from rstylemodels._formula.misread import vet_numbers_as_text
 from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to_factor, to_vector
-from rstylemodels._models.regression.model import counting_rows
 from rstylemodels._models.vtreat.overlap import RowSummary
 from rstylemodels._models.vtreat.plan import TreatmentPlan, as_names, derived, read_codes
 from rstylemodels._models.vtreat.scoring import linear_score, logistic_score
 from rstylemodels._models.vtreat.treatments import IMPACT_CODES, Rules, Treatment, learn
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.collation import collation_key
 from rstylemodels._r.folds import stratified_folds
 from rstylemodels._render.console import printable

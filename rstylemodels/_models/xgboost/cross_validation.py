@@ -12,7 +12,7 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.tables import dimensions, one_per_row
-from rstylemodels._core.model import Plottable, copied_field
+from rstylemodels._core.components import copied_field
 from rstylemodels._formula.selection import positions_of
 from rstylemodels._formula.values import to_factor, to_vector
 from rstylemodels._models.xgboost.matrix import DMatrix, as_matrix
@@ -26,7 +26,7 @@ from rstylemodels._render.printable import Printable, Report
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class XGBoostCV(Plottable, Printable):
+class XGBoostCV(Printable):
     best_iteration: int | None
     evaluation_log: pd.DataFrame = copied_field(wrap=ResultTable)
     folds: list[pd.Index] = copied_field()
@@ -45,6 +45,11 @@ class XGBoostCV(Plottable, Printable):
 
     def summary(self) -> Report:
         return Report(self.blocks())
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.xgboost.plots import plot
+
+        return plot(self, *args, **kwargs)
 
 
 def xgb_cv(

@@ -12,7 +12,8 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import either, flag, number
 from rstylemodels._base.tables import is_dask
-from rstylemodels._core.call import Call, above
+from rstylemodels._core.call import Call
+from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.selection import positions_of
 from rstylemodels._models.xgboost.matrix import DMatrix, as_matrix, from_formula
@@ -75,9 +76,9 @@ def xgboost(
         table = either(x=x, y=y, data=data)
         selection = {"weights": weights, "subset": subset, "na_action": na_action, "env": env}
         if is_dask(table):
-            return above("_distributed.boosting").train(
-                formula, table, selection, settings, eval_set, monitored, schedule
-            )
+            from rstylemodels._models.xgboost.partitioned import train
+
+            return train(formula, table, selection, settings, eval_set, monitored, schedule)
         matrix, frame = from_formula(formula, table, **selection)
     elif any(given is not None for given in (formula, subset, na_action, env)):
         raise TypeError("a formula takes no label; and subset, na_action and env need a formula.")
@@ -91,7 +92,9 @@ def xgboost(
         held[_held_out(eval_set, matrix)] = True
         matrix, evals = matrix.take(~held), {"eval": matrix.take(held)}
     model = _train(problem, matrix, ({"train": matrix} if monitored else {}) | evals, schedule)
-    return replace(model, model_frame=frame, call=call)
+    if frame is None:
+        return replace(model, call=call)
+    return replace(model, blueprint=frame.blueprint, training=Training(frame), call=call)
 
 
 def _held_out(eval_set: float | pd.Index, matrix: DMatrix) -> IntArray:

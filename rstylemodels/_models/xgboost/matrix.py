@@ -25,7 +25,6 @@ from rstylemodels._base.tables import (
     one_per_row,
     with_response,
 )
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.blueprint import Blueprint, Rows, require_finite
 from rstylemodels._formula.columns import read_series, require_levels
 from rstylemodels._formula.frame import ModelFrame, build_frame
@@ -34,6 +33,7 @@ from rstylemodels._formula.sparse_input import sparse_rows
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Logical, Value, is_missing, to_factor, to_vector
 from rstylemodels._models.xgboost.library import library, threads_for
+from rstylemodels._r.arguments import r_function
 from rstylemodels._runtime.threads import row_blocks, thread_count
 from rstylemodels._solvers.cart.features import Features, read_features
 

@@ -13,18 +13,19 @@ from scipy import special
 
 from rstylemodels._base.errors import choose, flag, whole_number
 from rstylemodels._base.tables import Data, as_series, positional_like
-from rstylemodels._core.call import r_function
-from rstylemodels._core.model import Model, copied_field, expect
-from rstylemodels._formula.blueprint import Blueprint, Rows
+from rstylemodels._core.components import copied_field
+from rstylemodels._core.model import Model, expect
+from rstylemodels._formula.blueprint import NO_FORMULA, Blueprint, Rows
 from rstylemodels._models.xgboost.binning import binned
 from rstylemodels._models.xgboost.library import library, limited_threads
 from rstylemodels._models.xgboost.matrix import DMatrix, Encoding, read_margin
 from rstylemodels._models.xgboost.recording import without_matrices
 from rstylemodels._models.xgboost.training import Problem
 from rstylemodels._models.xgboost.units import Units
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable
-from rstylemodels._render.printable import Printable, Report, summary_digits
+from rstylemodels._render.printable import Report, summary_digits
 from rstylemodels._render.tables import frame_table
 from rstylemodels._runtime.threads import thread_count
 
@@ -42,7 +43,7 @@ def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class XGBoost(Model, Printable):
+class XGBoost(Model):
     encoding: Encoding
     booster: Any
     levels: tuple[str, ...]
@@ -64,7 +65,8 @@ class XGBoost(Model, Printable):
         best: int | None,
     ) -> XGBoost:
         return cls(
-            model_frame=None,
+            blueprint=NO_FORMULA,
+            training=None,
             encoding=data.encoding,
             booster=booster,
             params=problem.params,
@@ -105,7 +107,7 @@ class XGBoost(Model, Printable):
         asked = [kind for kind, on in switches.items() if on] + [type] * (type is not None)
         if len(asked) > 1:
             raise ValueError("give only one of type, predcontrib and outputmargin.")
-        wants_labels = self.model_frame is not None or self.params["objective"] == "multi:softmax"
+        wants_labels = self.training is not None or self.params["objective"] == "multi:softmax"
         usual = "class" if self.levels and wants_labels else "response"
         kind = choose(
             "type",
@@ -138,7 +140,7 @@ class XGBoost(Model, Printable):
             return matrix.rows, matrix.x
         if newdata is not None:
             return self.encoding.read(newdata)
-        if self.model_frame is None or self.encoding.features is None:
+        if self.training is None or self.encoding.features is None:
             raise ValueError("predict needs newdata, unless the model has a formula.")
         if not len(self.model_frame):
             raise ValueError(
@@ -207,7 +209,7 @@ class XGBoost(Model, Printable):
             values.reshape(len(values), width), columns if len(columns) == width else range(width)
         )
 
-    def best_guess(self, newdata: Data) -> Any:
+    def predict_response(self, newdata: Data) -> Any:
         return self.predict(newdata, "class" if self.levels else "response")
 
     def class_probabilities(self, newdata: Data) -> Any:
@@ -249,9 +251,7 @@ class XGBoost(Model, Printable):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return (
-            state if self.model_frame is not None else state | {"call": without_matrices(self.call)}
-        )
+        return state if self.training is not None else state | {"call": without_matrices(self.call)}
 
     def update(self, formula: str | None = None, **changes: Any) -> Any:
         if "dask_frame" in vars(self) and not changes.keys() & {"x", "data"}:
@@ -279,6 +279,11 @@ class XGBoost(Model, Printable):
             return Report(self.blocks())
         table = frame_table(xgb_importance(self).iloc[:20], summary_digits())
         return Report([*self.blocks(), BLANK, Heading("Importance:"), table])
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.xgboost.plots import plot
+
+        return plot(self, *args, **kwargs)
 
 
 def _dumped(booster: Any) -> list[dict[str, Any]]:

@@ -77,7 +77,7 @@ def train(
         booster.set_param({"nthread": 0, "objective": problem.params["objective"]})
     model = XGBoost.trained(booster, problem, witnesses, monitor.log, monitor.best)
     row_count = sum(own["train"]["label"][0] for own in shapes if "train" in own)
-    return replace(model, model_frame=_without_rows(found.frame), row_count=row_count)
+    return replace(model, blueprint=found.frame.blueprint, row_count=row_count)
 
 
 def _client() -> Any:

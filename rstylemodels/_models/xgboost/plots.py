@@ -11,9 +11,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rstylemodels._base.errors import choose, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import expect
 from rstylemodels._models.xgboost.model import XGBoost, xgb_importance
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.diagram import Box, draw_tree
 

@@ -10,7 +10,8 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from rstylemodels._base.errors import recording_warnings
 from rstylemodels._base.tables import is_dask, is_sparse
-from rstylemodels._core.call import MODEL_FUNCTIONS, Call, owned
+from rstylemodels._core.call import MODEL_FUNCTIONS, Call
+from rstylemodels._core.components import owned
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,7 +27,7 @@ def recorded(function: Callable[P, R]) -> Callable[P, R]:
             model: Any = function(*args, **kwargs)
         given = dict(zip(parameters, args, strict=False)) | kwargs
         lazy = next(filter(is_dask, given.values()), None)
-        if model.model_frame is not None:  # the snapshot stands for the data
+        if model.training is not None:  # the snapshot stands for the data
             formula = given.get("formula") or given["x"]
             given = {n: v for n, v in given.items() if n not in ("x", "y", "data")}
             given["formula"] = formula

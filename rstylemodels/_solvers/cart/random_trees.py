@@ -22,7 +22,7 @@ from rstylemodels._solvers.cart.subsets import GINI, SQUARES, Tallies, best_subs
 MOST_EXHAUSTIVE = 10
 
 
-class Training(NamedTuple):
+class RankedSample(NamedTuple):
     x: FloatArray
     ranks: IntArray
     level_counts: IntArray
@@ -55,7 +55,7 @@ def random_below(state: Any, bound: int) -> int:
 
 @light_subroutine
 def _load(
-    data: Training, repeats: IntArray, rows: IntArray, s: Scratch, state: Any
+    data: RankedSample, repeats: IntArray, rows: IntArray, s: Scratch, state: Any
 ) -> tuple[float, float, bool]:
     """Gather a node's rows. Gives its weight, its prediction, and whether it may be split."""
     weight, total, size, mixed, first = 0.0, 0.0, 0, False, data.y[rows[0]]
@@ -119,7 +119,7 @@ def _write_smaller_side(t: Tallies, present: int, many: bool, subsets: IntArray,
 
 @light_subroutine
 def _choose(
-    data: Training,
+    data: RankedSample,
     work: _Work,
     s: Scratch,
     t: Tallies,
@@ -156,7 +156,7 @@ def _choose(
 
 @light_subroutine
 def _part_by_rank(
-    data: Training, feature: int, threshold: int, rows: IntArray, spare: IntArray, node: Any
+    data: RankedSample, feature: int, threshold: int, rows: IntArray, spare: IntArray, node: Any
 ) -> int:
     """Move the low side's rows to the front and the rest to `spare`, and set the node's cut."""
     column, low, high, below, above = data.ranks[feature], 0, 0, -1, 2**63 - 1
@@ -196,7 +196,7 @@ def _push(pending: IntArray, at: int, node: int, start: int, stop: int) -> None:
 
 @kernel
 def _grow(
-    data: Training,
+    data: RankedSample,
     samples: IntArray,
     work: _Work,
     s: Scratch,
@@ -242,7 +242,7 @@ def _grow(
 
 
 def grow_random_trees(
-    data: Training, samples: IntArray, seed: int
+    data: RankedSample, samples: IntArray, seed: int
 ) -> tuple[Trees, FloatArray, FloatArray]:
     """A tree for each row of `samples`, which says how often each case was drawn.
 

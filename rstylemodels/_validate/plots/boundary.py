@@ -16,11 +16,11 @@ from matplotlib.patches import Patch
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns, from_python
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.times import on_clock
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._validate.exclusions import fitted_sample, without_excluded
 from rstylemodels._validate.judging import labelled_classes, predicted_classes
@@ -79,7 +79,9 @@ def plot_boundary(
     regions = labelled_classes(guess).recoded(names).codes
 
     [panel], colours = canvas.panels(1, ax), class_colours(len(names))
-    classes = as_levels(as_classes(sample.response(model), "truth"), names).recoded(names).codes
+    classes = (
+        as_levels(as_classes(sample.response(model.blueprint), "truth"), names).recoded(names).codes
+    )
     known = ~np.isnan(x + y)
     x, xs = (placed_on(panel.xaxis, across, numbers) for numbers in (x[known], xs))
     y, ys = (placed_on(panel.yaxis, up, numbers) for numbers in (y[known], ys))

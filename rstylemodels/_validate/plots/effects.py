@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from rstylemodels._base.errors import whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._formula.columns import read_operand, read_series
 from rstylemodels._formula.values import Time, label_of, to_vector
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._validate.effects import Importance, PartialDependence
 from rstylemodels._validate.measures import LOSSES

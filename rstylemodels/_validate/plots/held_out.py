@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from rstylemodels._base.errors import flag, whole_number
-from rstylemodels._core.call import r_function
 from rstylemodels._core.model import Model
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_cloud
 from rstylemodels._validate.measures import Outcomes

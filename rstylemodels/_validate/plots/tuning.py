@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._validate.tune import Tuning
 

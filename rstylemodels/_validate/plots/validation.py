@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rstylemodels._base.errors import choose
-from rstylemodels._core.call import r_function
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._validate.confusion import ConfusionMatrix
 from rstylemodels._validate.cross_validate import CrossValidation

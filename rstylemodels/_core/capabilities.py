@@ -1,0 +1,139 @@
+"""The protocols that a model may add to `Model`.
+
+As with ``collections.abc``, a model declares one by inheriting it. It writes the abstract methods,
+and gets the rest, along with every tool that asks for that protocol.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import flag, number
+from rstylemodels._core.coefficients import Parameters, tidy_estimates
+from rstylemodels._core.comparing import warn_unless_comparable
+from rstylemodels._core.documents import Estimate
+from rstylemodels._core.model import Model
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.design import Design
+from rstylemodels._r.arguments import r_function
+from rstylemodels._render.blocks import Block, Heading
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.printable import summary_digits
+from rstylemodels._render.results import LogLikelihood
+from rstylemodels._render.tables import named_values
+
+
+class Parametric(Model):
+    """A model with estimates and their covariance. It gets intervals, Wald tests and tables."""
+
+    @abstractmethod
+    def parameters(self) -> Parameters: ...
+
+    @abstractmethod
+    def vcov(self) -> pd.DataFrame:
+        """In the order of `parameters`, with NaN for an aliased one."""
+
+    def coef(self) -> pd.Series:
+        return self.parameters().as_series()
+
+    def blocks(self) -> list[Block]:
+        coefficients = named_values(self.coef(), summary_digits(), gap=2)
+        return [*super().blocks(), Heading("Coefficients:"), coefficients]
+
+    @r_function
+    def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Confidence intervals for all the coefficients, or for those that `parm` names."""
+        return self.parameters().wald_intervals(parm, level)
+
+    @r_function
+    def confint_default(
+        self, parm: str | Sequence[str] | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Wald intervals from the normal distribution."""
+        return replace(self.parameters(), df=math.inf).wald_intervals(parm, level)
+
+    @r_function
+    def tidy(
+        self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+    ) -> pd.DataFrame:
+        level = number("conf_level", conf_level, 0, 1, strict=True)
+        limits = self.confint(level=level) if flag("conf_int", conf_int) else None
+        return tidy_estimates(self.parameters().wald_tests(), limits, exponentiate)
+
+    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
+        table = self.tidy(conf_level is not None, 0.95 if conf_level is None else conf_level)
+        rows = zip(table.itertuples(index=False), self.parameters().term_of_each, strict=True)
+        return [Estimate(*row)._replace(term=term) for row, term in rows]
+
+
+class Likelihood(Model):
+    """A model with a maximised likelihood. It gets information criteria."""
+
+    @abstractmethod
+    def logLik(self) -> LogLikelihood: ...
+
+    @r_function
+    def AIC(self, *others: Likelihood, k: float = 2) -> float | pd.DataFrame:
+        """A number; or with `others`, a frame with a row for each model."""
+        penalty = number("k", k)
+        return _criteria("AIC", [self, *others], lambda _: penalty)
+
+    def BIC(self, *others: Likelihood) -> float | pd.DataFrame:
+        return _criteria("BIC", [self, *others], math.log)
+
+    def fit_statistics(self) -> dict[str, Any]:
+        criteria = {"logLik": float(self.logLik()), "AIC": self.AIC(), "BIC": self.BIC()}
+        return criteria | super().fit_statistics()
+
+    def response_transform(self) -> tuple[str, float] | None:
+        """For a response such as ``log(y)``: y, and the log Jacobian, which is NaN if unknown.
+
+        Adding it to the log-likelihood gives that of y, which other models of y compare with.
+        """
+        return None
+
+
+class EstimatingEquations(Parametric):
+    """A model whose estimates solve a sum over rows, as robust covariances need (Zeileis 2006)."""
+
+    @abstractmethod
+    def scores(self) -> FloatArray:
+        """Each row's term of the equations, with a column for each parameter that isn't aliased."""
+
+    @abstractmethod
+    def bread(self) -> FloatArray:
+        """The inverse of the mean derivative of the equations, with its sign changed."""
+
+
+class LinearPredictors(Parametric):
+    """A model whose mean is a function of one or more linear predictors."""
+
+    @abstractmethod
+    def designs(self, rows: Rows) -> Mapping[str, Design]:
+        """The model matrix of each predictor. In this order, their columns are the parameters."""
+
+    @abstractmethod
+    def mean_from(self, predictors: FloatArray) -> FloatArray:
+        """The mean of each row, from a column for each linear predictor."""
+
+
+def _criteria(
+    title: str, models: Sequence[Likelihood], penalty: Callable[[int], float]
+) -> float | pd.DataFrame:
+    for i, model in enumerate(models, 1):
+        if not isinstance(model, Likelihood):
+            raise TypeError(f"{title}() takes models with a likelihood, and argument {i} is none.")
+    likelihoods = [model.logLik() for model in models]
+    values = [-2 * value + penalty(value.nobs) * value.df for value in likelihoods]
+    if len(models) == 1:
+        return values[0]
+    warn_unless_comparable(title, models)
+    table = {"df": [value.df for value in likelihoods], title: values}
+    return ResultTable(table, range(1, len(models) + 1))

@@ -1,0 +1,168 @@
+"""The formula layer's part of a saved model. Expressions are kept as their text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from rstylemodels._base.schema import Schema, env_schema, fields_of
+from rstylemodels._formula.blueprint import Blueprint, Rows, Variable
+from rstylemodels._formula.clocks import Clock
+from rstylemodels._formula.contrasts import Coding, Contrast
+from rstylemodels._formula.design import ColumnPlan, Part
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.parser import parse_expression, parse_formula
+from rstylemodels._formula.terms import Terms
+from rstylemodels._formula.values import Factor, Logical, Long, Matrix, Time
+
+# Numbers are a bare array. Each other type of value has a name in files.
+_VALUE_TYPES: dict[str, Any] = {
+    "logical": Logical,
+    "matrix": Matrix,
+    "factor": Factor,
+    "time": Time,
+    "long": Long,
+    "clock": Clock,
+    "contrast": Contrast,
+}
+_VALUE_NAMES = {kind: name for name, kind in _VALUE_TYPES.items()}
+
+
+def value_schema(value: Any) -> Any:
+    """Of a value, or of a transform's state, which may hold values in tuples and lists."""
+    if type(value) in (list, tuple):
+        return type(value)(map(value_schema, value))
+    if type(value) not in _VALUE_NAMES:
+        return value
+    return {"type": _VALUE_NAMES[type(value)]} | values_schema(fields_of(value))
+
+
+def read_value(schema: Any) -> Any:
+    if type(schema) in (list, tuple):
+        return type(schema)(map(read_value, schema))
+    if not isinstance(schema, dict):
+        return schema
+    parts = read_values(schema)
+    return _VALUE_TYPES[parts.pop("type")](**parts)
+
+
+def values_schema(values: Mapping[str, Any]) -> Schema:
+    return {name: value_schema(value) for name, value in values.items()}
+
+
+def read_values(schema: Schema) -> dict[str, Any]:
+    return {name: read_value(item) for name, item in schema.items()}
+
+
+def blueprint_schema(blueprint: Blueprint) -> Schema:
+    terms = blueprint.terms
+    return {
+        "formula": terms.formula.source,
+        "variables": [node.source for node in terms.variables.values()],
+        "terms": terms.terms,
+        "intercept": terms.intercept,
+        "formula_offsets": [node.source for node in terms.offsets],
+        "offsets": [node.source for node in blueprint.offsets],
+        "has_vector_offset": blueprint.has_vector_offset,
+        "predictors": [
+            {"expression": v.node.source, "outline": value_schema(v.empty), "seen": v.seen}
+            for v in blueprint.variables.values()
+        ],
+        "response_outline": value_schema(blueprint.response_outline),
+        "response_values": blueprint.response_values,
+        "has_ordered_response": blueprint.has_ordered_response,
+        "columns": values_schema(blueprint.schema),
+        "inputs": blueprint.inputs,
+        "clocks": None if blueprint.clocks is None else values_schema(blueprint.clocks),
+        "state": values_schema(blueprint.state),
+        "env": env_schema(blueprint.env),
+    }
+
+
+def read_blueprint(schema: Schema) -> Blueprint:
+    terms = Terms(
+        parse_formula(schema["formula"]),
+        {node.text: node for node in map(parse_expression, schema["variables"])},
+        tuple(map(tuple, schema["terms"])),
+        schema["intercept"],
+        tuple(map(parse_expression, schema.get("formula_offsets", ()))),
+    )
+    variables = [
+        Variable(parse_expression(v["expression"]), read_value(v["outline"]), v.get("seen", ()))
+        for v in schema["predictors"]
+    ]
+    clocks = schema.get("clocks", {})
+    return Blueprint(
+        terms=terms,
+        variables={variable.node.text: variable for variable in variables},
+        offsets=tuple(map(parse_expression, schema.get("offsets", ()))),
+        has_vector_offset=schema.get("has_vector_offset", False),
+        schema=read_values(schema["columns"]),
+        inputs=tuple(schema["inputs"]),
+        state=read_values(schema.get("state", {})),
+        env=schema.get("env", {}),
+        response_outline=read_value(schema.get("response_outline")),
+        response_values=schema.get("response_values"),
+        has_ordered_response=schema.get("has_ordered_response", False),
+        clocks=None if clocks is None else read_values(clocks),
+    )
+
+
+def rows_schema(rows: Rows) -> Schema:
+    return {"index": rows.index, "variables": values_schema(rows.variables), "offset": rows.offset}
+
+
+def read_rows(schema: Schema) -> Rows:
+    return Rows(schema["index"], read_values(schema["variables"]), schema.get("offset"))
+
+
+def frame_schema(frame: ModelFrame) -> Schema:
+    return rows_schema(frame) | {
+        "values": values_schema(frame.values),
+        "weights": frame.weights,
+        "chosen": frame.chosen,
+        "positions": frame.positions,
+        "complete": frame.complete,
+        "pads": frame.pads,
+        "subset_state": values_schema(frame.blueprint.subset_state),
+    }
+
+
+def read_frame(schema: Schema, blueprint: Blueprint) -> ModelFrame:
+    return ModelFrame(
+        **fields_of(read_rows(schema)),
+        blueprint=replace(blueprint, subset_state=read_values(schema.get("subset_state", {}))),
+        values=read_values(schema["values"]),
+        weights=schema.get("weights"),
+        chosen=schema.get("chosen", schema["index"]),
+        positions=schema.get("positions"),
+        complete=schema.get("complete"),
+        pads=schema.get("pads", False),
+    )
+
+
+def plan_schema(plan: ColumnPlan) -> Schema:
+    """How each term's variables become columns, contrasts included."""
+    return {
+        "intercept": plan.intercept,
+        "terms": [list(map(_part_schema, parts)) for parts in plan.parts],
+        "spans": dict(plan.spans),
+    }
+
+
+def read_plan(schema: Schema) -> ColumnPlan:
+    spans, intercept = schema["spans"], schema["intercept"]
+    width = max((span.stop for span in spans.values()), default=int(intercept))
+    parts = tuple(tuple(map(_read_part, term)) for term in schema["terms"])
+    return ColumnPlan(intercept, parts, spans, width)
+
+
+def _part_schema(part: Part) -> Schema:
+    coding = None if part.coding is None else fields_of(part.coding)
+    return {"variable": part.variable, "suffixes": part.suffixes, "coding": coding}
+
+
+def _read_part(schema: Schema) -> Part:
+    coding = schema.get("coding")
+    return Part(schema["variable"], schema["suffixes"], coding and Coding(**coding))

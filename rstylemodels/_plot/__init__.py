@@ -1,1 +1,0 @@
-"""The only code that touches matplotlib. It draws data that the models compute."""
