@@ -49,33 +49,33 @@ class ModelWarning(UserWarning):
 
 
 _NOT_THE_USERS = ("rstylemodels", "contextlib")
-_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 @contextmanager
-def overhearing() -> Iterator[list[str]]:
+def collecting_warnings() -> Iterator[list[str]]:
     """Collect this thread's warnings, for work that runs far from the user."""
-    heard: list[str] = []
-    token = _heard.set(heard)
+    warned: list[str] = []
+    token = _collected.set(warned)
     try:
-        yield heard
+        yield warned
     finally:
-        _heard.reset(token)
+        _collected.reset(token)
 
 
 @contextmanager
 def recording_warnings() -> Iterator[list[str]]:
     """Collect this thread's warnings, and raise them when the work is done."""
-    with overhearing() as heard:
-        yield heard
-    for message in heard:
+    with collecting_warnings() as warned:
+        yield warned
+    for message in warned:
         warn(message)
 
 
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause lies."""
-    if (heard := _heard.get()) is not None:
-        heard.append(message)
+    if (warned := _collected.get()) is not None:
+        warned.append(message)
         return
     level, frame = 2, sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):

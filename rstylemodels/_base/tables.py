@@ -77,7 +77,7 @@ def as_frame(data: Data, argument: str = "data") -> pd.DataFrame:
     """`data` as a pandas frame, which may share its memory."""
     if isinstance(data, pd.DataFrame):
         if isinstance(data.columns, pd.MultiIndex):
-            return data.set_axis(name_index(list(map(str, data.columns))), axis=1)
+            return data.set_axis(pd.Index(list(map(str, data.columns)), dtype=object), axis=1)
         return data
     if isinstance(data, Mapping):
         return _from_columns(data, argument)
@@ -158,16 +158,6 @@ def matrix_frame(matrix: Any, argument: str) -> pd.DataFrame:
 def dimensions(value: Any) -> int:
     """As NumPy's ``ndim``, but it converts nothing."""
     return len(shape_of(value) or ())
-
-
-def items_of(index: pd.Index) -> list[Any]:
-    """As its `tolist`, which is slow for the text that pandas keeps in Arrow."""
-    return (index.to_numpy() if index.dtype.kind == "O" else index).tolist()  # type: ignore[no-any-return]
-
-
-def name_index(names: Sequence[str], title: Any = None) -> pd.Index:
-    """The labels of a result. Left to infer their type, pandas takes five times as long."""
-    return pd.Index(np.array(names, _OBJECT), _OBJECT, copy=False, name=title)
 
 
 def snapshot(data: Data) -> pd.DataFrame:
@@ -301,5 +291,5 @@ def _predictors(x: Any) -> pd.DataFrame:
     if dimensions(x) != 2:
         raise TypeError(f"x must be a table or a matrix, not {type(x).__name__}.")
     frame = matrix_frame(x, "x")
-    frame.columns = name_index([str(j + 1) for j in range(frame.shape[1])])
+    frame.columns = pd.Index([str(j + 1) for j in range(frame.shape[1])], dtype=object)
     return frame

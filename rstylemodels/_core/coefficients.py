@@ -13,7 +13,7 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import did_you_mean, flag, number
-from rstylemodels._base.tables import as_series, dimensions, name_index
+from rstylemodels._base.tables import as_series, dimensions
 from rstylemodels._r.numbers import format_numbers
 from rstylemodels._render.exporting import ResultTable, ResultVector
 
@@ -38,7 +38,12 @@ def interval_table(
     columns = np.array(range(len(names)) if parm is None else [places[n] for n in chosen], int)
     tails = np.array([tail, 1 - tail])
     headers = [f"{cell.strip()} %" for cell in format_numbers(100 * tails, 3, fixed=True)]
-    return ResultTable(limits(columns, tails), name_index(chosen), name_index(headers), copy=False)
+    return ResultTable(
+        limits(columns, tails),
+        pd.Index(chosen, dtype=object),
+        pd.Index(headers, dtype=object),
+        copy=False,
+    )
 
 
 def wald_table(
@@ -51,7 +56,9 @@ def wald_table(
     tail = special.ndtr(-np.abs(ratios)) if letter == "z" else special.stdtr(df, -np.abs(ratios))
     headers = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
     values = np.array([estimates, errors, ratios, 2 * tail]).T
-    return ResultTable(values, name_index(names), name_index(headers), copy=False)
+    return ResultTable(
+        values, pd.Index(names, dtype=object), pd.Index(headers, dtype=object), copy=False
+    )
 
 
 def t_quantile(df: float, chances: Any) -> Any:

@@ -12,12 +12,12 @@ import pandas as pd
 M = TypeVar("M")
 
 
-def owned(value: Any) -> Any:
+def copied(value: Any) -> Any:
     """A value as it is now, which later edits can't reach."""
     if isinstance(value, Mapping):
-        return {key: owned(item) for key, item in value.items()}
+        return {key: copied(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [owned(item) for item in value]
+        return [copied(item) for item in value]
     return value.copy() if isinstance(value, np.ndarray | pd.Series | pd.DataFrame) else value
 
 
@@ -26,7 +26,7 @@ class component(functools.cached_property[M]):
 
     def __get__(self, instance: Any, owner: type | None = None) -> M:  # type: ignore[override]
         value = super().__get__(instance, owner)
-        return value if instance is None else owned(value)
+        return value if instance is None else copied(value)
 
     def __set__(self, instance: Any, value: M) -> None:
         raise AttributeError(f"{self.attrname} is a result of the fit, so it can't be set.")
@@ -42,7 +42,7 @@ class _Copied:
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:
             raise AttributeError(self.name)  # which tells a dataclass that there is no default
-        value = owned(vars(instance)[self.name])
+        value = copied(vars(instance)[self.name])
         return None if value is None else self.wrap(value)
 
     def __set__(self, instance: Any, value: Any) -> None:

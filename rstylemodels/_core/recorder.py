@@ -16,7 +16,7 @@ from rstylemodels._base.default_contrasts import default_contrasts
 from rstylemodels._base.errors import recording_warnings
 from rstylemodels._base.tables import Data, as_frame, is_dask, is_sparse, snapshot, with_response
 from rstylemodels._core.call import MODEL_FUNCTIONS, Call
-from rstylemodels._core.components import owned
+from rstylemodels._core.components import copied
 from rstylemodels._core.model import Model
 from rstylemodels._r.arguments import Signature
 from rstylemodels._runtime.progress import progress
@@ -81,13 +81,13 @@ class _Recorder:
 
     def _record(self, given: Mapping[str, Any], is_copy: bool = False) -> Model:
         names = [name for name in self.signature.names if name in given and name != "data"]
-        arguments = {name: owned(given[name]) for name in names}
+        arguments = {name: copied(given[name]) for name in names}
         recorded = {name: value for name, value in arguments.items() if name != "executor"}
         call = Call(self.function.__name__, recorded, contrasts=default_contrasts())
         if is_dask(data := given.get("data")):
             call = replace(call, source=self._dask_frame(data))
         else:
-            data = snapshot(data) if is_copy else _owned_data(data, call)
+            data = snapshot(data) if is_copy else _copied_data(data, call)
             call = replace(call, data=data)
         with recording_warnings() as warned, progress(call.function):
             model = self.function(**arguments, data=data)
@@ -123,7 +123,7 @@ def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _owned_data(data: Any, call: Call) -> pd.DataFrame:
+def _copied_data(data: Any, call: Call) -> pd.DataFrame:
     """The data, with a copy of each column that the call may read.
 
     pandas copies a column before it writes to it, but the array behind a column can be edited too.

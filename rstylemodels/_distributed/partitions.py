@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.errors import overhearing, warn
+from rstylemodels._base.errors import collecting_warnings, warn
 from rstylemodels._runtime.progress import advance
 from rstylemodels._runtime.threads import at_most, serial_blas
 
@@ -52,10 +52,10 @@ class Partitions:
         while len(tasks) > 1:
             groups = (tasks[i : i + _FAN_IN] for i in range(0, len(tasks), _FAN_IN))
             tasks = [dask.delayed(_combine)(merge, *group) for group in groups]
-        result, heard = tasks[0].compute()
-        for kind in heard.keys() - self._warned:
-            warn(heard[kind])
-        self._warned |= heard.keys()
+        result, warned = tasks[0].compute()
+        for kind in warned.keys() - self._warned:
+            warn(warned[kind])
+        self._warned |= warned.keys()
         advance()
         return result
 
@@ -69,19 +69,19 @@ def _visit(work: Sealed, part: pd.DataFrame, number: int) -> tuple[Any, dict[str
         return None, {}
     keys = pd.RangeIndex(number << KEY_BITS, (number << KEY_BITS) + len(part))
     # Dask runs one partition on each of its threads, so each takes just one.
-    with serial_blas(), at_most(1), np.errstate(all="ignore"), overhearing() as heard:
+    with serial_blas(), at_most(1), np.errstate(all="ignore"), collecting_warnings() as warned:
         try:
             result = work.value(part.set_axis(keys))
         except ValueError as error:
             error.args = (f"in partition {number}: {error}",)
             raise
     return result, {
-        re.sub(r"\d+ rows?", "", text): f"in partition {number}: {text}" for text in heard
+        re.sub(r"\d+ rows?", "", text): f"in partition {number}: {text}" for text in warned
     }
 
 
 def _combine(merge: Sealed, *parts: tuple[Any, dict[str, str]]) -> tuple[Any, dict[str, str]]:
     results = [result for result, _ in parts if result is not None]
-    heard = {kind: text for _, own in reversed(parts) for kind, text in own.items()}
-    with serial_blas(), np.errstate(all="ignore"), overhearing():
-        return merge.value(results) if results else None, heard
+    warned = {kind: text for _, own in reversed(parts) for kind, text in own.items()}
+    with serial_blas(), np.errstate(all="ignore"), collecting_warnings():
+        return merge.value(results) if results else None, warned

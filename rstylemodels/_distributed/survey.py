@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, IntArray
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._distributed.partitions import KEY_BITS, Partitions
 from rstylemodels._distributed.transforms import Scope, learn_transforms
 from rstylemodels._distributed.witnesses import stacked, telling_rows
@@ -116,7 +116,7 @@ def survey(
 @contextmanager
 def on_a_sample() -> Iterator[None]:
     """For work on the witnesses, whose counts of rows mean nothing. The partitions do the warning."""
-    with overhearing():
+    with collecting_warnings():
         try:
             yield
         except ValueError as error:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.polynomial import legendre
 
 from rstylemodels._base.arrays import FloatArray, joint_triangle, qr_triangle
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._distributed.witnesses import stacked, telling_rows
 from rstylemodels._formula.columns import Columns
@@ -161,7 +161,7 @@ class _Round:
     ) -> dict[str, Any]:
         """What the witnesses teach, with whatever depends on every row put right."""
         evaluator = self.scope.evaluator(witnesses)
-        with overhearing():
+        with collecting_warnings():
             for call in self.calls:
                 evaluator.value(call)
                 if call.text in moments:

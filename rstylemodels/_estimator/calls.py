@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.tables import is_sparse, name_index, one_per_row
+from rstylemodels._base.tables import is_sparse, one_per_row
 from rstylemodels._estimator.modes import is_factor_call
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Formula, Name, quoted
@@ -31,7 +31,7 @@ def named(matrix: Any, names: Any = None) -> pd.DataFrame:
         require_memory(matrix.shape[0] * matrix.shape[1], "a dense copy of X")
         matrix = matrix.toarray()
     names = [f"x{j}" for j in range(matrix.shape[1])] if names is None else names
-    return pd.DataFrame(matrix, columns=name_index(names), copy=False)
+    return pd.DataFrame(matrix, columns=pd.Index(names, dtype=object), copy=False)
 
 
 def with_weights(options: Mapping[str, Any], weights: FloatArray, table: Any) -> dict[str, Any]:

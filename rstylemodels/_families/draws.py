@@ -8,7 +8,6 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import warn
-from rstylemodels._base.tables import name_index
 from rstylemodels._families.extended import Beta, NegativeBinomial, ScaledT, TweedieFamily
 from rstylemodels._families.families import (
     Binomial,
@@ -115,4 +114,4 @@ def like_response(frame: ModelFrame, draws: FloatArray, weights: FloatArray) -> 
         codes = np.nan_to_num(draws.T, nan=-1).astype(int)
         classes = (frame.classes(column, value.levels, frame.blueprint) for column in codes)
         return pd.DataFrame(dict(zip(names, classes, strict=True)))
-    return frame.labelled(draws, name_index(names))  # type: ignore[no-any-return]
+    return frame.labelled(draws, pd.Index(names, dtype=object))  # type: ignore[no-any-return]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.tables import name_index
 from rstylemodels._formula.columns import read_operand
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.functions import FUNCTIONS
@@ -61,7 +60,7 @@ def response_values(node: Node, response: Value, evaluator: Evaluator) -> pd.Ser
         codes = np.arange(len(column.dtype.categories))
         return _by_label(pd.Series(pd.Categorical.from_codes(codes, dtype=column.dtype)))
     if isinstance(response, Logical):
-        return pd.Series([False, True], name_index(LOGICAL_LEVELS))
+        return pd.Series([False, True], pd.Index(LOGICAL_LEVELS, dtype=object))
     if not isinstance(response, Factor):
         is_plain = isinstance(column.dtype, np.dtype) and column.dtype != object
         return pd.Series(np.empty(0, column.dtype)) if is_plain else _plain(column.dropna()[:1])[:0]
@@ -79,7 +78,7 @@ def _as_column(value: Operand) -> pd.Series:
 
 def _by_label(distinct: pd.Series) -> pd.Series:
     labels: Any = to_factor(read_operand(distinct, "the response")).labels()
-    values = distinct.set_axis(name_index(labels))
+    values = distinct.set_axis(pd.Index(labels, dtype=object))
     return values[~values.index.duplicated()]
 
 

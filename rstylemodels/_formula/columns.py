@@ -20,7 +20,6 @@ from rstylemodels._base.tables import (
     as_series,
     dimensions,
     is_table,
-    items_of,
     matrix_column,
     matrix_variables,
 )
@@ -66,7 +65,7 @@ class Columns:
         self.data, self.schema = data, schema
         self.clocks = dict(clocks or {})
         self.is_first_format = schema is not None and clocks is None
-        keys = items_of(data.columns)
+        keys = data.columns.tolist()
         self.keys = {str(key): key for key in keys}
         repeats = len(self.keys) < len(keys)
         self.repeated = (
@@ -198,7 +197,7 @@ def _read(series: pd.Series, name: str) -> Operand:
         return np.asarray(series.to_numpy(), dtype=float)
     if isinstance(dtype, pd.CategoricalDtype):
         levels = dtype.categories
-        items = levels.to_numpy() if narrow_type(levels.dtype) else items_of(levels)
+        items = levels.to_numpy() if narrow_type(levels.dtype) else levels.tolist()
         codes = np.asarray(series.array.codes, dtype=np.int32)  # type: ignore[attr-defined]
         return Factor(codes, (), bool(dtype.ordered)).relabelled(list(map(label_of, items)))
     if is_arrow_dictionary(dtype):

@@ -15,7 +15,7 @@ from rstylemodels._base.errors import (
     require_known,
     warn,
 )
-from rstylemodels._base.tables import items_of, matrix_column, matrix_variables
+from rstylemodels._base.tables import matrix_column, matrix_variables
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Chain, Constant, Formula, Group, Name, Node, Unary
 
@@ -60,7 +60,7 @@ def read_terms(formula: str, columns: pd.Index) -> Terms:
 
 def _variable_names(columns: pd.Index, written: set[str]) -> list[str]:
     """A matrix is one variable, unless the formula names one of its columns."""
-    names = list(map(str, items_of(columns)))
+    names = list(map(str, columns.tolist()))
     whole: dict[str, str] = {}
     for matrix, labels in matrix_variables(names).items():
         if written.isdisjoint(parts := [matrix_column(matrix, label) for label in labels]):

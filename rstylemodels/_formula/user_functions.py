@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import IntArray
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._formula.columns import from_python
 from rstylemodels._formula.syntax import Apply
 from rstylemodels._formula.values import (
@@ -80,7 +80,7 @@ class UserCall:
 
     def _differs(self, rows: IntArray, whole: Operand) -> bool:
         try:
-            with overhearing():
+            with collecting_warnings():
                 part = from_python(self.result(rows), self.node.text)
         except Exception:  # it may need more rows than these, which gives no wrong answer
             return False

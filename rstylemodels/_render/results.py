@@ -10,7 +10,6 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray
 from rstylemodels._base.settings import settings
-from rstylemodels._base.tables import name_index
 from rstylemodels._r.numbers import format_number, format_numbers, zap_small
 from rstylemodels._render.blocks import Block, Heading, Lines, Table
 from rstylemodels._render.cells import CellOptions, frame_grid
@@ -51,8 +50,8 @@ class AnovaTable(TitledFrame):
     def titled(cls, heading: str, columns: dict[str, Any], index: list[str] | range) -> AnovaTable:
         table = cls(
             np.array(list(columns.values()), dtype=float).T,
-            index if isinstance(index, range) else name_index(index),
-            name_index(list(columns)),
+            index if isinstance(index, range) else pd.Index(index, dtype=object),
+            pd.Index(list(columns), dtype=object),
             copy=False,
         )
         table.heading = heading
@@ -74,7 +73,7 @@ def anova_blocks(
         column if j in statistics or name.startswith("Pr(") else _zapped(column, digits)
         for j, (name, column) in enumerate(columns.items())
     ]
-    rows, names = pd.Index(index, dtype=object), name_index(list(columns))
+    rows, names = pd.Index(index, dtype=object), pd.Index(list(columns), dtype=object)
     shown = pd.DataFrame(np.transpose(values), rows, names)
     computed = _computed_cells(columns, rows)
     if untested:

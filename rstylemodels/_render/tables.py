@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
-from rstylemodels._base.tables import items_of
 from rstylemodels._r.numbers import format_numbers, format_p_values
 from rstylemodels._render.blocks import Block, Lines, NamedValues, Preformatted, Table
 from rstylemodels._render.text import WIDTH
@@ -52,7 +51,7 @@ def word_lines(words: Sequence[str]) -> Preformatted:
 
 
 def labels(index: pd.Index) -> list[str]:
-    return list(map(str, items_of(index)))
+    return list(map(str, index.tolist()))
 
 
 def statistics_table(

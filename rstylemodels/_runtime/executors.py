@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor
 from typing import Any, TypeVar
 
 from rstylemodels._base.default_contrasts import default_contrasts, using_contrasts
-from rstylemodels._base.errors import counted, overhearing, warn
+from rstylemodels._base.errors import collecting_warnings, counted, warn
 from rstylemodels._runtime.progress import advance, count_in
 from rstylemodels._runtime.threads import parallel_map
 
@@ -70,7 +70,7 @@ class _Jobs:
         return list(parallel_map(self._run, chunk, "jobs", most_threads=1))
 
     def _run(self, number: int) -> tuple[Any, list[str]]:
-        with overhearing() as warnings, using_contrasts(self.contrasts):
+        with collecting_warnings() as warnings, using_contrasts(self.contrasts):
             return self.function(self.items[number]), warnings
 
     @functools.cached_property

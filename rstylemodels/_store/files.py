@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rstylemodels._base.atomic import replacing
-from rstylemodels._base.errors import flag, listing, overhearing
+from rstylemodels._base.errors import collecting_warnings, flag, listing
 from rstylemodels._base.schema import Saveable, UnknownNameError, restored, saved
 from rstylemodels._r.arguments import r_function
 from rstylemodels._store.arrays import from_npy, to_npy
@@ -41,7 +41,7 @@ def save_model(model: Saveable, path: str | os.PathLike[str], keep_data: bool = 
             f"save_model() needs a model or a treatment plan, not a {type(model).__name__}. Of a "
             "tuning, save its .best_model, and of a cross frame, its .treatments."
         )
-    with overhearing():  # the fit has warned already of what its figures raise
+    with collecting_warnings():  # the fit has warned already of what its figures raise
         schema = saved(model)
     if not flag("keep_data", keep_data):
         schema.pop("training", None)

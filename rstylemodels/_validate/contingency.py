@@ -17,7 +17,6 @@ from rstylemodels._base.tables import (
     dimensions,
     is_table,
     matrix_frame,
-    name_index,
 )
 from rstylemodels._formula.values import Factor, Matrix, to_factor
 from rstylemodels._r.arguments import r_function
@@ -152,7 +151,10 @@ def tabulate(factors: list[Factor], titles: list[Any]) -> Any:
         cells += factor.codes
         is_known &= factor.codes >= 0
     counts = np.bincount(cells if is_known.all() else cells[is_known], minlength=math.prod(shape))
-    axes = [name_index(f.levels, title) for f, title in zip(factors, titles, strict=True)]
+    axes = [
+        pd.Index(f.levels, dtype=object, name=title)
+        for f, title in zip(factors, titles, strict=True)
+    ]
     if len(axes) == 2:
         return CrossTable(counts.reshape(shape), *axes)
     return Counts(counts, axes[0] if len(axes) == 1 else pd.MultiIndex.from_product(axes))

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._validate.ranking import area_under_curve, tallies
@@ -70,7 +70,7 @@ def exact_areas(
     """By curve. `scores` gives a partition's, as `binned` does."""
 
     def quietly(part: pd.DataFrame) -> pd.DataFrame:
-        with overhearing():  # the first pass has warned of these rows
+        with collecting_warnings():  # the first pass has warned of these rows
             return scores(part)
 
     meta = binned([], [])

@@ -237,9 +237,9 @@ def test_every_function_that_learns_is_provided_for():
 
 
 def test_warnings_come_back_once(parts):
-    with pytest.warns(r.ModelWarning, match="NaN") as heard:
+    with pytest.warns(r.ModelWarning, match="NaN") as warned:
         r.glm("count ~ sqrt(z)", r.poisson, parts)
-    assert len(heard) == 1
+    assert len(warned) == 1
     with pytest.warns(r.ModelWarning, match="separation by z"):
         assert not r.glm("z > 0 ~ z + x", r.binomial, parts).converged
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import rstylemodels as r
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 
 FILES = Path(__file__).parent / "files"
 TIMES = "utc zoned overflowing repeated_hour offset local unnamed west bracketed etc west_fields"
@@ -126,7 +126,7 @@ def test_names_that_are_no_row_numbers_stay_text(saved):
 
 
 def test_each_loss_is_mentioned():
-    with overhearing() as heard:
+    with collecting_warnings() as warned:
         found = r.readRDS(FILES / "lossy.rds")
     words = [
         "infinite",
@@ -138,7 +138,7 @@ def test_each_loss_is_mentioned():
         "left out",
         "set_contrasts",
     ]
-    for name, word, message in zip(found, words, heard, strict=True):
+    for name, word, message in zip(found, words, warned, strict=True):
         assert message.startswith(f"'lossy${name}'")
         assert word in message
     assert found["nowhere"].item() == pd.Timestamp(0, tz="UTC")

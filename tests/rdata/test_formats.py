@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import rstylemodels as r
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._rdata.files import read_file
 from rstylemodels._runtime import memory
 
@@ -26,20 +26,20 @@ def assert_visits(frame):
 
 
 def loaded(path, **arguments):
-    with overhearing() as heard:
-        return r.load(path, **arguments), "\n".join(heard)
+    with collecting_warnings() as warned:
+        return r.load(path, **arguments), "\n".join(warned)
 
 
 @pytest.mark.parametrize("name", WORKSPACES)
 def test_a_workspace_with_every_type_gives_its_data(name):
-    found, heard = loaded(FILES / f"{name}.RData")
+    found, warned = loaded(FILES / f"{name}.RData")
     for frame in ("first", "framed", "last"):
         assert_visits(found[frame])
     for code in (
         "compiled annotated cycle unhashed namespace package pointer weak formula unforced".split()
     ):
         assert code not in found
-        assert repr(code) in heard
+        assert repr(code) in warned
     assert found["primitives"] == [None] * 7
     assert found["shared"] == [None] * 5
     assert found["slots"]["x"].item() == 1.5
@@ -133,7 +133,7 @@ def test_a_model_is_a_dict_between_its_frames():
 
 
 def test_what_cannot_be_converted_is_named_and_costs_nothing_else():
-    found, heard = loaded(FILES / "unusable.RData")
+    found, warned = loaded(FILES / "unusable.RData")
     assert list(found) == ["holder", "partly", "visits"]
     assert_visits(found["visits"])
     assert found["holder"]["good"].item() == 1
@@ -146,7 +146,7 @@ def test_what_cannot_be_converted_is_named_and_costs_nothing_else():
         "only R's package 'xgboost' can read",
         "encoding='cp1252'",
     ):
-        assert words in heard
+        assert words in warned
     assert loaded(FILES / "unusable.RData", encoding="cp1252")[0]["windows"].item() == "café"
 
 
@@ -179,7 +179,7 @@ def test_a_flipped_bit_gives_a_value_or_a_value_error(tmp_path, name, decompress
         damaged[bit // 8] ^= 1 << bit % 8
         (tmp_path / name).write_bytes(damaged)
         try:
-            with overhearing():
+            with collecting_warnings():
                 read(tmp_path / name)
         except ValueError as error:
             assert name in str(error)

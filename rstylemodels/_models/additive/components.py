@@ -11,7 +11,6 @@ from scipy.special import ndtri
 from rstylemodels._base.arrays import EPSILON
 from rstylemodels._base.errors import flag, number
 from rstylemodels._base.settings import settings
-from rstylemodels._base.tables import name_index
 from rstylemodels._core.model import expect
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._r.arguments import r_function
@@ -71,7 +70,7 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     scale, owners = found.likelihood_scale or model.sig2, found.penalties.owners
     with np.errstate(divide="ignore"):
         deviations = np.sqrt(scale / (found.parameters[owners] * scales))
-    every = ResultVector(deviations, name_index([p.label for p in items]), copy=False)
+    every = ResultVector(deviations, pd.Index([p.label for p in items], dtype=object), copy=False)
     firsts = [owners.index(k) for k in found.penalties.free]
     if found.likelihood_scale is None or not len(found.hessian):
         return VarianceComponents(every.iloc[firsts], every, None, None, level)
@@ -85,5 +84,9 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     errors = np.sqrt((by_position @ vectors[:, kept]) ** 2 @ (1 / values[kept]))
     with np.errstate(over="ignore"):
         limits = estimates[:, None] * np.exp(np.outer(errors, [0, -1, 1]) * ndtri((1 + level) / 2))
-    table = ResultTable(limits, name_index(labels), name_index(["std.dev", "lower", "upper"]))
+    table = ResultTable(
+        limits,
+        pd.Index(labels, dtype=object),
+        pd.Index(["std.dev", "lower", "upper"], dtype=object),
+    )
     return VarianceComponents(table, every, int(kept.sum()), len(kept), level)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import EPSILON, FloatArray
-from rstylemodels._base.tables import name_index
 from rstylemodels._core.coefficients import wald_table
 from rstylemodels._core.components import copied_field
 from rstylemodels._families.families import Family
@@ -139,7 +138,9 @@ def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.Da
     name, shown = _statistic(statistics, df, residual_df)
     values = np.column_stack([df, shown, f_tail(statistics / df, df, residual_df)])
     return ResultTable(
-        values, name_index(list(model.plan.spans)), name_index(["df", name, "p-value"])
+        values,
+        pd.Index(list(model.plan.spans), dtype=object),
+        pd.Index(["df", name, "p-value"], dtype=object),
     )
 
 
@@ -167,10 +168,10 @@ def _smooth_table(
             continue
         rows[smooth.label] = [edf, *test]
     edfs, statistics, df_used, p_values = np.reshape(list(rows.values()), (-1, 4)).T
-    labels = name_index(list(rows))
+    labels = pd.Index(list(rows), dtype=object)
     name, shown = _statistic(statistics, np.where(edfs == 0, 1, df_used), residual_df)
     values = np.column_stack([edfs, df_used, shown, p_values])
-    table = ResultTable(values, labels, name_index(["edf", "Ref.df", name, "p-value"]))
+    table = ResultTable(values, labels, pd.Index(["edf", "Ref.df", name, "p-value"], dtype=object))
     return table, ResultVector(statistics, labels)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted
-from rstylemodels._base.tables import Data, is_sparse, items_of
+from rstylemodels._base.tables import Data, is_sparse
 from rstylemodels._core.call import Call
 from rstylemodels._formula.blueprint import Rows, require_finite
 from rstylemodels._formula.design import ColumnPlan, Design, plan_columns
@@ -64,7 +64,7 @@ def _filled(plan: ColumnPlan, rows: Rows) -> FloatArray:
 
 
 def _keys(data: pd.DataFrame) -> dict[str, Any]:
-    return {str(key): key for key in items_of(data.columns)}
+    return {str(key): key for key in data.columns.tolist()}
 
 
 def _numbers(data: pd.DataFrame, keys: dict[str, Any], names: tuple[str, ...]) -> FloatArray | None:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, listing
-from rstylemodels._base.tables import Data, name_index
+from rstylemodels._base.tables import Data
 from rstylemodels._core.coefficients import wald_table
-from rstylemodels._core.components import owned
+from rstylemodels._core.components import copied
 from rstylemodels._formula.design import ColumnPlan, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._models.linear.single_terms import Criterion, additions, deletions
@@ -52,7 +52,7 @@ class LinearModel(Regression):
     @property
     def keep(self) -> list[Any] | None:
         """What the `keep` function of `step` gave for each model on the path."""
-        return None if self.search is None else owned(self.search.kept)
+        return None if self.search is None else copied(self.search.kept)
 
     @property
     def x(self) -> pd.DataFrame:
@@ -100,7 +100,7 @@ class LinearModel(Regression):
     def unscaled_covariance(self) -> pd.DataFrame:
         root, names = (
             self.solution.covariance_root[self.solution.kept],
-            name_index(self._kept_names),
+            pd.Index(self._kept_names, dtype=object),
         )
         return ResultTable(root @ root.T, names, names.view(), copy=False)
 

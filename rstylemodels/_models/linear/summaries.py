@@ -12,7 +12,6 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import warn
 from rstylemodels._base.settings import settings
-from rstylemodels._base.tables import name_index
 from rstylemodels._core.call import Call
 from rstylemodels._core.call_text import call_blocks, missingness
 from rstylemodels._core.components import copied_field
@@ -88,7 +87,7 @@ def _common(model: LinearModel, dispersion: float, df: float, correlation: bool)
     return _Summary(
         call=Call(model.call.function, dict(model.call.arguments)),
         coefficients=model.coefficient_tests(dispersion, df),
-        aliased=ResultVector(aliased, name_index(model.coefficient_names), copy=False),
+        aliased=ResultVector(aliased, pd.Index(model.coefficient_names, dtype=object), copy=False),
         df=(model.rank, model.df_residual, model.plan.width),
         cov_unscaled=covariance,
         correlation=_correlations(covariance) if correlation else None,
@@ -166,7 +165,7 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
             statistic = np.divide(explained / df, dispersion)
         shrink = (model.nobs() - intercept) / residual_df if residual_df else math.nan
         adjusted = 1 - (1 - r_squared) * shrink
-        labels = name_index(["value", "numdf", "dendf"])
+        labels = pd.Index(["value", "numdf", "dendf"], dtype=object)
         fstatistic = ResultVector(np.array([statistic, df, residual_df]), labels, copy=False)
     residuals = model.response.y - model.mu
     if frame.weights is not None:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._core.call import Call
 from rstylemodels._core.response import Response
 from rstylemodels._distributed.lazy import by_partition
@@ -112,7 +112,7 @@ class Partitioned(Regression):
         framer, model = self._survey.framer, replace(self)
 
         def visit(data: pd.DataFrame) -> Any:
-            with overhearing():  # the fit has warned of these rows already
+            with collecting_warnings():  # the fit has warned of these rows already
                 return result(with_frame(model, framer(data)), data)
 
         return by_partition(self._survey.partitions.data, visit, visit(self._survey.witnesses))
@@ -159,7 +159,7 @@ class Partitioned(Regression):
 
     def _on_sample(self) -> Any:
         """For printing, which takes whatever depends on every row from the totals."""
-        with overhearing():
+        with collecting_warnings():
             return with_frame(self, self.sample)
 
     def blocks(self) -> list[Block]:

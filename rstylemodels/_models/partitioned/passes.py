@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, joint_triangle
-from rstylemodels._base.errors import overhearing
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._core.response import Response, fitting_rows
 from rstylemodels._distributed.partitions import Partitions, sums
 from rstylemodels._distributed.survey import Survey
@@ -72,7 +72,7 @@ def spread_triangle_of_both(
         own, other = own.take(own.index.isin(other.index)), other.take(other.index.isin(own.index))
         return triangle_of_both(first, own, second, other) if len(own) else None
 
-    with overhearing():  # the fits have warned of these rows already
+    with collecting_warnings():  # the fits have warned of these rows already
         return Partitions(sources[0][names]).fold(visit, joint_triangle) if sources else None
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, number
-from rstylemodels._base.tables import Data, name_index
+from rstylemodels._base.tables import Data
 from rstylemodels._core.components import component, copied_field
 from rstylemodels._core.model import Model
 from rstylemodels._formula.blueprint import Rows
@@ -121,7 +121,9 @@ class Rpart(Model):
         # Those that are equal but for rounding, as with a perfect surrogate, go by name.
         top, used = max(totals), [j for j, total in enumerate(totals) if total > 0]
         used.sort(key=lambda j: (-round(totals[j] / top, 12), collation_key(names[j])))
-        return ResultVector(np.array(totals)[used], name_index([names[j] for j in used]))
+        return ResultVector(
+            np.array(totals)[used], pd.Index([names[j] for j in used], dtype=object)
+        )
 
     @cached_property
     def _routing(self) -> Trees:

@@ -15,7 +15,7 @@ import distributed
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.errors import number, overhearing
+from rstylemodels._base.errors import collecting_warnings, number
 from rstylemodels._distributed.partitions import Sealed, shared
 from rstylemodels._distributed.survey import Framer, Survey, on_a_sample, survey
 from rstylemodels._formula.frame import ModelFrame
@@ -130,7 +130,7 @@ class _Cutter:
 
 def _cut(cutter: Sealed, data: pd.DataFrame, place: int) -> Any:
     # The survey has warned of these rows already. The worker loads the library as we would.
-    with overhearing(), library():
+    with collecting_warnings(), library():
         return cutter.value(data, place)
 
 

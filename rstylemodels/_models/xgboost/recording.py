@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from rstylemodels._base.errors import recording_warnings
 from rstylemodels._base.tables import is_dask, is_sparse
 from rstylemodels._core.call import MODEL_FUNCTIONS, Call
-from rstylemodels._core.components import owned
+from rstylemodels._core.components import copied
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,7 +32,7 @@ def recorded(function: Callable[P, R]) -> Callable[P, R]:
             given = {n: v for n, v in given.items() if n not in ("x", "y", "data")}
             given["formula"] = formula
         arguments = {
-            n: v.copy() if is_sparse(v) else owned(v) for n, v in _respelt(name, given).items()
+            n: v.copy() if is_sparse(v) else copied(v) for n, v in _respelt(name, given).items()
         }
         call = Call(name, arguments, model.call.data, tuple(dict.fromkeys(warned)))
         model = replace(model, call=call)
