@@ -8,6 +8,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import FormulaError
+from rstylemodels._base.schema import Schema
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Matrix, to_numbers
@@ -28,6 +29,19 @@ class Features:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def to_schema(self) -> Schema:
+        unordered = self.level_counts > 0
+        described = {"variables": self.variables, "names": self.names, "levels": self.levels}
+        return described | {"unordered": unordered.tolist()}
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Features:
+        names = tuple(schema["names"])
+        levels = tuple(map(tuple, schema["levels"]))
+        described = zip(names, levels, schema["unordered"], strict=True)
+        counts = [len(own) if is_unordered else 0 for _, own, is_unordered in described]
+        return cls(tuple(schema["variables"]), names, levels, np.array(counts, np.int32))
 
     def matrix(self, rows: Rows) -> FloatArray:
         require_memory(len(self) * len(rows), f"a matrix of {len(self):,} features")

@@ -7,4 +7,10 @@ from collections.abc import Callable
 from rstylemodels._base.schema import Schema
 from rstylemodels._store.format1.records import Record
 
+
+def features(old: Record) -> Schema:
+    kept = {name: old[name] for name in ("variables", "names", "levels")}
+    return kept | {"unordered": (old["level_counts"] > 0).tolist()}
+
+
 MODELS: dict[str, Callable[[Record], Schema]] = {}
