@@ -22,17 +22,17 @@ from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._models.additive.control import Control, read_control
-from rstylemodels._models.additive.criteria import Reml
 from rstylemodels._models.additive.model import GAM
-from rstylemodels._models.additive.reduction import Autocorrelation
 from rstylemodels._models.additive.setup import Inputs
-from rstylemodels._models.additive.working import HeldRows, estimate_in_passes
 from rstylemodels._models.regression.influence import Influence
 from rstylemodels._models.regression.settings import vet_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import Stream
 from rstylemodels._render.results import LogLikelihood
 from rstylemodels._runtime.threads import at_most, serial_blas
+from rstylemodels._solvers.penalised.criteria import Reml
+from rstylemodels._solvers.penalised.performance_iteration import RowsInMemory, estimate_in_passes
+from rstylemodels._solvers.penalised.reduction import Autocorrelation
 
 _CHUNK_SIZE = 10_000
 
@@ -161,7 +161,7 @@ def bam(
             chunk = inputs.rows.take(np.append(*chunk_rows(inputs, len(inputs.rows), size)))
             layout = inputs.layout(chunk, replace(recipe, sweeps=True)).for_new_rows()
         task = inputs.task(layout, method, sp, scale, gamma, settings)
-        fit = estimate_in_passes(task, HeldRows(task, errors))
+        fit = estimate_in_passes(task, RowsInMemory(task, errors))
         if bins and isinstance(point := fit.search.point, Reml):  # mgcv leaves this term out here
             fit = replace(fit, score=fit.score + point.flat_term / 2)
         starts = np.zeros(1, dtype=int) if errors is None else np.flatnonzero(errors.starts)

@@ -13,9 +13,7 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, flag, whole_number
 from rstylemodels._core.model import expect
 from rstylemodels._models.additive.bam import BAM
-from rstylemodels._models.additive.matrices import square_root
 from rstylemodels._models.additive.model import GAM
-from rstylemodels._models.additive.reduction import RowReducer
 from rstylemodels._models.additive.terms import SmoothTerm
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
@@ -24,6 +22,8 @@ from rstylemodels._render.blocks import BLANK, Block, Lines
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.tables import statistics_table
 from rstylemodels._runtime.threads import serial_blas
+from rstylemodels._solvers.penalised.matrices import square_root
+from rstylemodels._solvers.penalised.reduction import RowReducer
 
 _NEIGHBOURS = 3
 

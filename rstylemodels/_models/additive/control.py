@@ -3,28 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._models.regression.settings import vet_storage
 from rstylemodels._r.arguments import r_function
-
-
-@dataclass(frozen=True)
-class Control:
-    threads: int | None
-    epsilon: float
-    most_iterations: int
-    gcv_tolerance: float
-    gcv_halvings: int
-    links_bases: bool
-    scales_penalties: bool
-    scale_estimate: str
-    tolerance: float = 1e-6
-    longest_step: float = 5.0
-    longest_descent: float = 2.0
-    halvings: int = 12
+from rstylemodels._solvers.penalised.control import Control
 
 
 @r_function

@@ -16,7 +16,6 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.model import expect
 from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import Factor, Value, to_pandas, to_vector
-from rstylemodels._models.additive.matrices import square_root
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.terms import SmoothTerm, crossed, standard_errors
 from rstylemodels._r.arguments import r_function
@@ -26,6 +25,7 @@ from rstylemodels._render.exporting import ResultTable
 from rstylemodels._runtime.memory import require_memory
 from rstylemodels._runtime.threads import row_blocks
 from rstylemodels._solvers.blocks import per_row
+from rstylemodels._solvers.penalised.matrices import square_root
 
 # The offsets and weights of each finite difference, by its type and the derivative's order.
 _DIFFERENCES: dict[str, list[dict[float, int]]] = {

@@ -12,11 +12,11 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.recorder import model_function
 from rstylemodels._families.families import FamilyLike
 from rstylemodels._models.additive.control import read_control
-from rstylemodels._models.additive.estimate import estimate
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.regression.settings import vet_storage
 from rstylemodels._runtime.threads import at_most, serial_blas
+from rstylemodels._solvers.penalised.estimate import estimate
 
 
 @model_function

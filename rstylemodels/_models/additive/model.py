@@ -31,7 +31,6 @@ from rstylemodels._models.additive.curves import (
     term_curves,
 )
 from rstylemodels._models.additive.layout import Layout
-from rstylemodels._models.additive.matrices import square_root
 from rstylemodels._models.additive.posterior import Posterior
 from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
 from rstylemodels._models.regression.aliasing import Aliasing
@@ -45,6 +44,7 @@ from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.results import AnovaTable, LogLikelihood
 from rstylemodels._solvers.blocks import RowSource, transposed
 from rstylemodels._solvers.irls import working_values
+from rstylemodels._solvers.penalised.matrices import square_root
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,9 +12,9 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.values import Factor
 from rstylemodels._models.additive.layout import Layout
-from rstylemodels._models.additive.matrices import block_diagonal, square_root
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._solvers.least_squares import reduce_rows
+from rstylemodels._solvers.penalised.matrices import block_diagonal, square_root
 
 
 def identifiable(plan: ColumnPlan, smooths: Sequence[Smooth], source: Rows) -> Layout:

@@ -10,13 +10,13 @@ from scipy.linalg import lapack
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._formula.design import Design
-from rstylemodels._models.additive.coordinates import Coordinates
-from rstylemodels._models.additive.criteria import Reml
-from rstylemodels._models.additive.estimate import Estimate, Task
-from rstylemodels._models.additive.penalties import Penalties
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._solvers.blocks import map_blocks
 from rstylemodels._solvers.least_squares import triangular_inverse
+from rstylemodels._solvers.penalised.coordinates import Coordinates
+from rstylemodels._solvers.penalised.criteria import Reml
+from rstylemodels._solvers.penalised.estimate import Estimate, Task
+from rstylemodels._solvers.penalised.penalties import Penalties
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ def posterior(task: Task, estimate: Estimate) -> Posterior:
         steps,
         point.scale if isinstance(point, Reml) else None,
         estimate.is_nested,
-        coordinates.coefficients(point.moves.T),
+        coordinates.coefficients(point.coefficient_derivatives.T),
     )
     return Posterior(
         smoothness,

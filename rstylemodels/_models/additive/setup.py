@@ -21,14 +21,14 @@ from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame, build_frame, new_evaluator
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor
-from rstylemodels._models.additive.control import Control
-from rstylemodels._models.additive.estimate import Estimate, Task
 from rstylemodels._models.additive.layout import Layout, split_terms
 from rstylemodels._models.additive.nesting import identifiable
-from rstylemodels._models.additive.penalties import model_penalties
 from rstylemodels._models.additive.posterior import posterior
+from rstylemodels._models.additive.smoothing_parameters import model_penalties
 from rstylemodels._smooths.construct import Recipe, learn_smooths, read_knots
 from rstylemodels._smooths.spec import SmoothSpec
+from rstylemodels._solvers.penalised.control import Control
+from rstylemodels._solvers.penalised.estimate import Estimate, Task
 
 
 @dataclass(frozen=True, eq=False)

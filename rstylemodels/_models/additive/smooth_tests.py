@@ -11,9 +11,9 @@ from scipy.linalg import cholesky, lapack
 from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._inference.tests import f_tail
 from rstylemodels._models.additive.chi_square_sum import upper_tail
-from rstylemodels._models.additive.matrices import pseudoinverse, square_root
 from rstylemodels._models.additive.posterior import Posterior
 from rstylemodels._solvers.least_squares import triangular_inverse
+from rstylemodels._solvers.penalised.matrices import pseudoinverse, square_root
 
 
 def wald_test(

@@ -25,7 +25,6 @@ from rstylemodels._formula.terms import Terms, read_terms
 from rstylemodels._models.additive.bam import BAM, chunk_rows, read_options
 from rstylemodels._models.additive.layout import split_terms
 from rstylemodels._models.additive.setup import Inputs
-from rstylemodels._models.additive.working import estimate_in_passes
 from rstylemodels._models.linear.base import plan_for, require_full_rank
 from rstylemodels._models.linear.glm import fit_glm, glm_settings, starting_values
 from rstylemodels._models.linear.lm import LM
@@ -36,6 +35,7 @@ from rstylemodels._runtime.progress import progress
 from rstylemodels._runtime.threads import serial_blas
 from rstylemodels._solvers.blocks import times
 from rstylemodels._solvers.least_squares import solve
+from rstylemodels._solvers.penalised.performance_iteration import estimate_in_passes
 
 
 def fit(call: Call, function: Callable[..., Any], data: Any) -> Any:

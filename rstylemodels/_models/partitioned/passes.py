@@ -19,14 +19,14 @@ from rstylemodels._families.extended import Parametric
 from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
-from rstylemodels._models.additive.estimate import Task
-from rstylemodels._models.additive.reduction import Reduced
-from rstylemodels._models.additive.working import HeldRows
 from rstylemodels._models.regression.model import Regression
 from rstylemodels._models.regression.nesting import triangle_of_both
 from rstylemodels._solvers.blocks import transposed
 from rstylemodels._solvers.irls import Iterate, Passes
 from rstylemodels._solvers.least_squares import reduce_rows, restored
+from rstylemodels._solvers.penalised.estimate import Task
+from rstylemodels._solvers.penalised.performance_iteration import RowsInMemory
+from rstylemodels._solvers.penalised.reduction import Reduced
 
 R = TypeVar("R")
 
@@ -113,7 +113,7 @@ class SpreadPasses(Passes):
         return replace(witnessed, deviance=deviance, triangle=triangle, clipping=clipping)
 
 
-class SpreadRows(HeldRows):
+class SpreadRows(RowsInMemory):
     """For `bam`. The task's own rows are the sample that the bases were learned from."""
 
     def __init__(self, task: Task, survey: Survey) -> None:
@@ -121,12 +121,12 @@ class SpreadRows(HeldRows):
         self.survey = survey
         self._ahead: tuple[Any, Any, Reduced | None] = None, None, None
 
-    def _each(self, function: Callable[[HeldRows], R], combine: Callable[[list[R]], R]) -> R:
+    def _each(self, function: Callable[[RowsInMemory], R], combine: Callable[[list[R]], R]) -> R:
         nothing: Any = None
         task = replace(self.task, rows=nothing, response=nothing)
 
         def visit(rows: Rows, response: Response) -> R:
-            return function(HeldRows(replace(task, rows=rows, response=response)))
+            return function(RowsInMemory(replace(task, rows=rows, response=response)))
 
         return over_rows(self.survey, task.family, visit, combine)
 
@@ -138,7 +138,7 @@ class SpreadRows(HeldRows):
     def deviance(self, family: Family, coefficients: FloatArray) -> float:
         """The same pass sets up the next step, so that each iteration reads the data once."""
 
-        def visit(rows: HeldRows) -> tuple[float, Any]:
+        def visit(rows: RowsInMemory) -> tuple[float, Any]:
             deviance = rows.deviance(family, coefficients)
             return deviance, rows.reduce(family, coefficients) if math.isfinite(deviance) else None
 

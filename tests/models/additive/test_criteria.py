@@ -7,9 +7,9 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 import rstylemodels as r
-from rstylemodels._models.additive import estimate
 from rstylemodels._models.additive.chi_square_sum import upper_tail
-from rstylemodels._models.additive.optimise import Search
+from rstylemodels._solvers.penalised import estimate
+from rstylemodels._solvers.penalised.newton import Search
 
 CASES = [
     ("y", r.gaussian()),

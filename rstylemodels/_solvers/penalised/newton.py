@@ -13,18 +13,18 @@ import numpy as np
 from scipy.linalg import lapack
 
 from rstylemodels._base.arrays import EPSILON, FloatArray
-from rstylemodels._models.additive.point import Point
+from rstylemodels._solvers.penalised.trial import Trial
 
 _MOST_STEPS = 200
 
 
 class Search(NamedTuple):
-    point: Point
+    point: Trial
     steps: int
     converged: bool
 
 
-def _moved(point: Point, step: FloatArray) -> Point | None:
+def _moved(point: Trial, step: FloatArray) -> Trial | None:
     """The point after `step`, if it is better."""
     try:
         trial = type(point)(point.problem, point.position + step, point)
@@ -41,7 +41,7 @@ def _halvings(step: FloatArray, count: int) -> Iterator[FloatArray]:
     return (step / 2**k for k in range(count))
 
 
-def minimise_least_squares(point: Point) -> Search:
+def minimise_least_squares(point: Trial) -> Search:
     """For GCV or UBRE with fixed weights (Wood 2004, JASA 99, 673-686)."""
     control = point.problem.control
     for steps in range(1, _MOST_STEPS):
@@ -69,7 +69,7 @@ def _trial_steps(gradient: FloatArray, hessian: FloatArray, count: int) -> Itera
     yield from _halvings(-gradient / np.abs(gradient).max(), count if failed else count - 3)
 
 
-def _towards_the_limits(point: Point, gradient: FloatArray) -> Point:
+def _towards_the_limits(point: Trial, gradient: FloatArray) -> Trial:
     """Newton's method only creeps towards a parameter of zero or infinity, so try long strides."""
     for stride in np.diag(np.where(gradient < 0, 2.0, -2.0)):
         for _ in range(5):
@@ -79,7 +79,7 @@ def _towards_the_limits(point: Point, gradient: FloatArray) -> Point:
     return point
 
 
-def minimise(point: Point) -> Search:
+def minimise(point: Trial) -> Search:
     """For any criterion (Wood 2011, section 3). Parameters that have settled are left alone."""
     relative = point.problem.control.tolerance
     tolerance = relative * point.magnitude
@@ -102,7 +102,7 @@ def minimise(point: Point) -> Search:
     return Search(point, _MOST_STEPS, False)
 
 
-def _newton_step(point: Point, active: FloatArray) -> tuple[FloatArray, bool]:
+def _newton_step(point: Trial, active: FloatArray) -> tuple[FloatArray, bool]:
     """The step with the Hessian made positive definite, and whether it already was."""
     gradient, hessian = point.derivatives
     chosen = np.flatnonzero(active)
@@ -114,13 +114,13 @@ def _newton_step(point: Point, active: FloatArray) -> tuple[FloatArray, bool]:
     return _capped(step, point.problem.control.longest_step), bool(definite)
 
 
-def _search(point: Point, step: FloatArray, definite: bool) -> Point | None:
+def _search(point: Trial, step: FloatArray, definite: bool) -> Trial | None:
     """Halve the step until it gains about what it promises. Try steepest descent if it is suspect."""
     (gradient, hessian), control = point.derivatives, point.problem.control
     if not (np.isfinite(step).all() and step.any()):
         return None
 
-    def trusted(trial_step: FloatArray, strict: bool = True) -> Point | None:
+    def trusted(trial_step: FloatArray, strict: bool = True) -> Trial | None:
         trial = _moved(point, trial_step)
         if trial is None or not strict:
             return trial

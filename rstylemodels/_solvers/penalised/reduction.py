@@ -14,8 +14,8 @@ import numpy as np
 from rstylemodels._base.arrays import BoolArray, FloatArray, joint_triangle
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
-from rstylemodels._models.additive.layout import Layout
 from rstylemodels._solvers.least_squares import Reducer
+from rstylemodels._solvers.penalised.columns import Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Reduced:
         triangle = joint_triangle([part.triangle for part in parts])
         return cls(triangle, *sums)
 
-    def diagonal(self, layout: Layout) -> FloatArray:
+    def diagonal(self, layout: Columns) -> FloatArray:
         """Of X'WX."""
         diagonal = np.empty(layout.width)
         diagonal[~layout.is_sparse] = np.sum(self.triangle[:, :-1] ** 2, axis=0)
@@ -71,7 +71,7 @@ class Autocorrelation:
 class RowReducer:
     """Remembers from one pass to the next what the model matrix's condition called for."""
 
-    def __init__(self, layout: Layout, rows: Rows, errors: Autocorrelation | None = None) -> None:
+    def __init__(self, layout: Columns, rows: Rows, errors: Autocorrelation | None = None) -> None:
         self.layout, self.rows, self.errors = layout, rows, errors
         self.dense = Reducer(Design(layout.dense, rows))
 

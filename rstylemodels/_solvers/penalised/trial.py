@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._models.additive.control import Control
-from rstylemodels._models.additive.coordinates import Coordinates
-from rstylemodels._models.additive.inner import InnerFit, LeastSquaresEngine, LikelihoodEngine
-from rstylemodels._models.additive.matrices import invert, product_traces
-from rstylemodels._models.additive.theta import differences
+from rstylemodels._solvers.penalised.control import Control
+from rstylemodels._solvers.penalised.coordinates import Coordinates
+from rstylemodels._solvers.penalised.matrices import invert, product_traces
+from rstylemodels._solvers.penalised.pirls import InnerFit, LeastSquaresEngine, LikelihoodEngine
+from rstylemodels._solvers.penalised.theta import differences
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +64,12 @@ class Slopes:
         return product_traces(products, products if is_square else right @ other.stack)
 
 
-class Point:
+class Trial:
     """`position` holds the free log smoothing parameters, then the family's, then any log scale."""
 
     name: str
 
-    def __init__(self, problem: Problem, position: FloatArray, near: Point | None = None) -> None:
+    def __init__(self, problem: Problem, position: FloatArray, near: Trial | None = None) -> None:
         self.problem, self.position, self.coordinates = problem, position, problem.coordinates
         engine: Any = problem.engine
         self.own = slice(len(problem.free))
@@ -101,7 +101,7 @@ class Point:
         """What a unit of deviance adds to the score."""
         raise NotImplementedError
 
-    def gain_over(self, other: Point) -> float:
+    def gain_over(self, other: Trial) -> float:
         """How much lower the score is. Like the derivatives, it holds any clipping constant."""
         change = self.fit.clipping - other.fit.clipping
         return other.score - self.score + (change and change * self.deviance_slope)
@@ -124,14 +124,14 @@ class Point:
         return pulls
 
     @cached_property
-    def moves(self) -> FloatArray:
+    def coefficient_derivatives(self) -> FloatArray:
         """The derivatives of the coefficients, one row for each parameter."""
         return -self.pulls @ self.fit.inverse
 
     @cached_property
     def _shifts(self) -> FloatArray:
         """Those of the linear predictor."""
-        moves = self.moves
+        moves = self.coefficient_derivatives
         return self.engine.matrix.joined(lambda block: block.times(moves))
 
     @cached_property
@@ -170,10 +170,10 @@ class Point:
     @cached_property
     def second_moves(self) -> FloatArray:
         """The second derivatives of the coefficients, but for what `_theta_bends` adds."""
-        forces = self.hessian_slopes.times(self.moves)
-        forces = forces + self.penalty_slopes.times(self.moves).transpose(1, 0, 2)
+        forces = self.hessian_slopes.times(self.coefficient_derivatives)
+        forces = forces + self.penalty_slopes.times(self.coefficient_derivatives).transpose(1, 0, 2)
         second = -forces @ self.fit.inverse
-        second[np.diag_indices(self.own.stop)] += self.moves[self.own]
+        second[np.diag_indices(self.own.stop)] += self.coefficient_derivatives[self.own]
         return second
 
     def trace_bends(self, against: FloatArray, expected: bool) -> FloatArray:

@@ -15,21 +15,21 @@ from rstylemodels._families.extended import Parametric
 from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
-from rstylemodels._models.additive.control import Control
-from rstylemodels._models.additive.coordinates import Coordinates
-from rstylemodels._models.additive.criteria import MaximumLikelihood, PredictionError, Reml
-from rstylemodels._models.additive.held import HeldMatrix
-from rstylemodels._models.additive.inner import LeastSquaresEngine, LikelihoodEngine
-from rstylemodels._models.additive.layout import Layout
-from rstylemodels._models.additive.optimise import Search, minimise, minimise_least_squares
-from rstylemodels._models.additive.penalties import Penalties
-from rstylemodels._models.additive.point import Point, Problem
-from rstylemodels._models.additive.reduction import Reduced, RowReducer
 from rstylemodels._runtime.threads import parallel_map, row_blocks
 from rstylemodels._solvers.irls import starting_predictor, working_values
+from rstylemodels._solvers.penalised.columns import Columns
+from rstylemodels._solvers.penalised.control import Control
+from rstylemodels._solvers.penalised.coordinates import Coordinates
+from rstylemodels._solvers.penalised.criteria import MaximumLikelihood, PredictionError, Reml
+from rstylemodels._solvers.penalised.model_matrix import ModelMatrix
+from rstylemodels._solvers.penalised.newton import Search, minimise, minimise_least_squares
+from rstylemodels._solvers.penalised.penalties import Penalties
+from rstylemodels._solvers.penalised.pirls import LeastSquaresEngine, LikelihoodEngine
+from rstylemodels._solvers.penalised.reduction import Reduced, RowReducer
+from rstylemodels._solvers.penalised.trial import Problem, Trial
 from rstylemodels._solvers.separation import warn_of_separation
 
-CRITERIA: dict[str, type[Point]] = {
+CRITERIA: dict[str, type[Trial]] = {
     "GCV.Cp": PredictionError,
     "REML": Reml,
     "ML": MaximumLikelihood,
@@ -41,7 +41,7 @@ CRITERIA: dict[str, type[Point]] = {
 class Task:
     """Everything that an estimate depends on."""
 
-    layout: Layout
+    layout: Columns
     rows: Rows
     family: Family
     response: Response
@@ -161,7 +161,7 @@ def working_model(
 def _engine(task: Task, reduced: Reduced, to_model: FloatArray) -> Any:
     if task.is_least_squares:
         return LeastSquaresEngine(reduced, to_model)
-    matrix = HeldMatrix(task.layout, task.rows, to_model)
+    matrix = ModelMatrix(task.layout, task.rows, to_model)
     offset = np.broadcast_to(task.rows.shift, len(task.rows))
     return LikelihoodEngine(matrix, task.family, task.response, offset, task.control)
 
@@ -200,7 +200,7 @@ def vetted(task: Task, search: Search, eta: FloatArray, step: FloatArray | None)
     return search
 
 
-def _estimated_scale(task: Task, family: Family, point: Point, eta: FloatArray) -> float:
+def _estimated_scale(task: Task, family: Family, point: Trial, eta: FloatArray) -> float:
     """By default Pearson's, with the correction of Fletcher (2012, Biometrika 99, 230-237)."""
     if isinstance(family, Parametric) and family.is_extended and isinstance(point, Reml):
         return point.scale

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._models.additive.matrices import invert
-from rstylemodels._models.additive.point import Point
-from rstylemodels._models.additive.theta import differences
+from rstylemodels._solvers.penalised.matrices import invert
+from rstylemodels._solvers.penalised.theta import differences
+from rstylemodels._solvers.penalised.trial import Trial
 
 
-class PredictionError(Point):
+class PredictionError(Trial):
     """GCV if the scale is unknown, and UBRE if it is known."""
 
     @property
@@ -51,8 +51,10 @@ class PredictionError(Point):
 
     def _deviance_derivatives(self) -> tuple[FloatArray, FloatArray]:
         slope = -2 * self.penalty @ self.fit.coefficients
-        bend = 2 * self.moves @ self.fit.information @ self.moves.T
-        return self.moves @ slope, bend + self.second_moves @ slope
+        bend = (
+            2 * self.coefficient_derivatives @ self.fit.information @ self.coefficient_derivatives.T
+        )
+        return self.coefficient_derivatives @ slope, bend + self.second_moves @ slope
 
     def _edf_derivatives(self) -> tuple[FloatArray, FloatArray]:
         """The edf is the number of coefficients less trace(P S), for P the inverse below."""
@@ -67,7 +69,7 @@ class PredictionError(Point):
         return slopes.traces(shrunk) - traces, mixed + mixed.T + bends - np.diag(traces)
 
 
-class Reml(Point):
+class Reml(Trial):
     """Minus the Laplace approximate restricted likelihood."""
 
     name = "REML"
@@ -144,7 +146,7 @@ class Reml(Point):
             gradient[thetas] = first[:, 0] / (2 * scale) - first[:, 1]
             hessian[thetas, thetas] = second[..., 0] / (2 * scale) - second[..., 1]
             hessian[thetas, -1] = -first[:, 0] / (2 * scale) - first[:, 2]
-        hessian[:-1, :-1] += self.moves @ self.pulls.T / scale
+        hessian[:-1, :-1] += self.coefficient_derivatives @ self.pulls.T / scale
         misfit = (self.fit.deviance + self._roughness) / (2 * scale)
         _, slope, bend = self._saturated
         gradient[-1], hessian[-1] = -misfit - slope, np.append(hessian[:-1, -1], misfit - bend)

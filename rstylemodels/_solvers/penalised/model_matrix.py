@@ -10,10 +10,10 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._models.additive.layout import Layout
-from rstylemodels._models.additive.matrices import weighted_cross_product
 from rstylemodels._runtime.memory import require_memory
 from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._solvers.penalised.columns import Columns
+from rstylemodels._solvers.penalised.matrices import weighted_cross_product
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +60,8 @@ class RowBlock:
         return np.einsum("ij,ij->j", images, self.dense) + among
 
 
-class HeldMatrix:
-    def __init__(self, layout: Layout, source: Rows, to_model: FloatArray) -> None:
+class ModelMatrix:
+    def __init__(self, layout: Columns, source: Rows, to_model: FloatArray) -> None:
         """`to_model` gives the dense columns' coefficients from the working ones."""
         count, width = len(source), layout.dense.width
         require_memory(

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray, qr_triangle
-from rstylemodels._models.additive.layout import Layout
-from rstylemodels._models.additive.matrices import block_diagonal, invert
-from rstylemodels._models.additive.penalties import Penalties
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._solvers.least_squares import independent_columns, triangular_inverse
+from rstylemodels._solvers.penalised.columns import Columns
+from rstylemodels._solvers.penalised.matrices import block_diagonal, invert
+from rstylemodels._solvers.penalised.penalties import Penalties
 
 
 class _Axes(NamedTuple):
@@ -36,10 +36,13 @@ class Coordinates:
     more margins can need `extras`: further combinations to square.
     """
 
-    def __init__(self, layout: Layout, penalties: Penalties, triangle: FloatArray) -> None:
+    def __init__(self, layout: Columns, penalties: Penalties, triangle: FloatArray) -> None:
         placed = sorted(layout.placed, key=lambda pair: pair[0].is_sparse)
         axes = [_axes(smooth, span, penalties) for smooth, span in placed]
-        dense, parametric = axes[: len(layout.dense.smooths)], np.eye(layout.plan.width)
+        dense, parametric = (
+            axes[: len(layout.dense.placed)],
+            np.eye(layout.width - sum(s.width for s, _ in placed)),
+        )
         free = block_diagonal(parametric, *(a.free for a in dense))
         penalised = block_diagonal(parametric[:, :0], *(a.penalised for a in dense))
         self._duals = block_diagonal(parametric[:, :0], *(a.duals for a in dense))

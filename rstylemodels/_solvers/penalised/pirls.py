@@ -12,12 +12,12 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
 from rstylemodels._families.families import Family
-from rstylemodels._models.additive.control import Control
-from rstylemodels._models.additive.held import HeldMatrix, RowBlock
-from rstylemodels._models.additive.matrices import invert
-from rstylemodels._models.additive.reduction import Reduced
-from rstylemodels._models.additive.weights import loss_derivatives
 from rstylemodels._solvers.irls import starting_predictor, working_values
+from rstylemodels._solvers.penalised.control import Control
+from rstylemodels._solvers.penalised.deviance_derivatives import loss_derivatives
+from rstylemodels._solvers.penalised.matrices import invert
+from rstylemodels._solvers.penalised.model_matrix import ModelMatrix, RowBlock
+from rstylemodels._solvers.penalised.reduction import Reduced
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class LeastSquaresEngine:
 class LikelihoodEngine:
     """Penalised IRLS by Newton's method."""
 
-    matrix: HeldMatrix
+    matrix: ModelMatrix
     family: Family
     response: Response
     offset: FloatArray

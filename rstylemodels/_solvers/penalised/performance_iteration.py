@@ -16,24 +16,24 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._families.extended import Parametric
 from rstylemodels._families.families import Family
-from rstylemodels._models.additive.coordinates import Coordinates
-from rstylemodels._models.additive.criteria import Reml
-from rstylemodels._models.additive.estimate import (
+from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._solvers.penalised.coordinates import Coordinates
+from rstylemodels._solvers.penalised.criteria import Reml
+from rstylemodels._solvers.penalised.estimate import (
     Estimate,
     Task,
     search_from,
     vetted,
     working_model,
 )
-from rstylemodels._models.additive.inner import LeastSquaresEngine
-from rstylemodels._models.additive.optimise import Search
-from rstylemodels._models.additive.point import Point, Problem
-from rstylemodels._models.additive.reduction import Autocorrelation, Reduced, RowReducer
-from rstylemodels._models.additive.theta import best_theta, likelihood_parts
-from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._solvers.penalised.newton import Search
+from rstylemodels._solvers.penalised.pirls import LeastSquaresEngine
+from rstylemodels._solvers.penalised.reduction import Autocorrelation, Reduced, RowReducer
+from rstylemodels._solvers.penalised.theta import best_theta, likelihood_parts
+from rstylemodels._solvers.penalised.trial import Problem, Trial
 
 
-class HeldRows:
+class RowsInMemory:
     """What the iteration asks of the rows, where they are in memory. Coefficients are the model's."""
 
     def __init__(self, task: Task, errors: Autocorrelation | None = None) -> None:
@@ -79,7 +79,7 @@ class _Iterate(NamedTuple):
     deviance: float
 
 
-def estimate_in_passes(task: Task, rows: HeldRows) -> Estimate:
+def estimate_in_passes(task: Task, rows: RowsInMemory) -> Estimate:
     family = task.family
     reduced = rows.reduce(family, None)
     coordinates = task.coordinates(reduced)
@@ -111,7 +111,7 @@ def estimate_in_passes(task: Task, rows: HeldRows) -> Estimate:
 
 
 def _fit_working_model(
-    task: Task, reduced: Reduced, coordinates: Coordinates, last: Point | None
+    task: Task, reduced: Reduced, coordinates: Coordinates, last: Trial | None
 ) -> Search:
     engine, free = LeastSquaresEngine(reduced, coordinates.dense_to_model), task.penalties.free
     parameters = task.penalties.starting_parameters(reduced.diagonal(task.layout))
@@ -126,18 +126,18 @@ def _fit_working_model(
     problem = Problem(engine, coordinates, parameters, free, task.scale, task.gamma, control)
     if task.method != "GCV.Cp" and task.scale is None:
         spread = (
-            Point(problem, position).fit.deviance / reduced.count if last is None else _scale(last)
+            Trial(problem, position).fit.deviance / reduced.count if last is None else _scale(last)
         )
         position = np.append(position, math.log(spread or 1e-300))
     return search_from(task, problem, position)
 
 
-def _scale(point: Point) -> float:
+def _scale(point: Trial) -> float:
     residual_df = point.engine.count - point.edf
     return point.problem.scale or float(point.fit.deviance / residual_df)
 
 
-def _first_step(rows: HeldRows, family: Family, point: Point) -> _Iterate:
+def _first_step(rows: RowsInMemory, family: Family, point: Trial) -> _Iterate:
     """Large weights start 0s and 1s so far out that zero coefficients can be the better start."""
     first = _step(rows, family, point, None)
     if not family.is_binomial or rows.task.response.weights.max() <= 1:
@@ -147,7 +147,7 @@ def _first_step(rows: HeldRows, family: Family, point: Point) -> _Iterate:
     return zero if zero.deviance < first.deviance else first
 
 
-def _step(rows: HeldRows, family: Family, point: Point, start: _Iterate | None) -> _Iterate:
+def _step(rows: RowsInMemory, family: Family, point: Trial, start: _Iterate | None) -> _Iterate:
     """Towards the working model's fit, as far as lowers the penalised deviance from `start`."""
     working, limit = point.fit.coefficients, math.inf
     if rows.task.is_least_squares:
