@@ -2,33 +2,45 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Self
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, warn
+from rstylemodels._base.schema import Saveable, Schema, fields_of
 from rstylemodels._runtime.threads import parallel_map, row_blocks
 from rstylemodels._smooths.points import Points
 from rstylemodels._smooths.spec import MarginSpec
 
 
-class Basis(Protocol):
+class Basis(Saveable):
     @property
+    @abstractmethod
     def width(self) -> int: ...
 
+    @abstractmethod
     def evaluate(self, variables: Sequence[FloatArray]) -> FloatArray:
         """One row for each basis function, and one column for each point."""
 
+    @abstractmethod
     def mixed(self, mixing: FloatArray) -> Basis:
         """The basis whose functions are the combinations in the columns of `mixing`."""
 
+    def to_schema(self) -> Schema:
+        return fields_of(self)
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Self:
+        return cls(**schema)
+
 
 @dataclass(frozen=True, eq=False)
-class Piecewise:
+class Piecewise(Basis, kind="piecewise"):
     """Polynomials between knots, and beyond them unless the functions are periodic."""
 
     knots: FloatArray

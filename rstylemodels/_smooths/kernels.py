@@ -12,7 +12,7 @@ from scipy.linalg import blas
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._runtime.threads import parallel_map
-from rstylemodels._smooths.basis import Piecewise
+from rstylemodels._smooths.basis import Basis, Piecewise
 
 _TILE_CELLS = 1 << 15  # distances in hand at once, so that they stay in cache
 
@@ -62,7 +62,7 @@ class LineKernel:
 
 
 @dataclass(frozen=True, eq=False)
-class Radial:
+class Radial(Basis, kind="radial"):
     """Combinations of a radial function at each knot and of some polynomials."""
 
     knots: FloatArray  # less the centre; a row for each variable

@@ -11,6 +11,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray
 from rstylemodels._base.errors import listing
+from rstylemodels._base.schema import Saveable, Schema, restored, saved
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.values import Factor, to_vector
 from rstylemodels._smooths.basis import Basis, Spline
@@ -22,7 +23,7 @@ from rstylemodels._smooths.thin_plate import learn_thin_plate
 
 
 @dataclass(frozen=True, eq=False)
-class SplineMargin:
+class SplineMargin(Saveable, kind="spline margin"):
     variables: tuple[str, ...]
     basis: Basis
     table: FloatArray | None = None  # while fitting: the basis at the distinct points,
@@ -46,9 +47,16 @@ class SplineMargin:
     def for_new_rows(self) -> SplineMargin:
         return SplineMargin(self.variables, self.basis)
 
+    def to_schema(self) -> Schema:
+        return {"variables": self.variables, "functions": saved(self.basis)}
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> SplineMargin:
+        return cls(tuple(schema["variables"]), restored(schema["functions"], Basis))
+
 
 @dataclass(frozen=True, eq=False)
-class RandomMargin:
+class RandomMargin(Saveable, kind="level margin"):
     """A coefficient for each combination of its factors' levels, times its numeric variables."""
 
     variables: tuple[str, ...]
@@ -82,6 +90,13 @@ class RandomMargin:
 
     def for_new_rows(self) -> RandomMargin:
         return self
+
+    def to_schema(self) -> Schema:
+        return {"variables": self.variables, "columns": self.width}
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> RandomMargin:
+        return cls(tuple(schema["variables"]), schema["columns"])
 
 
 Learner = Callable[[MarginSpec, Points, FloatArray | None], Spline]

@@ -10,12 +10,15 @@ import numpy as np
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import FormulaError
+from rstylemodels._base.schema import Schema
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.evaluate import Evaluator
+from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._formula.syntax import Apply
 from rstylemodels._formula.terms import Terms
 from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._smooths.schema import read_smooth, smooth_schema
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._smooths.spec import SMOOTH_FUNCTIONS, SmoothSpec, read_spec
 
@@ -47,6 +50,14 @@ def split_terms(terms: Terms, evaluator: Evaluator) -> tuple[Terms, list[SmoothS
 class Layout:
     plan: ColumnPlan
     smooths: tuple[Smooth, ...]
+
+    def to_schema(self) -> Schema:
+        smooths = [smooth_schema(smooth) for smooth in self.smooths]
+        return {"parametric": plan_schema(self.plan), "smooths": smooths}
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Layout:
+        return cls(read_plan(schema["parametric"]), tuple(map(read_smooth, schema["smooths"])))
 
     @cached_property
     def smooth_spans(self) -> list[slice]:
