@@ -75,7 +75,7 @@ def _difference(first: Regression, other: Regression, number: int) -> str:
 
 def _have_same_weights(first: Regression, other: Regression) -> bool:
     if first.holds_rows and other.holds_rows:
-        ours, theirs = (model.response.weights[model.counting] for model in (first, other))
+        ours, theirs = (model.response.weights[model.positive_weight] for model in (first, other))
         return _agree(ours, theirs[row_pairing(first, other)])
     sums = [model.response_sums() for model in (first, other)]
     return sums[0] is None or sums[1] is None or _agree(sums[0][0], sums[1][0])
@@ -83,8 +83,8 @@ def _have_same_weights(first: Regression, other: Regression) -> bool:
 
 def row_pairing(first: Regression, other: Regression) -> IntArray | slice | None:
     """What puts the rows that count in `other` in the order of `first`'s; None if nothing does."""
-    ours, theirs = (model.response.y[model.counting] for model in (first, other))
-    labels, other_labels = first.counting_index, other.counting_index
+    ours, theirs = (model.response.y[model.positive_weight] for model in (first, other))
+    labels, other_labels = first.used_index, other.used_index
     if not labels.equals(other_labels) and _labels_say(first, other) == "the same rows":
         return other_labels.get_indexer(labels)
     if _agree(ours, theirs):
@@ -98,7 +98,7 @@ def _labels_say(
     first: Regression, other: Regression
 ) -> Literal["the same rows", "other rows", "nothing"]:
     """Labels are evidence only if those that the fits share mark the same values in both."""
-    labels, other_labels = first.counting_index, other.counting_index
+    labels, other_labels = first.used_index, other.used_index
     if labels.equals(other_labels) or not (labels.is_unique and other_labels.is_unique):
         return "nothing"
     places = other_labels.get_indexer(labels)
@@ -126,7 +126,7 @@ def _shared_columns(
     for model in (first, other):
         columns = [model.response.y, *(_numbers(model.model_frame.variables[n]) for n in names)]
         columns += [model.response.weights] * weights
-        tables.append(np.column_stack(columns)[model.counting].T)
+        tables.append(np.column_stack(columns)[model.positive_weight].T)
     return tables
 
 

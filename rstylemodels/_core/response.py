@@ -68,7 +68,7 @@ def require_class_memory(frame: ModelFrame, class_count: int, cell_count: float)
     require_memory(cell_count, f"the response {title}, with {class_count:,} classes,")
 
 
-def counting_response(frame: ModelFrame) -> ModelFrame:
+def with_used_responses(frame: ModelFrame) -> ModelFrame:
     """`frame`, with the response of each row of zero weight copied from a row that has weight.
 
     Such rows then have no say in which classes there are, nor in what is refused or guessed.
@@ -150,11 +150,11 @@ def refuse(frame: ModelFrame, wrong: BoolArray, what: str, advice: str = "") -> 
         )
 
 
-def counting_rows(weights: FloatArray) -> Any:
+def positive_weight_rows(weights: FloatArray) -> Any:
     """Rows of zero weight count for nothing. This selects the others."""
     return slice(None) if weights.all() else weights > 0
 
 
 def fitting_rows(frame: ModelFrame, response: Response) -> tuple[Rows, Response]:
-    rows = counting_rows(response.weights)
+    rows = positive_weight_rows(response.weights)
     return (frame, response) if isinstance(rows, slice) else (frame.take(rows), response[rows])

@@ -93,7 +93,12 @@ def _influence(model: Any, residual_type: str) -> dict[str, Any]:
     found = model.influence
     residuals = getattr(found, f"{residual_type}_residuals")
     values = np.full((4, len(model.model_frame)), np.nan)
-    values[:, model.counting] = found.hat, found.sigmas, found.cooks, found.standardised(residuals)
+    values[:, model.positive_weight] = (
+        found.hat,
+        found.sigmas,
+        found.cooks,
+        found.standardised(residuals),
+    )
     return dict(zip((".hat", ".sigma", ".cooksd", ".std_resid"), values, strict=True))
 
 

@@ -140,7 +140,10 @@ def no_minimum(t: Trial) -> Trial | None:
 
 def _aliased_labels(model) -> list[str]:
     """The coefficients and terms that neither the rows nor the penalties pin down."""
-    found, matrix = model.posterior.smoothness, model.model_matrix().to_numpy()[model.counting]
+    found, matrix = (
+        model.posterior.smoothness,
+        model.model_matrix().to_numpy()[model.positive_weight],
+    )
     lengths = np.linalg.norm(matrix, axis=0)
     lengths[lengths == 0] = 1
     penalties = found.penalties.stack(np.ones(len(found.parameters)), len(lengths)) / lengths

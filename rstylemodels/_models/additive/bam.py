@@ -15,7 +15,7 @@ from rstylemodels._base.errors import choose, number, whole_number
 from rstylemodels._base.tables import Data
 from rstylemodels._core.components import copied_field
 from rstylemodels._core.recorder import model_function
-from rstylemodels._core.response import counting_rows
+from rstylemodels._core.response import positive_weight_rows
 from rstylemodels._families.families import FamilyLike
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.frame import new_evaluator
@@ -25,7 +25,7 @@ from rstylemodels._models.additive.control import Control, read_control
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.regression.influence import Influence
-from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import Stream
 from rstylemodels._render.results import LogLikelihood
@@ -46,10 +46,10 @@ class BAM(GAM):
     def std_rsd(self) -> pd.Series:
         """The residuals with the autocorrelation taken out."""
         values = self.residual_values("deviance")
-        own, rho = values[self.counting].copy(), self.AR1_rho
+        own, rho = values[self.positive_weight].copy(), self.AR1_rho
         whitened = (own - rho * np.roll(own, 1)) / np.sqrt(1 - rho**2)
         whitened[self.AR_start] = own[self.AR_start]
-        values[self.counting] = whitened
+        values[self.positive_weight] = whitened
         return self.model_frame.unpadded(values)
 
     @cached_property
@@ -79,7 +79,7 @@ class BAM(GAM):
         offset: Any = None,
     ) -> Any:
         """As for `gam`. The further arguments only tune R's speed, and new rows are never rounded."""
-        vet_storage(discrete=discrete)
+        validate_storage(discrete=discrete)
         whole_number("n_threads", n_threads, 1)
         whole_number("gc_level", gc_level, 0, 2)
         return GAM.predict(
@@ -92,9 +92,9 @@ class BAM(GAM):
         independent, count = GAM.logLik(self), self.nobs()
         value = float(independent)
         if self.AR1_rho and self.family.family == "gaussian":
-            squares = float(np.sum(self.std_rsd.to_numpy()[self.counting] ** 2))
+            squares = float(np.sum(self.std_rsd.to_numpy()[self.positive_weight] ** 2))
             scale = self.fitted_scale or squares / count
-            value = self.family.saturated(self.response[self.counting], scale)[0]
+            value = self.family.saturated(self.response[self.positive_weight], scale)[0]
             value -= squares / (2 * scale)
         value -= (count - len(self.AR_start)) * np.log1p(-(self.AR1_rho**2)) / 2
         return LogLikelihood(value, independent.df, count)
@@ -140,7 +140,7 @@ def bam(
     >>> model.method
     'fREML'
     """
-    vet_storage(use_chol=use_chol, model=model)
+    validate_storage(use_chol=use_chol, model=model)
     whole_number("gc_level", gc_level, 0, 2)
     number("samfrac", samfrac, 0, 1)
     method, settings, size = read_options(method, control, nthreads, chunk_size)
@@ -185,7 +185,7 @@ def read_options(
 def chunk_rows(inputs: Inputs, count: int, size: int) -> tuple[IntArray, IntArray]:
     """mgcv's sample: the rows with each variable's extremes or levels, and draws from `count`."""
     special: list[Any] = []
-    response = inputs.frame.response[counting_rows(inputs.response.weights)]
+    response = inputs.frame.response[positive_weight_rows(inputs.response.weights)]
     for value in (response, *inputs.rows.variables.values()):
         if isinstance(value, Factor):
             firsts = np.full(len(value.levels), -1)
@@ -207,7 +207,7 @@ def _errors(
         if not np.isin(marks, (0, 1)).all():
             raise ValueError("AR_start must be True or False in every row.")
         # A run starts anew even if its first row was dropped.
-        runs = inputs.frame.select(np.cumsum(marks))[counting_rows(inputs.response.weights)]
+        runs = inputs.frame.select(np.cumsum(marks))[positive_weight_rows(inputs.response.weights)]
         starts[1:] = np.diff(runs) != 0
     starts[0] = True
     return Autocorrelation(rho, starts) if rho else None

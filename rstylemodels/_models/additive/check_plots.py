@@ -48,7 +48,7 @@ def gam_check(
         check_blocks(model, whole_number("k_sample", k_sample, 10), whole_number("k_rep", k_rep, 1))
     )
     qq, by_predictor, histogram, by_fit = canvas.panels(4, ax)
-    rows = model.counting
+    rows = model.positive_weight
     residuals = model.residual_values(kind)[rows]
     _draw_quantiles(
         qq, np.sort(residuals), simulated_residuals(model, kind, repeats), repeats and chance

@@ -41,7 +41,7 @@ def k_check(b: GAM, subsample: int = 5000, n_rep: int = 400) -> pd.DataFrame:
     model, most = expect(b, GAM, "k_check", "gam"), whole_number("subsample", subsample, 10)
     count, stream = model.nobs(), current_stream()
     rows = stream.distinct_integers(count, most) if count > most else np.arange(count)
-    residuals = model.residual_values("deviance")[model.counting][rows]
+    residuals = model.residual_values("deviance")[model.positive_weight][rows]
     generator = np.random.default_rng(stream.integers(2**31, 1))
     shuffled = generator.permuted(np.tile(residuals, (whole_number("n_rep", n_rep, 1), 1)), axis=1)
     in_a_line = _disagreement(shuffled[:, 1:] - shuffled[:, :-1])
@@ -125,7 +125,7 @@ def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
 
 def _column_root(model: GAM) -> FloatArray:
     """A small matrix whose columns have the lengths and angles of the model matrix's."""
-    rows, layout = model.model_frame.take(model.counting), model.layout
+    rows, layout = model.model_frame.take(model.positive_weight), model.layout
     reduced = RowReducer(layout, rows).reduce(np.arange(len(rows)) % 2.0, np.ones(len(rows)))
     dense, mixed = reduced.triangle[:, :-1], reduced.mixed[:, :-1]
     if not len(mixed):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rstylemodels._base.errors import choose, flag, number, whole_number
-from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._solvers.penalised.control import Control
 
@@ -38,7 +38,7 @@ def gam_control(
     """
     _newton(**_underscored(newton))
     whole_number("ncv_threads", ncv_threads, 1)
-    vet_storage(keepData=keepData)
+    validate_storage(keepData=keepData)
     if flag("trace", trace):
         raise ValueError("trace=True is not supported. gam_check() tells how the search ended.")
     return {

@@ -14,7 +14,7 @@ from rstylemodels._families.families import FamilyLike
 from rstylemodels._models.additive.control import read_control
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.setup import Inputs
-from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._runtime.threads import at_most, serial_blas
 from rstylemodels._solvers.penalised.estimate import estimate
 
@@ -51,7 +51,7 @@ def gam(
     >>> model.summary().edf.round(1).tolist()
     [3.4, 3.4]
     """
-    vet_storage(model=model)
+    validate_storage(model=model)
     method, settings = choose("method", method, ("GCV.Cp", "REML", "ML")), read_control(control)
     inputs = Inputs.read(
         formula, family, data, env, subset=subset, weights=weights, offset=offset,

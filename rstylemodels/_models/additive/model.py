@@ -34,9 +34,9 @@ from rstylemodels._models.additive.layout import Layout
 from rstylemodels._models.additive.posterior import Posterior
 from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
 from rstylemodels._models.regression.aliasing import Aliasing
-from rstylemodels._models.regression.influence import Influence, measure_influence, on_counting_rows
+from rstylemodels._models.regression.influence import Influence, measure_influence, on_used_rows
 from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
-from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, format_numbers
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
@@ -126,7 +126,7 @@ class GAM(Regression):
 
     @property
     def weights(self) -> pd.Series:
-        rows, weights = self.counting, np.zeros(len(self.model_frame))
+        rows, weights = self.positive_weight, np.zeros(len(self.model_frame))
         own = self.response[rows], self.eta[rows], self.mu[rows]
         weights[rows] = working_values(self.family, *own)[1]
         return self.model_frame.unpadded(weights)
@@ -145,16 +145,16 @@ class GAM(Regression):
     def hat(self) -> pd.Series:
         """Each row's leverage. They add up to the effective degrees of freedom."""
         values = np.zeros(len(self.model_frame))
-        values[self.counting] = self.influence.hat
+        values[self.positive_weight] = self.influence.hat
         return self.model_frame.unpadded(values)
 
     @r_function
     def hatvalues(self) -> pd.Series:
-        return on_counting_rows(self, self.influence.hat, excluded=0.0)
+        return on_used_rows(self, self.influence.hat, excluded=0.0)
 
     @r_function
     def cooks_distance(self) -> pd.Series:
-        return on_counting_rows(self, self.influence.cooks)
+        return on_used_rows(self, self.influence.cooks)
 
     @property
     def Vp(self) -> pd.DataFrame:
@@ -267,7 +267,7 @@ class GAM(Regression):
         standard errors for the uncertainty of the smoothing parameters.
         """
         kind = choose("type", type, ("link", "response", "terms", "lpmatrix"))
-        vet_storage(newdata_guaranteed=newdata_guaranteed)
+        validate_storage(newdata_guaranteed=newdata_guaranteed)
         number("block_size", block_size or 0)
         labels, kept = self._kept_terms(terms, exclude)
         rows, covariance = self._rows_for(labels, newdata, offset), self.covariance(unconditional)
@@ -277,7 +277,7 @@ class GAM(Regression):
                 raise ValueError("type='lpmatrix' has no standard errors.")
             return rows.labelled(transposed(self.design(rows)).T * kept, self.coefficient_names)
         if kept.all():
-            self.vetted(rows)
+            self.inestimable(rows)
         if kind == "terms":
             result = self.term_predictions(rows, labels, root)
             result.fit.attrs["constant"] = float(self.estimates[0]) if self.plan.intercept else 0.0
@@ -312,18 +312,18 @@ class GAM(Regression):
 
     def training_variable(self, text: str) -> Value:
         """A variable of the formula, in the rows that counted."""
-        return self.model_frame.variables[text][self.counting]
+        return self.model_frame.variables[text][self.positive_weight]
 
     def training_column(self, name: str) -> Value:
         """A column of the data, in the rows that counted."""
         columns = self.blueprint.columns(self.call.data)
-        return self.model_frame.select(columns[name])[self.counting]  # type: ignore[no-any-return]
+        return self.model_frame.select(columns[name])[self.positive_weight]  # type: ignore[no-any-return]
 
     def partial_residuals(self, terms: list[str]) -> dict[str, FloatArray]:
         """Each term's fit plus the working residuals, weighted to have one variance."""
-        weights = self.weights.to_numpy()[self.counting]
-        noise = self.residual_values("working")[self.counting] * np.sqrt(weights)
-        fits = self.term_predictions(self.model_frame.take(self.counting), terms, None).fit
+        weights = self.weights.to_numpy()[self.positive_weight]
+        noise = self.residual_values("working")[self.positive_weight] * np.sqrt(weights)
+        fits = self.term_predictions(self.model_frame.take(self.positive_weight), terms, None).fit
         return {term: fits[term].to_numpy() + noise for term in terms}
 
     @r_function

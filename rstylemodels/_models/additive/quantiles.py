@@ -20,12 +20,15 @@ def simulated_residuals(model: GAM, kind: str, count: int) -> FloatArray | None:
 
     They have a stream of their own, so that a plot changes no later draw.
     """
-    family, response = model.family, model.response[model.counting]
+    family, response = model.family, model.response[model.positive_weight]
     if type(family) is Family or (family.is_binomial and np.any(response.weights % 1)):
         return None
     count = count or int(np.clip(100_000 // len(response), 2, 50))
     require_memory(20 * count * len(response), f"{count} simulations")
-    weights, eta = np.tile(response.weights, count), np.tile(model.eta[model.counting], count)
+    weights, eta = (
+        np.tile(response.weights, count),
+        np.tile(model.eta[model.positive_weight], count),
+    )
     spreads = np.ones(len(eta)) if weights_count_rows(family) else weights
     with drawing_from(Stream(1)):
         y = draw_responses(family, family.link_function.inverse(eta), spreads, model.sig2)

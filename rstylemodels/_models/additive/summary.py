@@ -176,7 +176,7 @@ def _smooth_table(
 
 
 def _adjusted_r_squared(model: GAM, residual_df: float) -> float:
-    response, mu = model.response[model.counting], model.mu[model.counting]
+    response, mu = model.response[model.positive_weight], model.mu[model.positive_weight]
     roots, errors = np.sqrt(response.weights), np.empty(len(response))
 
     def squares(fitted: FloatArray | float) -> float:

@@ -16,10 +16,10 @@ from rstylemodels._base.tables import Data, has_labels, one_per_row
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import (
     by_class,
-    counting_response,
-    counting_rows,
+    positive_weight_rows,
     read_classes,
     read_numbers,
+    with_used_responses,
 )
 from rstylemodels._core.training import Training
 from rstylemodels._formula.blueprint import Rows
@@ -93,8 +93,8 @@ def randomForest(
         na_action=na_action, na_choices=_NA_CHOICES,
     )  # fmt: skip
     features = read_features(frame)
-    rows = counting_rows(frame.prior_weights)
-    response, classes = _read_response(counting_response(frame))
+    rows = positive_weight_rows(frame.prior_weights)
+    response, classes = _read_response(with_used_responses(frame))
     matrix = np.ascontiguousarray(features.matrix(frame)[:, rows])
     if na_action_named(na_action, _NA_CHOICES) == "na.roughfix":
         fill_roughly(matrix, features)

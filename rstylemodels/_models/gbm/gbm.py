@@ -11,7 +11,7 @@ from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._base.tables import Data
 from rstylemodels._core.recorder import model_function
-from rstylemodels._core.response import counting_response, counting_rows
+from rstylemodels._core.response import positive_weight_rows, with_used_responses
 from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import build_frame
 from rstylemodels._formula.labels import by_label
@@ -65,8 +65,8 @@ def gbm(
         na_action=na_action, na_choices=("na.pass", *NA_ACTIONS),
     )  # fmt: skip
     features = read_features(frame, offset_allowed=True)
-    loss, y, levels = read_loss(distribution, counting_response(frame))
-    rows = counting_rows(frame.prior_weights)
+    loss, y, levels = read_loss(distribution, with_used_responses(frame))
+    rows = positive_weight_rows(frame.prior_weights)
     x, shift = np.ascontiguousarray(features.matrix(frame)[:, rows]), frame.shift + np.zeros(len(y))
     plan = Plan(
         x, sorted_keys(x, features.level_counts), features.level_counts, _monotone(var_monotone, features),

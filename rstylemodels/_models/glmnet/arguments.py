@@ -19,11 +19,11 @@ from rstylemodels._base.errors import (
     whole_number,
 )
 from rstylemodels._core.response import (
-    counting_response,
     read_classes,
     read_numbers,
     read_successes,
     refuse,
+    with_used_responses,
 )
 from rstylemodels._families.families import as_family
 from rstylemodels._formula.frame import ModelFrame
@@ -52,7 +52,7 @@ def read_task(given: Mapping[str, Any]) -> Task:
     frame, inputs, x = learn_inputs(given["formula"], given["data"], given["x"], **options)
     if family == "multinomial" and frame.offset is not None:
         raise ValueError("offset is not supported with family='multinomial'.")
-    y, weights, levels = _response(counting_response(frame), family)
+    y, weights, levels = _response(with_used_responses(frame), family)
     problem = Problem(x, y, weights, np.zeros(len(frame)) + frame.shift)
     intercept = flag("intercept", given["intercept"]) and frame.blueprint.terms.intercept
     return Task(frame, inputs, levels, problem, _settings(given, family, intercept, inputs.names))

@@ -117,7 +117,7 @@ def _test_named(test: Any, scale_df: float) -> str | None:
 
 def _stage(model: GLM) -> _Stage:
     design = Design(model.plan, fitting_rows(model.model_frame, model.response)[0])
-    eta, weights = model.eta[model.counting], model.working_weights[model.counting]
+    eta, weights = model.eta[model.positive_weight], model.working_weights[model.positive_weight]
     return _Stage(design, eta, weights, model.deviance, model.df_residual)
 
 
@@ -144,7 +144,10 @@ def _score(model: GLM, before: _Stage, after: _Stage) -> float:
     """Rao's statistic: what the larger model explains of the smaller one's working residuals."""
     if after.residual_df > before.residual_df:
         return -_score(model, after, before)
-    response, mu = model.response[model.counting], model.family.link_function.inverse(before.eta)
+    response, mu = (
+        model.response[model.positive_weight],
+        model.family.link_function.inverse(before.eta),
+    )
     with np.errstate(all="ignore"):
         residuals, weights = working_values(model.family, response, before.eta, mu)
     weights = weights if before.weights is None else before.weights

@@ -20,7 +20,7 @@ from rstylemodels._models.linear.single_terms import Criterion, additions, delet
 from rstylemodels._models.linear.step_path import Search
 from rstylemodels._models.linear.walk import selected_again
 from rstylemodels._models.regression.aliasing import Aliasing
-from rstylemodels._models.regression.influence import Influence, measure_influence, on_counting_rows
+from rstylemodels._models.regression.influence import Influence, measure_influence, on_used_rows
 from rstylemodels._models.regression.model import Regression
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading, Lines
@@ -124,16 +124,16 @@ class LinearModel(Regression):
 
     @r_function
     def hatvalues(self) -> pd.Series:
-        return on_counting_rows(self, self.influence.hat, excluded=0.0)
+        return on_used_rows(self, self.influence.hat, excluded=0.0)
 
     @r_function
     def rstudent(self) -> pd.Series:
         has_known_scale = self.family.family in ("binomial", "poisson")
-        return on_counting_rows(self, self.influence.studentised(has_known_scale))
+        return on_used_rows(self, self.influence.studentised(has_known_scale))
 
     @r_function
     def cooks_distance(self) -> pd.Series:
-        return on_counting_rows(self, self.influence.cooks)
+        return on_used_rows(self, self.influence.cooks)
 
     @r_function
     def extractAIC(self, scale: float = 0, k: float = 2) -> FloatArray:

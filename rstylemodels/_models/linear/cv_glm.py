@@ -54,7 +54,7 @@ def cv_glm(
     table = as_frame(data)
     model = _fitted_to(expect(glmfit, Regression, "cv_glm", "glm(), lm() or gam"), table)
     fold_count, folds = _folds(model.nobs(), K)
-    y, mu = model.response.y[model.counting], model.mu[model.counting]
+    y, mu = model.response.y[model.positive_weight], model.mu[model.positive_weight]
     shares, shortcut = np.bincount(folds) / len(folds), _Shortcut.of(model, folds)
     score = cost or _squared_error
     if shortcut is not None and cost is None and shortcut.is_exact:
@@ -110,7 +110,7 @@ def _means_by_fold(
 ) -> Iterator[FloatArray]:
     """For each fold, what a fit without it predicts for every row."""
     inverse = model.family.link_function.inverse
-    positions = model.model_frame.select(np.arange(len(data)))[model.counting]
+    positions = model.model_frame.select(np.arange(len(data)))[model.positive_weight]
     newdata, offset = data.take(positions), None
     if model.blueprint.has_vector_offset:
         offset = one_per_row(model.call.arguments["offset"], data.index, "offset").array[positions]
@@ -129,7 +129,7 @@ def _predicted(fit: Regression, newdata: pd.DataFrame, offset: Any) -> FloatArra
         raise ValueError(
             f"a fold holds every row of a level, so merge the rare levels. Without it, {error}"
         ) from None
-    fit.vetted(rows)
+    fit.inestimable(rows)
     return fit.link_predictions(rows, None)[0]
 
 
@@ -152,10 +152,10 @@ class _Shortcut:
         if not (isinstance(model, LinearModel) and model.rank and _has_fixed_columns(model)):
             return None
         rows, response = fitting_rows(model.model_frame, model.response)
-        root, eta = model.solution.covariance_root, model.eta[model.counting]
+        root, eta = model.solution.covariance_root, model.eta[model.positive_weight]
         x = per_row(model.design(rows), lambda block: root.T @ block)
-        residuals = working_values(model.family, response, eta, model.mu[model.counting])[0]
-        changes = _downdates(x, model.fit_weights[model.counting], residuals, folds)
+        residuals = working_values(model.family, response, eta, model.mu[model.positive_weight])[0]
+        changes = _downdates(x, model.fit_weights[model.positive_weight], residuals, folds)
         usable = np.flatnonzero(~np.isnan(changes[:, 0]))
         if not model.is_least_squares and len(usable):
             assert model.irls_control is not None

@@ -17,7 +17,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text, missingness
 from rstylemodels._core.coefficients import interval_table
 from rstylemodels._core.recorder import model_function
-from rstylemodels._core.response import Response, counting_rows, fitting_rows
+from rstylemodels._core.response import Response, fitting_rows, positive_weight_rows
 from rstylemodels._core.training import Training
 from rstylemodels._families.families import Family, FamilyLike, as_family
 from rstylemodels._formula.design import ColumnPlan, Design
@@ -30,8 +30,8 @@ from rstylemodels._models.linear.base import LinearModel, plan_for, require_full
 from rstylemodels._models.linear.profile import profile_limits
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary, summarise_glm
-from rstylemodels._models.regression.influence import on_counting_rows
-from rstylemodels._models.regression.settings import numbers_of, vet_storage
+from rstylemodels._models.regression.influence import on_used_rows
+from rstylemodels._models.regression.settings import numbers_of, validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.blocks import BLANK, Block, Lines
@@ -90,7 +90,7 @@ def glm(
     [0.88, 0.11]
     """
     choose("method", method, ("glm.fit",))
-    vet_storage(model=model, x=x, y=y)
+    validate_storage(model=model, x=x, y=y)
     family, settings = as_family(family), glm_settings(control, epsilon, maxit)
     terms = read_terms(formula, data.columns)
     frame = build_frame(
@@ -127,7 +127,7 @@ def fit_glm(
     if fit.at_boundary:
         warn(f"steps were shortened to keep the means valid under the {family.link} link.")
     eta, working_weights = fit.eta, np.zeros(len(frame))
-    working_weights[counting_rows(response.weights)] = fit.weights
+    working_weights[positive_weight_rows(response.weights)] = fit.weights
     if rows is not frame:
         eta = times(Design(plan, frame), fit.coefficients) + frame.shift
     return GLM(
@@ -169,7 +169,7 @@ class GLM(LinearModel):
     def dispersion(self) -> float:
         if self.family.has_fixed_scale:
             return 1.0
-        rows = self.counting
+        rows = self.positive_weight
         pearson = self.working_weights[rows] @ self.residual_values("working")[rows] ** 2
         return float(pearson / self.df_residual) if self.df_residual > 0 else math.nan
 
@@ -223,7 +223,7 @@ class GLM(LinearModel):
     def rstandard(self, *, type: str = "deviance") -> pd.Series:
         """The "deviance" or "pearson" residuals, scaled to unit variance."""
         residuals = self.residual_values(choose("type", type, ("deviance", "pearson")))
-        return on_counting_rows(self, self.influence.standardised(residuals[self.counting]))
+        return on_used_rows(self, self.influence.standardised(residuals[self.positive_weight]))
 
     @r_function
     def extractAIC(self, scale: float = 0, k: float = 2) -> FloatArray:
@@ -258,7 +258,7 @@ class GLM(LinearModel):
         rows, wants_errors = self.rows(newdata, offset), flag("se_fit", se_fit)
         spread = math.sqrt(self.scale(dispersion)[0]) if wants_errors else math.nan
         root = self.solution.covariance_root * spread if wants_errors else None
-        holes = self.vetted(rows, rankdeficient)
+        holes = self.inestimable(rows, rankdeficient)
         if kind == "terms":
             result = self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
         elif terms is not None:

@@ -29,7 +29,7 @@ from rstylemodels._models.linear.glm import GLM, Start, fit_glm, glm_settings, s
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary
 from rstylemodels._models.regression.nesting import blank_unnested
-from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Lines
@@ -69,7 +69,7 @@ def glm_nb(
     9.9
     """
     choose("method", method, ("glm.fit",))
-    vet_storage(model=model, x=x, y=y)
+    validate_storage(model=model, x=x, y=y)
     link = choose("link", getattr(link, "__name__", link), ("log", "sqrt", "identity"))
     limits = glm_settings(control, epsilon, maxit)
     frame = build_frame(

@@ -29,9 +29,9 @@ from rstylemodels._models.linear.anova import anova_lm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import LMSummary, summarise_lm
-from rstylemodels._models.regression.influence import on_counting_rows
+from rstylemodels._models.regression.influence import on_used_rows
 from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
-from rstylemodels._models.regression.settings import vet_storage
+from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block
 from rstylemodels._render.results import AnovaTable, LogLikelihood
@@ -68,7 +68,7 @@ def lm(
     {'(Intercept)': 34.0, 'wt': -3.2, 'factor(cyl)6': -4.3, 'factor(cyl)8': -6.1}
     """
     choose("method", method, ("qr",))
-    vet_storage(model=model, x=x, y=y, qr=qr)
+    validate_storage(model=model, x=x, y=y, qr=qr)
     terms = read_terms(formula, data.columns)
     frame = build_frame(
         terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
@@ -124,8 +124,8 @@ class LM(LinearModel):
         """Residuals of unit variance; or with "predictive", those of leaving each row out."""
         influence, residuals = self.influence, self.influence.pearson_residuals
         if choose("type", type, ("sd.1", "predictive")) == "predictive":
-            return on_counting_rows(self, residuals / influence.slack)
-        return on_counting_rows(self, influence.standardised(residuals))
+            return on_used_rows(self, residuals / influence.one_minus_hat)
+        return on_used_rows(self, influence.standardised(residuals))
 
     def logLik(self) -> LogLikelihood:
         return LogLikelihood(self.log_likelihood(), self.rank + 1, self.nobs())
@@ -159,7 +159,7 @@ class LM(LinearModel):
         tail = (1 + number("level", level, 0, 1, strict=True)) / 2
         needs_root = wants_errors or band != "none"
         root = self.solution.covariance_root * self.sigma() if needs_root else None
-        holes = self.vetted(rows, rankdeficient)
+        holes = self.inestimable(rows, rankdeficient)
         if weights is not None and band != "prediction":
             raise ValueError("weights= applies only to interval='prediction'.")
         if choose("type", type, ("response", "terms")) == "terms":

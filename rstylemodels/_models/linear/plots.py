@@ -93,7 +93,7 @@ def _row_labels(model: LinearModel, given: Any) -> Any:
     frame, data = model.model_frame, model.call.data
     index = frame.index if data is None else data.index
     labels = frame.index if given is None else frame.per_row(given, index, "labels_id")
-    return labels[model.counting]
+    return labels[model.positive_weight]
 
 
 _DRAWN_BY = ("fitted", "quantiles", "spread", "cooks", "leverage", "cooks_by_leverage")
@@ -121,7 +121,7 @@ class _Panels:
 
     def fitted(self, ax: Axes) -> None:
         model = self.model
-        y = model.residual_values("pearson" if self.is_glm else "response")[model.counting]
+        y = model.residual_values("pearson" if self.is_glm else "response")[model.positive_weight]
         ax.axhline(0, linestyle=":", **_GUIDE)
         self._by_fitted(ax, y, "Pearson Residuals" if self.is_glm else "Residuals")
 
@@ -130,7 +130,7 @@ class _Panels:
         ax.set_ylim(bottom=0)
 
     def _by_fitted(self, ax: Axes, y: FloatArray, ylab: str) -> None:
-        self._scatter(ax, self.model.eta[self.model.counting], y, np.abs(y))
+        self._scatter(ax, self.model.eta[self.model.positive_weight], y, np.abs(y))
         canvas.label(ax, "Predicted values" if self.is_glm else "Fitted values", ylab)
 
     def quantiles(self, ax: Axes) -> None:
@@ -188,7 +188,7 @@ class _Panels:
 
     def _by_levels(self, ax: Axes) -> None:
         """Where leverage is constant, each combination of the factors' levels gets a place."""
-        frame, rows = self.model.model_frame, self.model.counting
+        frame, rows = self.model.model_frame, self.model.positive_weight
         factors = {text: v for text, v in frame.variables.items() if isinstance(v, Factor)}
         x, width = np.zeros(len(self.labels)), 1.0
         for factor in factors.values():
@@ -209,7 +209,7 @@ class _Panels:
     def cooks_by_leverage(self, ax: Axes) -> None:
         """Rows with standardised residuals of one size lie on a line through the origin."""
         influence = self.model.influence
-        odds = influence.hat / influence.slack
+        odds = influence.hat / influence.one_minus_hat
         self._scatter(ax, odds, influence.cooks, influence.cooks)
         right, top = 1.05 * np.nanmax(odds), 1.1 * np.nanmax(influence.cooks)
         for size in _round_numbers(np.nanmax(np.abs(self.standardised)))[1:]:

@@ -145,7 +145,7 @@ class Pool:
         if not model.is_least_squares:
             self.x = transposed(source)
             source = Held(self.x)
-        weights = model.fit_weights[model.counting]
+        weights = model.fit_weights[model.positive_weight]
         self.triangle = reduce_rows(source, self.response.y - self.rows.shift, weights)
 
     def _predictor(self, near: Fit | None) -> FloatArray:

@@ -155,7 +155,9 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
     dispersion = model.dispersion
     if (
         dispersion
-        < 1e-30 * (weights[model.counting] @ model.mu[model.counting] ** 2) / model.nobs()
+        < 1e-30
+        * (weights[model.positive_weight] @ model.mu[model.positive_weight] ** 2)
+        / model.nobs()
     ):
         warn("the fit is essentially perfect, so the summary may be unreliable.")
     r_squared, adjusted, fstatistic = 0.0, 0.0, None
@@ -172,7 +174,7 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
         residuals *= np.sqrt(weights)
     return LMSummary(
         **vars(_common(model, dispersion, residual_df, correlation)),
-        residuals=pd.Series(residuals[model.counting], model.counting_index, copy=False),
+        residuals=pd.Series(residuals[model.positive_weight], model.used_index, copy=False),
         weighted=frame.weights is not None and bool(np.ptp(weights)),
         sigma=model.sigma(),
         r_squared=r_squared,

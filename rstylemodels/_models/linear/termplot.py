@@ -87,7 +87,7 @@ def termplot(
         }
     if smooth and not partial_resid:
         raise ValueError("smooth=True needs partial_resid=True, whose points it runs through.")
-    residuals = fit.residual_values("working")[fit.counting]
+    residuals = fit.residual_values("working")[fit.positive_weight]
     colours = {"col_term": col_term, "col_se": col_se, "col_res": col_res, "col_smth": col_smth}
     colours = {name: canvas.colour(name, value) for name, value in colours.items()}
     titles = zip(
@@ -131,12 +131,12 @@ def _effects(model: LinearModel, terms: Any, transformed: bool) -> list[_Effect]
     if skipped := [label for label in labels if label not in drawn]:
         warn(f"terms of several predictors are not plotted: {listing(skipped)}.")
     root = model.solution.covariance_root * np.sqrt(model.dispersion)
-    values = model.term_predictions(frame.take(model.counting), list(drawn), root)
+    values = model.term_predictions(frame.take(model.positive_weight), list(drawn), root)
     return [
         _Effect(
             label,
             name,
-            x[model.counting],
+            x[model.positive_weight],
             values.fit[label].to_numpy(),
             values.se_fit[label].to_numpy(),
         )

@@ -88,8 +88,8 @@ def _first_sums(weighted_at: Any, part: Regression) -> tuple[list[Any], FloatArr
             eta = times(part.design(rows), coefficients) + rows.shift
         mu = family.link_function.inverse(eta)
         _, working_weights = working_values(family, response, eta, mu)
-        pearson = working_weights @ part.residual_values("working")[part.counting] ** 2
-    residuals = (y - part.mu[part.counting]) * np.sqrt(weights)
+        pearson = working_weights @ part.residual_values("working")[part.positive_weight] ** 2
+    residuals = (y - part.mu[part.positive_weight]) * np.sqrt(weights)
     moments = np.array([weights @ y, weights @ y**2])
     figures = [
         len(y),
@@ -117,7 +117,7 @@ def _second_sums(mean: float, scale: float, part: Regression) -> list[Any] | Non
     (rows, response), family = fitting_rows(part.model_frame, part.response), part.family
     if not len(rows):
         return None
-    mu, null = part.mu[part.counting], np.full(len(rows), mean)
+    mu, null = part.mu[part.positive_weight], np.full(len(rows), mean)
     if not part.plan.intercept:
         null = family.link_function.inverse(np.zeros(len(rows)) + rows.shift)
     residuals = (np.sqrt(response.weights) * (response.y - centre) for centre in (mu, mean))

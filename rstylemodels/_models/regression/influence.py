@@ -29,22 +29,24 @@ class Influence:
     rank: float
 
     @cached_property
-    def slack(self) -> FloatArray:
+    def one_minus_hat(self) -> FloatArray:
         return np.where(self.hat < 1, 1 - self.hat, np.nan)
 
     def standardised(self, residuals: FloatArray) -> FloatArray:
         with np.errstate(all="ignore"):
-            return residuals / np.sqrt(self.dispersion * self.slack)
+            return residuals / np.sqrt(self.dispersion * self.one_minus_hat)
 
     @property
     def sigmas(self) -> FloatArray:
         """The residual standard deviation with each row left out."""
         squares, df = self.deviance_residuals**2, len(self.hat) - self.rank - 1
-        remaining = np.maximum(squares.sum() - np.nan_to_num(squares / self.slack), 0)
+        remaining = np.maximum(squares.sum() - np.nan_to_num(squares / self.one_minus_hat), 0)
         return np.sqrt(remaining / (df if df > 0 else np.nan))
 
     def studentised(self, has_known_scale: bool) -> FloatArray:
-        squares = self.deviance_residuals**2 + self.hat * self.pearson_residuals**2 / self.slack
+        squares = (
+            self.deviance_residuals**2 + self.hat * self.pearson_residuals**2 / self.one_minus_hat
+        )
         values = np.copysign(np.sqrt(squares), self.deviance_residuals)
         with np.errstate(all="ignore"):
             return values if has_known_scale else values / self.sigmas
@@ -53,7 +55,10 @@ class Influence:
     def cooks(self) -> FloatArray:
         with np.errstate(all="ignore"):
             return (
-                self.standardised(self.pearson_residuals) ** 2 * self.hat / self.slack / self.rank
+                self.standardised(self.pearson_residuals) ** 2
+                * self.hat
+                / self.one_minus_hat
+                / self.rank
             )
 
 
@@ -61,7 +66,7 @@ def measure_influence(
     model: Regression, root: FloatArray, weights: FloatArray, rank: float
 ) -> Influence:
     """`root` is that of the unscaled covariance, and `weights` are the working weights."""
-    rows = model.counting
+    rows = model.positive_weight
 
     def squared_lengths(block: FloatArray) -> FloatArray:
         whitened = root.T @ block
@@ -74,12 +79,12 @@ def measure_influence(
     return Influence(hat, deviance, pearson, model.dispersion, rank)
 
 
-def on_counting_rows(model: Regression, values: FloatArray, excluded: float = np.nan) -> pd.Series:
+def on_used_rows(model: Regression, values: FloatArray, excluded: float = np.nan) -> pd.Series:
     """As in R, rows of zero weight are left out, and na.exclude keeps a place for its rows."""
     frame = model.model_frame
     if not (frame.pads and frame.complete is not None):
-        return pd.Series(values, model.counting_index, copy=True)
+        return pd.Series(values, model.used_index, copy=True)
     padded, shown = np.full(len(frame.chosen), excluded), ~frame.complete
-    places = np.flatnonzero(frame.complete)[model.counting]
+    places = np.flatnonzero(frame.complete)[model.positive_weight]
     padded[places], shown[places] = values, True
     return pd.Series(padded[shown], frame.chosen[shown])

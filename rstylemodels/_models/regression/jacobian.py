@@ -66,7 +66,7 @@ def log_jacobian(model: Regression) -> float:
         return float(vars(model)["log_jacobian"]())
     if not isinstance(model.response.y, np.ndarray):
         return math.nan
-    rows = model.response[model.counting]
+    rows = model.response[model.positive_weight]
     # A Gaussian weight scales a row's variance, and any other multiplies its log density.
     counts = np.ones(len(rows)) if isinstance(model.family, Gaussian) else rows.weights
     values, total = rows.y, 0.0

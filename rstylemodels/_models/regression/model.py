@@ -16,7 +16,7 @@ from rstylemodels._base.errors import choose, whole_number
 from rstylemodels._base.tables import Data
 from rstylemodels._core.capabilities import Likelihood, Parametric
 from rstylemodels._core.coefficients import Parameters, interval_table, t_quantile
-from rstylemodels._core.response import Response, counting_rows, fitting_rows, two_classes
+from rstylemodels._core.response import Response, fitting_rows, positive_weight_rows, two_classes
 from rstylemodels._families.draws import draw_responses, gamma_dispersion, like_response
 from rstylemodels._families.families import Family, GammaFamily
 from rstylemodels._formula.blueprint import Rows
@@ -66,12 +66,12 @@ class Regression(Parametric, Likelihood):
             return self.family.link_function.inverse(self.eta)
 
     @cached_property
-    def counting(self) -> Any:
-        return counting_rows(self.response.weights)
+    def positive_weight(self) -> Any:
+        return positive_weight_rows(self.response.weights)
 
     @property
-    def counting_index(self) -> pd.Index:
-        index, rows = self.model_frame.index, self.counting
+    def used_index(self) -> pd.Index:
+        index, rows = self.model_frame.index, self.positive_weight
         return index.view() if isinstance(rows, slice) else index[rows]
 
     @property
@@ -83,7 +83,10 @@ class Regression(Parametric, Likelihood):
         """Of the weights, and of the response and its square under them, if they are known."""
         if not self.holds_rows:
             return None
-        y, weights = self.response.y[self.counting], self.response.weights[self.counting]
+        y, weights = (
+            self.response.y[self.positive_weight],
+            self.response.weights[self.positive_weight],
+        )
         return np.array([weights.sum(), weights @ y, weights @ y**2])
 
     def triangle_beside(self, other: Regression) -> FloatArray | None:
@@ -94,7 +97,7 @@ class Regression(Parametric, Likelihood):
     def aliasing(self) -> Aliasing | None:
         raise NotImplementedError
 
-    def vetted(self, rows: Rows, rankdeficient: str = "warnif") -> FloatArray | float:
+    def inestimable(self, rows: Rows, rankdeficient: str = "warnif") -> FloatArray | float:
         """What to add to predictions: NaN in the rows that a singular fit can't give, if asked."""
         policy = choose("rankdeficient", rankdeficient, ("warnif", "NA", "NAwarn"))
         if rows is self.model_frame or (aliasing := self.aliasing) is None:
@@ -106,7 +109,7 @@ class Regression(Parametric, Likelihood):
 
     @cached_property
     def deviance(self) -> float:
-        rows = self.counting
+        rows = self.positive_weight
         return float(self.family.deviances(self.response[rows], self.mu[rows]).sum())
 
     @cached_property
@@ -181,10 +184,10 @@ class Regression(Parametric, Likelihood):
         return None
 
     def log_likelihood(self) -> float:
-        response = self.response[self.counting]
+        response = self.response[self.positive_weight]
         scale = self.fitted_scale or self.family.likelihood_scale(response, self.deviance)
         with np.errstate(all="ignore"):
-            return self.family.log_likelihood(response, self.mu[self.counting], scale)
+            return self.family.log_likelihood(response, self.mu[self.positive_weight], scale)
 
     def parameters(self) -> Parameters:
         estimates = self.coefficients.to_numpy()
@@ -218,7 +221,7 @@ class Regression(Parametric, Likelihood):
     def drawing_scale(self) -> float:
         """The dispersion that `simulate` draws with."""
         if isinstance(self.family, GammaFamily) and self.df_residual > 0:
-            return gamma_dispersion(self.deviance, self.response.weights[self.counting])
+            return gamma_dispersion(self.deviance, self.response.weights[self.positive_weight])
         return self.dispersion
 
     @r_function
@@ -249,7 +252,7 @@ class Regression(Parametric, Likelihood):
         return pd.DataFrame(transposed(self.design(rows)).T, rows.index, self.coefficient_names)
 
     def _means(self, rows: Rows) -> FloatArray:
-        self.vetted(rows)
+        self.inestimable(rows)
         return self.on_scale("response", *self.link_predictions(rows, None))[0]
 
     def predict_response(self, newdata: Data) -> Any:

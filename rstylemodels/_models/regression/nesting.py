@@ -92,7 +92,7 @@ def paired_triangle(first: Regression, second: Regression) -> FloatArray:
 
 
 def _paired_rows(first: Regression, second: Regression) -> tuple[Rows, Rows]:
-    ours, theirs = (model.model_frame.take(model.counting) for model in (first, second))
+    ours, theirs = (model.model_frame.take(model.positive_weight) for model in (first, second))
     return ours, theirs.take(row_pairing(first, second))
 
 

@@ -20,7 +20,7 @@ def numbers_of(argument: str, value: Any) -> FloatArray:
         raise ValueError(f"{argument} must hold only numbers.") from None
 
 
-def vet_storage(**flags: bool) -> None:
+def validate_storage(**flags: bool) -> None:
     """These say what R keeps or how it saves time, so they change no result."""
     for name, value in flags.items():
         flag(name, value)

@@ -12,7 +12,7 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import Data
 from rstylemodels._core.recorder import model_function
-from rstylemodels._core.response import by_class, counting_rows
+from rstylemodels._core.response import by_class, positive_weight_rows
 from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.selection import NA_ACTIONS
@@ -75,7 +75,7 @@ def rpart(
     )  # fmt: skip
     frame = tree_frame(formula, data, subset, na_action, env, weights)
     features, target = read_features(frame), read_target(frame, method, parms)
-    counting = counting_rows(target.weights)
+    counting = positive_weight_rows(target.weights)
     matrix = np.ascontiguousarray(features.matrix(frame)[:, counting])
     grower = Grower(matrix, features, target.take(counting), settings, _costs(cost, features))
     folds = _folds(settings["xval"], frame, data.index, counting, matrix.shape[1])

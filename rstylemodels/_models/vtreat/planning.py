@@ -11,7 +11,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, flag, listing, number, whole_number
 from rstylemodels._base.tables import Data, as_frame, one_per_row
-from rstylemodels._core.response import counting_rows
+from rstylemodels._core.response import positive_weight_rows
 from rstylemodels._formula.columns import Columns, read_series
 from rstylemodels._formula.misread import vet_numbers_as_text
 from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to_factor, to_vector
@@ -56,7 +56,7 @@ def design_treatments(
         kind, read_codes(codeRestriction), *fractions, whole_number("rareCount", rareCount)
     )
     source, mass = Columns(frame), read_weights(weights, frame)
-    rows = counting_rows(mass)
+    rows = positive_weight_rows(mass)
     columns = {name: source[name][rows] for name in as_names(varlist) if name != outcomename}
     y = _outcome(kind, source, outcomename, outcometarget, rows)
     designer = _Designer(
