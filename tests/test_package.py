@@ -46,14 +46,19 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_what_a_saved_file_names_needs_no_extra():
+def test_opening_a_saved_model_needs_no_extra():
     script = """
 import sys
-from rstylemodels._store.types import PLACES, class_named
-list(map(class_named, PLACES))
+import pathlib
+from rstylemodels import load_model
+for path in pathlib.Path(sys.argv[1]).glob("*/*.zip"):
+    if "xgboost" not in path.name:
+        load_model(path)
 assert not {"dask", "distributed", "xgboost", "sklearn"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, ROOT / "tests" / "store" / "versions"], check=True
+    )
 
 
 def test_a_kernel_runs_where_no_cache_can_be_written():

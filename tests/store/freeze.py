@@ -13,14 +13,9 @@ import pandas as pd
 from specimens import EVERYTHING, fitted, predictions, rows, summary_of
 
 import rstylemodels as r
-from rstylemodels._store import types
+from rstylemodels._store.files import VERSION
 
 VERSIONS = Path(__file__).parent / "versions"
-
-
-def layout():
-    """The fields of every type that a file can name."""
-    return {name: sorted(types.field_names(types.class_named(name))) for name in types.PLACES}
 
 
 def read(path):
@@ -34,14 +29,14 @@ def answers(model, new):
         "predictions": [column.tolist() for _, column in columns],
         "printed": str(model),
         "summary": str(summary_of(model)),
+        "glance": str(r.glance(model).round(6).to_dict("records")),
     }
 
 
 def freeze(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    record = {"new": rows(4, seed=2).to_dict("list"), "layout": {}, "models": {}}
+    record = {"new": rows(4, seed=2).to_dict("list"), "models": {}}
     record = read(folder / "answers.json") if (folder / "answers.json").exists() else record
-    record["layout"] = layout() | record["layout"]
     for name in EVERYTHING.keys() - record["models"].keys():
         model = fitted(name, rows(41, seed=1))
         r.save_model(model, folder / f"{name}.zip")
@@ -52,7 +47,7 @@ def freeze(folder):
 
 
 if __name__ == "__main__":
-    present = VERSIONS / str(types.VERSION)
+    present = VERSIONS / str(VERSION)
     if "--overwrite" in sys.argv:
         shutil.rmtree(present, ignore_errors=True)
     freeze(present)

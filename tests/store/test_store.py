@@ -205,21 +205,20 @@ HOLLOW = npy(np.ones(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }")
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"type": "pathlib.Path"}, "holds a 'pathlib.Path', which this version"),
-        ({"fields": {"eta": {"function": "save_model"}}}, "holds a 'save_model'"),
-        ({"fields": {"predict": 1}}, "wrong fields"),
-        ({"recalled": {"predict": 1}}, "wrong fields"),
-        ({"fields": {"eta": {"record": 10**6}}}, "altered"),
-        ({"fields": {"eta": {"array": digest(OBJECTS)}}}, "not the plain numbers"),
-        ({"fields": {"eta": {"array": digest(HOLLOW)}}}, "not the plain numbers"),
-        ({"fields": {"eta": {"slice": {"range": [0, 10**13, 1]}}}}, "GB of memory"),
-        ({"fields": {"eta": {"levels": [{"range": [0, 10**13, 1]}]}}}, "GB of memory"),
+        ({"kind": "pathlib.Path"}, "holds a 'pathlib.Path', which this version"),
+        ({"kind": "save_model"}, "holds a 'save_model'"),
+        ({"extra": {"function": "save_model"}}, "holds a 'save_model'"),
+        ({"extra": {"record": 0}}, "altered"),
+        ({"fit": {"map": {}}}, "altered"),
+        ({"extra": {"array": digest(OBJECTS)}}, "not the plain numbers"),
+        ({"extra": {"array": digest(HOLLOW)}}, "not the plain numbers"),
+        ({"extra": {"slice": {"range": [0, 10**13, 1]}}}, "GB of memory"),
+        ({"extra": {"levels": [{"range": [0, 10**13, 1]}]}}, "GB of memory"),
     ],
 )
 def test_a_file_can_name_only_our_data(path, d, change, message):
-    def apply(records):
-        fields = records[-1]["fields"] | change.get("fields", {})
-        records[-1] |= change | {"fields": fields}
+    def apply(schema):
+        schema["map"] |= change
 
     r.save_model(r.lm("y ~ x", d), path)
     edit(path, apply, [OBJECTS, HOLLOW])

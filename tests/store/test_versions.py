@@ -1,74 +1,100 @@
-"""A model saved by a released version opens whole in every later one."""
+"""A model saved by a released version opens whole in every later one.
 
-import dataclasses
-import importlib
-import pkgutil
+The files of format 1 were written by commit 5dd024c, which is version 0.2.0.
+"""
+
+import ast
+import json
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
 
 import pytest
-from freeze import VERSIONS, answers, layout, read
-from specimens import EVERYTHING, ON_DASK, SPECIMENS, fitted, rows
+from freeze import VERSIONS, answers, read
+from specimens import EVERYTHING
 
 import rstylemodels as r
-from rstylemodels._core.model import Model
-from rstylemodels._formula.frame import PartFrame
-from rstylemodels._store import types
+from rstylemodels._store.files import VERSION
 
 FILES = sorted(VERSIONS.glob("*/*.zip"))
+each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}/{p.stem}")
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_an_old_file_predicts_and_prints_as_it_did(path):
+def assert_answers_as_it_did(model, path):
     record = read(path.with_name("answers.json"))
-    then, now = (
-        record["models"][path.name.partition(".")[0]],
-        answers(r.load_model(path), record["new"]),
-    )
+    then = record["models"][path.name.partition(".")[0]]
+    now = answers(model, record["new"])
     for ours, stored in zip(now.pop("predictions"), then.pop("predictions"), strict=True):
         assert ours == (stored if isinstance(stored[0], str) else pytest.approx(stored, rel=1e-9))
     assert now == then
 
 
-def test_a_saved_class_only_gains_fields_that_have_defaults():
-    frozen = read(VERSIONS / str(types.VERSION) / "answers.json")
-    for name, fields in frozen["layout"].items():
-        optional = types.defaults(types.class_named(name))
-        assert set(layout()[name]) == {*fields, *optional}, name
+@each_file
+def test_an_old_file_predicts_and_prints_as_it_did_and_saves_again(path, tmp_path):
+    model = r.load_model(path)
+    assert_answers_as_it_did(model, path)
+    r.save_model(model, tmp_path / "again.zip")
+    assert_answers_as_it_did(r.load_model(tmp_path / "again.zip"), path)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_whole_file_keeps_its_rows(version):
+    for path in sorted((VERSIONS / str(version)).glob("*.zip")):
+        if not re.search("lean|dask|vtreat|matrix", path.name):
+            model = r.load_model(path)
+            assert r.augment(model)[".fitted"].notna().any(), path.name
+            assert model.call.data is not None, path.name
+
+
+def test_every_specimen_has_files_in_the_present_format():
+    frozen = read(VERSIONS / str(VERSION) / "answers.json")
     assert EVERYTHING.keys() <= frozen["models"].keys(), "run tests/store/freeze.py"
-    assert sorted(types.MIGRATIONS) == list(range(1, types.VERSION))
-    assert {int(path.parent.name) for path in FILES} == set(range(1, types.VERSION + 1))
 
 
-def package_classes():
-    pytest.importorskip("distributed")
-    modules = pkgutil.walk_packages(r.__path__, "rstylemodels.")
-    found = (item for m in modules for item in vars(importlib.import_module(m.name)).values())
-    return {k for k in found if isinstance(k, type) and k.__module__.startswith("rstylemodels.")}
+def test_a_lean_file_has_no_training_part():
+    for path in (VERSIONS / str(VERSION)).glob("*.lean.zip"):
+        with zipfile.ZipFile(path) as archive:
+            assert "training" not in json.loads(archive.read("model.json"))["map"], path.name
 
 
-def test_every_model_family_link_and_basis_can_be_saved():
-    """A class that shares a base with a saved one can take its place in a model."""
-    saved = set(map(types.class_named, types.PLACES))
-    bases = {base for kind in saved for base in kind.__mro__ if dataclasses.is_dataclass(base)}
-    leaves = [k for k in package_classes() if not k.__subclasses__()]
-    variants = {k for k in leaves if issubclass(k, tuple(bases))}
-    variants |= {
-        k
-        for k in leaves
-        if dataclasses.is_dataclass(k) and "_smooths" in k.__module__ and hasattr(k, "evaluate")
-    }
-    variants.remove(PartFrame)  # it lives only on a worker
-    assert not variants - saved, "list them in _store/types.py"
-    assert all(issubclass(k, tuple) or k.__dataclass_params__.frozen for k in saved)
-    specimens = {type(fitted(name, rows(41, seed=1))) for name in SPECIMENS | ON_DASK}
-    assert {kind for kind in saved if issubclass(kind, Model)} == specimens
-    assert set(r.__all__) >= types.FUNCTIONS
+def _with_other_names(source, names):
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        for field in ("id", "name"):
+            if getattr(node, field, None) in names:
+                setattr(node, field, f"Other{getattr(node, field)}")
+    return ast.unparse(tree)
 
 
-def test_a_migration_rewrites_old_records(monkeypatch):
-    def rename(name, fields):
-        return name, fields | ({"iter": -fields["iter"]} if name == "GLM" else {})
-
-    present = r.load_model(path := VERSIONS / str(types.VERSION) / "glm.zip")
-    monkeypatch.setitem(types.MIGRATIONS, types.VERSION, rename)
-    monkeypatch.setattr(types, "VERSION", types.VERSION + 1)
-    assert r.load_model(path).iter == -present.iter
+def test_renaming_classes_and_adding_fields_breaks_no_file(tmp_path):
+    """In a copy of the package, classes of each layer get other names, and two a further field."""
+    renamed = "Blueprint ModelFrame Training Response ColumnPlan LM GLM GAM Smooth Factor".split()
+    package = tmp_path / "rstylemodels"
+    shutil.copytree(Path(r.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for source in package.rglob("*.py"):
+        if "format1" not in source.parts:  # it speaks of the classes as they were
+            source.write_text(_with_other_names(source.read_text("utf-8"), renamed), "utf-8")
+    script = """
+import dataclasses, pathlib, sys
+import rstylemodels as r
+from rstylemodels._formula import schema
+extra = [("extra", int, dataclasses.field(default=0, kw_only=True))]
+for name in ("OtherBlueprint", "OtherModelFrame"):
+    wider = dataclasses.make_dataclass(name, extra, bases=(getattr(schema, name),), frozen=True)
+    setattr(schema, name, wider)
+for path in map(pathlib.Path, sys.argv[1:]):
+    model = r.load_model(path)
+    assert type(model).__name__.startswith("Other") and model.blueprint.extra == 0
+    print(model.predict({"x": [2.0], "z": [0.5], "g": ["bee"]}).iloc[0])
+"""
+    paths = [path for path in FILES if path.name.partition(".")[0] in ("lm", "glm", "gam")]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *paths], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert not done.returncode, done.stderr
+    new = {"x": [2.0], "z": [0.5], "g": ["bee"]}
+    expected = [r.load_model(path).predict(new).iloc[0] for path in paths]
+    assert list(map(float, done.stdout.split())) == pytest.approx(expected)
