@@ -15,9 +15,9 @@ import pandas as pd
 
 from rstylemodels._base.atomic import replacing
 from rstylemodels._base.errors import choose, did_you_mean, flag, listing, whole_number
+from rstylemodels._core.capabilities import Likelihood
 from rstylemodels._core.model import Model
 from rstylemodels._documents.page import page
-from rstylemodels._models.regression.jacobian import log_jacobian, transformed_variable
 from rstylemodels._models.regression.model import Regression
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading, Lines, Table
@@ -287,7 +287,8 @@ def _told_apart(entries: list[_Entry], repeated: set[str]) -> dict[str, dict[str
 def _figures(model: Model) -> dict[str, Any]:
     """As in R, AIC and BIC are those of y in a model of log(y), but the log-likelihood is not."""
     figures: dict[str, Any] = glance(model).iloc[0].to_dict()
-    if isinstance(model, Regression) and (jacobian := log_jacobian(model)):
+    if isinstance(model, Likelihood) and (transform := model.response_transform()):
+        jacobian = transform[1]
         for name in ("AIC", "BIC"):
             figures[name] = figures[name] - 2 * jacobian if math.isfinite(jacobian) else math.nan
     return figures
@@ -296,8 +297,9 @@ def _figures(model: Model) -> dict[str, Any]:
 def _scale_notes(named: Mapping[str, Model], figures: list[dict[str, Any]]) -> Iterator[str]:
     corrected: dict[str, list[str]] = {}
     for (name, model), found in zip(named.items(), figures, strict=True):
-        if not isinstance(model, Regression) or (y := transformed_variable(model)) is None:
+        if not isinstance(model, Likelihood) or not (transform := model.response_transform()):
             continue
+        y = transform[0]
         if not math.isnan(found["AIC"]):
             corrected.setdefault(y, []).append(name)
         else:

@@ -16,7 +16,7 @@ from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
 from rstylemodels._families.extended import Parametric
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.design import INTERCEPT, Design
+from rstylemodels._formula.design import INTERCEPT
 from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.syntax import wrapped
 from rstylemodels._formula.terms import chosen_terms
@@ -42,7 +42,7 @@ from rstylemodels._r.numbers import format_number, format_numbers
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.results import AnovaTable, LogLikelihood
-from rstylemodels._solvers.blocks import RowSource, transposed
+from rstylemodels._solvers.blocks import transposed
 from rstylemodels._solvers.irls import working_values
 from rstylemodels._solvers.penalised.matrices import square_root
 
@@ -65,8 +65,9 @@ class GAM(Regression):
     def scale_estimated(self) -> bool:
         return not self.posterior.scale_is_known
 
-    def design(self, rows: Rows) -> RowSource:
-        return Design(self.layout, rows)
+    @property
+    def columns(self) -> Layout:
+        return self.layout
 
     @property
     def coefficient_names(self) -> list[str]:
@@ -226,7 +227,7 @@ class GAM(Regression):
     def link_predictions(
         self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray | None]:
-        if root is not None or (rows is self.model_frame and estimates is None) or len(rows) < 500:
+        if root is not None or (self.is_training(rows) and estimates is None) or len(rows) < 500:
             return super().link_predictions(rows, root, estimates)
         beta = self.estimates if estimates is None else estimates
         return self.layout.predictor(rows, beta) + rows.shift, None

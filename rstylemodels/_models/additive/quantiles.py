@@ -8,6 +8,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
+from rstylemodels._core.training import required
 from rstylemodels._families.draws import draw_responses, weights_count_rows
 from rstylemodels._families.families import Family
 from rstylemodels._models.additive.model import GAM
@@ -32,5 +33,7 @@ def simulated_residuals(model: GAM, kind: str, count: int) -> FloatArray | None:
     spreads = np.ones(len(eta)) if weights_count_rows(family) else weights
     with drawing_from(Stream(1)):
         y = draw_responses(family, family.link_function.inverse(eta), spreads, model.sig2)
-    residuals = replace(model, response=Response(y, weights), eta=eta).residual_values(kind)
+    residuals = replace(required(model.training), response=Response(y, weights), eta=eta).residuals(
+        kind
+    )
     return np.sort(residuals.reshape(count, -1), axis=1)

@@ -12,7 +12,6 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._core.response import Response, fitting_rows
-from rstylemodels._core.training import Training
 from rstylemodels._families.extended import Parametric
 from rstylemodels._families.families import Family, FamilyLike, as_family
 from rstylemodels._formula.blueprint import Rows
@@ -25,6 +24,7 @@ from rstylemodels._models.additive.layout import Layout, split_terms
 from rstylemodels._models.additive.nesting import identifiable
 from rstylemodels._models.additive.posterior import posterior
 from rstylemodels._models.additive.smoothing_parameters import model_penalties
+from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._smooths.construct import Recipe, learn_smooths, read_knots
 from rstylemodels._smooths.spec import SmoothSpec
 from rstylemodels._solvers.penalised.control import Control
@@ -96,8 +96,8 @@ class Inputs:
         if self.rows is not frame:
             eta = layout.predictor(frame, fit.coefficients) + frame.shift
         return {
-            "blueprint": frame.blueprint, "training": Training(frame), "plan": layout.plan, "family": fit.family,
-            "response": self.response, "estimates": fit.coefficients, "eta": eta, "layout": layout,
+            "blueprint": frame.blueprint, "training": RegressionTraining(frame, fit.family, self.response, eta), "plan": layout.plan, "family": fit.family,
+            "estimates": fit.coefficients, "layout": layout,
             "posterior": posterior(task, fit), "converged": fit.search.converged,
         }  # fmt: skip
 

@@ -18,7 +18,7 @@ from rstylemodels._core.call_text import call_text, missingness
 from rstylemodels._core.coefficients import interval_table
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import Response, fitting_rows, positive_weight_rows
-from rstylemodels._core.training import Training
+from rstylemodels._core.training import required
 from rstylemodels._families.families import Family, FamilyLike, as_family
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame, build_frame
@@ -32,6 +32,7 @@ from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary, summarise_glm
 from rstylemodels._models.regression.influence import on_used_rows
 from rstylemodels._models.regression.settings import numbers_of, validate_storage
+from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.blocks import BLANK, Block, Lines
@@ -131,7 +132,7 @@ def fit_glm(
     if rows is not frame:
         eta = times(Design(plan, frame), fit.coefficients) + frame.shift
     return GLM(
-        frame.blueprint, Training(frame), plan, family, response, fit.coefficients, eta, fit.solution, working_weights,
+        frame.blueprint, RegressionTraining(frame, family, response, eta, working_weights), plan, family, fit.coefficients, fit.solution,
         settings, fit.iterations, fit.converged and not separated, fit.at_boundary,
     )  # fmt: skip
 
@@ -147,11 +148,14 @@ def starting_values(start: Start, names: list[str]) -> FloatArray | None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GLM(LinearModel):
-    working_weights: FloatArray
     control: Control
     iter: int
     converged: bool
     boundary: bool
+
+    @property
+    def working_weights(self) -> FloatArray:
+        return required(required(self.training).working_weights)
 
     @property
     def weights(self) -> pd.Series:

@@ -17,7 +17,6 @@ from rstylemodels._base.tables import Data, dimensions
 from rstylemodels._core.call_text import call_blocks
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import read_numbers
-from rstylemodels._core.training import Training
 from rstylemodels._families.families import gaussian
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.design import Design
@@ -32,6 +31,7 @@ from rstylemodels._models.linear.summaries import LMSummary, summarise_lm
 from rstylemodels._models.regression.influence import on_used_rows
 from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
 from rstylemodels._models.regression.settings import validate_storage
+from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block
 from rstylemodels._render.results import AnovaTable, LogLikelihood
@@ -81,16 +81,8 @@ def lm(
     fitted = times(design, solution.coefficients) + frame.shift
     if solution.rank == np.count_nonzero(response.weights):  # the residuals are exactly zero
         fitted = np.where(response.weights > 0, response.y, fitted)
-    return LM(
-        frame.blueprint,
-        Training(frame),
-        plan,
-        gaussian(),
-        response,
-        solution.coefficients,
-        fitted,
-        solution,
-    )
+    training = RegressionTraining(frame, gaussian(), response, fitted)
+    return LM(frame.blueprint, training, plan, training.family, solution.coefficients, solution)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,10 +13,10 @@ from typing import TypeAlias
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._core.response import Response
 from rstylemodels._families.extended import Beta, ScaledT
-from rstylemodels._families.families import GammaFamily, Gaussian, InverseGaussian
+from rstylemodels._families.families import Family, GammaFamily, Gaussian, InverseGaussian
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Group, Name, Node, Unary
-from rstylemodels._models.regression.model import Regression
 
 # From a transform's values to its argument's, and the absolute derivative there.
 Inverse: TypeAlias = Callable[[FloatArray], tuple[FloatArray, FloatArray | float]]
@@ -49,27 +49,21 @@ _FUNCTIONS: dict[str, Inverse] = {
 }
 
 
-def transformed_variable(model: Regression) -> str | None:
+def transformed_variable(response: Node | None, family: Family) -> str | None:
     """The y of a response such as ``log(y + 1)``, if its likelihood needs a Jacobian."""
-    response = model.blueprint.terms.formula.response
-    if response is None or not isinstance(model.family, _DENSITIES) or not _inverses(response):
+    if response is None or not isinstance(family, _DENSITIES) or not _inverses(response):
         return None
     return response.names()[0]
 
 
-def log_jacobian(model: Regression) -> float:
-    """What to add to the log-likelihood. It is NaN if the model lacks the rows to tell."""
-    response = model.blueprint.terms.formula.response
-    if response is None or transformed_variable(model) is None:
+def log_jacobian(response: Node, family: Family, rows: Response) -> float:
+    """What to add to the log-likelihood, for rows of positive weight."""
+    if transformed_variable(response, family) is None:
         return 0.0
-    if "log_jacobian" in vars(model):  # a model saved without its rows carries it
-        return float(vars(model)["log_jacobian"]())
-    if not isinstance(model.response.y, np.ndarray):
-        return math.nan
-    rows = model.response[model.positive_weight]
     # A Gaussian weight scales a row's variance, and any other multiplies its log density.
-    counts = np.ones(len(rows)) if isinstance(model.family, Gaussian) else rows.weights
-    values, total = rows.y, 0.0
+    counts = np.ones(len(rows)) if isinstance(family, Gaussian) else rows.weights
+    values = rows.y
+    total = 0.0
     with np.errstate(all="ignore"):
         for inverse in _inverses(response):
             values, derivative = inverse(values)

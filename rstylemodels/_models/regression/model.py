@@ -3,50 +3,104 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
-from rstylemodels._base.errors import choose, whole_number
+from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray, qr_triangle
+from rstylemodels._base.errors import choose, collecting_warnings, whole_number
+from rstylemodels._base.schema import Schema, restored, saved
 from rstylemodels._base.tables import Data
-from rstylemodels._core.capabilities import Likelihood, Parametric
+from rstylemodels._core.capabilities import Likelihood, LinearPredictors
 from rstylemodels._core.coefficients import Parameters, interval_table, t_quantile
-from rstylemodels._core.response import Response, fitting_rows, positive_weight_rows, two_classes
+from rstylemodels._core.response import Response, two_classes
+from rstylemodels._core.training import NoTrainingRowsError, SavedTraining, required
+from rstylemodels._distributed.lazy import by_partition
+from rstylemodels._distributed.survey import Survey
 from rstylemodels._families.draws import draw_responses, gamma_dispersion, like_response
 from rstylemodels._families.families import Family, GammaFamily
-from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.design import ColumnPlan, Design
-from rstylemodels._formula.frame import as_pandas
+from rstylemodels._formula.blueprint import Blueprint, Rows
+from rstylemodels._formula.design import ColumnPlan, Design, Plan
+from rstylemodels._formula.frame import ModelFrame, as_pandas
 from rstylemodels._formula.prediction import Prediction
+from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._models.regression.aliasing import Aliasing
+from rstylemodels._models.regression.jacobian import transformed_variable
 from rstylemodels._models.regression.nesting import paired_triangle
+from rstylemodels._models.regression.totals import Totals
+from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.random import as_seed
 from rstylemodels._r.stream import Stream, current_stream, drawing_from
 from rstylemodels._render.exporting import ResultVector
 from rstylemodels._runtime.memory import require_memory
-from rstylemodels._solvers.blocks import RowSource, map_blocks, per_row, times, transposed
-from rstylemodels._solvers.irls import null_deviance, working_values
+from rstylemodels._solvers.blocks import per_row, times, transposed
 
 RESIDUAL_TYPES = ("deviance", "pearson", "working", "response", "partial")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def lazy_on_dask(method: F) -> F:
+    """If a call needs the training rows and they are in a Dask frame, make it by partition."""
+
+    @wraps(method)
+    def dispatch(self: Regression, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return method(self, *args, **kwargs)
+        except NoTrainingRowsError:
+            if self.survey is None:
+                raise
+        model = replace(self, survey=None, call=self.saved_call())
+        framer = self.survey.framer
+
+        def visit(data: pd.DataFrame) -> Any:
+            with collecting_warnings():  # the fit has warned of these rows already
+                return method(model.on_frame(framer(data)), *args, **kwargs)
+
+        return by_partition(self.survey.partitions.data, visit, visit(self.survey.witnesses))
+
+    return cast(F, dispatch)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regression(Parametric, Likelihood):
-    plan: ColumnPlan
+class Regression(LinearPredictors, Likelihood):
+    training: RegressionTraining | None
+    plan: ColumnPlan  # of the parametric terms
     family: Family
-    response: Response
     estimates: FloatArray  # zero where aliased
-    eta: FloatArray
+    known_totals: Schema = field(default_factory=dict, kw_only=True)  # from a file or from Dask
+    survey: Survey | None = field(default=None, kw_only=True)  # of the Dask frame in `call.source`
+    saved_totals: ClassVar[tuple[str, ...]] = (
+        "count",
+        "dropped_count",
+        "weight",
+        "response_sums",
+        "column_means",
+        "deviance",
+        "null_deviance",
+        "log_likelihood",
+        "log_jacobian",
+    )
 
-    def design(self, rows: Rows) -> RowSource:
-        return Design(self.plan, rows)
+    @property
+    def columns(self) -> Plan:
+        """What fills the whole model matrix."""
+        return self.plan
+
+    def design(self, rows: Rows) -> Design:
+        return Design(self.columns, rows)
+
+    def designs(self, rows: Rows) -> Mapping[str, Design]:
+        return {"mean": self.design(rows)}
+
+    def mean_from(self, predictors: FloatArray) -> FloatArray:
+        return self.on_scale("response", predictors[:, 0], None)[0]
 
     @property
     def coefficient_names(self) -> list[str]:
@@ -61,88 +115,109 @@ class Regression(Parametric, Likelihood):
         return ResultVector(self.estimates, self.coefficient_names, copy=True)
 
     @cached_property
-    def mu(self) -> FloatArray:
-        with np.errstate(all="ignore"):  # a row of zero weight may lie outside the link's range
-            return self.family.link_function.inverse(self.eta)
+    def totals(self) -> Totals:
+        return Totals(self.known_totals, self.training, self.plan, self.columns, self.fitted_scale)
 
-    @cached_property
-    def positive_weight(self) -> Any:
-        return positive_weight_rows(self.response.weights)
+    @property
+    def response(self) -> Response:
+        return required(self.training).response
+
+    @property
+    def eta(self) -> FloatArray:
+        return required(self.training).eta
+
+    @property
+    def mu(self) -> FloatArray:
+        return required(self.training).mu
+
+    @property
+    def positive_weight(self) -> slice | BoolArray:
+        return required(self.training).positive_weight
 
     @property
     def used_index(self) -> pd.Index:
-        index, rows = self.model_frame.index, self.positive_weight
-        return index.view() if isinstance(rows, slice) else index[rows]
+        return required(self.training).used_index
+
+    def residual_values(self, kind: str) -> FloatArray:
+        return required(self.training).residuals(kind)
+
+    def on_frame(self, frame: ModelFrame) -> Self:
+        """With other rows of its data as its training rows. The known totals stay."""
+        eta = self.link_predictions(frame, None)[0]
+        response = self.family.read_response(frame)
+        return replace(self, training=RegressionTraining(frame, self.family, response, eta))
 
     @property
     def holds_rows(self) -> bool:
-        """False if it was saved without its data, or fitted on Dask."""
-        return isinstance(self.response.y, np.ndarray)
+        return self.training is not None
 
     def response_sums(self) -> FloatArray | None:
-        """Of the weights, and of the response and its square under them, if they are known."""
-        if not self.holds_rows:
-            return None
-        y, weights = (
-            self.response.y[self.positive_weight],
-            self.response.weights[self.positive_weight],
-        )
-        return np.array([weights.sum(), weights @ y, weights @ y**2])
+        return self.totals.response_sums
+
+    def response_transform(self) -> tuple[str, float] | None:
+        name = transformed_variable(self.blueprint.terms.formula.response, self.family)
+        return None if name is None else (name, self.totals.log_jacobian)
 
     def triangle_beside(self, other: Regression) -> FloatArray | None:
         """The `triangle_of_both` with another fit to these rows, if the rows can be reached."""
         return paired_triangle(self, other) if self.holds_rows and other.holds_rows else None
 
     @property
-    def aliasing(self) -> Aliasing | None:
-        raise NotImplementedError
+    @abstractmethod
+    def aliasing(self) -> Aliasing | None: ...
+
+    def is_training(self, rows: Rows) -> bool:
+        return self.training is not None and rows is self.training.frame
 
     def inestimable(self, rows: Rows, rankdeficient: str = "warnif") -> FloatArray | float:
         """What to add to predictions: NaN in the rows that a singular fit can't give, if asked."""
         policy = choose("rankdeficient", rankdeficient, ("warnif", "NA", "NAwarn"))
-        if rows is self.model_frame or (aliasing := self.aliasing) is None:
+        if self.is_training(rows) or (aliasing := self.aliasing) is None:
             return 0.0
         broken = aliasing.broken(self.design(rows))
         if policy != "NA":
             aliasing.warn_of(broken, self.coefficient_names)
         return 0.0 if policy == "warnif" else np.where(broken, np.nan, 0.0)
 
-    @cached_property
+    @property
     def deviance(self) -> float:
-        rows = self.positive_weight
-        return float(self.family.deviances(self.response[rows], self.mu[rows]).sum())
+        return self.totals.deviance
 
-    @cached_property
+    @property
     def null_deviance(self) -> float:
-        rows, response = fitting_rows(self.model_frame, self.response)
-        return null_deviance(self.family, response, rows.offset, Design(self.plan.leading(0), rows))
+        return self.totals.null_deviance
 
     @property
     def df_null(self) -> int:
         return self.nobs() - self.plan.intercept
 
     @property
-    def df_residual(self) -> float:
-        raise NotImplementedError
+    @abstractmethod
+    def df_residual(self) -> float: ...
 
     @property
+    @lazy_on_dask
     def fitted_values(self) -> pd.Series:
         return self.model_frame.unpadded(self.mu.copy())
 
     @property
+    @lazy_on_dask
     def linear_predictors(self) -> pd.Series:
         return self.model_frame.unpadded(self.eta.copy())
 
     @property
+    @lazy_on_dask
     def residuals(self) -> pd.Series:
         """As R's component, the working residuals. ``residuals(model)`` has R's default type."""
         return self.model_frame.unpadded(self.residual_values("working"))
 
     @property
+    @lazy_on_dask
     def y(self) -> pd.Series:
         return self.model_frame.unpadded(self.response.y.copy())
 
     @property
+    @lazy_on_dask
     def prior_weights(self) -> pd.Series:
         return self.model_frame.unpadded(self.response.weights.copy())
 
@@ -165,15 +240,16 @@ class Regression(Parametric, Likelihood):
     def coef(self) -> pd.Series:
         return self.coefficients
 
+    @lazy_on_dask
     def fitted(self) -> pd.Series:
         return self.model_frame.labelled(self.mu.copy())  # type: ignore[no-any-return]
 
     @property
-    def dispersion(self) -> float:
-        raise NotImplementedError
+    @abstractmethod
+    def dispersion(self) -> float: ...
 
     def nobs(self) -> int:
-        return int(np.count_nonzero(self.response.weights))
+        return self.totals.count
 
     def sigma(self) -> float:
         return math.sqrt(self.dispersion)
@@ -184,10 +260,7 @@ class Regression(Parametric, Likelihood):
         return None
 
     def log_likelihood(self) -> float:
-        response = self.response[self.positive_weight]
-        scale = self.fitted_scale or self.family.likelihood_scale(response, self.deviance)
-        with np.errstate(all="ignore"):
-            return self.family.log_likelihood(response, self.mu[self.positive_weight], scale)
+        return self.totals.log_likelihood
 
     def parameters(self) -> Parameters:
         estimates = self.coefficients.to_numpy()
@@ -224,8 +297,9 @@ class Regression(Parametric, Likelihood):
             return gamma_dispersion(self.deviance, self.response.weights[self.positive_weight])
         return self.dispersion
 
+    @lazy_on_dask
     @r_function
-    def resid(self, type: str = "deviance") -> Any:
+    def resid(self, type: str = "deviance") -> pd.Series | pd.DataFrame:
         """Residuals of type "deviance", "pearson", "working", "response" or "partial"."""
         kind = choose("type", type, RESIDUAL_TYPES)
         if kind != "partial":
@@ -234,18 +308,6 @@ class Regression(Parametric, Likelihood):
         return (
             terms + self.model_frame.labelled(self.residual_values("working")).to_numpy()[:, None]
         )
-
-    def residual_values(self, kind: str) -> FloatArray:
-        raw = self.response.y - self.mu
-        with np.errstate(all="ignore"):
-            if kind == "working":
-                return working_values(self.family, self.response, self.eta, self.mu)[0]
-            if kind == "pearson":
-                return raw * np.sqrt(self.response.weights / self.family.variance_of(self.mu))
-            if kind == "deviance":
-                squares = self.family.deviances(self.response, self.mu)
-                return np.copysign(np.sqrt(np.maximum(squares, 0)), raw)
-        return raw
 
     def model_matrix(self, data: Data = None) -> pd.DataFrame:
         rows = self.rows(data)
@@ -279,7 +341,7 @@ class Regression(Parametric, Likelihood):
         self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray | None]:
         """The linear predictor, with standard errors if given a root of the covariance."""
-        if rows is self.model_frame and root is None and estimates is None:
+        if self.is_training(rows) and root is None and estimates is None:
             return self.eta.copy(), None
         beta = self.estimates if estimates is None else estimates
         if root is None:
@@ -301,11 +363,9 @@ class Regression(Parametric, Likelihood):
             mu = link.inverse(eta)
             return mu, None if errors is None else errors * np.abs(link.slope(eta, mu))
 
-    @cached_property
+    @property
     def column_means(self) -> FloatArray:
-        rows = fitting_rows(self.model_frame, self.response)[0]
-        sums = map_blocks(self.design(rows), lambda _, block: block.sum(axis=1))
-        return np.asarray(sum(sums)) / len(rows)
+        return self.totals.column_means
 
     @property
     def term_centres(self) -> FloatArray:
@@ -329,6 +389,44 @@ class Regression(Parametric, Likelihood):
         fit, *errors = (rows.labelled(part.T, labels) for part in per_row(self.design(rows), visit))
         fit.attrs["constant"] = float(centres @ self.estimates)
         return Prediction(fit, errors[0] if errors else None)
+
+    def fit_statistics(self) -> dict[str, Any]:
+        statistics = super().fit_statistics()
+        count = statistics.pop("nobs")  # broom puts it last
+        residual = {"deviance": self.deviance, "df_residual": self.df_residual}
+        return statistics | residual | {"nobs": count}
+
+    def fit_schema(self) -> Schema:
+        return {
+            "columns": plan_schema(self.plan),
+            "family": saved(self.family),
+            "coefficients": self.estimates,
+            "totals": self.totals.to_schema(self.saved_totals),
+        }
+
+    @classmethod
+    def fields_from(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> dict[str, Any]:
+        """The constructor's arguments. A subclass adds those of its own part of `fit_schema`."""
+        family = restored(schema["family"], Family)
+        return {
+            "blueprint": blueprint,
+            "training": training and RegressionTraining.from_saved(training, family),
+            "plan": read_plan(schema["columns"]),
+            "family": family,
+            "estimates": schema["coefficients"],
+            "known_totals": schema.get("totals", {}),
+        }
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        return cls(**cls.fields_from(schema, blueprint, training))
+
+    def __getstate__(self) -> Mapping[str, Any]:
+        return {**super().__getstate__(), "survey": None}
 
 
 def _lengths(columns: FloatArray) -> FloatArray:
