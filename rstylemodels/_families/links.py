@@ -17,118 +17,130 @@ from rstylemodels._r.arguments import r_function
 class Link:
     name: str
 
-    def apply(self, mu: FloatArray) -> FloatArray:
+    def linkfun(self, mu: FloatArray) -> FloatArray:
         raise NotImplementedError
 
-    def inverse(self, eta: FloatArray) -> FloatArray:
+    def linkinv(self, eta: FloatArray) -> FloatArray:
         raise NotImplementedError
 
-    def slope(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
+    def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         """The derivative of the mean by the linear predictor."""
         raise NotImplementedError
 
-    def bends(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
+    def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
         """The second to fourth derivatives of the mean, each divided by the first."""
         raise NotImplementedError
 
     def allows(self, eta: FloatArray) -> bool:
         return True
 
+    def to_schema(self) -> str | float:
+        return self.name
+
+    apply = property(lambda self: self.linkfun)  # INTERIM
+    inverse = property(lambda self: self.linkinv)  # INTERIM
+    slope = property(lambda self: self.mu_eta)  # INTERIM
+    bends = property(lambda self: self.relative_derivatives)  # INTERIM
+
 
 @dataclass(frozen=True)
 class Power(Link):
     exponent: float
 
-    def apply(self, mu: FloatArray) -> FloatArray:
+    def linkfun(self, mu: FloatArray) -> FloatArray:
         return mu**self.exponent
 
-    def inverse(self, eta: FloatArray) -> FloatArray:
+    def linkinv(self, eta: FloatArray) -> FloatArray:
         return eta ** (1 / self.exponent)
 
-    def slope(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
+    def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         return eta ** (1 / self.exponent - 1) / self.exponent
 
-    def bends(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
+    def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
         factors = np.cumprod(1 / self.exponent - np.arange(1, 4))
         return [f / eta**k if f else np.zeros_like(eta) for k, f in enumerate(factors, 1)]
 
     def allows(self, eta: FloatArray) -> bool:
         return abs(self.exponent) == 1 or bool(np.all(eta > 0))
 
+    def to_schema(self) -> str | float:
+        return self.name if self.name in _LINKS else self.exponent
+
 
 class Log(Link):
-    def apply(self, mu: FloatArray) -> FloatArray:
+    def linkfun(self, mu: FloatArray) -> FloatArray:
         return np.log(mu)
 
-    def inverse(self, eta: FloatArray) -> FloatArray:
+    def linkinv(self, eta: FloatArray) -> FloatArray:
         return np.maximum(np.exp(eta), EPSILON)
 
-    def slope(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
+    def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         return mu
 
-    def bends(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
+    def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
         return [np.ones_like(eta)] * 3
 
 
 class Logit(Link):
-    def apply(self, mu: FloatArray) -> FloatArray:
+    def linkfun(self, mu: FloatArray) -> FloatArray:
         return np.log(mu / (1 - mu))
 
-    def inverse(self, eta: FloatArray) -> FloatArray:
+    def linkinv(self, eta: FloatArray) -> FloatArray:
         if np.any(extreme := np.abs(eta) > 30):
             eta = np.where(extreme, np.copysign(-math.log(EPSILON), eta), eta)
         odds = np.exp(eta)
         return odds / (1 + odds)
 
-    def slope(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
+    def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         return mu * (1 - mu)
 
-    def bends(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
-        tilt, slope = 1 - 2 * mu, mu * (1 - mu)
-        return [tilt, 1 - 6 * slope, tilt * (1 - 12 * slope)]
+    def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
+        second = 1 - 2 * mu
+        slope = mu * (1 - mu)
+        return [second, 1 - 6 * slope, second * (1 - 12 * slope)]
 
 
 class Probit(Link):
-    def apply(self, mu: FloatArray) -> FloatArray:
+    def linkfun(self, mu: FloatArray) -> FloatArray:
         return special.ndtri(mu)
 
-    def inverse(self, eta: FloatArray) -> FloatArray:
+    def linkinv(self, eta: FloatArray) -> FloatArray:
         return np.clip(special.ndtr(eta), EPSILON, 1 - EPSILON)
 
-    def slope(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
+    def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         return np.maximum(np.exp(-(eta**2) / 2) / math.sqrt(2 * math.pi), EPSILON)
 
-    def bends(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
+    def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
         return [-eta, eta**2 - 1, eta * (3 - eta**2)]
 
 
 class Cauchit(Link):
-    def apply(self, mu: FloatArray) -> FloatArray:
+    def linkfun(self, mu: FloatArray) -> FloatArray:
         return np.tan(math.pi * (mu - 0.5))
 
-    def inverse(self, eta: FloatArray) -> FloatArray:
+    def linkinv(self, eta: FloatArray) -> FloatArray:
         return np.clip(np.arctan2(1, -eta) / math.pi, EPSILON, 1 - EPSILON)
 
-    def slope(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
+    def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         return np.maximum(1 / (math.pi * (1 + eta**2)), EPSILON)
 
-    def bends(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
+    def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
         u = 1 / (1 + eta**2)
         return [-2 * eta * u, (6 * eta**2 - 2) * u**2, 24 * eta * (1 - eta**2) * u**3]
 
 
 class ComplementaryLogLog(Link):
-    def apply(self, mu: FloatArray) -> FloatArray:
+    def linkfun(self, mu: FloatArray) -> FloatArray:
         return np.log(-np.log1p(-mu))
 
-    def inverse(self, eta: FloatArray) -> FloatArray:
+    def linkinv(self, eta: FloatArray) -> FloatArray:
         return np.clip(-np.expm1(-self._hazard(eta)), EPSILON, 1 - EPSILON)
 
-    def slope(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
+    def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         hazard = self._hazard(eta)
         return np.maximum(hazard * np.exp(-hazard), EPSILON)
 
-    def bends(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
+    def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
         h = self._hazard(eta)
         return [1 - h, 1 + h * (h - 3), 1 + h * (h * (6 - h) - 7)]
 
@@ -155,6 +167,10 @@ _LINKS = {
 
 def as_link(link: str | Link) -> Link:
     return link if isinstance(link, Link) else _LINKS[choose("link", link, list(_LINKS))]
+
+
+def link_from_schema(schema: str | float) -> Link:
+    return as_link(schema) if isinstance(schema, str) else power(schema)
 
 
 @r_function

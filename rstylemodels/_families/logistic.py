@@ -23,9 +23,10 @@ def plogis(
     >>> plogis([-1, 0, 1]).round(3)
     array([0.269, 0.5  , 0.731])
     """
-    centre, spread = number("location", location), _signed(scale, lower_tail)
+    location = number("location", location)
+    scale = _signed(scale, lower_tail)
     function: Any = special.log_expit if flag("log_p", log_p) else special.expit
-    return shaped_like(q, lambda values: function((values - centre) / spread))
+    return shaped_like(q, lambda values: function((values - location) / scale))
 
 
 @saved_by_name
@@ -38,10 +39,11 @@ def qlogis(
     >>> qlogis([0.1, 0.5, 0.9]).round(3)
     array([-2.197,  0.   ,  2.197])
     """
-    centre, spread = number("location", location), _signed(scale, lower_tail)
+    location = number("location", location)
+    scale = _signed(scale, lower_tail)
     if flag("log_p", log_p):
-        return shaped_like(p, lambda logs: centre + spread * (logs - np.log(-np.expm1(logs))))
-    return shaped_like(p, lambda values: centre + spread * special.logit(values))
+        return shaped_like(p, lambda logs: location + scale * (logs - np.log(-np.expm1(logs))))
+    return shaped_like(p, lambda values: location + scale * special.logit(values))
 
 
 def _signed(scale: float, lower_tail: bool) -> float:

@@ -13,8 +13,8 @@ _TINY = float(np.finfo(float).tiny)
 
 @dataclass(frozen=True)
 class Variance:
-    name: str
-    canonical_link: str
+    canonical_link: str = ""
+    exponent: float | None = None  # if the variance is a power of the mean
 
     def of(self, mu: FloatArray) -> FloatArray:
         raise NotImplementedError
@@ -27,12 +27,12 @@ class Variance:
         raise NotImplementedError
 
     def allows(self, mu: FloatArray) -> bool:
-        raise NotImplementedError
+        return self.exponent == 0 or bool(mu.min() > 0)
 
 
 @dataclass(frozen=True)
 class PowerVariance(Variance):
-    exponent: float
+    exponent: float = 0
 
     def of(self, mu: FloatArray) -> FloatArray:
         return mu**self.exponent
@@ -54,9 +54,6 @@ class PowerVariance(Variance):
         cross = mu**rest * (1 / rest - y / (mu * (rest - 1)))
         return np.maximum(2 * (y**rest / (rest * (rest - 1)) + cross), 0)
 
-    def allows(self, mu: FloatArray) -> bool:
-        return self.exponent == 0 or bool(mu.min() > 0)
-
 
 class BinomialVariance(Variance):
     def of(self, mu: FloatArray) -> FloatArray:
@@ -70,41 +67,20 @@ class BinomialVariance(Variance):
         failures = 1 - y
         if not np.any(y * failures):  # plain zeros and ones need one logarithm, not two
             return -2 * np.log(np.abs(failures - mu))
-        return 2 * (_x_log_ratio(y, mu) + _x_log_ratio(failures, 1 - mu))
+        return 2 * (x_log_ratio(y, mu) + x_log_ratio(failures, 1 - mu))
 
     def allows(self, mu: FloatArray) -> bool:
         return bool(mu.min() > 0 and mu.max() < 1)
 
 
-@dataclass(frozen=True)
-class NegativeBinomialVariance(Variance):
-    theta: float
-
-    def of(self, mu: FloatArray) -> FloatArray:
-        return mu * (1 + mu / self.theta)
-
-    def derivatives(self, mu: FloatArray) -> list[FloatArray]:
-        half_bend = 1 / (mu * (self.theta + mu))
-        return [(self.theta + 2 * mu) * half_bend, 2 * half_bend, np.zeros_like(mu)]
-
-    def unit_deviance(self, y: FloatArray, mu: FloatArray) -> FloatArray:
-        return 2 * (_x_log_ratio(y, mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta)))
-
-    def allows(self, mu: FloatArray) -> bool:
-        return bool(mu.min() > 0)
-
-
-def _x_log_ratio(x: FloatArray, mu: FloatArray) -> FloatArray:
+def x_log_ratio(x: FloatArray, mu: FloatArray) -> FloatArray:
     return x * np.log(np.maximum(x / mu, _TINY))
 
 
 VARIANCES = {
-    variance.name: variance
-    for variance in (
-        PowerVariance("constant", "identity", 0),
-        PowerVariance("mu", "log", 1),
-        PowerVariance("mu^2", "inverse", 2),
-        PowerVariance("mu^3", "1/mu^2", 3),
-        BinomialVariance("mu(1-mu)", "logit"),
-    )
+    "constant": PowerVariance("identity", 0),
+    "mu": PowerVariance("log", 1),
+    "mu^2": PowerVariance("inverse", 2),
+    "mu^3": PowerVariance("1/mu^2", 3),
+    "mu(1-mu)": BinomialVariance("logit"),
 }

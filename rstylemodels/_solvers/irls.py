@@ -141,10 +141,10 @@ def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsF
 def deviance_floor(family: Family, response: Response, deviance: Any, size: float = 0.0) -> Any:
     """What a change is measured against, beside the deviance. R's 0.1 would end a fit at once in
     tiny units. `size` is the working response's sum of squares, for a fit that is perfect."""
-    variance = family.variance_function.name
-    if variance in ("constant", "mu^3") and not family.is_least_squares:
+    power = family.variance_function.exponent
+    if power in (0, 3) and not family.is_least_squares:
         return np.minimum(0.1, 1e4 * abs(deviance) + 1e-6 * size)
-    unit = response.weights.sum() * (response.mean if variance == "mu" else 1)
+    unit = response.weights.sum() * (response.mean if power == 1 else 1)
     return 0.1 if family.is_least_squares or not unit else min(0.1, 10 * unit)
 
 

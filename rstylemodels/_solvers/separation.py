@@ -26,7 +26,7 @@ def warn_of_separation(
 
     If so, the step still moves some rows, and each towards an edge that its response lies on.
     """
-    if family.variance_function.name == "constant":
+    if family.support == "real":
         return False
     movement = times(source, step)
     largest = np.max(np.abs(movement))

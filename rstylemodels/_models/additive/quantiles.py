@@ -9,8 +9,6 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
 from rstylemodels._core.training import required
-from rstylemodels._families.draws import draw_responses, weights_count_rows
-from rstylemodels._families.families import Family
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._r.stream import Stream, drawing_from
 from rstylemodels._runtime.memory import require_memory
@@ -22,7 +20,7 @@ def simulated_residuals(model: GAM, kind: str, count: int) -> FloatArray | None:
     They have a stream of their own, so that a plot changes no later draw.
     """
     family, response = model.family, model.response[model.positive_weight]
-    if type(family) is Family or (family.is_binomial and np.any(response.weights % 1)):
+    if not family.can_simulate(response.weights):
         return None
     count = count or int(np.clip(100_000 // len(response), 2, 50))
     require_memory(20 * count * len(response), f"{count} simulations")
@@ -30,9 +28,9 @@ def simulated_residuals(model: GAM, kind: str, count: int) -> FloatArray | None:
         np.tile(response.weights, count),
         np.tile(model.eta[model.positive_weight], count),
     )
-    spreads = np.ones(len(eta)) if weights_count_rows(family) else weights
+    spreads = np.ones(len(eta)) if family.weights_are_frequencies else weights
     with drawing_from(Stream(1)):
-        y = draw_responses(family, family.link_function.inverse(eta), spreads, model.sig2)
+        y = family.simulate(family.link_function.linkinv(eta), spreads, model.sig2)
     residuals = replace(required(model.training), response=Response(y, weights), eta=eta).residuals(
         kind
     )

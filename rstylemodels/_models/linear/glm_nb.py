@@ -17,8 +17,9 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.comparing import require_comparable
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import Response, fitting_rows
-from rstylemodels._families.extended import negbin
-from rstylemodels._families.families import Family, poisson
+from rstylemodels._families.families import Family
+from rstylemodels._families.negative_binomial import negbin
+from rstylemodels._families.poisson import poisson
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import build_frame
 from rstylemodels._formula.terms import read_terms

@@ -17,7 +17,7 @@ from rstylemodels._base.tables import Data, dimensions
 from rstylemodels._core.call_text import call_blocks
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import read_numbers
-from rstylemodels._families.families import gaussian
+from rstylemodels._families.gaussian import gaussian
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import build_frame, new_evaluator

@@ -17,7 +17,8 @@ from rstylemodels._core.call import Call
 from rstylemodels._core.training import Training
 from rstylemodels._distributed.survey import Survey, on_a_sample, survey
 from rstylemodels._distributed.witnesses import joined
-from rstylemodels._families.families import as_family, gaussian
+from rstylemodels._families.families import as_family
+from rstylemodels._families.gaussian import gaussian
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.evaluate import Evaluator

@@ -14,13 +14,11 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
-from rstylemodels._families.extended import Beta, ScaledT
-from rstylemodels._families.families import Family, GammaFamily, Gaussian, InverseGaussian
+from rstylemodels._families.families import Family
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Group, Name, Node, Unary
 
 # From a transform's values to its argument's, and the absolute derivative there.
 Inverse: TypeAlias = Callable[[FloatArray], tuple[FloatArray, FloatArray | float]]
-_DENSITIES = (Gaussian, GammaFamily, InverseGaussian, Beta, ScaledT)
 
 
 def _logarithm(base: float) -> Inverse:
@@ -51,7 +49,7 @@ _FUNCTIONS: dict[str, Inverse] = {
 
 def transformed_variable(response: Node | None, family: Family) -> str | None:
     """The y of a response such as ``log(y + 1)``, if its likelihood needs a Jacobian."""
-    if response is None or not isinstance(family, _DENSITIES) or not _inverses(response):
+    if response is None or not family.is_density or not _inverses(response):
         return None
     return response.names()[0]
 
@@ -61,7 +59,7 @@ def log_jacobian(response: Node, family: Family, rows: Response) -> float:
     if transformed_variable(response, family) is None:
         return 0.0
     # A Gaussian weight scales a row's variance, and any other multiplies its log density.
-    counts = np.ones(len(rows)) if isinstance(family, Gaussian) else rows.weights
+    counts = np.ones(len(rows)) if family.has_normal_errors else rows.weights
     values = rows.y
     total = 0.0
     with np.errstate(all="ignore"):

@@ -22,8 +22,8 @@ from rstylemodels._core.response import Response, two_classes
 from rstylemodels._core.training import NoTrainingRowsError, SavedTraining, required
 from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.survey import Survey
-from rstylemodels._families.draws import draw_responses, gamma_dispersion, like_response
-from rstylemodels._families.families import Family, GammaFamily
+from rstylemodels._families.draws import draw_responses, like_response
+from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import ColumnPlan, Design, Plan
 from rstylemodels._formula.frame import ModelFrame, as_pandas
@@ -293,8 +293,10 @@ class Regression(LinearPredictors, Likelihood):
 
     def drawing_scale(self) -> float:
         """The dispersion that `simulate` draws with."""
-        if isinstance(self.family, GammaFamily) and self.df_residual > 0:
-            return gamma_dispersion(self.deviance, self.response.weights[self.positive_weight])
+        if self.df_residual > 0:
+            return self.family.simulation_scale(
+                self.dispersion, self.deviance, self.response.weights[self.positive_weight]
+            )
         return self.dispersion
 
     @lazy_on_dask

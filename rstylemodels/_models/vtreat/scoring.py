@@ -8,7 +8,7 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
-from rstylemodels._families.families import binomial
+from rstylemodels._families.binomial import binomial
 from rstylemodels._solvers.blocks import Held
 from rstylemodels._solvers.irls import Control, irls
 
