@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 
+CHECKOUT = Path(__file__).resolve().parent.parent
 RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
 MOST_RUNS, PATIENCE = 5, 2.5  # repeat until either is reached; quick work repeats for 0.4 s
 
@@ -73,12 +74,13 @@ def store_for_r(data, folder):
     (folder / "data.json").write_text(json.dumps(shape))
 
 
-def measure(code, folder):
+def measure(code, folder, checkout=CHECKOUT):
     """The best time in seconds, and the megabytes by which memory rose above the loaded data."""
     (folder / "code.json").write_text(json.dumps({"setup": code.setup, "timed": code.timed}))
     script = Path(__file__).resolve().with_suffix(".R" if code.in_r else ".py")
     command = [RSCRIPT if code.in_r else sys.executable, script, str(MOST_RUNS), str(PATIENCE)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    env = os.environ | {"PYTHONPATH": str(checkout)}
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{code.timed} failed:\n{done.stderr[-1500:]}")
     return tuple(map(float, done.stdout.split()[-2:]))

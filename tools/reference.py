@@ -5,31 +5,35 @@ import re
 import textwrap
 from importlib import import_module
 
-from rstylemodels._plot.dispatch import _PLOTS
-from rstylemodels._store.types import PLACES, class_named
-
 import rstylemodels
 from rstylemodels._core.model import Model
 from rstylemodels._render.markdown import fenced
 
-# Each page, with its title and the subpackages whose names it holds.
+# Each page, with its title and the packages whose names it holds.
 TOPICS = {
     "generics": ("Generic functions", "_generics"),
-    "data": ("Data and formulas", "_rdata _datasets _formula _vtreat"),
-    "linear": ("Linear models and families", "_linear _glmnet _fit"),
-    "additive": ("Additive models", "_additive _smooths"),
-    "trees": ("Trees and boosting", "_trees _xgboost"),
-    "svm": ("Support vector machines", "_svm"),
+    "data": (
+        "Data and formulas",
+        "_rdata _datasets _formula _core.formula_functions _models.vtreat",
+    ),
+    "linear": ("Linear models and families", "_models.linear _models.glmnet _families _inference"),
+    "additive": ("Additive models", "_models.additive"),
+    "trees": (
+        "Trees and boosting",
+        "_models.rpart _models.bagging _models.forest _models.gbm _models.xgboost",
+    ),
+    "svm": ("Support vector machines", "_models.svm"),
     "validation": ("Scores and validation", "_validate"),
-    "plots": ("Plots", "_plot"),
-    "results": ("Reporting and saving", "_tidy _documents _store _estimator"),
-    "base": ("Random numbers, options and errors", "_base"),
+    "results": ("Reporting and saving", "_documents _store _estimator"),
+    "base": ("Random numbers, options and errors", "_base _r _core"),
 }
-_TOPIC_OF = {package: topic for topic, (_, names) in TOPICS.items() for package in names.split()}
 
 
 def topic_of(item):
-    return _TOPIC_OF[item.__module__.split(".")[1]]
+    """A new package of models, until it is listed, goes with the linear ones."""
+    module = item.__module__.removeprefix("rstylemodels.")
+    found = (t for t, (_, packages) in TOPICS.items() if module.startswith(tuple(packages.split())))
+    return next(found, "linear")
 
 
 def signature(name, function, bound=False):
@@ -56,12 +60,21 @@ def entry(name, item):
     return heading + description(item)
 
 
+def plot_function(kind):
+    """What the model's `plot` hands its arguments to. It imports that only when it is called."""
+    imported = re.search(r"from ([\w.]+) import (\w+)", inspect.getsource(kind.plot))
+    return imported and getattr(import_module(imported[1]), imported[2])
+
+
+def models_under(kind):
+    found = [kind] if "kind" in vars(kind) else []
+    return found + [model for child in kind.__subclasses__() for model in models_under(child)]
+
+
 def methods(kind):
     """The generic functions that take arguments of this model's own."""
     found = {name: getattr(kind, name, None) for name in sorted(rstylemodels.__all__)}
-    if kind.__name__ in _PLOTS:
-        module, function = _PLOTS[kind.__name__]
-        found["plot"] = getattr(import_module(f"rstylemodels._plot.{module}"), function)
+    found["plot"] = plot_function(kind)
     parts = [f"## Methods of {kind.__name__}"]
     for name, method in found.items():
         if hasattr(method, "__wrapped__") and len(inspect.signature(method).parameters) > 1:
@@ -74,9 +87,7 @@ def reference_pages():
     public = {
         name: getattr(rstylemodels, name) for name in sorted(rstylemodels.__all__, key=str.lower)
     }
-    # Models fitted on Dask have the methods of their bases.
-    saved = [name for name, (module, _) in PLACES.items() if "._distributed." not in module]
-    models = [kind for kind in map(class_named, saved) if issubclass(kind, Model)]
+    models = list(dict.fromkeys(models_under(Model)))
     pages, index = {}, ["# Index", "The examples assume `from rstylemodels import *`."]
     for topic, (title, _) in TOPICS.items():
         names = [name for name, item in public.items() if topic_of(item) == topic]
