@@ -1,183 +1,126 @@
-"""What a kind of basis provides, and the form that every spline of one variable takes."""
+"""What a basis is, what it is told of a term, and what it gives back."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-import numpy as np
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import listing
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.syntax import Node
+from rstylemodels._formula.values import Value
+from rstylemodels._smooths.margins import Margin
 
-from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.errors import counted, warn
-from rstylemodels._base.schema import Saveable, Schema, fields_of
-from rstylemodels._runtime.threads import parallel_map, row_blocks
-from rstylemodels._smooths.points import Points
-from rstylemodels._smooths.spec import MarginSpec
+BASES: dict[str, Basis] = {}
+_TENSOR_TITLES = {"te": "Tensor product", "ti": "Tensor product int."}
 
 
-class Basis(Saveable):
-    @property
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Basis(ABC):
+    """What ``bs =`` names. Code outside its own file reads these traits, and never tests `code`."""
+
+    code: str  # which saved models keep
+    title: str  # the ".type" in smooth_estimates
+    default_k: tuple[int, ...] = (10,)  # in s(), for one variable, for two, and so on
+    # The items of `xt` that it takes, each with a function that validates a value, given its name.
+    xt: Mapping[str, Callable[[Value, str], Any]] = field(default_factory=dict)
+    takes_knots: bool = True
+    # In s(), its first margin is a LevelMargin, its penalties are diagonal, and it isn't centred.
+    is_grouped: bool = False
+    can_be_margin: bool = True  # of a tensor product
+    multivariate_substitute: str | None = None  # the code that replaces it in a margin with d > 1
+
     @abstractmethod
-    def width(self) -> int: ...
+    def marginals(
+        self, spec: MarginSpec, term: SmoothSpec, source: Rows, recipe: Recipe
+    ) -> list[Marginal]:
+        """Learn from the rows. The smooth is the product of these, and most bases give one."""
 
-    @abstractmethod
-    def evaluate(self, variables: Sequence[FloatArray]) -> FloatArray:
-        """One row for each basis function, and one column for each point."""
 
-    @abstractmethod
-    def mixed(self, mixing: FloatArray) -> Basis:
-        """The basis whose functions are the combinations in the columns of `mixing`."""
+def register(basis: Basis) -> None:
+    BASES[basis.code] = basis
 
-    def to_schema(self) -> Schema:
-        return fields_of(self)
 
-    @classmethod
-    def from_schema(cls, schema: Schema) -> Self:
-        return cls(**schema)
+def basis_named(code: str) -> Basis:
+    if code not in BASES:
+        known = listing(sorted(BASES), "or")
+        raise ValueError(f"bs = {code!r} is not supported here. The bases are {known}.")
+    return BASES[code]
+
+
+class Marginal(NamedTuple):
+    """A margin with its penalties, before the product, the constraint and the scaling."""
+
+    margin: Margin
+    penalties: tuple[FloatArray, ...] = ()
+    null_dimension: int = 0  # how many directions the penalties leave alone
+    constant: FloatArray | None = None  # the coefficients of the function 1; None is never centred
 
 
 @dataclass(frozen=True, eq=False)
-class Piecewise(Basis, kind="piecewise"):
-    """Polynomials between knots, and beyond them unless the functions are periodic."""
+class MarginSpec:
+    """The arguments for one basis: the whole of an ``s()``, or one margin of a tensor product."""
 
-    knots: FloatArray
-    pieces: FloatArray  # [power, interval, function]: Taylor coefficients at the interval's knot
-    is_periodic: bool = False
-
-    @property
-    def width(self) -> int:
-        return self.pieces.shape[2]
-
-    @cached_property
-    def _by_function(self) -> FloatArray:
-        """[function, power from the highest, interval]"""
-        return np.ascontiguousarray(self.pieces[::-1].transpose(2, 0, 1))
-
-    def evaluate(self, variables: Sequence[FloatArray]) -> FloatArray:
-        [x], knots = variables, self.knots
-        if self.is_periodic:
-            x = knots[0] + (x - knots[0]) % (knots[-1] - knots[0])
-        interval = _intervals(knots, x)
-        distance = x - knots.take(interval - 1, mode="clip")
-        if not distance.any():
-            return self.pieces[0].take(interval, axis=0).T
-        if len(x) < 2 * len(knots):
-            powers = np.vander(distance, len(self.pieces), increasing=True)
-            return np.einsum("pik,ip->ki", self.pieces.take(interval, axis=1), powers)
-        # A function at a time, so that its coefficients and its values both stay in cache.
-        values, term = np.empty((self.width, len(x))), np.empty(len(x))
-        for own, pieces in zip(values, self._by_function, strict=True):
-            pieces[0].take(interval, out=own, mode="clip")
-            for coefficients in pieces[1:]:
-                own *= distance
-                own += coefficients.take(interval, out=term, mode="clip")
-        return values
-
-    def mixed(self, mixing: FloatArray) -> Piecewise:
-        return replace(self, pieces=self.pieces @ mixing)
-
-
-def _intervals(knots: FloatArray, x: FloatArray) -> IntArray:
-    """How many knots are at or below each value. An even grid spares most values a search."""
-    if len(x) < 2 * len(knots):
-        return np.searchsorted(knots, x, side="right")
-    count = max(len(x), 1024)
-
-    def cells(values: FloatArray) -> IntArray:
-        places = (values - knots[0]) * (count / (knots[-1] - knots[0]))
-        return np.fmin(np.fmax(places, 0), count - 1).astype(np.intp)
-
-    inside = np.bincount(cells(knots))
-    own = cells(x)
-    intervals = (np.cumsum(inside) - inside).take(own)
-    intervals += knots.take(intervals) <= x
-    crowded = np.flatnonzero((inside > 1).take(own))
-    intervals[crowded] = np.searchsorted(knots, x[crowded], side="right")
-    return intervals
-
-
-def with_straight_tails(knots: FloatArray, pieces: FloatArray, is_periodic: bool) -> Piecewise:
-    """From Taylor coefficients at every knot, a spline that goes on along its end tangents."""
-    pieces = np.concatenate([pieces[:, :1], pieces], axis=1)
-    pieces[2:, [0, -1]] = 0
-    return Piecewise(knots, pieces, is_periodic)
-
-
-@dataclass(frozen=True, eq=False)
-class Spline:
-    """A basis as it is learned: with its penalty, and its values at the training points."""
-
+    covariates: tuple[Node, ...]
     basis: Basis
-    penalty: FloatArray
-    null_dimension: int  # how many directions the penalty leaves alone
-    constant: FloatArray | None  # the coefficients of the function 1, if it is in the basis
-    table: FloatArray
+    k: int | None = None  # None leaves it to the basis
+    m: tuple[Any, ...] = ()  # numbers, with None for NA
+    unpenalised: bool = False  # fx
+    centred: bool = False  # mc
+    xt: Mapping[str, Any] = field(default_factory=dict)
 
-    @classmethod
-    def at(
-        cls, points: Points, basis: Basis, penalty: FloatArray, nulls: int, constant: FloatArray
-    ) -> Spline:
-        table = np.empty((basis.width, len(points)))
-
-        def fill(rows: slice) -> None:
-            table[:, rows] = basis.evaluate(list(points.columns[:, rows]))
-
-        list(
-            parallel_map(fill, row_blocks(len(points), 8 * basis.width * len(points.columns) ** 3))
-        )
-        return cls(basis, penalty, nulls, constant, table)
-
-    def mixed(self, mixing: FloatArray) -> Spline:
-        """A `mixing` that is not square is taken to remove the constant."""
-        keeps_constant = self.constant is not None and len(mixing) == mixing.shape[1]
-        return Spline(
-            self.basis.mixed(mixing),
-            mixing.T @ self.penalty @ mixing,
-            max(self.null_dimension - (len(mixing) - mixing.shape[1]), 0),
-            np.linalg.solve(mixing, self.constant) if keeps_constant else None,  # type: ignore[arg-type]
-            mixing.T @ self.table,
-        )
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(node.text for node in self.covariates)
 
 
-def orthogonal_to(vector: FloatArray) -> FloatArray:
-    return np.linalg.qr(vector[:, None], mode="complete").Q[:, 1:]
+@dataclass(frozen=True, eq=False)
+class SmoothSpec:
+    """The arguments of ``s()``, ``te()`` or ``ti()``."""
+
+    function: str
+    margins: tuple[MarginSpec, ...]
+    by: Node | None
+    link: str | None  # its id
+    smoothing_parameters: tuple[float, ...]  # a negative one is estimated
+    by_values: bool = True  # np: margins have their values at evenly spaced points as coefficients
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.function in _TENSOR_TITLES
+
+    @property
+    def title(self) -> str:
+        return _TENSOR_TITLES.get(self.function, self.margins[0].basis.title)
+
+    @property
+    def covariates(self) -> list[Node]:
+        return [node for margin in self.margins for node in margin.covariates]
+
+    @property
+    def variables(self) -> list[Node]:
+        return self.covariates if self.by is None else [*self.covariates, self.by]
+
+    @property
+    def stem(self) -> str:
+        return f"{self.function}({','.join(node.text for node in self.covariates)})"
+
+    @property
+    def label(self) -> str:
+        return self.stem if self.by is None else f"{self.stem}:{self.by.text}"
 
 
-def basis_size(spec: MarginSpec, default: int, least: int, distinct_count: float) -> int:
-    """`k`, raised to the least that the basis allows, and checked against the data."""
-    size = spec.size or max(default, least)
-    names = ", ".join(node.text for node in spec.covariates)
-    if size < least:
-        warn(f"k was raised to {least}, the least possible, for {names}.")
-        size = least
-    if distinct_count < least:
-        raise ValueError(
-            f"{names} has {counted(int(distinct_count), 'distinct value')}, and this smooth needs "
-            f"at least {least}. Enter it without a smooth."
-        )
-    if size > distinct_count:
-        raise ValueError(
-            f"k is {size}, but {names} has {distinct_count} distinct values. "
-            f"The largest that fits is k = {distinct_count}."
-        )
-    return size
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """The arguments of a model that bear on its smooths."""
 
-
-def checked_knots(knots: FloatArray, counts: Sequence[int]) -> FloatArray:
-    if len(knots) not in counts:
-        raise ValueError(
-            f"this basis takes {' or '.join(map(str, counts))} knots at this k, not {len(knots)}."
-        )
-    if len(ordered := np.unique(knots)) < len(knots):
-        raise ValueError("a knot is repeated.")
-    return ordered
-
-
-def require_within(x: FloatArray, low: float, high: float) -> None:
-    if x[0] < low or x[-1] > high:
-        raise ValueError(
-            f"the knots span {low:g} to {high:g}, but the data runs from {x[0]:g} to {x[-1]:g}."
-        )
+    knots: Mapping[str, FloatArray] = field(default_factory=dict)
+    select: bool = False
+    scales_penalties: bool = True
+    links_bases: bool = True
+    discrete: bool = False
+    bins: int | None = None  # for each variable, if discrete; None takes mgcv's default
+    sweeps: bool = False  # centre each column and drop one, as bam does, in place of a rotation

@@ -19,7 +19,7 @@ def leading_eigenpairs(
     vector is negative.
     """
     vectors = np.empty((min(size, 4 * count + 60), size))
-    diagonal, beside = np.empty(len(vectors)), np.empty(len(vectors))
+    diagonal, subdiagonal = np.empty((2, len(vectors)))
     direction = np.cos(np.arange(size) ** 2.0)
     length = np.sqrt(direction @ direction)
     for j in range(len(vectors)):
@@ -29,9 +29,9 @@ def leading_eigenpairs(
         direction -= overlap @ known
         direction -= (known @ direction) @ known
         diagonal[j] = overlap[j]
-        beside[j] = length = np.sqrt(direction @ direction)
+        subdiagonal[j] = length = np.sqrt(direction @ direction)
         if j + 1 == len(vectors) or (j >= 1.5 * count + 4 and j % 3 == 0):
-            values, rotation, _ = lapack.dstev(diagonal[: j + 1], beside[:j])
+            values, rotation, _ = lapack.dstev(diagonal[: j + 1], subdiagonal[:j])
             chosen = np.sort(np.argsort(-np.abs(values))[:count])[::-1]
             if np.max(np.abs(rotation[-1, chosen])) * length <= 1e-14 * np.max(np.abs(values)):
                 break

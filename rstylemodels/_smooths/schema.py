@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from rstylemodels._base.schema import Saveable, Schema, restored, saved
+from rstylemodels._base.schema import Schema, registered, restored, saved
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._smooths.smooth import Smooth
-from rstylemodels._smooths.spec import MarginSpec, SmoothSpec
+from rstylemodels._smooths.margins import Margin
+from rstylemodels._smooths.basis import BASES, MarginSpec, SmoothSpec
 
 
 def smooth_schema(smooth: Smooth) -> Schema:
@@ -13,7 +14,7 @@ def smooth_schema(smooth: Smooth) -> Schema:
     spec = smooth.spec
     return {
         "function": spec.function,
-        "bs": [margin.basis for margin in spec.margins],
+        "bs": [margin.basis.code for margin in spec.margins],
         "covariates": [[node.source for node in margin.covariates] for margin in spec.margins],
         "by": None if spec.by is None else spec.by.source,
         "by_level": smooth.level,
@@ -29,7 +30,7 @@ def smooth_schema(smooth: Smooth) -> Schema:
 
 def read_smooth(schema: Schema) -> Smooth:
     margins = tuple(
-        MarginSpec(tuple(map(parse_expression, covariates)), code)
+        MarginSpec(tuple(map(parse_expression, covariates)), registered(BASES, code))
         for covariates, code in zip(schema["covariates"], schema["bs"], strict=True)
     )
     by = schema.get("by")
@@ -42,7 +43,7 @@ def read_smooth(schema: Schema) -> Smooth:
     )
     return Smooth(
         spec=spec,
-        margins=tuple(restored(margin, Saveable) for margin in schema["margins"]),
+        margins=tuple(restored(margin, Margin) for margin in schema["margins"]),
         penalties=tuple(schema["penalties"]),
         penalty_scales=tuple(schema["penalty_scales"]),
         null_dimension=schema["null_space_dim"],

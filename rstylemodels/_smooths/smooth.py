@@ -6,15 +6,14 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.values import Factor, to_vector
-from rstylemodels._smooths.margins import RandomMargin, SplineMargin
-from rstylemodels._smooths.spec import SmoothSpec
+from rstylemodels._smooths.margins import LevelMargin, Margin, SplineMargin
+from rstylemodels._smooths.basis import SmoothSpec
 
 _SPARSE_FROM = 24  # levels, below which dense arithmetic is quicker
 
@@ -22,7 +21,7 @@ _SPARSE_FROM = 24  # levels, below which dense arithmetic is quicker
 @dataclass(frozen=True, eq=False)
 class Smooth:
     spec: SmoothSpec
-    margins: tuple[SplineMargin | RandomMargin, ...]
+    margins: tuple[Margin, ...]
     penalties: tuple[FloatArray, ...]
     penalty_scales: tuple[float, ...]  # what each was multiplied by, from its natural size
     null_dimension: int
@@ -42,7 +41,7 @@ class Smooth:
     @property
     def is_grouped(self) -> bool:
         """Whether it is a random effect or a smooth for each level, with diagonal penalties."""
-        return self.spec.function == "s" and isinstance(self.margins[0], RandomMargin)
+        return not self.spec.is_tensor and self.spec.margins[0].basis.is_grouped
 
     @property
     def is_random(self) -> bool:
@@ -53,7 +52,7 @@ class Smooth:
         is_penalised = self.penalties and 0 not in self.spec.smoothing_parameters
         return bool(self.is_grouped and is_penalised and self.margins[0].width >= _SPARSE_FROM)
 
-    def values(self, source: Rows, rows: Any, out: FloatArray | None = None) -> FloatArray:
+    def values(self, source: Rows, rows: slice, out: FloatArray | None = None) -> FloatArray:
         """The transposed model matrix."""
         if len(self.margins) == 1 and self.constraint is None:
             out = self.margins[0].values(source, rows, out)
@@ -67,17 +66,17 @@ class Smooth:
             out *= self._multipliers(source, rows)
         return out
 
-    def entries(self, source: Rows, rows: Any) -> tuple[IntArray, FloatArray]:
+    def entries(self, source: Rows, rows: slice) -> tuple[IntArray, FloatArray]:
         """For a grouped smooth, the columns that aren't zero in each row, and their values."""
         groups, *within = self.margins
-        assert isinstance(groups, RandomMargin)
+        assert isinstance(groups, LevelMargin)
         group, multipliers = groups.entries(source, rows)
         if self.spec.by is not None:
             multipliers *= self._multipliers(source, rows)
         values = row_products([multipliers[None], *(m.values(source, rows) for m in within)])
         return group * len(values) + np.arange(len(values))[:, None], values
 
-    def _multipliers(self, source: Rows, rows: Any) -> FloatArray:
+    def _multipliers(self, source: Rows, rows: slice) -> FloatArray:
         assert self.spec.by is not None
         by = source.variables[self.spec.by.text][rows]
         if isinstance(by, Factor):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -13,7 +12,8 @@ from rstylemodels._base.errors import FormulaError
 from rstylemodels._formula.evaluate import Evaluator, blaming
 from rstylemodels._formula.functions.registry import integer, match_arguments, string, switch
 from rstylemodels._formula.syntax import Apply, Node
-from rstylemodels._formula.values import Factor, to_text, to_vector
+from rstylemodels._formula.values import Factor, Value, to_text, to_vector
+from rstylemodels._smooths.basis import Basis, MarginSpec, SmoothSpec, basis_named
 
 SMOOTH_FUNCTIONS = ("s", "te", "ti", "t2")
 _SHARED = ("k", "fx", "bs", "m", "by", "id", "sp")
@@ -22,47 +22,6 @@ _PARAMETERS = {
     "te": (*_SHARED, "d", "np"),
     "ti": (*_SHARED, "d", "np", "mc"),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class MarginSpec:
-    """One basis: the whole of an ``s()``, or one margin of a tensor product."""
-
-    covariates: tuple[Node, ...]
-    basis: str
-    size: int | None = None  # k; None leaves it to the basis
-    order: tuple[int | None, ...] = ()  # m
-    unpenalised: bool = False
-    centred: bool = False
-    most_knots: int = 2000
-    seed: int = 1  # for the choice of that many knots
-
-
-@dataclass(frozen=True, eq=False)
-class SmoothSpec:
-    function: str
-    margins: tuple[MarginSpec, ...]
-    by: Node | None
-    link: str | None  # its id
-    smoothing_parameters: tuple[float, ...]  # a negative one is estimated
-    by_values: bool = True  # np: margins have their values at evenly spaced points as coefficients
-    level_basis: str = "tp"  # for bs = "fs"
-
-    @property
-    def covariates(self) -> list[Node]:
-        return [node for margin in self.margins for node in margin.covariates]
-
-    @property
-    def variables(self) -> list[Node]:
-        return self.covariates if self.by is None else [*self.covariates, self.by]
-
-    @property
-    def stem(self) -> str:
-        return f"{self.function}({','.join(node.text for node in self.covariates)})"
-
-    @property
-    def label(self) -> str:
-        return self.stem if self.by is None else f"{self.stem}:{self.by.text}"
 
 
 class _Arguments:
@@ -83,8 +42,8 @@ class _Arguments:
             whole = self.evaluator.value(node)
             values = [whole[i : i + 1] for i in range(len(whole))]
         if len(values) not in (1, count):
-            expected = f"one value, or one for each of the {count} margins" * (count > 1)
-            raise ValueError(f"{name} must have {expected or 'one value'}, not {len(values)}.")
+            each = f", or one for each of the {count} margins" if count > 1 else ""
+            raise ValueError(f"{name} must have one value{each}, not {len(values)}.")
         return values * (count // len(values))
 
 
@@ -99,30 +58,28 @@ def read_spec(call: Apply, evaluator: Evaluator) -> SmoothSpec:
         if len({node.text for node in covariates}) < len(covariates):
             raise ValueError("a variable is repeated.")
         given = _Arguments(named, evaluator)
-        extras = _extras(given)
-        is_plain, level_basis = call.name == "s", extras.pop("bs", "tp")
         parameters = to_vector(given.value("sp", np.empty(0)))
         if not np.isfinite(parameters).all():
             raise ValueError("sp must be finite. A negative one is estimated.")
         return SmoothSpec(
-            call.name,
-            (_plain(covariates, given, extras),) if is_plain else _margins(call, covariates, given),
-            given.nodes.get("by"),
-            string(to_text(given.value("id", None)), "id") if "id" in given.nodes else None,
-            tuple(parameters.tolist()),
-            switch(given.value("np", True), "np"),
-            level_basis,
+            function=call.name,
+            margins=(_plain(covariates, given),) if call.name == "s" else _margins(call, covariates, given),
+            by=given.nodes.get("by"),
+            link=string(to_text(given.value("id", None)), "id") if "id" in given.nodes else None,
+            smoothing_parameters=tuple(parameters.tolist()),
+            by_values=switch(given.value("np", True), "np"),
         )
 
 
-def _plain(covariates: Sequence[Node], given: _Arguments, extras: dict[str, Any]) -> MarginSpec:
+def _plain(covariates: Sequence[Node], given: _Arguments) -> MarginSpec:
+    basis = basis_named(string(given.value("bs", "tp"), "bs"))
     return MarginSpec(
         tuple(covariates),
-        string(given.value("bs", "tp"), "bs"),
-        _size(given.each("k", 1, None)[0], None),
-        _order(given.value("m", None)),
-        switch(given.value("fx", False), "fx"),
-        **extras,
+        basis,
+        k=_size(given.each("k", 1, None)[0], None),
+        m=_numbers(given.value("m", None)),
+        unpenalised=switch(given.value("fx", False), "fx"),
+        xt=_extras(given, basis),
     )
 
 
@@ -137,44 +94,46 @@ def _margins(call: Apply, covariates: Sequence[Node], given: _Arguments) -> tupl
     options = (given.each(name, len(dimensions), default) for name, default in defaults.items())
     margins = []
     for stop, d, bs, k, m, fx, mc in zip(accumulate(dimensions), dimensions, *options, strict=True):
-        basis = string(bs, "bs")
-        if d > 1:  # as in mgcv, these give way to their kin of several variables
-            basis = {"cr": "tp", "ps": "tp", "cp": "tp", "cs": "ts"}.get(basis, basis)
-        own, flags = tuple(covariates[stop - d : stop]), (switch(fx, "fx"), switch(mc, "mc"))
-        margins.append(MarginSpec(own, basis, _size(k, 5**d), _order(m), *flags))
+        basis = basis_named(string(bs, "bs"))
+        if not basis.can_be_margin:
+            raise ValueError(f"bs = {basis.code!r} is not supported in {call.name}(). Use s().")
+        if d > 1 and basis.multivariate_substitute:
+            basis = basis_named(basis.multivariate_substitute)
+        margins.append(
+            MarginSpec(
+                tuple(covariates[stop - d : stop]),
+                basis,
+                k=_size(k, 5**d),
+                m=_numbers(m),
+                unpenalised=switch(fx, "fx"),
+                centred=switch(mc, "mc"),
+            )
+        )
     return tuple(margins)
 
 
-def _size(value: Any, default: int | None) -> int | None:
+def _size(value: Value | None, default: int | None) -> int | None:
     if value is None or (not isinstance(value, Factor) and not to_vector(value)[0] > -1):
         return default
     return integer(value, "k", 1)
 
 
-def _order(value: Any) -> tuple[int | None, ...]:
-    orders = [] if value is None else to_vector(value).tolist()
-    if len(orders) > 2:
-        raise ValueError("m takes one number, or two.")
-    return tuple(None if np.isnan(m) else integer(m, "m", 0) for m in orders)
+def _numbers(value: Value | None) -> tuple[float | None, ...]:
+    numbers = [] if value is None else to_vector(value).tolist()
+    return tuple(None if np.isnan(number) else number for number in numbers)
 
 
-def _extras(given: _Arguments) -> dict[str, Any]:
-    """From `xt`: a basis for the levels of "fs", and how a thin plate picks its knots."""
+def _extras(given: _Arguments, basis: Basis) -> dict[str, Any]:
+    """The items of `xt`. One that is not a list names a basis."""
     if (node := given.nodes.get("xt")) is None:
         return {}
-    basis = string(given.value("bs", "tp"), "bs")
-    takes = ["bs"] * (basis == "fs") + ["max.knots", "seed"] * (basis in ("tp", "ts", "fs"))
     items = {"bs": node}
     if isinstance(node, Apply) and node.is_call("list"):
         items = dict(zip(node.keywords, node.arguments, strict=True))
-    if not items.keys() <= set(takes):
-        hint = f"It takes a list of {', '.join(takes)}." if takes else "Remove it."
-        raise ValueError(f"the argument 'xt' can't be {node.text} for bs = {basis!r}. {hint}")
-    values = {name: given.evaluator.value(item) for name, item in items.items()}
-    return {
-        name.replace("max.", "most_"): string(v, name) if name == "bs" else integer(v, name, 1)
-        for name, v in values.items()
-    }
+    if not items.keys() <= basis.xt.keys():
+        hint = f"It takes a list of {', '.join(basis.xt)}." if basis.xt else "Remove it."
+        raise ValueError(f"the argument 'xt' can't be {node.text} for bs = {basis.code!r}. {hint}")
+    return {name: basis.xt[name](given.evaluator.value(item), name) for name, item in items.items()}
 
 
 def _refuse_other_spelling(call: Apply, evaluator: Evaluator) -> None:

@@ -71,7 +71,7 @@ def _neighbours(term: SmoothTerm, rows: IntArray) -> tuple[IntArray, IntArray]:
     from scipy.spatial import KDTree  # slow to import
 
     points = np.column_stack(list(values.values()))
-    if term.smooth.spec.function != "s":  # a tensor product has no common unit but its own change
+    if term.smooth.spec.is_tensor:  # a tensor product has no common unit but its own change
         points = points * [_steepness(term, values, text) for text in values]
     count, own = min(_NEIGHBOURS, len(rows) - 1), np.arange(len(rows))
     nearest = KDTree(points).query(points, count + 1)[1]

@@ -33,11 +33,6 @@ _DIFFERENCES: dict[str, list[dict[float, int]]] = {
     "backward": [{-1: -1, 0: 1}, {-2: 1, -1: -2, 0: 1}],
     "central": [{-0.5: -1, 0.5: 1}, {-1: 1, 0: -2, 1: 1}],
 }
-_KINDS = {
-    "tp": "TPRS", "ts": "TPRS (shrink)", "cr": "CRS", "cs": "CRS (shrink)", "cc": "Cyclic CRS",
-    "ps": "P spline", "cp": "Cyclic P spline", "re": "Random effect", "fs": "Factor smooth",
-    "te": "Tensor product", "ti": "Tensor product int.",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -111,10 +106,8 @@ def smooth_estimates(
         uncertain = term.uncertain_part(
             matrix, covariance, flag("overall_uncertainty", overall_uncertainty)
         )
-        spec = term.smooth.spec
-        kind = _KINDS[spec.margins[0].basis if spec.function == "s" else spec.function]
         figures = band.columns(".estimate", term.coefficients @ matrix, *uncertain)
-        parts.append(_frame(term, {".type": kind}, figures, values))
+        parts.append(_frame(term, {".type": term.smooth.spec.title}, figures, values))
     return pd.concat(parts, ignore_index=True)
 
 

@@ -70,7 +70,7 @@ def check_derivatives(monkeypatch, formula, family, d, method):
 @pytest.mark.parametrize(("bs", "ends"), [("tp", "natural"), ("cr", "natural"), ("cc", "periodic")])
 def test_the_penalty_is_the_integrated_squared_curvature(d, bs, ends):
     [smooth] = r.gam(f"y ~ s(x, bs = '{bs}')", d).layout.smooths
-    basis = smooth.margins[0].basis
+    basis = smooth.margins[0].functions
     spline = CubicSpline(basis.knots, basis.evaluate([basis.knots]).T, bc_type=ends)
     grid = np.linspace(basis.knots[0], basis.knots[-1], 20_001)
     assert_allclose(basis.evaluate([grid]).T, spline(grid), atol=1e-8)

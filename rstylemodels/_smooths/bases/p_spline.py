@@ -8,52 +8,64 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.splines import spline_values
-from rstylemodels._smooths.basis import (
+from rstylemodels._smooths.basis import MarginSpec, register
+from rstylemodels._smooths.points import Points
+from rstylemodels._smooths.spline import (
     Piecewise,
     Spline,
+    SplineBasis,
     basis_size,
     checked_knots,
-    require_within,
     with_straight_tails,
 )
-from rstylemodels._smooths.points import Points
-from rstylemodels._smooths.spec import MarginSpec
 
 
 def learn_p_spline(spec: MarginSpec, points: Points, knots: FloatArray | None) -> Spline:
-    (degree, order), x = _orders(spec), points.columns[0]
-    size = basis_size(spec, 10, max(degree, order) + 1, math.inf)
+    x = points.columns[0]
+    size, degree, order = _dimensions(spec)
     knots = _ends(x) if knots is None else checked_knots(knots[0], [size + degree + 1, 2])
     if len(knots) == 2:
-        require_within(x, *knots)
+        _require_within(x, *knots)
         low, high = knots + np.array([-0.001, 0.001]) * np.ptp(knots)
         knots = low + (high - low) / (size - degree) * np.arange(-degree, size + 1)
-    require_within(x, knots[degree], knots[size])
+    _require_within(x, knots[degree], knots[size])
     differences = np.diff(np.eye(size), order, axis=0)
-    basis = _piecewise(knots, np.eye(size), degree, is_periodic=False)
-    return Spline.at(points, basis, differences.T @ differences, order, np.ones(size))
+    functions = _piecewise(knots, np.eye(size), degree, is_periodic=False)
+    return Spline.at(points, functions, differences.T @ differences, null_dimension=order, constant=np.ones(size))
 
 
 def learn_cyclic_p_spline(spec: MarginSpec, points: Points, knots: FloatArray | None) -> Spline:
-    (degree, order), x = _orders(spec), points.columns[0]
-    size = basis_size(spec, 10, max(degree, order) + 1, math.inf)
+    x = points.columns[0]
+    size, degree, order = _dimensions(spec)
     knots = _ends(x) if knots is None else checked_knots(knots[0], [size + 1, 2])
-    require_within(x, knots[0], knots[-1])
+    _require_within(x, knots[0], knots[-1])
     if len(knots) == 2:
         knots = np.linspace(knots[0], knots[1], size + 1)
     turns, places = np.divmod(np.arange(-degree, size + degree + 1), size)
-    identity, extended = np.eye(size), knots[places] + turns * np.ptp(knots)
+    identity = np.eye(size)
+    extended = knots[places] + turns * np.ptp(knots)
     differences = np.linalg.matrix_power(np.roll(identity, 1, axis=1) - identity, order)
-    basis = _piecewise(
+    functions = _piecewise(
         extended, identity[np.arange(size + degree) % size], degree, is_periodic=True
     )
-    return Spline.at(points, basis, differences.T @ differences, min(order, 1), np.ones(size))
+    return Spline.at(points, functions, differences.T @ differences, null_dimension=min(order, 1), constant=np.ones(size))
 
 
-def _orders(spec: MarginSpec) -> tuple[int, int]:
-    """The degree of the spline and the order of the differences."""
-    basis, penalty = [2 if m is None else m for m in (spec.order or (None,)) * 2][:2]
-    return basis + 1, penalty
+def _dimensions(spec: MarginSpec) -> tuple[int, int, int]:
+    """k, the degree of the spline, and the order of the differences.
+
+    `m` holds the degree less one, and then the order. One number stands for both.
+    """
+    first, order = [2 if m is None else m for m in (spec.m or (None,)) * 2][:2]
+    degree = first + 1
+    return basis_size(spec, max(degree, order) + 1, math.inf), degree, order
+
+
+def _require_within(x: FloatArray, low: float, high: float) -> None:
+    if x[0] < low or x[-1] > high:
+        raise ValueError(
+            f"the knots span {low:g} to {high:g}, but the data runs from {x[0]:g} to {x[-1]:g}."
+        )
 
 
 def _ends(distinct: FloatArray) -> FloatArray:
@@ -69,3 +81,17 @@ def _piecewise(knots: FloatArray, weights: FloatArray, degree: int, is_periodic:
         for power in range(degree + 1)
     ]
     return with_straight_tails(inner, np.array(pieces), is_periodic)
+
+
+register(
+    SplineBasis(code="ps", title="P spline", learn=learn_p_spline, multivariate_substitute="tp")
+)
+register(
+    SplineBasis(
+        code="cp",
+        title="Cyclic P spline",
+        learn=learn_cyclic_p_spline,
+        multivariate_substitute="tp",
+        is_reparameterised=False,
+    )
+)

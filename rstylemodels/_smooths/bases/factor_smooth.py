@@ -1,0 +1,81 @@
+"""A fully penalised spline for each level of a factor, with shared smoothing parameters."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.functions.registry import string
+from rstylemodels._formula.values import Factor
+from rstylemodels._smooths.bases.thin_plate import THIN_PLATE
+from rstylemodels._smooths.basis import (
+    Basis,
+    Marginal,
+    MarginSpec,
+    Recipe,
+    SmoothSpec,
+    basis_named,
+    register,
+)
+from rstylemodels._smooths.margins import LevelMargin
+from rstylemodels._smooths.spline import Spline, SplineBasis
+
+
+class FactorSmooth(Basis):
+    def marginals(
+        self, spec: MarginSpec, term: SmoothSpec, source: Rows, recipe: Recipe
+    ) -> list[Marginal]:
+        """Each direction that the spline's penalty leaves alone gets a penalty of its own."""
+        factors = tuple(name for name in spec.names if isinstance(source.variables[name], Factor))
+        numeric = tuple(node for node in spec.covariates if node.text not in factors)
+        if len(factors) != 1 or not numeric:
+            raise ValueError(
+                f'bs = "{self.code}" needs one factor beside the numbers, as in s(x, factor(id)).'
+            )
+        if spec.unpenalised:
+            raise ValueError(
+                f'bs = "{self.code}" is always penalised. With fx = TRUE, use by= for the factor.'
+            )
+        basis = basis_named(spec.xt.get("bs", THIN_PLATE.code))
+        if not isinstance(basis, SplineBasis):
+            raise ValueError(f"xt must name the basis of a spline, and {basis.code!r} is none.")
+        inner = replace(spec, covariates=numeric, basis=basis)
+        spline = _diagonalised(basis.spline(inner, source, recipe))
+        width = spline.functions.width
+        null_axes = np.eye(width)[width - spline.null_dimension :]
+        return [
+            Marginal(LevelMargin.of(factors, source)),
+            Marginal(spline.margin(inner.names), (*spline.penalties, *map(np.diag, null_axes))),
+        ]
+
+
+def _diagonalised(spline: Spline) -> Spline:
+    """With a diagonal penalty, and functions that are uncorrelated over the rows.
+
+    The penalised ones come first, and have a mean square of 1 together. The others have it each.
+    """
+    if len(spline.penalties) != 1:
+        raise ValueError("xt must name a basis with one penalty.")
+    moments = spline.table * spline.points.shares @ spline.table.T
+    nulls, values, vectors = spline.penalty_spaces()
+    nulls = nulls @ np.linalg.inv(np.linalg.cholesky(nulls.T @ moments @ nulls)).T
+    wiggly = vectors / np.sqrt(values)
+    wiggly -= nulls @ (nulls.T @ moments @ wiggly)
+    squares, rotation = np.linalg.eigh(wiggly.T @ moments @ wiggly)
+    mixed = spline.mixed(np.hstack([wiggly @ rotation / math.sqrt(squares.mean()), nulls]))
+    diagonal = np.repeat([1 / squares.mean(), 0], [len(squares), spline.null_dimension])
+    return replace(mixed, penalties=(np.diag(diagonal),))
+
+
+register(
+    FactorSmooth(
+        code="fs",
+        title="Factor smooth",
+        xt={"bs": string, **THIN_PLATE.xt},
+        is_grouped=True,
+        can_be_margin=False,
+    )
+)
