@@ -116,7 +116,9 @@ def _for_term(smooth: Smooth, spec: SmoothSpec) -> Smooth:
 
 def _marginals(term: SmoothSpec, source: Rows, recipe: Recipe) -> list[Marginal]:
     return [
-        found._replace(penalties=(), null_dimension=found.margin.width) if spec.unpenalised else found
+        found._replace(penalties=(), null_dimension=found.margin.width)
+        if spec.unpenalised
+        else found
         for spec in term.margins
         for found in spec.basis.marginals(spec, term, source, recipe)
     ]
@@ -173,4 +175,9 @@ def _selectable(smooth: Smooth) -> Smooth:
     if not (smooth.penalties and smooth.null_dimension):
         return smooth
     nulls = np.linalg.eigh(np.sum(smooth.penalties, axis=0))[1][:, : smooth.null_dimension]
-    return replace(smooth, penalties=(*smooth.penalties, nulls @ nulls.T), penalty_scales=(*smooth.penalty_scales, 1.0), null_dimension=0)
+    return replace(
+        smooth,
+        penalties=(*smooth.penalties, nulls @ nulls.T),
+        penalty_scales=(*smooth.penalty_scales, 1.0),
+        null_dimension=0,
+    )

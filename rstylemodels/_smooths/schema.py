@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from rstylemodels._base.schema import Schema, registered, restored, saved
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._smooths.smooth import Smooth
-from rstylemodels._smooths.margins import Margin
 from rstylemodels._smooths.basis import BASES, MarginSpec, SmoothSpec
+from rstylemodels._smooths.margins import Margin
+from rstylemodels._smooths.smooth import Smooth
 
 
 def smooth_schema(smooth: Smooth) -> Schema:

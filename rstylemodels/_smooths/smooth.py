@@ -12,8 +12,8 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.values import Factor, to_vector
-from rstylemodels._smooths.margins import LevelMargin, Margin, SplineMargin
 from rstylemodels._smooths.basis import SmoothSpec
+from rstylemodels._smooths.margins import LevelMargin, Margin, SplineMargin
 
 _SPARSE_FROM = 24  # levels, below which dense arithmetic is quicker
 

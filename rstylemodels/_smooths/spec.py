@@ -63,7 +63,9 @@ def read_spec(call: Apply, evaluator: Evaluator) -> SmoothSpec:
             raise ValueError("sp must be finite. A negative one is estimated.")
         return SmoothSpec(
             function=call.name,
-            margins=(_plain(covariates, given),) if call.name == "s" else _margins(call, covariates, given),
+            margins=(_plain(covariates, given),)
+            if call.name == "s"
+            else _margins(call, covariates, given),
             by=given.nodes.get("by"),
             link=string(to_text(given.value("id", None)), "id") if "id" in given.nodes else None,
             smoothing_parameters=tuple(parameters.tolist()),

@@ -18,10 +18,10 @@ from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._formula.syntax import Apply
 from rstylemodels._formula.terms import Terms
 from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._smooths.basis import SmoothSpec
 from rstylemodels._smooths.schema import read_smooth, smooth_schema
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._smooths.spec import SMOOTH_FUNCTIONS, read_spec
-from rstylemodels._smooths.basis import SmoothSpec
 
 
 def split_terms(terms: Terms, evaluator: Evaluator) -> tuple[Terms, list[SmoothSpec]]:

@@ -25,8 +25,8 @@ from rstylemodels._models.additive.nesting import identifiable
 from rstylemodels._models.additive.posterior import posterior
 from rstylemodels._models.additive.smoothing_parameters import model_penalties
 from rstylemodels._models.regression.training import RegressionTraining
-from rstylemodels._smooths.construct import Recipe, learn_smooths, read_knots
-from rstylemodels._smooths.spec import SmoothSpec
+from rstylemodels._smooths.basis import Recipe, SmoothSpec
+from rstylemodels._smooths.construct import learn_smooths, read_knots
 from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.estimate import Estimate, Task
 

@@ -14,12 +14,20 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._smooths.basis import MarginSpec, register
 from rstylemodels._smooths.points import Points
-from rstylemodels._smooths.spline import Spline, SplineBasis, basis_size, checked_knots, with_straight_tails
+from rstylemodels._smooths.spline import (
+    Spline,
+    SplineBasis,
+    basis_size,
+    checked_knots,
+    with_straight_tails,
+)
 
 
 def learn_cubic(spec: MarginSpec, points: Points, knots: FloatArray | None) -> Spline:
     size = basis_size(spec, 3, len(points))
-    knots = _quantiles(points.columns[0], size) if knots is None else checked_knots(knots[0], [size])
+    knots = (
+        _quantiles(points.columns[0], size) if knots is None else checked_knots(knots[0], [size])
+    )
     return _through(knots, np.eye(size), points)
 
 

@@ -31,7 +31,9 @@ def learn_p_spline(spec: MarginSpec, points: Points, knots: FloatArray | None) -
     _require_within(x, knots[degree], knots[size])
     differences = np.diff(np.eye(size), order, axis=0)
     functions = _piecewise(knots, np.eye(size), degree, is_periodic=False)
-    return Spline.at(points, functions, differences.T @ differences, null_dimension=order, constant=np.ones(size))
+    return Spline.at(
+        points, functions, differences.T @ differences, null_dimension=order, constant=np.ones(size)
+    )
 
 
 def learn_cyclic_p_spline(spec: MarginSpec, points: Points, knots: FloatArray | None) -> Spline:
@@ -48,7 +50,13 @@ def learn_cyclic_p_spline(spec: MarginSpec, points: Points, knots: FloatArray | 
     functions = _piecewise(
         extended, identity[np.arange(size + degree) % size], degree, is_periodic=True
     )
-    return Spline.at(points, functions, differences.T @ differences, null_dimension=min(order, 1), constant=np.ones(size))
+    return Spline.at(
+        points,
+        functions,
+        differences.T @ differences,
+        null_dimension=min(order, 1),
+        constant=np.ones(size),
+    )
 
 
 def _dimensions(spec: MarginSpec) -> tuple[int, int, int]:

@@ -255,5 +255,7 @@ THIN_PLATE = SplineBasis(
 )
 register(THIN_PLATE)
 register(
-    replace(THIN_PLATE, code="ts", title="TPRS (shrink)", shrinkage=partial(np.full, fill_value=0.1))
+    replace(
+        THIN_PLATE, code="ts", title="TPRS (shrink)", shrinkage=partial(np.full, fill_value=0.1)
+    )
 )
