@@ -87,6 +87,7 @@ class SmoothSpec:
     link: str | None  # its id
     smoothing_parameters: tuple[float, ...]  # a negative one is estimated
     by_values: bool = True  # np: margins have their values at evenly spaced points as coefficients
+    predictor: int = 0  # the place of its formula, in a list of them
 
     @property
     def is_tensor(self) -> bool:
@@ -106,7 +107,8 @@ class SmoothSpec:
 
     @property
     def stem(self) -> str:
-        return f"{self.function}({','.join(node.text for node in self.covariates)})"
+        name = f"{self.function}.{self.predictor}" if self.predictor else self.function
+        return f"{name}({','.join(node.text for node in self.covariates)})"
 
     @property
     def label(self) -> str:

@@ -14,6 +14,7 @@ def smooth_schema(smooth: Smooth) -> Schema:
     spec = smooth.spec
     return {
         "function": spec.function,
+        "predictor": spec.predictor,
         "bs": [margin.basis.code for margin in spec.margins],
         "covariates": [[node.source for node in margin.covariates] for margin in spec.margins],
         "by": None if spec.by is None else spec.by.source,
@@ -40,6 +41,7 @@ def read_smooth(schema: Schema) -> Smooth:
         by=None if by is None else parse_expression(by),
         link=schema.get("id"),
         smoothing_parameters=tuple(schema.get("sp", ())),
+        predictor=schema.get("predictor", 0),
     )
     return Smooth(
         spec=spec,

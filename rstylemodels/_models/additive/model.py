@@ -30,7 +30,6 @@ from rstylemodels._models.additive.curves import (
     View,
     term_curves,
 )
-from rstylemodels._models.additive.layout import Layout
 from rstylemodels._models.additive.posterior import Posterior
 from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
 from rstylemodels._models.regression.aliasing import Aliasing
@@ -42,6 +41,7 @@ from rstylemodels._r.numbers import format_number, format_numbers
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.results import AnovaTable, LogLikelihood
+from rstylemodels._smooths.layout import Layout
 from rstylemodels._solvers.blocks import transposed
 from rstylemodels._solvers.irls import working_values
 from rstylemodels._solvers.penalised.matrices import square_root

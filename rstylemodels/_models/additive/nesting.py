@@ -11,7 +11,7 @@ from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.values import Factor
-from rstylemodels._models.additive.layout import Layout
+from rstylemodels._smooths.layout import Layout
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._solvers.least_squares import reduce_rows
 from rstylemodels._solvers.penalised.matrices import block_diagonal, square_root

@@ -20,13 +20,13 @@ from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame, build_frame, new_evaluator
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor
-from rstylemodels._models.additive.layout import Layout, split_terms
 from rstylemodels._models.additive.nesting import identifiable
 from rstylemodels._models.additive.posterior import posterior
 from rstylemodels._models.additive.smoothing_parameters import model_penalties
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._smooths.basis import Recipe, SmoothSpec
 from rstylemodels._smooths.construct import learn_smooths, read_knots
+from rstylemodels._smooths.layout import Layout, split_terms
 from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.estimate import Estimate, Task
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from rstylemodels._base.errors import counted
 from rstylemodels._formula.labels import by_label
-from rstylemodels._models.additive.layout import Layout
 from rstylemodels._models.regression.settings import numbers_of
+from rstylemodels._smooths.layout import Layout
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._solvers.penalised.penalties import Penalties, Penalty
 

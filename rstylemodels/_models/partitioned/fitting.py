@@ -24,7 +24,6 @@ from rstylemodels._formula.design import Design
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.terms import Terms, read_terms
 from rstylemodels._models.additive.bam import BAM, chunk_rows, read_options
-from rstylemodels._models.additive.layout import split_terms
 from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.linear.base import plan_for, require_full_rank
 from rstylemodels._models.linear.glm import fit_glm, glm_settings, starting_values
@@ -34,6 +33,7 @@ from rstylemodels._models.partitioned.passes import SpreadPasses, SpreadRows, sp
 from rstylemodels._models.partitioned.totals import totals_of
 from rstylemodels._runtime.progress import progress
 from rstylemodels._runtime.threads import serial_blas
+from rstylemodels._smooths.layout import split_terms
 from rstylemodels._solvers.blocks import times
 from rstylemodels._solvers.least_squares import solve
 from rstylemodels._solvers.penalised.performance_iteration import estimate_in_passes
