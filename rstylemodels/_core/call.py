@@ -48,6 +48,8 @@ class Call:
         """All the text among the arguments, in which any column that is read must be spelt."""
         values = list(self.arguments.values())
         values += [item for value in values if isinstance(value, list) for item in value[:10]]
+        if isinstance(formulas := self.arguments.get("formula"), list | tuple):
+            values += formulas
         return " ".join(value for value in values if isinstance(value, str))
 
     def changed(self, changes: Mapping[str, Any]) -> Call:

@@ -52,7 +52,9 @@ def without_vectors(value: Any, name: str = "") -> Any:
     """A setting without the vectors and tables in it."""
     if isinstance(value, Mapping):
         return {key: without_vectors(item, key) for key, item in value.items()}
-    is_short = isinstance(value, list | tuple) and len(value) <= LONGEST_PRINTED
+    is_short = isinstance(value, list | tuple) and (
+        len(value) <= LONGEST_PRINTED or name == "formula"
+    )
     if is_short and name not in ROW_OPTIONS:
         return type(value)(map(without_vectors, value))
     return Omitted() if is_table(value) or dimensions(value) else value

@@ -53,6 +53,8 @@ def _value(name: str, value: Any) -> str:
         return f'{value.family}(link = "{value.link}")'
     if isinstance(value, Mapping) and name != "env":
         return f"list({', '.join(f'{key} = {_value(key, item)}' for key, item in value.items())})"
+    if isinstance(value, list | tuple) and name == "formula":
+        return f"list({', '.join(_value(name, item) for item in value)})"
     if isinstance(value, list | tuple) and len(value) <= LONGEST_PRINTED:
         return f"c({', '.join(_value('...', item) for item in value)})"
     return str(getattr(value, "__name__", name))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
@@ -23,7 +23,7 @@ from rstylemodels._core.refitting import on_rows
 from rstylemodels._core.training import SavedTraining, Training, required
 from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.frame import ModelFrame
-from rstylemodels._formula.revision import revised
+from rstylemodels._formula.revision import revised_list
 from rstylemodels._formula.schema import blueprint_schema, frame_schema, read_blueprint, read_frame
 from rstylemodels._formula.syntax import Formula
 from rstylemodels._r.arguments import r_function
@@ -128,10 +128,11 @@ class Model(Printable, Saveable):
 
     # Refitting
 
-    def update(self, formula: str | None = None, **changes: Any) -> Self:
+    def update(self, formula: str | Sequence[str] | None = None, **changes: Any) -> Self:
         """Fit again with other arguments or `data`; None removes an argument.
 
-        In `formula`, a dot stands for what that side was before, as in ``". ~ . - hp"``.
+        In `formula`, a dot stands for what that side was before, as in ``". ~ . - hp"``. A list
+        changes a model's list of formulas place by place.
         """
         formula = changes.pop("formula_", formula)  # R's own spelling is formula.
         if formula is not None:
@@ -139,8 +140,10 @@ class Model(Printable, Saveable):
                 raise TypeError(
                     "this model was fitted without a formula, so it has none to change."
                 )
-            new = revised(self.blueprint.terms.formula, formula)
-            changes = self._without_lost_contrasts(new) | changes | {"formula": new.text}
+            new = revised_list(self.blueprint.terms, formula)
+            texts = [each.text for each in new]
+            changes = self._without_lost_contrasts(new) | changes
+            changes["formula"] = texts if len(texts) > 1 else texts[0]
         try:
             return self.call.changed(changes).run()
         except AbsentColumnError as error:
@@ -149,11 +152,11 @@ class Model(Printable, Saveable):
             advice = "If the model was saved, it kept only the columns that it used: give data=."
             raise ValueError(f"{error} {advice}") from None
 
-    def _without_lost_contrasts(self, new: Formula) -> dict[str, Any]:
+    def _without_lost_contrasts(self, new: Sequence[Formula]) -> dict[str, Any]:
         if not (contrasts := self.call.arguments.get("contrasts")):
             return {}
-        old = self.blueprint.terms.formula
-        lost = {node.label for node in old.walk()} - {node.label for node in new.walk()}
+        lost = {node.label for old in self.blueprint.terms.each for node in old.formula.walk()}
+        lost -= {node.label for formula in new for node in formula.walk()}
         return {"contrasts": {name: c for name, c in contrasts.items() if name not in lost} or None}
 
     def refit_on(self, data: Data, positions: Any) -> Self:

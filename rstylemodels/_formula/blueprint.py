@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
-from rstylemodels._base.errors import counted
+from rstylemodels._base.errors import FormulaError, counted
 from rstylemodels._base.tables import (
     Data,
     as_frame,
@@ -29,6 +29,7 @@ from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns, read_series, require_levels
 from rstylemodels._formula.evaluate import Evaluator, blaming
 from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.special import R, SpecialResponse
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.terms import Terms, expand
 from rstylemodels._formula.values import (
@@ -75,6 +76,10 @@ class Rows:
     def shift(self) -> FloatArray | float:
         """The offset, ready to add."""
         return 0.0 if self.offset is None else self.offset
+
+    def offset_of(self, terms: Terms) -> FloatArray | float:
+        """That of a formula after the first of a list, ready to add."""
+        return sum((to_vector(self.variables[node.text]) for node in terms.offsets), 0.0)
 
     def take(self, rows: Any) -> Rows:
         variables = {text: value[rows] for text, value in self.variables.items()}
@@ -166,7 +171,23 @@ class Blueprint:
     def response(self, newdata: Data) -> Value:
         if self.terms.formula.response is None:
             raise ValueError("the model has no response.")
-        return self.evaluator(newdata).per_row(self.terms.formula.response)
+        return self.evaluator(newdata).per_row(self.plain_response())
+
+    def special_response(self, kind: type[SpecialResponse[R]], newdata: Data) -> R:
+        special = self.claimed_response(kind)
+        return special.read(list(map(self.evaluator(newdata).per_row, special.variables())))
+
+    def plain_response(self) -> Node:
+        if (node := self.terms.formula.response) is None:
+            raise FormulaError("the formula needs a response to the left of the ~.")
+        if self.terms.response_parts:
+            raise TypeError(f"this needs a response of numbers or classes, not {node.text}.")
+        return node
+
+    def claimed_response(self, kind: type[SpecialResponse[R]]) -> SpecialResponse[R]:
+        if (node := self.terms.formula.response) is None or not kind.claims(node):
+            raise FormulaError(f"the formula needs {kind.names[0]}() to the left of the ~.")
+        return kind(node)
 
     def levels(self) -> dict[str, list[str]]:
         """Of each variable that is a factor or text. A logical one is only coded as a factor."""

@@ -23,7 +23,7 @@ from rstylemodels._formula.contrasts import (
 )
 from rstylemodels._formula.evaluate import blaming
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.terms import Term
+from rstylemodels._formula.terms import Term, Terms
 from rstylemodels._formula.values import Factor, Matrix, Value, to_factor, to_numbers
 from rstylemodels._runtime.memory import require_memory
 
@@ -109,8 +109,11 @@ class Design:
         self.plan.fill(self.source, rows, out)
 
 
-def plan_columns(blueprint: Blueprint, contrasts: Mapping[str, Any] | None = None) -> ColumnPlan:
-    terms = blueprint.terms
+def plan_columns(
+    blueprint: Blueprint, contrasts: Mapping[str, Any] | None = None, terms: Terms | None = None
+) -> ColumnPlan:
+    """The columns of the blueprint's first formula, or of other `terms` among its variables."""
+    terms = terms or blueprint.terms
     chosen = _chosen_contrasts(contrasts, blueprint.variables)
     margins = _Margins()
     awaits_full_coding = not terms.intercept  # with no intercept, the first factor stands in

@@ -19,12 +19,9 @@ from rstylemodels._formula.precision import has_steps, long_constant
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Group, Name, Node, Unary
 from rstylemodels._formula.user_functions import UserCall, batch_key
 from rstylemodels._formula.values import Factor, Logical, Operand, Value, plain
+from rstylemodels._r.other_terms import FUNCTION_ADVICE
 
 _CONSTANTS = {"pi": math.pi, "T": True, "F": False}
-_ELSEWHERE = {
-    **dict.fromkeys(("s", "te", "ti"), "A smooth is a term of its own, in gam()."),
-    "lo": "Use s() in gam().",
-}
 
 
 class Evaluator:
@@ -127,7 +124,7 @@ class Evaluator:
             return self._call_python(supplied, node, list(map(self._evaluate, node.arguments)))
         if node.name not in FUNCTIONS:
             bare_name = node.name.rpartition(".")[2] if node.name.startswith("np.") else node.name
-            hint = _ELSEWHERE.get(node.name) or did_you_mean(bare_name, FUNCTIONS).strip()
+            hint = FUNCTION_ADVICE.get(node.name) or did_you_mean(bare_name, FUNCTIONS).strip()
             raise ValueError(
                 f"a formula has no function {node.function}(). "
                 + (hint or f"Pass your own as env={{{node.function!r}: function}}.")

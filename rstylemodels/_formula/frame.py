@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
-from rstylemodels._base.errors import FormulaError
 from rstylemodels._base.tables import one_per_row
 from rstylemodels._formula.blueprint import (
     Blueprint,
@@ -32,6 +31,7 @@ from rstylemodels._formula.selection import (
     NA_ACTIONS,
     na_action_named,
 )
+from rstylemodels._formula.special import R, SpecialResponse
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Logical, Matrix, Value, to_factor, to_pandas
@@ -53,14 +53,15 @@ class ModelFrame(Rows):
 
     @property
     def response_node(self) -> Node:
-        node = self.blueprint.terms.formula.response
-        if node is None:
-            raise FormulaError("the formula needs a response to the left of the ~.")
-        return node
+        return self.blueprint.plain_response()
 
     @property
     def response(self) -> Value:
         return self.values[self.response_node.text]
+
+    def special_response(self, kind: type[SpecialResponse[R]]) -> R:
+        special = self.blueprint.claimed_response(kind)
+        return special.read([self.values[node.text] for node in special.variables()])
 
     @property
     def dropped_count(self) -> int:
@@ -244,7 +245,7 @@ def _blueprint(
         )
         if isinstance(request.subset, str):
             of_subset = subset_state(evaluator, parse_expression(request.subset))
-    left = request.terms.formula.response
+    left = None if request.terms.response_parts else request.terms.formula.response
     response = None if left is None else values[left.text]
     return Blueprint(
         request.terms,
@@ -271,7 +272,7 @@ def _inputs(nodes: Sequence[Node], columns: Columns) -> tuple[str, ...]:
 
 
 def as_pandas(frame: ModelFrame) -> pd.DataFrame:
-    nodes = {node.text: node for node in frame.blueprint.terms.formula.walk()}
+    nodes = frame.blueprint.terms.responses | frame.blueprint.terms.needed
     columns: dict[str, Any] = {}
     for text, value in frame.values.items():
         label = nodes[text].label if text in nodes else text

@@ -73,7 +73,7 @@ class Request:
         action: str,
         extra: Sequence[Node],
     ) -> Request:
-        offsets, predictors = terms.offsets, terms.predictors | {node.text: node for node in extra}
+        offsets, predictors = terms.offsets, terms.needed | {node.text: node for node in extra}
         if isinstance(offset, str):
             offsets, offset = (*offsets, parse_expression(offset)), None
         weights = parse_expression(weights) if isinstance(weights, str) else weights
@@ -82,9 +82,7 @@ class Request:
     @cached_property
     def nodes(self) -> dict[str, Node]:
         """The response, and then the predictors."""
-        return {node.text: node for node in [self.terms.formula.response] if node} | dict(
-            self.predictors
-        )
+        return self.terms.responses | dict(self.predictors)
 
     def select(self, evaluator: Evaluator, na_choices: tuple[str, ...] = NA_ACTIONS) -> Selection:
         values, data = self._evaluate(evaluator), evaluator.columns.data
@@ -119,7 +117,8 @@ class Request:
         values = {text: evaluator.per_row(node) for text, node in self.nodes.items()}
         # A removed variable only costs its incomplete rows their place. It may be private, so it is
         # read apart, and nothing of it is kept.
-        if removed := {t: node for t, node in self.terms.variables.items() if t not in values}:
+        named = {t: node for terms in self.terms.each for t, node in terms.variables.items()}
+        if removed := {text: node for text, node in named.items() if text not in values}:
             aside = Evaluator(Columns(evaluator.columns.data), evaluator.env, {})
             values |= {text: aside.per_row(node) for text, node in removed.items()}
         if (total := total_offset(evaluator, self.offsets, self.offset)) is not None:

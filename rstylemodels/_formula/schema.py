@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from rstylemodels._formula.contrasts import Coding, Contrast
 from rstylemodels._formula.design import ColumnPlan, Part
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.parser import parse_expression, parse_formula
-from rstylemodels._formula.terms import Terms
+from rstylemodels._formula.syntax import Node
+from rstylemodels._formula.terms import Claim, Terms
 from rstylemodels._formula.values import Factor, Logical, Long, Matrix, Time
 
 # Numbers are a bare array. Each other type of value has a name in files.
@@ -55,15 +56,57 @@ def read_values(schema: Schema) -> dict[str, Any]:
     return {name: read_value(item) for name, item in schema.items()}
 
 
-def blueprint_schema(blueprint: Blueprint) -> Schema:
-    terms = blueprint.terms
+def _sources(nodes: Iterable[Node]) -> list[str]:
+    return [node.source for node in nodes]
+
+
+def _parsed(sources: Iterable[str]) -> tuple[Node, ...]:
+    return tuple(map(parse_expression, sources))
+
+
+def _terms_schema(terms: Terms) -> Schema:
     return {
         "formula": terms.formula.source,
-        "variables": [node.source for node in terms.variables.values()],
+        "variables": _sources(terms.variables.values()),
         "terms": terms.terms,
         "intercept": terms.intercept,
-        "formula_offsets": [node.source for node in terms.offsets],
-        "offsets": [node.source for node in blueprint.offsets],
+        "formula_offsets": _sources(terms.offsets),
+        "special_terms": [
+            {
+                "expression": claim.node.source,
+                "variables": _sources(claim.variables),
+                "crossed_with": _sources(claim.crossed_with),
+            }
+            for claim in terms.claims
+        ],
+        "response_parts": _sources(terms.response_parts),
+        "other_formulas": list(map(_terms_schema, terms.others)),
+    }
+
+
+def _read_terms(schema: Schema) -> Terms:
+    return Terms(
+        formula=parse_formula(schema["formula"]),
+        variables={node.text: node for node in _parsed(schema["variables"])},
+        terms=tuple(map(tuple, schema["terms"])),
+        intercept=schema["intercept"],
+        offsets=_parsed(schema.get("formula_offsets", ())),
+        claims=tuple(
+            Claim(
+                parse_expression(s["expression"]),
+                _parsed(s["variables"]),
+                _parsed(s["crossed_with"]),
+            )
+            for s in schema.get("special_terms", ())
+        ),
+        response_parts=_parsed(schema.get("response_parts", ())),
+        others=tuple(map(_read_terms, schema.get("other_formulas", ()))),
+    )
+
+
+def blueprint_schema(blueprint: Blueprint) -> Schema:
+    return _terms_schema(blueprint.terms) | {
+        "offsets": _sources(blueprint.offsets),
         "has_vector_offset": blueprint.has_vector_offset,
         "predictors": [
             {"expression": v.node.source, "outline": value_schema(v.empty), "seen": v.seen}
@@ -81,22 +124,15 @@ def blueprint_schema(blueprint: Blueprint) -> Schema:
 
 
 def read_blueprint(schema: Schema) -> Blueprint:
-    terms = Terms(
-        parse_formula(schema["formula"]),
-        {node.text: node for node in map(parse_expression, schema["variables"])},
-        tuple(map(tuple, schema["terms"])),
-        schema["intercept"],
-        tuple(map(parse_expression, schema.get("formula_offsets", ()))),
-    )
     variables = [
         Variable(parse_expression(v["expression"]), read_value(v["outline"]), v.get("seen", ()))
         for v in schema["predictors"]
     ]
     clocks = schema.get("clocks", {})
     return Blueprint(
-        terms=terms,
+        terms=_read_terms(schema),
         variables={variable.node.text: variable for variable in variables},
-        offsets=tuple(map(parse_expression, schema.get("offsets", ()))),
+        offsets=_parsed(schema.get("offsets", ())),
         has_vector_offset=schema.get("has_vector_offset", False),
         schema=read_values(schema["columns"]),
         inputs=tuple(schema["inputs"]),

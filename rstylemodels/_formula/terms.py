@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -17,13 +17,25 @@ from rstylemodels._base.errors import (
 )
 from rstylemodels._base.tables import matrix_column, matrix_variables
 from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.special import Special, SpecialTerm
 from rstylemodels._formula.syntax import Chain, Constant, Formula, Group, Name, Node, Unary
+from rstylemodels._r.other_terms import OPERATOR_ADVICE
 
 MAX_TERMS = 100_000
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 
 Term: TypeAlias = tuple[str, ...]  # the text of each variable in a product
 _TermSet: TypeAlias = dict[frozenset[str], None]  # a set that keeps its order
+Specials: TypeAlias = Sequence[type[Special]]
+S = TypeVar("S", bound=SpecialTerm)
+
+
+class Claim(NamedTuple):
+    """A special term as plain data, which a file can hold."""
+
+    node: Node
+    variables: tuple[Node, ...]
+    crossed_with: tuple[Node, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +45,34 @@ class Terms:
     terms: tuple[Term, ...]
     intercept: bool
     offsets: tuple[Node, ...]
+    claims: tuple[Claim, ...] = ()  # the special terms, which are in none of the above
+    response_parts: tuple[Node, ...] = ()  # the variables of a special response
+    others: tuple[Terms, ...] = ()  # the rest of a list of formulas
+
+    @property
+    def each(self) -> tuple[Terms, ...]:
+        """The terms of each formula in the list, of which these are the first."""
+        return (self, *self.others)
+
+    def claimed(self, kind: type[S]) -> list[S]:
+        """The special terms of one kind, in the formula's order."""
+        return [kind(c.node, c.crossed_with) for c in self.claims if kind.claims(c.node)]
+
+    @property
+    def responses(self) -> dict[str, Node]:
+        """The variables on the left of any of the formulas."""
+        sides = (terms.response_parts or [terms.formula.response] for terms in self.each)
+        return {node.text: node for side in sides for node in side if node}
+
+    @property
+    def needed(self) -> dict[str, Node]:
+        """The variables that prediction needs. Only the first formula's offsets are kept apart."""
+        nodes: list[Node] = []
+        for terms in self.each:
+            nodes += terms.predictors.values()
+            nodes += [node for c in terms.claims for node in (*c.variables, *c.crossed_with)]
+        nodes += [offset for terms in self.others for offset in terms.offsets]
+        return {node.text: node for node in nodes}
 
     @cached_property
     def labels(self) -> list[str]:
@@ -45,17 +85,32 @@ class Terms:
         return {text: node for text, node in self.variables.items() if text in used}
 
 
-def read_terms(formula: str, columns: pd.Index) -> Terms:
+def read_terms(formula: str, columns: pd.Index, specials: Specials = ()) -> Terms:
     """The terms of `formula`, where a dot stands for the `columns` that aren't in the response."""
-    parsed = parse_formula(formula)
-    if "." in parsed.predictors.names():
-        taken = set(parsed.response.names() if parsed.response else ())
-        names = _variable_names(columns, set(parsed.names()))
-        dot = [Name(name) for name in names if name not in taken]
-        if not dot:
-            raise FormulaError("the formula has a '.', but the data has no other column.")
-        parsed = replace(parsed, predictors=_with_dot(parsed.predictors, dot, bare=True))
-    return expand(parsed)
+    return read_formulas([formula], columns, specials)
+
+
+def read_formulas(
+    formulas: str | Sequence[str], columns: pd.Index, specials: Specials = ()
+) -> Terms:
+    """The terms of the first formula, with those of the rest as its `others`."""
+    is_list = isinstance(formulas, list | tuple)
+    parsed = list(map(parse_formula, formulas if is_list else [formulas]))  # type: ignore[arg-type]
+    if not parsed:
+        raise FormulaError("the list of formulas is empty.")
+    taken = {name for formula in parsed if formula.response for name in formula.response.names()}
+    first, *others = (expand(_without_dot(f, columns, taken), specials) for f in parsed)
+    return replace(first, others=tuple(others))
+
+
+def _without_dot(formula: Formula, columns: pd.Index, taken: Collection[str]) -> Formula:
+    if "." not in formula.predictors.names():
+        return formula
+    names = _variable_names(columns, set(formula.names()))
+    dot = [Name(name) for name in names if name not in taken]
+    if not dot:
+        raise FormulaError("the formula has a '.', but the data has no other column.")
+    return replace(formula, predictors=_with_dot(formula.predictors, dot, bare=True))
 
 
 def _variable_names(columns: pd.Index, written: set[str]) -> list[str]:
@@ -94,7 +149,41 @@ def _with_dot(node: Node, dot: Sequence[Node], bare: bool) -> Node:
     return node
 
 
-def expand(formula: Formula) -> Terms:
+def expand(formula: Formula, specials: Specials = ()) -> Terms:
+    """The terms, with those that `specials` claim set apart."""
+    terms = expand_plainly(formula)
+    for kind in specials:
+        if issubclass(kind, SpecialTerm):
+            terms = _with_claims(terms, kind)
+        elif formula.response and kind.claims(formula.response):
+            terms = replace(terms, response_parts=tuple(kind(formula.response).variables()))
+    for node in terms.variables.values():
+        if isinstance(node, Chain) and node.operators[0] in OPERATOR_ADVICE:
+            raise FormulaError(OPERATOR_ADVICE[node.operators[0]].format(node.text))
+    return terms
+
+
+def _with_claims(terms: Terms, kind: type[SpecialTerm]) -> Terms:
+    own = {text: node for text, node in terms.variables.items() if kind.claims(node)}
+    claims = list(terms.claims)
+    for term, label in zip(terms.terms, terms.labels, strict=True):
+        if nodes := [own[text] for text in term if text in own]:
+            if len(nodes) > 1 or (len(term) > 1 and not kind.allows_interactions):
+                raise FormulaError(
+                    f"{kind.noun} can't be part of an interaction, as it is in {label}."
+                )
+            rest = tuple(terms.variables[text] for text in term if text not in own)
+            claims.append(Claim(nodes[0], tuple(kind(nodes[0], rest).variables()), rest))
+    return replace(
+        terms,
+        variables={text: node for text, node in terms.variables.items() if text not in own},
+        terms=tuple(term for term in terms.terms if own.keys().isdisjoint(term)),
+        claims=tuple(claims),
+    )
+
+
+def expand_plainly(formula: Formula) -> Terms:
+    """The terms, where whatever is no operator of formulas counts as a variable."""
     expander = _Expander()
     response = formula.response.text if formula.response else ""
     expanded = expander.terms(formula.predictors, adding=True)
@@ -138,11 +227,6 @@ class _Expander:
                         found, operator, self.terms(operand, adding != (operator == "-"))
                     )
             return found
-        if isinstance(node, Chain) and node.operators[0] == "|":
-            raise FormulaError(
-                f"{node.text} looks like a random effect, which this model can't fit. "
-                f"For a logical 'or', write I({node.text})."
-            )
         self.variables.setdefault(node.text, node)
         return {frozenset([node.text]): None}
 
