@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._r.twister import State, exponential, normal, polynomial, uniform
+from rstylemodels._r.scalar_draws import State, exponential, normal, polynomial, uniform
 from rstylemodels._runtime.jit import apart, inlined, kernel
 
 _NEAR = 20  # steps from a binomial's mode, within which BTPE works out the exact chance
@@ -161,12 +161,15 @@ def _poisson_densities(mu: float, k: float) -> tuple[float, float, float, float]
 
 
 @kernel
-def binomials(state: State, out: IntArray, sizes: FloatArray, chances: FloatArray) -> None:
+def binomials(state: State, out: IntArray, sizes: FloatArray, probabilities: FloatArray) -> None:
     """Kachitvichyanukul and Schmeiser (1988): BINV for a mean under 30, and BTPE from there."""
     sums, tabled, known, term, hat = np.empty(112), (-1, 0.0), 0, 0.0, _binomial_hat(60, 0.5)
     heights = np.empty(2 * _NEAR + 1)
     for i in range(len(out)):
-        n, chance = int(sizes[min(i, len(sizes) - 1)]), chances[min(i, len(chances) - 1)]
+        n, chance = (
+            int(sizes[min(i, len(sizes) - 1)]),
+            probabilities[min(i, len(probabilities) - 1)],
+        )
         p = min(chance, 1 - chance)
         if n * p == 0:
             k = 0

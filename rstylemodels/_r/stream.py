@@ -46,13 +46,10 @@ class Stream:
         vars(self).pop("_twister", None)
 
     @contextmanager
-    def lent(self, state: Any) -> Iterator[None]:
-        """Let compiled code draw from the record `state`, through its words and position."""
+    def lent(self) -> Iterator[tuple[Any, int]]:
+        """For compiled code: the function that gives the next word, and the argument to pass it."""
         with self._twister.lock:
-            inner: Any = self._twister.state["state"]
-            state["words"], state["position"] = inner["key"], inner["pos"]
-            yield
-            self._twister.state = _state(state["words"], int(state["position"]))
+            yield self._twister.ctypes.next_uint32, self._twister.ctypes.state_address
 
     def _words(self, count: int) -> IntArray:
         return self._twister.random_raw(count).view(np.int64)
@@ -67,9 +64,9 @@ class Stream:
         out = np.empty(count)
         for start in range(0, count, _BATCH):
             words = self._words(2 * min(_BATCH, count - start))
-            chances = _as_uniform(words[1::2], out[start : start + _BATCH])
-            chances += words[::2] >> 5
-            chances *= 2.0**-27
+            probabilities = _as_uniform(words[1::2], out[start : start + _BATCH])
+            probabilities += words[::2] >> 5
+            probabilities *= 2.0**-27
         if count <= 2 * _BATCH:
             return ndtri(out, out)  # type: ignore[no-any-return]
         list(parallel_map(lambda rows: ndtri(out[rows], out[rows]), row_blocks(count, 2)))
@@ -118,21 +115,21 @@ class Stream:
         return values & ((1 << bits) - 1)
 
     def weighted_integers(self, weights: FloatArray, count: int, replace: bool) -> IntArray:
-        chances = weights / np.cumsum(weights)[-1]
-        if replace and np.count_nonzero(len(chances) * chances > 0.1) > 200:
-            return self._by_alias(chances, count)
-        order = urns.descending_order(chances, len(chances))
+        probabilities = weights / np.cumsum(weights)[-1]
+        if replace and np.count_nonzero(len(probabilities) * probabilities > 0.1) > 200:
+            return self._by_alias(probabilities, count)
+        order = urns.descending_order(probabilities, len(probabilities))
         if not replace:
-            return order[urns.weighted_places(chances[order], self.uniform(count), count)]
-        drawn, edges = np.empty(count, dtype=np.int64), np.cumsum(chances[order])[:-1]
+            return order[urns.weighted_places(probabilities[order], self.uniform(count), count)]
+        drawn, edges = np.empty(count, dtype=np.int64), np.cumsum(probabilities[order])[:-1]
         for start in range(0, count, _BATCH):
             uniforms = self.uniform(min(_BATCH, count - start))
             drawn[start : start + _BATCH] = order.take(urns.running_places(edges, uniforms))
         return drawn
 
-    def _by_alias(self, chances: FloatArray, count: int) -> IntArray:
-        steps, bits = max(count, len(chances)), (len(chances) - 1).bit_length()
-        share, alias = urns.alias_table(chances, steps)
+    def _by_alias(self, probabilities: FloatArray, count: int) -> IntArray:
+        steps, bits = max(count, len(probabilities)), (len(probabilities) - 1).bit_length()
+        share, alias = urns.alias_table(probabilities, steps)
         drawn, done, words = np.empty(count, dtype=np.int64), 0, self._words(0)
         while done < count:
             fewest = min(count - done, _BATCH) * (bits // 16 + 2)
@@ -144,12 +141,9 @@ class Stream:
         return drawn
 
 
-def _state(words: Any, position: int) -> Any:
-    return {"bit_generator": "MT19937", "state": {"key": words.tolist(), "pos": position}}
-
-
 def _seeded(seed: int) -> Any:
-    return _state((_POWERS * np.uint32(int(seed) & 0xFFFFFFFF) + _SUMS)[51:], 624)
+    words = (_POWERS * np.uint32(int(seed) & 0xFFFFFFFF) + _SUMS)[51:]
+    return {"bit_generator": "MT19937", "state": {"key": words.tolist(), "pos": 624}}
 
 
 def _as_uniform(words: IntArray, out: FloatArray) -> FloatArray:

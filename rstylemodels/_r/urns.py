@@ -62,9 +62,9 @@ def take_by_alias(
     return count, at
 
 
-def alias_table(chances: FloatArray, steps: int) -> tuple[FloatArray, IntArray]:
+def alias_table(probabilities: FloatArray, steps: int) -> tuple[FloatArray, IntArray]:
     """Walker's alias method (Ripley 1987, Stochastic Simulation, algorithm 3.13)."""
-    share, alias = chances * len(chances), np.arange(len(chances))
+    share, alias = probabilities * len(probabilities), np.arange(len(probabilities))
     poor, rich = np.flatnonzero(share < 1), np.flatnonzero(share >= 1)
     if len(poor):
         run(_share_out, steps, np.concatenate([poor, rich[::-1]]), len(poor), share, alias)
@@ -111,7 +111,7 @@ def _heapsort(keys: FloatArray, heap: IntArray) -> None:
 
 
 def running_places(edges: FloatArray, uniforms: FloatArray) -> IntArray:
-    """With replacement: how many of the running sums of the chances are below each draw."""
+    """With replacement: how many of the running sums of the probabilities are below each draw."""
     if len(edges) > 50 or len(uniforms) < 1000:
         return np.searchsorted(edges, uniforms)
     places = np.zeros(len(uniforms), np.uint8)
@@ -120,18 +120,18 @@ def running_places(edges: FloatArray, uniforms: FloatArray) -> IntArray:
     return places  # type: ignore[return-value]
 
 
-def weighted_places(chances: FloatArray, uniforms: FloatArray, steps: int) -> IntArray:
-    """Without replacement: each time, where the running sum of the chances left reaches the draw.
+def weighted_places(probabilities: FloatArray, uniforms: FloatArray, steps: int) -> IntArray:
+    """Without replacement: each time, where the running sum of the probabilities left reaches the draw.
 
     R adds them up afresh for each draw. A tree of sums finds the same place, unless the draw is
     within rounding error of an edge; only then do we add as R does.
     """
-    levels = [np.zeros(1 << (len(chances) - 1).bit_length())]
-    levels[0][: len(chances)] = chances
+    levels = [np.zeros(1 << (len(probabilities) - 1).bit_length())]
+    levels[0][: len(probabilities)] = probabilities
     while len(levels[-1]) > 1:
         levels.append(levels[-1][::2] + levels[-1][1::2])
     sums = np.concatenate([[0.0], *reversed(levels)])  # node i is the sum of 2i and 2i + 1
-    places, is_left = np.empty(len(uniforms), np.int64), np.ones(len(chances), bool)
+    places, is_left = np.empty(len(uniforms), np.int64), np.ones(len(probabilities), bool)
     run(_take_by_weight, steps, sums, is_left, uniforms, places)
     return places
 

@@ -1,8 +1,9 @@
-"""R's binomial, Poisson, exponential and gamma draws."""
+"""R's binomial, Poisson, exponential and gamma draws. Each loads numba only when it is called."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,13 @@ def rbinom(n: int, size: ArrayLike, prob: ArrayLike) -> IntArray:
     >>> rbinom(5, size=10, prob=0.3).tolist()
     [2, 2, 3, 5, 2]
     """
+    from rstylemodels._r.samplers import binomials
+
     count = draw_count("n", n)
     sizes = _parameter("size", size, count, high=2**31 - 2)
     if np.any(sizes != np.floor(sizes)):
         raise ValueError("size must hold whole numbers.")
-    return _drawn("binomials", count, np.int64, sizes, _parameter("prob", prob, count, high=1))
+    return _drawn(binomials, count, np.int64, sizes, _parameter("prob", prob, count, high=1))
 
 
 @r_function
@@ -39,8 +42,10 @@ def rpois(n: int, lambda_: ArrayLike) -> IntArray:
     >>> rpois(5, lambda_=4).tolist()
     [3, 3, 4, 7, 2]
     """
+    from rstylemodels._r.samplers import poissons
+
     count = draw_count("n", n)
-    return _drawn("poissons", count, np.int64, _parameter("lambda_", lambda_, count, high=1e18))
+    return _drawn(poissons, count, np.int64, _parameter("lambda_", lambda_, count, high=1e18))
 
 
 @r_function
@@ -51,9 +56,11 @@ def rexp(n: int, rate: ArrayLike = 1) -> FloatArray:
     >>> rexp(3, rate=2).round(2)
     array([0.38, 0.59, 0.07])
     """
+    from rstylemodels._r.samplers import exponentials
+
     count = draw_count("n", n)
     scale = 1 / _positive("rate", rate, count)
-    draws = _drawn("exponentials", count, float)
+    draws = _drawn(exponentials, count, float)
     draws *= scale
     return draws
 
@@ -68,6 +75,8 @@ def rgamma(
     >>> rgamma(3, shape=2, scale=10).round(1)
     array([ 8.3, 35.7, 34.6])
     """
+    from rstylemodels._r.samplers import gammas
+
     if rate is not None and scale is not None:
         raise TypeError("give rate or scale, but not both.")
     count = draw_count("n", n)
@@ -76,7 +85,7 @@ def rgamma(
     else:
         scales = _parameter("scale", scale, count)
     shapes = _parameter("shape", shape, count) * (scales > 0)  # R makes no draw for a sure zero
-    draws = _drawn("gammas", count, float, shapes)
+    draws = _drawn(gammas, count, float, shapes)
     draws *= scales
     return draws
 
@@ -97,13 +106,13 @@ def _positive(argument: str, value: ArrayLike, count: int) -> FloatArray:
     return values
 
 
-def _drawn(sampler: str, count: int, dtype: Any, *parameters: FloatArray) -> FloatArray:
-    from rstylemodels._r import samplers, twister  # numba loads only when it is needed
-
-    out, state = np.empty(count, dtype), np.zeros(1, twister.STATE)[0]
-    with current_stream().lent(state):
+def _drawn(
+    sampler: Callable[..., None], count: int, dtype: Any, *parameters: FloatArray
+) -> FloatArray:
+    out = np.empty(count, dtype)
+    with current_stream().lent() as state:
         for start in range(0, count, _BATCH):
             rows = slice(start, start + _BATCH)
             given = (values if len(values) == 1 else values[rows] for values in parameters)
-            getattr(samplers, sampler)(state, out[rows], *given)
+            sampler(state, out[rows], *given)
     return out
