@@ -63,6 +63,7 @@ from ._generics import simulate as simulate
 from ._generics import summary as summary
 from ._generics import update as update
 from ._generics import vcov as vcov
+from ._inference.collinearity import vif as vif
 from ._models.additive.bam import bam as bam
 from ._models.additive.check_plots import gam_check as gam_check
 from ._models.additive.checks import concurvity as concurvity
@@ -87,7 +88,6 @@ from ._models.gbm.gbm import gbm as gbm
 from ._models.gbm.plots import gbm_perf as gbm_perf
 from ._models.glmnet.cross_validation import cv_glmnet as cv_glmnet
 from ._models.glmnet.glmnet import glmnet as glmnet
-from ._models.linear.collinearity import vif as vif
 from ._models.linear.contrast_tables import contr_helmert as contr_helmert
 from ._models.linear.contrast_tables import contr_poly as contr_poly
 from ._models.linear.contrast_tables import contr_sum as contr_sum

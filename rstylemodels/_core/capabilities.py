@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
@@ -39,6 +40,10 @@ class Parametric(Model):
     @abstractmethod
     def vcov(self) -> pd.DataFrame:
         """In the order of `parameters`, with NaN for an aliased one."""
+
+    def covariance_root(self) -> FloatArray:
+        """Times its transpose, a multiple of `vcov`. A model's own may keep twice the digits."""
+        return np.linalg.cholesky(self.vcov())
 
     def coef(self) -> pd.Series:
         return self.parameters().as_series()

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._core.model import Model
 from rstylemodels._formula.syntax import wrapped
-from rstylemodels._models.regression.model import Regression
 
 
 def f_tail(statistic: Any, df: Any, residual_df: float) -> Any:
@@ -45,7 +45,7 @@ def decrease(values: Sequence[float] | FloatArray) -> FloatArray:
     return np.concatenate([[np.nan], 0.0 - np.diff(np.asarray(values, dtype=float))])
 
 
-def model_list(models: Sequence[Regression]) -> str:
+def model_list(models: Sequence[Model]) -> str:
     width = len(str(len(models)))
     formulas = (wrapped(model.blueprint.terms.formula) for model in models)
     return "\n".join(f"Model {i:>{width}}: {text}" for i, text in enumerate(formulas, 1))

@@ -1,8 +1,9 @@
-"""Iteratively reweighted least squares, with R's starting values and stopping rule."""
+"""Iteratively reweighted least squares (McCullagh and Nelder 1989, 2.5), with R's stopping rule."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,10 @@ from rstylemodels._solvers.least_squares import Reducer, Solution, solve
 class Control:
     epsilon: float = 1e-8
     maxit: int = 25
+
+    @property
+    def rank_tolerance(self) -> float:
+        return min(1e-7, self.epsilon / 1000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,7 @@ class IrlsFit:
     deviance: float
     solution: Solution  # of the last least-squares step, whose weights R reports and uses
     weights: FloatArray
+    weighted_at: FloatArray | None  # the coefficients that gave those weights
     iterations: int
     converged: bool
     at_boundary: bool
@@ -52,21 +58,35 @@ def working_values(
     family: Family, response: Response, eta: FloatArray, mu: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The working residuals and the Fisher weights."""
-    slope = family.link_function.slope(eta, mu)
+    slope = family.link_function.mu_eta(eta, mu)
     step, variance = family.scoring(response.y, mu)
     return step / slope, response.weights * slope * (slope / variance)
 
 
 def starting_predictor(family: Family, response: Response) -> FloatArray:
     """Where R gives up because the link can't take some responses, those start at the mean."""
-    link, mu = family.link_function, family.starting_mean(response)
+    link = family.link_function
     with np.errstate(all="ignore"):
-        eta = link.apply(mu)
+        eta = link.linkfun(family.starting_mean(response))
         if not np.isfinite(eta).all():
-            eta = np.where(np.isfinite(eta), eta, link.apply(np.array([response.mean])))
-        if math.isinf(family.deviance(response, eta, link.inverse(eta))):
+            eta = np.where(np.isfinite(eta), eta, link.linkfun(np.array([response.mean])))
+        if math.isinf(family.deviance(response, eta, link.linkinv(eta))):
             raise ValueError(f"the response has no valid starting values for the {link.name} link.")
     return eta
+
+
+def has_converged(deviance: Any, previous: Any, epsilon: float, floor: Any = 0.1) -> Any:
+    """R's stopping rule, for one deviance or an array of them."""
+    return abs(deviance - previous) <= epsilon * (abs(deviance) + floor)
+
+
+def halvings(proposed: FloatArray, accepted: FloatArray | None, count: int) -> Iterator[FloatArray]:
+    """`proposed`, and then up to `count` points that each lie half as far from `accepted`."""
+    yield proposed
+    if accepted is not None:
+        for _ in range(count):
+            proposed = (proposed + accepted) / 2
+            yield proposed
 
 
 class Passes:
@@ -84,10 +104,13 @@ class Passes:
         shift: FloatArray | None = None,
     ) -> None:
         self.reducer = Reducer(held_if_small(source), shift)
-        self.family, self.response, self.offset = family, response, offset
+        self.family = family
+        self.response = response
+        self.offset = offset
 
     def at(self, coefficients: FloatArray | None) -> Iterate:
-        family, count = self.family, len(self.response)
+        family = self.family
+        count = len(self.response)
         eta = starting_predictor(family, self.response) if coefficients is None else np.empty(count)
         weights = np.empty(count)
         deviances: dict[int, float] = {}
@@ -96,7 +119,8 @@ class Passes:
             offset = 0.0 if self.offset is None else self.offset[rows]
             if coefficients is not None:
                 eta[rows] = coefficients @ block + offset
-            response, mu = self.response[rows], family.link_function.inverse(eta[rows])
+            response = self.response[rows]
+            mu = family.link_function.linkinv(eta[rows])
             deviances[rows.start] = family.deviance(response, eta[rows], mu)
             if math.isinf(deviances[rows.start]):
                 return response.y, response.weights  # the step is rejected, so anything finite
@@ -124,13 +148,16 @@ def irls(
 def iterate(passes: Passes, control: Control, start: FloatArray | None) -> IrlsFit:
     """R's steps can overshoot and never come back, as large binomial weights make them do. The fit
     then starts again, with steps that must lower the deviance."""
-    first, is_binomial = passes.at(start), passes.family.is_binomial
+    first = passes.at(start)
+    is_binomial = passes.family.is_binomial
     if math.isinf(first.deviance):
         raise ValueError("start gives means outside the family's range.")
     fit, last, best = _steps(passes, control, first, descends=False)
-    slack = 1e-3 * (best.deviance + deviance_floor(passes.family, passes.response, best.deviance))
+    allowance = 1e-3 * (
+        best.deviance + deviance_floor(passes.family, passes.response, best.deviance)
+    )
     has_run_off = is_binomial and np.max(np.abs(fit.eta)) > 1e8
-    if last.objective <= best.objective + slack and not has_run_off:
+    if last.objective <= best.objective + allowance and not has_run_off:
         return fit
     again = passes.at(np.zeros(len(fit.coefficients))) if is_binomial else None
     if again is None or math.isinf(again.deviance):
@@ -148,42 +175,53 @@ def deviance_floor(family: Family, response: Response, deviance: Any, size: floa
     return 0.1 if family.is_least_squares or not unit else min(0.1, 10 * unit)
 
 
-def _yardstick(passes: Passes, at: Iterate) -> float:
+def _floor(passes: Passes, at: Iterate) -> float:
     size = float(at.triangle[:, -1] @ at.triangle[:, -1])
-    return abs(at.deviance) + deviance_floor(passes.family, passes.response, at.deviance, size)
+    return deviance_floor(passes.family, passes.response, at.deviance, size)
 
 
 def _steps(
     passes: Passes, control: Control, current: Iterate, descends: bool
 ) -> tuple[IrlsFit, Iterate, Iterate]:
     """The fit, its last iterate, and the best one on the way."""
-    tolerance: float | FloatArray = min(1e-7, control.epsilon / 1000)
-    at_boundary, converged, iterations = False, False, 0
-    best, yardstick = current, _yardstick(passes, current)
-    while iterations < control.maxit and not converged:
-        previous, solution = current, _step(current, tolerance)
-        if not iterations and len(solution.aliased):
+    tolerance: float | FloatArray = control.rank_tolerance
+    at_boundary = False
+    best = current
+    for iteration in range(1, control.maxit + 1):
+        previous = current
+        solution = _step(previous, tolerance)
+        if iteration == 1 and len(solution.aliased):
             # Aliased for good: once weights vanish, rounding could let such a column back in.
             tolerance = np.full(len(solution.coefficients), tolerance)
             tolerance[solution.aliased] = 2.0
-        current = passes.at(solution.coefficients)
-        limit = previous.objective + control.epsilon * yardstick if descends else math.inf
-        if not current.objective < limit:
-            at_boundary |= not descends
-            current = _retreat(passes, solution.coefficients, previous, limit)
-        if not iterations or current.objective < best.objective:
+        limit = math.inf
+        if descends:
+            allowance = control.epsilon * (abs(previous.deviance) + _floor(passes, previous))
+            limit = previous.objective + allowance
+        current = _halved(passes, solution.coefficients, previous, limit)
+        assert current.coefficients is not None
+        at_boundary |= not descends and not np.array_equal(
+            current.coefficients, solution.coefficients
+        )
+        if iteration == 1 or current.objective < best.objective:
             best = current
-        change = abs(current.deviance - previous.deviance)
-        yardstick = _yardstick(passes, current)
-        converged = bool(change <= control.epsilon * yardstick)
-        iterations += 1
-    assert current.coefficients is not None
+        floor = _floor(passes, current)
+        if converged := has_converged(current.deviance, previous.deviance, control.epsilon, floor):
+            break
     still_moving = np.max(np.abs(current.eta - previous.eta)) > 0.01
     step = _step(current, tolerance).coefficients - current.coefficients if still_moving else None
     fit = IrlsFit(
-        current.coefficients, current.eta, current.deviance, solution, previous.weights,
-        iterations, converged, at_boundary, step,
-    )  # fmt: skip
+        coefficients=current.coefficients,
+        eta=current.eta,
+        deviance=current.deviance,
+        solution=solution,
+        weights=previous.weights,
+        weighted_at=previous.coefficients,
+        iterations=iteration,
+        converged=bool(converged),
+        at_boundary=at_boundary,
+        next_step=step,
+    )
     return fit, current, best
 
 
@@ -195,11 +233,10 @@ def _step(current: Iterate, tolerance: float | FloatArray) -> Solution:
     return solve(current.triangle, tolerance)
 
 
-def _retreat(passes: Passes, target: FloatArray, last: Iterate, limit: float) -> Iterate:
+def _halved(passes: Passes, target: FloatArray, last: Iterate, limit: float) -> Iterate:
     """Halve a step until its objective is below `limit`. Outside the family's range it is infinite."""
-    for _ in range(60 if last.coefficients is not None else 0):
-        target = (target + last.coefficients) / 2  # type: ignore[operator]
-        if (trial := passes.at(target)).objective < limit:
+    for coefficients in halvings(target, last.coefficients, 60):
+        if (trial := passes.at(coefficients)).objective < limit:
             return trial
     raise ValueError(
         f"the {passes.family.link} link gave means outside the range of the "
@@ -228,5 +265,5 @@ def null_deviance(
         if constant.shape[1]:
             mu = np.full(len(response), response.mean)
         else:
-            mu = family.link_function.inverse(np.zeros(len(response)) if offset is None else offset)
+            mu = family.link_function.linkinv(np.zeros(len(response)) if offset is None else offset)
         return float(family.deviances(response, mu).sum())

@@ -38,7 +38,8 @@ class Reducer:
 
     def __init__(self, source: RowSource, shift: FloatArray | None = None) -> None:
         count, width = source.shape
-        self.source, self.shift = source, shift
+        self.source = source
+        self.shift = shift
         self.needs_householder = count * width <= _SMALL or count <= width
         self.rough: FloatArray | None = None
         self.origin: FloatArray | None = None  # the multiple of the first column to take from each
@@ -158,9 +159,7 @@ class Solution:
 
     @cached_property
     def aliased(self) -> IntArray:
-        is_aliased = np.ones(len(self.coefficients), dtype=bool)
-        is_aliased[self.kept] = False
-        return np.flatnonzero(is_aliased)
+        return np.delete(np.arange(len(self.coefficients)), self.kept)
 
     @cached_property
     def covariance_root(self) -> FloatArray:
@@ -183,7 +182,8 @@ def solve(augmented: FloatArray, tolerance: float | FloatArray) -> Solution:
     kept, reduced = independent_columns(augmented, width, tolerance)
     rank = len(kept)
     triangle, effects = reduced[:rank, :rank], reduced[:rank, -1]
-    coefficients, aliases = np.zeros(width), np.zeros((rank, width - rank))
+    coefficients = np.zeros(width)
+    aliases = np.zeros((rank, width - rank))
     if rank:
         coefficients[kept] = lapack.dtrtrs(triangle, effects)[0]
     if 0 < rank < width:
@@ -198,7 +198,7 @@ def independent_columns(
 ) -> tuple[IntArray, FloatArray]:
     """R's rule: drop a column if the earlier ones leave less than `tolerance` of its length.
 
-    It judges the first `width` columns, and gives those it keeps and the triangle without the rest.
+    It tests the first `width` columns, and gives those it keeps and the triangle without the rest.
     """
     floors = tolerance * np.hypot.reduce(triangle[:, :width], axis=0)
     kept = np.flatnonzero(floors > 0)
@@ -206,12 +206,14 @@ def independent_columns(
         triangle = qr_triangle(np.delete(triangle, np.flatnonzero(floors == 0), axis=1))
     while True:
         remainders = np.abs(np.diag(triangle))[: len(kept)]
-        spent = np.flatnonzero(remainders < floors[kept[: len(remainders)]])
-        if not len(spent):
+        dependent = np.flatnonzero(remainders < floors[kept[: len(remainders)]])
+        if not len(dependent):
             return kept[: len(remainders)], triangle
-        kept = np.delete(kept, spent[0])
+        kept = np.delete(kept, dependent[0])
         identity = np.eye(len(triangle))
-        triangle = qr_delete(identity, triangle, int(spent[0]), which="col", check_finite=False)[1]
+        triangle = qr_delete(
+            identity, triangle, int(dependent[0]), which="col", check_finite=False
+        )[1]
 
 
 def least_squares(

@@ -33,13 +33,13 @@ def warn_of_separation(
     moved = np.abs(movement) > 0.01 * largest
     y = response.y[moved]
     edge = np.where(y == 0, -1, np.where(family.is_binomial & (y == 1), 1, 0))
-    arrived = np.abs(family.link_function.inverse(eta[moved]) - y) < 1e-10
+    arrived = np.abs(family.link_function.linkinv(eta[moved]) - y) < 1e-10
     if largest < 0.01 or not np.all((edge != 0) & ((np.sign(movement[moved]) == edge) | arrived)):
         return False
     extremes = map_blocks(source, lambda _, block: [block.min(axis=1), block.max(axis=1)])
-    reach = np.abs(step) * np.ptp(np.concatenate(list(extremes)), axis=0)
+    ranges = np.abs(step) * np.ptp(np.concatenate(list(extremes)), axis=0)
     terms = dict.fromkeys(
-        _term_of(int(j), spans) for j in np.flatnonzero(reach >= 0.05 * reach.max())
+        _term_of(int(j), spans) for j in np.flatnonzero(ranges >= 0.05 * ranges.max())
     )
     warn(
         f"perfect separation by {', '.join(terms)}: some fitted values are numerically "

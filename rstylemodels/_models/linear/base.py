@@ -97,6 +97,9 @@ class LinearModel(Regression):
             return ResultTable(values, self.coefficient_names, self.coefficient_names)
         return covariance
 
+    def covariance_root(self) -> FloatArray:
+        return self.solution.covariance_root
+
     def unscaled_covariance(self) -> pd.DataFrame:
         root, names = (
             self.solution.covariance_root[self.solution.kept],

@@ -12,7 +12,7 @@ from rstylemodels._core.response import Response
 from rstylemodels._families.families import Family
 from rstylemodels._runtime.threads import parallel_map, row_blocks
 from rstylemodels._solvers.blocks import Held
-from rstylemodels._solvers.irls import Control, deviance_floor, irls, working_values
+from rstylemodels._solvers.irls import Control, deviance_floor, has_converged, irls, working_values
 
 _BATCH_CELLS = 1 << 19
 _MOST_STEPS = 12
@@ -54,16 +54,21 @@ class Refitter:
         """Fisher scoring from the given starts. Any that doesn't settle begins again as glm does."""
         problems = problems._replace(start=problems.start.copy())
         count = len(problems.start)
-        deviances, last, active = np.full(count, np.nan), np.full(count, np.inf), np.arange(count)
+        deviances = np.full(count, np.nan)
+        last = np.full(count, np.inf)
+        active = np.arange(count)
         # A clipped deviance can't tell whether a step gains.
         is_clipped = self.family.clips_zeros and not self.response.y.all()
         for _ in range(0 if is_clipped else _MOST_STEPS):
             deviance, step, gain = self._scoring_step(problems.take(active))
             problems.start[active] += step
             improving = (deviance < last[active]) & (gain >= 0)
-            yardstick = deviance + deviance_floor(self.family, self.response, deviance)
-            settled = improving & (gain < self.control.epsilon * yardstick)
-            deviances[active[settled]], last[active] = (deviance - gain)[settled], deviance
+            floor = deviance_floor(self.family, self.response, deviance)
+            settled = improving & has_converged(
+                deviance, deviance - gain, self.control.epsilon, floor
+            )
+            deviances[active[settled]] = (deviance - gain)[settled]
+            last[active] = deviance
             if not len(active := active[improving & ~settled]):
                 break
         for i in np.flatnonzero(np.isnan(deviances)):
@@ -76,7 +81,8 @@ class Refitter:
         blocks = row_blocks(len(self.response), count * width)
         sums = zip(*(self._sums(problems, rows) for rows in blocks), strict=True)
         deviance, score, information = (np.sum(parts, axis=0) for parts in sums)
-        free, diagonal = problems.free, np.arange(width)
+        free = problems.free
+        diagonal = np.arange(width)
         score *= free
         information *= free[:, :, None] & free[:, None, :]
         pivots = information[:, diagonal, diagonal]
@@ -86,7 +92,9 @@ class Refitter:
         return deviance, step, np.sum(step * score, axis=1)
 
     def _sums(self, problems: Problems, rows: slice) -> tuple[FloatArray, FloatArray, FloatArray]:
-        family, response, x = self.family, self.response[rows], self.x[:, rows][problems.columns]
+        family = self.family
+        response = self.response[rows]
+        x = self.x[:, rows][problems.columns]
         if self.folds is not None and problems.left_out is not None:
             kept = self.folds[rows] != problems.left_out[:, None]
             response = replace(response, weights=response.weights * kept)
@@ -94,7 +102,7 @@ class Refitter:
         if self.offset is not None:
             eta += self.offset[rows]
         link, variance = family.link_function, family.variance_function
-        mu = link.inverse(eta)
+        mu = link.linkinv(eta)
         deviance = family.deviances(response, mu).sum(axis=1)
         if not (link.allows(eta) and variance.allows(mu)):
             valid = [link.allows(e) and variance.allows(m) for e, m in zip(eta, mu, strict=True)]

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, qr_triangle
 from rstylemodels._base.errors import listing, warn
+from rstylemodels._core.capabilities import Parametric
 from rstylemodels._core.model import expect
-from rstylemodels._models.linear.base import LinearModel
+from rstylemodels._formula.design import INTERCEPT
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._solvers.least_squares import triangular_inverse
 
 
 @r_function
-def vif(mod: Any) -> pd.Series | pd.DataFrame:
+def vif(mod: Parametric) -> pd.Series | pd.DataFrame:
     """How much the other terms inflate each term's variance, as R's ``car::vif`` gives it.
 
     If some term has several columns, the result is a frame of Fox and Monette's (1992) generalised
@@ -25,18 +25,22 @@ def vif(mod: Any) -> pd.Series | pd.DataFrame:
     >>> vif(lm("mpg ~ wt + hp + disp", data("mtcars"))).round(1).to_dict()
     {'wt': 4.8, 'hp': 2.7, 'disp': 7.3}
     """
-    model = expect(mod, LinearModel, "vif", "lm() or glm")
-    solution, spans = model.solution, model.plan.spans
-    if len(solution.aliased):
-        names = listing(model.coefficient_names[j] for j in solution.aliased)
-        raise ValueError(f"the inflation is infinite: earlier columns determine {names}.")
+    parameters = expect(mod, Parametric, "vif", "a function such as lm() or glm").parameters()
+    spans, names = parameters.terms, np.array(parameters.names, dtype=object)
+    if len(aliased := names[np.isnan(parameters.estimates)]):
+        raise ValueError(
+            f"the inflation is infinite: earlier columns determine {listing(aliased)}."
+        )
     if len(spans) < 2:
         raise ValueError("vif() needs a model of two or more terms.")
-    if not model.plan.intercept:
+    slopes = names != INTERCEPT
+    if slopes.all():
         warn("the model has no intercept, so the inflation factors may not be sensible.")
-    # Without the intercept's row, the triangle is that of the centred columns.
-    centred, root = solution.triangle[int(model.plan.intercept) :], solution.covariance_root
-    factors = np.exp([_log_gram(centred[:, s]) + _log_gram(root[s].T) for s in spans.values()])
+    # A term's factor is the product of its determinants in the slopes' covariance and its inverse.
+    root = mod.covariance_root()
+    inverse_root = np.zeros((len(names), slopes.sum()))
+    inverse_root[slopes] = triangular_inverse(qr_triangle(root[slopes].T))
+    factors = np.exp([_log_gram(inverse_root[s]) + _log_gram(root[s]) for s in spans.values()])
     df = np.array([span.stop - span.start for span in spans.values()])
     if np.all(df == 1):
         return ResultVector(factors, list(spans))
@@ -44,6 +48,6 @@ def vif(mod: Any) -> pd.Series | pd.DataFrame:
     return ResultTable(table, list(spans))
 
 
-def _log_gram(columns: FloatArray) -> float:
-    """The log determinant of the columns' cross-product."""
-    return float(2 * np.log(np.abs(np.diag(qr_triangle(columns)))).sum())
+def _log_gram(rows: FloatArray) -> float:
+    """The log determinant of the rows' cross-product."""
+    return float(2 * np.log(np.abs(np.diag(qr_triangle(rows.T)))).sum())
