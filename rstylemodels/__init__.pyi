@@ -141,6 +141,7 @@ from ._store.files import save_model as save_model
 from ._tidy.verbs import augment as augment
 from ._tidy.verbs import glance as glance
 from ._tidy.verbs import tidy as tidy
+from ._validate.boundary_plot import plot_boundary as plot_boundary
 from ._validate.confusion import confusionMatrix as confusionMatrix
 from ._validate.contingency import prop_table as prop_table
 from ._validate.contingency import table as table
@@ -150,6 +151,9 @@ from ._validate.curves import learning_curve as learning_curve
 from ._validate.curves import validation_curve as validation_curve
 from ._validate.effects import partial_dependence as partial_dependence
 from ._validate.effects import permutation_importance as permutation_importance
+from ._validate.held_out_plots import plot_calibration as plot_calibration
+from ._validate.held_out_plots import plot_precision_recall as plot_precision_recall
+from ._validate.held_out_plots import plot_predictions as plot_predictions
 from ._validate.partitions import createDataPartition as createDataPartition
 from ._validate.partitions import initial_split as initial_split
 from ._validate.partitions import sample_split as sample_split
@@ -157,10 +161,6 @@ from ._validate.partitions import testing as testing
 from ._validate.partitions import training as training
 from ._validate.performance import compare_models as compare_models
 from ._validate.performance import model_performance as model_performance
-from ._validate.plots.boundary import plot_boundary as plot_boundary
-from ._validate.plots.held_out import plot_calibration as plot_calibration
-from ._validate.plots.held_out import plot_precision_recall as plot_precision_recall
-from ._validate.plots.held_out import plot_predictions as plot_predictions
 from ._validate.roc import auc as auc
 from ._validate.roc import ci_auc as ci_auc
 from ._validate.roc import roc as roc

@@ -12,9 +12,9 @@ import pandas as pd
 from rstylemodels._models.rpart.plots import plotcp
 from rstylemodels._render.plots import canvas, scatter
 from rstylemodels._tidy.verbs import augment, method_for, tidy
+from rstylemodels._validate import held_out_plots as held_out
 from rstylemodels._validate.confusion import confusionMatrix
 from rstylemodels._validate.measures import Outcomes
-from rstylemodels._validate.plots import held_out
 from rstylemodels._validate.roc import positive_ranks, roc
 
 _MOST_BARS, _MOST_LEAVES, _MOST_EFFECTS = 20, 40, 4
@@ -136,13 +136,13 @@ _FIGURES: dict[str, Callable[..., Iterator[Figure]]] = {
 def held_out_figures(outcomes: Outcomes) -> Iterator[Figure]:
     plots = held_out
     if not outcomes.levels:
-        draw = partial(plots.plot_predictions, outcomes.truth, outcomes.guess)
+        draw = partial(plots.plot_predictions, outcomes.truth, outcomes.predicted)
         yield Figure("Actual against predicted values", draw)
         return
-    truth, guess = (
-        pd.Categorical.from_codes(c, outcomes.levels) for c in (outcomes.truth, outcomes.guess)
+    truth, predicted = (
+        pd.Categorical.from_codes(c, outcomes.levels) for c in (outcomes.truth, outcomes.predicted)
     )
-    yield Figure("The confusion matrix", confusionMatrix(guess, truth).plot)
+    yield Figure("The confusion matrix", confusionMatrix(predicted, truth).plot)
     if outcomes.positive is None or outcomes.ranks is None:
         return
     is_case, positive = outcomes.truth == outcomes.positive, outcomes.levels[outcomes.positive]

@@ -23,7 +23,7 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.plots.capture import captured
 from rstylemodels._tidy.verbs import glance
-from rstylemodels._validate.performance import judged, model_performance
+from rstylemodels._validate.performance import model_performance, outcomes_on
 from rstylemodels._validate.samples import read_sample
 
 
@@ -130,7 +130,7 @@ def _held_out(model: Model, newdata: Data, scoring: dict[str, Any]) -> Iterator[
     yield "<h2>On new data</h2>"
     yield _facts(scores)
     sample = read_sample(newdata, scoring["truth"], scoring["offset"])
-    figures = held_out_figures(judged(model, sample, scoring["positive"]))
+    figures = held_out_figures(outcomes_on(model, sample, scoring["positive"]))
     yield _gallery([image for figure in figures for image in _images(figure)])
 
 

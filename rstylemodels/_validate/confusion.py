@@ -82,13 +82,13 @@ def confusionMatrix(
 def _counted(data: Any, reference: Any, dnn: Sequence[str], positive: Any) -> CrossTable:
     if isinstance(dnn, str) or len(dnn) != 2:
         raise ValueError("dnn needs two names: for the predictions, and for the truth.")
-    actual, guess = complete_pairs(reference=reference, data=data)
-    if isinstance(guess, np.ndarray) and np.any(guess % 1) and not np.isin(guess, actual).all():
+    actual, given = complete_pairs(reference=reference, data=data)
+    if isinstance(given, np.ndarray) and np.any(given % 1) and not np.isin(given, actual).all():
         raise ValueError(
             "data must hold classes, but has fractions. For probabilities, pass p > 0.5."
         )
     truth, predicted = in_common_levels(
-        as_classes(actual, "reference"), as_classes(guess, "data"), positive
+        as_classes(actual, "reference"), as_classes(given, "data"), positive
     )
     return tabulate([predicted, truth], list(dnn))
 

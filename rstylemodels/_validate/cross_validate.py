@@ -52,12 +52,12 @@ def cross_validate(
 
     def fit(changes: Changes, fold: Fold) -> Outcomes:
         try:
-            return resampler.trial(fold.training, changes).judge(fold.held_out)
+            return resampler.trial(fold.training, changes).evaluate(fold.held_out)
         except ValueError as error:
             raise ValueError(f"without fold {fold.name}, {error}") from None
 
-    [judged] = resampler.run("cross_validate", fit, [{}], parts, executor)
-    pooled = judged[0].joined(judged[1:])
+    [outcomes] = resampler.run("cross_validate", fit, [{}], parts, executor)
+    pooled = outcomes[0].joined(outcomes[1:])
     if not len(pooled):
         raise ValueError(
             "no held-out row could be scored: each has a level that the other folds lack. Take the "
@@ -67,13 +67,13 @@ def cross_validate(
         model.call.function,
         None if pooled.positive is None else pooled.levels[pooled.positive],
         parts[-1].repeat,
-        _by_fold(parts, judged),
+        _by_fold(parts, outcomes),
         ResultVector(pooled.scores()),
-        _predictions(resampler, parts, pooled, judged),
+        _predictions(resampler, parts, pooled, outcomes),
     )
 
 
-def _by_fold(parts: list[Fold], judged: list[Outcomes]) -> pd.DataFrame:
+def _by_fold(parts: list[Fold], outcomes: list[Outcomes]) -> pd.DataFrame:
     index = pd.Index([fold.name for fold in parts], name="fold")
     if parts[-1].repeat > 1:
         index = pd.MultiIndex.from_arrays(
@@ -81,20 +81,22 @@ def _by_fold(parts: list[Fold], judged: list[Outcomes]) -> pd.DataFrame:
         )
     rows = [
         found.scores() | {"n": len(found), "unscored": len(fold.held_out) - len(found)}
-        for fold, found in zip(parts, judged, strict=True)
+        for fold, found in zip(parts, outcomes, strict=True)
     ]
     return ResultTable(rows, index)
 
 
 def _predictions(
-    resampler: Resampler, parts: list[Fold], pooled: Outcomes, judged: list[Outcomes]
+    resampler: Resampler, parts: list[Fold], pooled: Outcomes, outcomes: list[Outcomes]
 ) -> pd.DataFrame:
     """A row for each row in use and each repeat, in the data's order; missing where unscored."""
     size, sizes = len(resampler.sample), [len(fold.held_out) for fold in parts]
     repeats = np.repeat([fold.repeat for fold in parts], sizes)
     places = np.concatenate([fold.held_out for fold in parts]) + size * repeats
     order = np.argsort(places)
-    scored = np.concatenate([o.rows + size * f.repeat for f, o in zip(parts, judged, strict=True)])
+    scored = np.concatenate(
+        [o.rows + size * f.repeat for f, o in zip(parts, outcomes, strict=True)]
+    )
     found = pd.Index(scored).get_indexer(pd.Index(places[order]))  # -1 where unscored
 
     def placed(values: Any) -> Any:
@@ -102,11 +104,11 @@ def _predictions(
 
     columns = {"repeat": repeats[order]} if parts[-1].repeat > 1 else {}
     columns["fold"] = np.repeat([fold.name for fold in parts], sizes)[order]
-    for name, values in {"truth": pooled.truth, "predicted": pooled.guess}.items():
+    for name, values in {"truth": pooled.truth, "predicted": pooled.predicted}.items():
         columns[name] = placed(replace(pooled, dtype=resampler.blank.dtype).values(values))
     if pooled.probabilities is not None:
-        chances = zip(pooled.levels, pooled.probabilities.T, strict=True)
-        columns |= {f"prob.{name}": placed(values) for name, values in chances}
+        probabilities = zip(pooled.levels, pooled.probabilities.T, strict=True)
+        columns |= {f"prob.{name}": placed(values) for name, values in probabilities}
     return ResultTable(columns, resampler.sample.table.index[places[order] % size])
 
 

@@ -18,8 +18,8 @@ from rstylemodels._formula.values import to_factor
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import permutation
 from rstylemodels._render.exporting import ResultTable
+from rstylemodels._validate.evaluation import on_common_rows
 from rstylemodels._validate.folding import draw_folds, response
-from rstylemodels._validate.judging import on_common_rows
 from rstylemodels._validate.measures import LOSSES, Outcomes
 from rstylemodels._validate.resampling import Fold, Resampler, standard_errors
 from rstylemodels._validate.samples import require_model
@@ -189,7 +189,7 @@ def _errors(
 ) -> tuple[float, Outcomes]:
     """The score on the training `rows`, and the outcomes on the held-out ones."""
     trial = resampler.trial(rows, changes)
-    return trial.judge(rows, metric).score(metric), trial.judge(fold.held_out, metric)
+    return trial.evaluate(rows, metric).score(metric), trial.evaluate(fold.held_out, metric)
 
 
 def _curve(

@@ -22,10 +22,10 @@ from rstylemodels._r.stream import Stream, current_stream
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._runtime.progress import progress
 from rstylemodels._runtime.threads import parallel_map
+from rstylemodels._validate.evaluation import evaluate, is_classes, labelled_classes
 from rstylemodels._validate.exclusions import fitted_sample, without_excluded
-from rstylemodels._validate.judging import is_classes, judge, labelled_classes
 from rstylemodels._validate.measures import LOSSES
-from rstylemodels._validate.performance import judge_some
+from rstylemodels._validate.performance import evaluate_some
 from rstylemodels._validate.samples import (
     Sample,
     read_sample,
@@ -120,8 +120,10 @@ def _predictable(model: Model, data: Data, offset: Any) -> tuple[Sample, list[An
     else:
         sample = without_excluded([model], read_sample(data, None, offset))
     sample, inputs = sample.as_columns(model)
-    _, sample, guess = where_possible(sample, lambda s: s.ready(model).predict_response(s.inputs))
-    known = np.flatnonzero(pd.DataFrame(guess).iloc[:, 0].notna())
+    _, sample, predicted = where_possible(
+        sample, lambda s: s.ready(model).predict_response(s.inputs)
+    )
+    known = np.flatnonzero(pd.DataFrame(predicted).iloc[:, 0].notna())
     if not len(known):
         raise ValueError("the model can predict none of the rows, for their missing values.")
     return _narrowed(sample.take(known), inputs), inputs
@@ -177,15 +179,15 @@ def _stacked(sample: Sample, copies: int) -> Sample:
 
 
 def _expected(model: Model, inputs: pd.DataFrame) -> pd.DataFrame:
-    if (chances := model.class_probabilities(inputs)) is not None:
-        return chances.add_prefix("prob.")
-    if is_classes(guess := model.predict_response(inputs)):
-        classes = labelled_classes(guess)
+    if (probabilities := model.class_probabilities(inputs)) is not None:
+        return probabilities.add_prefix("prob.")
+    if is_classes(predicted := model.predict_response(inputs)):
+        classes = labelled_classes(predicted)
         shares = pd.get_dummies(
             pd.Categorical.from_codes(classes.codes, classes.levels), dtype=float
         )
         return shares.mask(pd.Series(classes.codes < 0), axis=0).add_prefix("share.")
-    return guess.astype(float).to_frame("predicted")
+    return predicted.astype(float).to_frame("predicted")
 
 
 @r_function
@@ -214,7 +216,7 @@ def permutation_importance(
     sample = without_excluded([model], read_sample(newdata, truth, offset))
     sample, inputs = sample.as_columns(model)
     inputs = [name for name in inputs if not (isinstance(truth, str) and name == truth)]
-    before = judge_some(model, sample, positive)
+    before = evaluate_some(model, sample, positive)
     name = before.metric(metric)
     sample = sample.take(before.rows)
     names = _chosen(variables, inputs)
@@ -226,7 +228,7 @@ def permutation_importance(
         variable, batch = job
         copies = _stacked(sample, len(batch))
         copies.inputs[variable] = sample.inputs[variable].array.take(shuffles[batch].ravel())
-        after = judge(model, copies, positive, before.levels, name)
+        after = evaluate(model, copies, positive, before.levels, name)
         return [after.take(after.rows // size == i).score(name) for i in range(len(batch))]
 
     with progress("permutation_importance"):

@@ -45,13 +45,13 @@ def fitted_sample(model: Model) -> Sample:
     return sample.take(fitted_rows(model, sample))
 
 
-def counting_rows(models: Iterable[Model], sample: Sample) -> IntArray:
+def included_rows(models: Iterable[Model], sample: Sample) -> IntArray:
     """Where the rows are that none of the models excludes."""
     return np.flatnonzero(~np.any([_excluded(model, sample) for model in models], axis=0))
 
 
 def without_excluded(models: Iterable[Model], sample: Sample) -> Sample:
-    rows = counting_rows(models, sample)
+    rows = included_rows(models, sample)
     if not len(rows):
         raise ValueError(
             "every row has zero weight, or is outside the subset. To score rows that the weights "

@@ -52,10 +52,10 @@ def _drawing(
     is_response = strata is None or strata is True
     value = plain(response(resampler) if is_response else _per_row(resampler, strata, "strata"))
     factor = to_factor(value)
-    is_spread = isinstance(value, np.ndarray) and len(factor.levels) > max(
+    is_continuous = isinstance(value, np.ndarray) and len(factor.levels) > max(
         10, len(resampler.blank.levels)
     )
-    codes = quantile_bins(np.asarray(value), 4) if is_spread else factor.codes
+    codes = quantile_bins(np.asarray(value), 4) if is_continuous else factor.codes
     return lambda: stratified_folds(codes, size)
 
 

@@ -17,7 +17,7 @@ from rstylemodels._formula.columns import read_series
 from rstylemodels._formula.values import to_factor
 from rstylemodels._validate.ranking import area_under_curve
 
-LEAST_CHANCE = 1e-12  # so that a confident mistake costs much, but not everything
+LEAST_PROBABILITY = 1e-12  # so that a confident mistake costs much, but not everything
 NUMBER_SCORES = ("rmse", "mae", "r_squared")
 COUNT_SCORES = (*NUMBER_SCORES, "deviance", "dev_norm", "pseudo_r_squared")
 CLASS_SCORES = ("accuracy", "precision", "recall", "f1", "auc", "dev_norm", "pseudo_r_squared")
@@ -123,7 +123,7 @@ class Outcomes(Measures):
     """True and predicted numbers, or the codes of classes."""
 
     truth: Any
-    guess: Any
+    predicted: Any
     levels: tuple[str, ...] = ()
     positive: int | None = None
     probabilities: FloatArray | None = None  # a column for each level
@@ -136,7 +136,7 @@ class Outcomes(Measures):
         return len(self.truth)
 
     def _by_row(self, change: Callable[[str], Any]) -> Outcomes:
-        names = ("truth", "guess", "probabilities", "ranks", "rows")
+        names = ("truth", "predicted", "probabilities", "ranks", "rows")
         return replace(self, **{n: change(n) for n in names if getattr(self, n) is not None})
 
     def take(self, rows: Any) -> Outcomes:
@@ -148,7 +148,7 @@ class Outcomes(Measures):
         )
 
     def values(self, column: Any) -> Any:
-        """`truth` or `guess` as numbers, or as classes that are the response's own values."""
+        """`truth` or `predicted` as numbers, or as classes that are the response's own values."""
         if not self.levels:
             return column
         if self.dtype is not None:
@@ -169,11 +169,11 @@ class Outcomes(Measures):
 
     @cached_property
     def squared_error(self) -> float:
-        return _sum_of_squares(self.truth - self.guess)
+        return _sum_of_squares(self.truth - self.predicted)
 
     @cached_property
     def absolute_error(self) -> float:
-        errors = self.truth - self.guess
+        errors = self.truth - self.predicted
         return np.abs(errors, out=errors).sum()
 
     @cached_property
@@ -182,7 +182,7 @@ class Outcomes(Measures):
 
     @cached_property
     def margins(self) -> IntArray:
-        kinds = self.truth[self.truth == self.guess], self.guess, self.truth
+        kinds = self.truth[self.truth == self.predicted], self.predicted, self.truth
         return np.array([np.bincount(codes, minlength=len(self.levels)) for codes in kinds])
 
     def area(self, code: int) -> float:
@@ -193,11 +193,11 @@ class Outcomes(Measures):
     @cached_property
     def deviance(self) -> float:
         if not self.levels:
-            return _poisson_deviance(self.truth, self.guess)
+            return _poisson_deviance(self.truth, self.predicted)
         if self.probabilities is None:
             return np.nan
-        chances = self.probabilities[np.arange(len(self)), self.truth]
-        return -2 * np.log(np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)).sum()
+        probabilities = self.probabilities[np.arange(len(self)), self.truth]
+        return -2 * np.log(np.clip(probabilities, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)).sum()
 
     @cached_property
     def null_count_deviance(self) -> float:
@@ -212,4 +212,4 @@ def _sum_of_squares(spare: FloatArray) -> float:
 def _poisson_deviance(counts: FloatArray, means: Any) -> float:
     if np.min(counts) < 0 or np.min(means) < 0:
         return np.nan
-    return 2 * special.kl_div(counts, np.maximum(means, LEAST_CHANCE)).sum()
+    return 2 * special.kl_div(counts, np.maximum(means, LEAST_PROBABILITY)).sum()

@@ -20,46 +20,46 @@ from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._validate.ranking import area_under_curve, tallies
 
 _BINS = 4096
-_COLUMNS = {"curve": "int32", "bin": "int32", "score": float, "ups": float, "downs": float}
+_COLUMNS = {"curve": "int32", "bin": "int32", "score": float, "cases": float, "controls": float}
 
 
 class Sketch(NamedTuple):
     starts: FloatArray  # the least score of each bin, rising
-    ups: FloatArray
-    downs: FloatArray
+    cases: FloatArray
+    controls: FloatArray
     is_exact: bool
 
     @classmethod
-    def of(cls, scores: FloatArray, ups: Any, downs: Any, is_exact: bool = True) -> Sketch:
-        scores, ups, downs = tallies(scores, ups, downs)
+    def of(cls, scores: FloatArray, cases: Any, controls: Any, is_exact: bool = True) -> Sketch:
+        scores, cases, controls = tallies(scores, cases, controls)
         if len(scores) <= _BINS:
-            return cls(scores, ups, downs, is_exact)
-        sizes = ups + downs
+            return cls(scores, cases, controls, is_exact)
+        sizes = cases + controls
         firsts = np.unique((np.cumsum(sizes) - sizes) * _BINS // sizes.sum(), return_index=True)[1]
         return cls(
-            scores[firsts], np.add.reduceat(ups, firsts), np.add.reduceat(downs, firsts), False
+            scores[firsts], np.add.reduceat(cases, firsts), np.add.reduceat(controls, firsts), False
         )
 
     @classmethod
     def merged(cls, sketches: Sequence[Sketch]) -> Sketch:
-        starts, ups, downs, exact = zip(*sketches, strict=True)
+        starts, cases, controls, exact = zip(*sketches, strict=True)
         return cls.of(
-            np.concatenate(starts), np.concatenate(ups), np.concatenate(downs), all(exact)
+            np.concatenate(starts), np.concatenate(cases), np.concatenate(controls), all(exact)
         )
 
     @property
     def area(self) -> float:
-        return area_under_curve(self.starts, self.ups, self.downs)
+        return area_under_curve(self.starts, self.cases, self.controls)
 
 
 def binned(curves: Sequence[tuple[FloatArray, Any]], sketches: Sequence[Sketch]) -> pd.DataFrame:
     """A partition's distinct scores. Each curve is some scores, and which of them are positive."""
     tables = [pd.DataFrame(columns=list(_COLUMNS))]
-    for number, (scores, is_up) in enumerate(curves):
-        scores, ups, downs = tallies(scores, is_up, ~is_up)
+    for number, (scores, is_case) in enumerate(curves):
+        scores, cases, controls = tallies(scores, is_case, ~is_case)
         bins = np.searchsorted(sketches[number].starts, scores, "right")
         tables.append(
-            pd.DataFrame(dict(zip(_COLUMNS, (number, bins, scores, ups, downs), strict=True)))
+            pd.DataFrame(dict(zip(_COLUMNS, (number, bins, scores, cases, controls), strict=True)))
         )
     return pd.concat(tables[1:] or tables, ignore_index=True).astype(_COLUMNS)
 
@@ -82,7 +82,11 @@ def exact_areas(
 
 def _by_bin(scores: pd.DataFrame) -> pd.DataFrame:
     """Each bin's rows of each kind. The gains add up to the pairs won by untying its scores."""
-    bins = scores.groupby(["curve", "bin"], as_index=False)[["ups", "downs"]].sum().assign(gain=0.0)
+    bins = (
+        scores.groupby(["curve", "bin"], as_index=False)[["cases", "controls"]]
+        .sum()
+        .assign(gain=0.0)
+    )
     for curve, own in bins.groupby("curve"):
         gain = _pairs(scores[scores["curve"] == curve], "score") - _pairs(own, "bin")
         bins.loc[own.index[0], "gain"] = gain
@@ -91,10 +95,10 @@ def _by_bin(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _pairs(table: pd.DataFrame, by: str) -> float:
     """How many have the positive above the negative, a tie counting half."""
-    order, ups, downs = (table[name].to_numpy() for name in (by, "ups", "downs"))
-    return np.nan_to_num(area_under_curve(order, ups, downs)) * ups.sum() * downs.sum()
+    order, cases, controls = (table[name].to_numpy() for name in (by, "cases", "controls"))
+    return np.nan_to_num(area_under_curve(order, cases, controls)) * cases.sum() * controls.sum()
 
 
 def _area(bins: pd.DataFrame) -> float:
-    count = bins["ups"].sum() * bins["downs"].sum()
+    count = bins["cases"].sum() * bins["controls"].sum()
     return (_pairs(bins, "bin") + bins["gain"].sum()) / count if count else np.nan

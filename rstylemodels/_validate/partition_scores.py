@@ -16,9 +16,9 @@ from rstylemodels._base.tables import is_dask
 from rstylemodels._core.model import Model
 from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._validate.exclusions import counting_rows
-from rstylemodels._validate.judging import judge, on_common_rows, vet_truth
-from rstylemodels._validate.measures import LEAST_CHANCE, Measures, Outcomes
+from rstylemodels._validate.evaluation import evaluate, on_common_rows, validate_truth
+from rstylemodels._validate.exclusions import included_rows
+from rstylemodels._validate.measures import LEAST_PROBABILITY, Measures, Outcomes
 from rstylemodels._validate.partition_ranking import Sketch, binned, exact_areas
 from rstylemodels._validate.performance import comparable, require_scored
 from rstylemodels._validate.samples import read_sample
@@ -106,7 +106,7 @@ def _about_common_mean(whole: ScoreSums, parts: Sequence[ScoreSums]) -> ScoreSum
     sizes, means, least, most = np.array([(p.size, p.mean, *p.ends) for p in parts]).T
     mean, ends = sizes @ means / whole.size, (least.min(), most.max())
     variation = whole.variation + sizes @ (means - mean) ** 2 if ends[0] < ends[1] else 0.0
-    between = 2 * sizes @ special.kl_div(means, max(mean, LEAST_CHANCE))
+    between = 2 * sizes @ special.kl_div(means, max(mean, LEAST_PROBABILITY))
     return replace(
         whole, mean=mean, ends=ends, variation=variation,
         null_count_deviance=whole.null_count_deviance + between,
@@ -133,11 +133,11 @@ class _Seen:
             any(part.predicted for part in parts),
         )
 
-    def vet(self, offered: int) -> None:
+    def validate(self, offered: int) -> None:
         """The checks of a frame in memory, which no one partition can make."""
         if not self.predicted:
             raise NewLevelError(f"every row has a new level. In one partition, {self.refusal}")
-        vet_truth(self.true_classes, self.own_classes)
+        validate_truth(self.true_classes, self.own_classes)
         require_scored(self.scored, offered)
 
 
@@ -157,7 +157,7 @@ def _merged_reports(reports: Sequence[_Report]) -> _Report:
 
 
 @dataclass(frozen=True, eq=False)
-class _Judge:
+class _Evaluator:
     models: Mapping[Any, Model]
     truth: str | None
     positive: Any
@@ -170,7 +170,7 @@ class _Judge:
             classes[:] = true_and_own
 
         try:
-            rows = judge(model, sample, self.positive, vet=note)
+            rows = evaluate(model, sample, self.positive, validate=note)
         except NewLevelError as error:  # in every row
             sample.response(model.blueprint)  # unless it is the truth that is at fault
             return _Seen(refusal=str(error)), None
@@ -182,12 +182,12 @@ class _Judge:
         common = on_common_rows(dict(zip(self.models, found, strict=True))) if all(found) else {}
         return list(seen), list(common.values()) if all(common.values()) else []
 
-    def _counting(self, part: pd.DataFrame) -> pd.DataFrame:
-        rows = counting_rows(self.models.values(), read_sample(part))
+    def _included(self, part: pd.DataFrame) -> pd.DataFrame:
+        rows = included_rows(self.models.values(), read_sample(part))
         return part if len(rows) == len(part) else part.take(rows)
 
     def report(self, part: pd.DataFrame) -> _Report:
-        if not len(part := self._counting(part)):
+        if not len(part := self._included(part)):
             return _Report(0, [_Seen()] * len(self.models), [ScoreSums(0)] * len(self.models))
         seen, found = self._all(part)
         totals = [
@@ -198,7 +198,7 @@ class _Judge:
 
     def scores(self, part: pd.DataFrame, curves: Mapping[tuple[int, int], Sketch]) -> pd.DataFrame:
         """`curves` go by a model's place and the code of a class."""
-        found: Any = self._all(part)[1] if len(part := self._counting(part)) else []
+        found: Any = self._all(part)[1] if len(part := self._included(part)) else []
         pairs = [(found[m].ranks[:, code], found[m].truth == code) for m, code in curves if found]
         return binned(pairs, list(curves.values()))
 
@@ -209,7 +209,7 @@ def _ranked(rows: Outcomes, first: Outcomes, seen: _Seen) -> list[int]:
     return [c for c, name in enumerate(seen.own_classes) if rows.positive is None or name in wanted]
 
 
-def judge_partitions(
+def evaluate_partitions(
     models: Mapping[Any, Model], newdata: Any, truth: Any, positive: Any, offset: Any
 ) -> tuple[dict[Any, ScoreSums], int]:
     """Each model's totals on the rows that all can score, and how many rows there are."""
@@ -220,16 +220,16 @@ def judge_partitions(
     if offset is not None:
         newdata = _beside(newdata, _OFFSET, offset, "offset must be")
     partitions = Partitions(_narrowed(newdata, models, truth))
-    judging = _Judge(models, truth, positive)
-    report = partitions.fold(judging.report, _merged_reports)
+    evaluator = _Evaluator(models, truth, positive)
+    report = partitions.fold(evaluator.report, _merged_reports)
     if report is None:
         raise ValueError("there are no rows to score.")
     if not report.offered:
         raise ValueError("every row has zero weight, so there are no rows to score.")
     for seen in report.seen:
-        seen.vet(report.offered)
+        seen.validate(report.offered)
     totals = comparable(dict(zip(models, report.totals, strict=True)))
-    exact = _with_exact_areas(list(totals.values()), judging, partitions)
+    exact = _with_exact_areas(list(totals.values()), evaluator, partitions)
     return dict(zip(models, exact, strict=True)), report.offered
 
 
@@ -254,7 +254,7 @@ def _narrowed(newdata: Any, models: Mapping[Any, Model], truth: str | None) -> A
 
 
 def _with_exact_areas(
-    totals: list[ScoreSums], judging: _Judge, partitions: Partitions
+    totals: list[ScoreSums], evaluator: _Evaluator, partitions: Partitions
 ) -> list[ScoreSums]:
     curves = {
         (place, code): total.sketches[code]
@@ -264,7 +264,7 @@ def _with_exact_areas(
     }
     if not curves:
         return totals
-    areas = exact_areas(partitions, partial(judging.scores, curves=curves))
+    areas = exact_areas(partitions, partial(evaluator.scores, curves=curves))
     return [
         replace(total, areas={code: areas[n] for n, (m, code) in enumerate(curves) if m == place})
         for place, total in enumerate(totals)

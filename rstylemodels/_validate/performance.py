@@ -15,8 +15,8 @@ from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._render.tables import frame_table
+from rstylemodels._validate.evaluation import M, evaluate, on_common_rows, with_positive_of
 from rstylemodels._validate.exclusions import without_excluded
-from rstylemodels._validate.judging import M, judge, on_common_rows, with_positive_of
 from rstylemodels._validate.measures import Measures, Outcomes
 from rstylemodels._validate.samples import Sample, read_sample, require_model
 
@@ -86,12 +86,12 @@ def _rows(
 ) -> list[dict[str, Any]]:
     models = _require_models(models, function)
     if is_dask(newdata):
-        from rstylemodels._validate.partition_scores import judge_partitions
+        from rstylemodels._validate.partition_scores import evaluate_partitions
 
-        found, count = judge_partitions(models, newdata, truth, positive, offset)
+        found, count = evaluate_partitions(models, newdata, truth, positive, offset)
     else:
         sample = without_excluded(models.values(), read_sample(newdata, truth, offset))
-        found, count = _judge_all(models, sample, positive), len(sample)
+        found, count = _evaluate_all(models, sample, positive), len(sample)
     return [_row(measures, count) for measures in found.values()]
 
 
@@ -106,25 +106,29 @@ def require_scored(scored: int, offered: int) -> None:
         raise ValueError(f"none of the {offered} rows has both a true value and a prediction.")
 
 
-def judge_some(model: Model, sample: Sample, positive: Any) -> Outcomes:
-    """As `judge`, but it is an error if no row can be scored."""
-    outcomes = judge(model, sample, positive)
+def evaluate_some(model: Model, sample: Sample, positive: Any) -> Outcomes:
+    """As `evaluate`, but it is an error if no row can be scored."""
+    outcomes = evaluate(model, sample, positive)
     require_scored(len(outcomes), len(sample))
     return outcomes
 
 
-def judged(model: Model, sample: Sample, positive: Any) -> Outcomes:
+def outcomes_on(model: Model, sample: Sample, positive: Any) -> Outcomes:
     """The outcomes on those rows of the user's that the model doesn't exclude."""
-    return judge_some(model, without_excluded([model], sample), positive)
+    return evaluate_some(model, without_excluded([model], sample), positive)
 
 
-def judge_alike(models: Any, sample: Sample, positive: Any, function: str) -> dict[Any, Outcomes]:
+def evaluate_alike(
+    models: Any, sample: Sample, positive: Any, function: str
+) -> dict[Any, Outcomes]:
     named = _require_models(models, function)
-    return _judge_all(named, without_excluded(named.values(), sample), positive)
+    return _evaluate_all(named, without_excluded(named.values(), sample), positive)
 
 
-def _judge_all(models: Mapping[Any, Model], sample: Sample, positive: Any) -> dict[Any, Outcomes]:
-    found = {name: judge_some(model, sample, positive) for name, model in models.items()}
+def _evaluate_all(
+    models: Mapping[Any, Model], sample: Sample, positive: Any
+) -> dict[Any, Outcomes]:
+    found = {name: evaluate_some(model, sample, positive) for name, model in models.items()}
     return comparable(on_common_rows(found))
 
 

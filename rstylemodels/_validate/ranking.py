@@ -22,5 +22,5 @@ def area_under_curve(scores: FloatArray, positives: FloatArray, negatives: Float
     """The chance that a positive outscores a negative, a tie counting half. NaN without both."""
     if not (positives.any() and negatives.any()):
         return np.nan
-    _, ups, downs = tallies(scores, positives, negatives)
-    return float(ups @ (np.cumsum(downs) - downs / 2) / (ups.sum() * downs.sum()))
+    _, cases, controls = tallies(scores, positives, negatives)
+    return float(cases @ (np.cumsum(controls) - controls / 2) / (cases.sum() * controls.sum()))

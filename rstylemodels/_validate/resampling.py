@@ -22,8 +22,8 @@ from rstylemodels._formula.values import Factor
 from rstylemodels._r.stream import Stream, current_stream, drawing_from
 from rstylemodels._runtime.executors import spread
 from rstylemodels._runtime.progress import progress
+from rstylemodels._validate.evaluation import Predict, evaluate
 from rstylemodels._validate.exclusions import fitted_rows
-from rstylemodels._validate.judging import Predict, judge
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.samples import Sample, training_sample
 
@@ -61,7 +61,7 @@ class Resampler:
                 model = _fitted_to(model, data)
         sample = training_sample(model.call)
         rows = fitted_rows(model, sample)
-        blank = judge(model, sample.take(rows[:1]), positive).take(slice(0))
+        blank = evaluate(model, sample.take(rows[:1]), positive).take(slice(0))
         # The call goes apart from the model, which drops unused columns on its way to a worker.
         # Unless it refits in a way of its own, its frame will do: a forest needn't send its trees.
         refitter = model
@@ -122,7 +122,7 @@ class Trial:
     model: Model
     beyond: IntArray | None = None  # rows with a level that the model doesn't know it lacks
 
-    def judge(
+    def evaluate(
         self, rows: IntArray, metric: str | None = None, predict: Predict | None = None
     ) -> Outcomes:
         blank = self.resampler.blank
@@ -132,7 +132,7 @@ class Trial:
         positive = None if blank.positive is None else blank.levels[blank.positive]
         sample = self.resampler.sample.take(rows)
         try:
-            found = judge(self.model, sample, positive, blank.levels, metric, None, predict)
+            found = evaluate(self.model, sample, positive, blank.levels, metric, None, predict)
         except NewLevelError:  # in every row
             return blank
         return replace(found, rows=rows[found.rows])

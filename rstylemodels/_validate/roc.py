@@ -23,7 +23,7 @@ from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.console import printable
 from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._validate.measures import Outcomes
-from rstylemodels._validate.performance import judged
+from rstylemodels._validate.performance import outcomes_on
 from rstylemodels._validate.ranking import tallies
 from rstylemodels._validate.samples import read_sample
 from rstylemodels._validate.scores import class_outcomes
@@ -96,7 +96,7 @@ class ROC(Printable):
         return [BLANK, Heading("Call:"), Lines(call), BLANK, Lines(f"{data}\n{self.auc!r}")]
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
-        from rstylemodels._validate.plots.held_out import plot_roc
+        from rstylemodels._validate.held_out_plots import plot_roc
 
         return plot_roc(self, *args, **kwargs)
 
@@ -163,7 +163,7 @@ def _from_formula(formula: Any, data: Data, _: Any) -> tuple[pd.Series, pd.Serie
 
 
 def _from_model(model: Any, newdata: Data, positive: Any) -> tuple[pd.Series, pd.Series]:
-    outcomes = judged(model, read_sample(newdata), positive)
+    outcomes = outcomes_on(model, read_sample(newdata), positive)
     truth = pd.Categorical.from_codes(outcomes.truth, outcomes.levels)
     frame = model.model_frame
     response = pd.Series(truth, name=None if frame is None else frame.response_node.label)

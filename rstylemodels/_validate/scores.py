@@ -28,7 +28,7 @@ from rstylemodels._validate.vectors import (
     complete_pairs,
     in_common_levels,
     positive_class,
-    vet_spelling,
+    validate_spelling,
 )
 
 
@@ -144,10 +144,10 @@ def class_outcomes(truth: Any, predicted: Any, positive: Any, needs: str = "clas
     factor = as_classes(actual, "truth")
     if isinstance(value, Matrix):
         factor, table = _by_column(factor, value)
-    elif needs == "classes" and not _are_chances(value, factor):
-        factor, guess = in_common_levels(factor, as_classes(value, "predicted"), positive)
+    elif needs == "classes" and not _are_probabilities(value, factor):
+        factor, classes = in_common_levels(factor, as_classes(value, "predicted"), positive)
         return Outcomes(
-            factor.codes, guess.codes, factor.levels, positive_class(positive, factor.levels)
+            factor.codes, classes.codes, factor.levels, positive_class(positive, factor.levels)
         )
     else:
         table = _of_two(factor, as_numbers(value, "predicted"), positive, needs)
@@ -157,11 +157,13 @@ def class_outcomes(truth: Any, predicted: Any, positive: Any, needs: str = "clas
             "For a glm or gam, predict with type='response'."
         )
     focus = positive_class(positive, factor.levels)
-    likeliest = table[:, 1] >= 0.5 if (focus, table.shape[1]) == (0, 2) else table.argmax(axis=1)
-    return Outcomes(factor.codes, likeliest.astype(int), factor.levels, focus, table, table)
+    most_probable = (
+        table[:, 1] >= 0.5 if (focus, table.shape[1]) == (0, 2) else table.argmax(axis=1)
+    )
+    return Outcomes(factor.codes, most_probable.astype(int), factor.levels, focus, table, table)
 
 
-def _are_chances(value: Value, truth: Factor) -> bool:
+def _are_probabilities(value: Value, truth: Factor) -> bool:
     """Fractions are probabilities, unless they are the names of the classes."""
     if not isinstance(value, np.ndarray) or not np.any(value % 1):
         return False
@@ -180,7 +182,7 @@ def _by_column(truth: Factor, matrix: Matrix) -> tuple[Factor, FloatArray]:
             )
         return truth, matrix.values
     truth = as_levels(truth, matrix.names)
-    vet_spelling(truth.used_levels(), matrix.names, "the truth", "the predictions")
+    validate_spelling(truth.used_levels(), matrix.names, "the truth", "the predictions")
     truth = truth.recoded(tuple(dict.fromkeys(matrix.names + truth.used_levels())))
     return truth, np.pad(matrix.values, ((0, 0), (0, len(truth.levels) - width)))
 
@@ -212,7 +214,7 @@ def _with_likelihood(truth: Any, predicted: Any, positive: Any, family: str) -> 
     if positive is not None:
         raise ValueError("positive applies only to classes.")
     outcomes = number_outcomes(truth, predicted)
-    if min(outcomes.truth.min(), outcomes.guess.min()) < 0:
+    if min(outcomes.truth.min(), outcomes.predicted.min()) < 0:
         raise ValueError(
             "counts and their predictions can't be negative. Predict with type='response'."
         )

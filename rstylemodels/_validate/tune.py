@@ -153,35 +153,37 @@ class _Scorer:
             sample = without_excluded([trial.model], self.validation)
             trial = Trial(replace(self.resampler, sample=sample), trial.model)
             rows = np.arange(len(sample))
-        outcomes = trial.judge(rows, predict=self._predict)
+        outcomes = trial.evaluate(rows, predict=self._predict)
         error = self._error(outcomes, trial.resampler.sample.table.index)
         return error, len(rows) - len(outcomes)
 
     def _predict(self, model: Model, inputs: Any) -> pd.Series:
         if self.predict_func is None:
             return model.predict_response(inputs)  # type: ignore[no-any-return]
-        guess = as_series(self.predict_func(model, inputs), "the result of predict_func")
+        predicted = as_series(self.predict_func(model, inputs), "the result of predict_func")
         response = model.model_frame.response
         # Numbers may be the classes themselves, as those of factor(gear) are.
-        are_labels = isinstance(response, Factor) and _are_levels(guess, response)
-        are_numbers = pd.api.types.is_numeric_dtype(guess) and not are_labels
-        return guess if are_numbers else guess.astype("category")
+        are_labels = isinstance(response, Factor) and _are_levels(predicted, response)
+        are_numbers = pd.api.types.is_numeric_dtype(predicted) and not are_labels
+        return predicted if are_numbers else predicted.astype("category")
 
     def _error(self, outcomes: Outcomes, index: pd.Index) -> float:
         """By default the misclassification rate or the mean squared error, as in e1071."""
         if not len(outcomes):
             return np.nan
-        truth, guess = outcomes.truth, outcomes.guess
+        truth, predicted = outcomes.truth, outcomes.predicted
         if self.error_fun is None:
-            return float(np.mean(truth != guess if outcomes.levels else (truth - guess) ** 2))
+            return float(
+                np.mean(truth != predicted if outcomes.levels else (truth - predicted) ** 2)
+            )
         labels = index[outcomes.rows]
-        return self.error_fun(*(pd.Series(outcomes.values(v), labels) for v in (truth, guess)))
+        return self.error_fun(*(pd.Series(outcomes.values(v), labels) for v in (truth, predicted)))
 
 
-def _are_levels(guess: pd.Series, response: Factor) -> bool:
-    if guess.dtype.kind == "f" and set(response.levels) == {"0", "1"}:
+def _are_levels(predicted: pd.Series, response: Factor) -> bool:
+    if predicted.dtype.kind == "f" and set(response.levels) == {"0", "1"}:
         return False  # probabilities, which may all be 0 or 1
-    return set(map(label_of, guess.dropna().unique())) <= set(response.levels)
+    return set(map(label_of, predicted.dropna().unique())) <= set(response.levels)
 
 
 def _grid(ranges: Mapping[str, Any] | None, options: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -116,23 +116,25 @@ def _switch(levels: tuple[str, ...]) -> tuple[str, ...] | None:
     return next((pair for pair in pairs if set(levels) <= set(pair)), None)
 
 
-def in_common_levels(truth: Factor, guess: Factor, positive: Any) -> tuple[Factor, Factor]:
-    given, guess = guess, as_levels(guess, truth.levels)
-    is_named = guess is not given and _switch(truth.levels) is None
+def in_common_levels(truth: Factor, predicted: Factor, positive: Any) -> tuple[Factor, Factor]:
+    given, predicted = predicted, as_levels(predicted, truth.levels)
+    is_named = predicted is not given and _switch(truth.levels) is None
     if is_named and positive_class(positive, truth.levels) == 0:
         raise ValueError(
             f"a true prediction could mean the second class, {truth.levels[1]!r}, or the positive "
             f"one, {truth.levels[0]!r}. Name the classes, with np.where."
         )
-    vet_spelling(guess.used_levels(), truth.levels, "the predictions", "the truth")
-    levels = tuple(dict.fromkeys(truth.levels + guess.levels))
+    validate_spelling(predicted.used_levels(), truth.levels, "the predictions", "the truth")
+    levels = tuple(dict.fromkeys(truth.levels + predicted.levels))
     if truth.is_text and len(levels) > len(truth.levels):  # text has no order of its own
-        is_declared = not guess.is_text and len(guess.levels) == len(levels)
-        levels = guess.levels if is_declared else text_of(np.empty(0, int), levels).levels
-    return truth.recoded(levels), guess.recoded(levels)
+        is_declared = not predicted.is_text and len(predicted.levels) == len(levels)
+        levels = predicted.levels if is_declared else text_of(np.empty(0, int), levels).levels
+    return truth.recoded(levels), predicted.recoded(levels)
 
 
-def vet_spelling(found: tuple[str, ...], known: tuple[str, ...], where: str, source: str) -> None:
+def validate_spelling(
+    found: tuple[str, ...], known: tuple[str, ...], where: str, source: str
+) -> None:
     """Stop where two sets of classes are surely meant to be the same, and aren't."""
     exact = set(known)
     if not (new := [name for name in found if name not in exact]):

@@ -18,7 +18,7 @@ from rstylemodels._models.svm.model import SVM
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._solvers.cart.dates import date_clocks
-from rstylemodels._validate.plots.boundary import (
+from rstylemodels._validate.boundary_plot import (
     class_colours,
     class_legend,
     held_still,

@@ -16,7 +16,7 @@ from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_cloud
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.partitions import quantile_bins
-from rstylemodels._validate.performance import judge_alike
+from rstylemodels._validate.performance import evaluate_alike
 from rstylemodels._validate.ranking import tallies
 from rstylemodels._validate.roc import ROC, positive_ranks
 from rstylemodels._validate.samples import read_sample
@@ -65,7 +65,7 @@ def _outcomes(
     """By name, from a model or a dict of them with new data, or from true and predicted values."""
     if isinstance(first, Model | Mapping):
         models = first if isinstance(first, Mapping) else {None: first}
-        return judge_alike(models, read_sample(second, truth), positive, "this plot")
+        return evaluate_alike(models, read_sample(second, truth), positive, "this plot")
     if truth is not None:
         raise TypeError(
             "truth= goes with a model. Otherwise give the true values, then the predicted."
@@ -143,14 +143,14 @@ def plot_calibration(
     if any(outcomes.probabilities is None for outcomes in found.values()):
         raise ValueError("calibration needs a classifier that gives probabilities.")
     count = whole_number("bins", bins, 1, 1000)
-    chances = [positive_ranks(o) for o in found.values()]
+    probabilities = [positive_ranks(o) for o in found.values()]
     [panel], lines = canvas.panels(1, ax), []
-    for outcomes, chance in zip(found.values(), chances, strict=True):
-        has_few = len(np.unique(chance)) <= count
-        groups = chance if has_few else quantile_bins(chance, count)
+    for outcomes, probability in zip(found.values(), probabilities, strict=True):
+        has_few = len(np.unique(probability)) <= count
+        groups = probability if has_few else quantile_bins(probability, count)
         _, homes = np.unique(groups, return_inverse=True)
         sizes, hits = np.bincount(homes), np.bincount(homes, outcomes.truth == outcomes.positive)
-        x, y = np.bincount(homes, chance) / sizes, hits / sizes
+        x, y = np.bincount(homes, probability) / sizes, hits / sizes
         low, high = (special.betaincinv(hits + 0.5, sizes - hits + 0.5, q) for q in (0.025, 0.975))
         lines += panel.plot(x, y, "o-", markersize=4)
         panel.vlines(x, np.minimum(low, y), np.maximum(high, y), lines[-1].get_color(), alpha=0.4)
@@ -185,7 +185,7 @@ def plot_predictions(
         )
     axes = canvas.panels(len(found), ax)
     for panel, (name, outcomes) in zip(axes, found.items(), strict=True):
-        draw_cloud(panel, outcomes.guess, outcomes.truth)
+        draw_cloud(panel, outcomes.predicted, outcomes.truth)
         panel.axline((outcomes.truth.mean(),) * 2, slope=1, color="black", linewidth=0.8)
         figures = f"RMSE {outcomes.rmse:.4g}, R² {outcomes.r_squared:.3f}"
         canvas.label(panel, "Predicted", "Actual", _named(name, figures) if main is None else main)

@@ -19,23 +19,23 @@ from rstylemodels._formula.values import Factor, Matrix, Operand, to_factor
 from rstylemodels._validate.measures import FROM_CLASSES, Measures, Outcomes
 from rstylemodels._validate.samples import Sample, where_possible
 from rstylemodels._validate.scores import as_numbers
-from rstylemodels._validate.vectors import as_classes, as_levels, positive_class, vet_spelling
+from rstylemodels._validate.vectors import as_classes, as_levels, positive_class, validate_spelling
 
 M = TypeVar("M", bound=Measures)
 Predict: TypeAlias = Callable[[Model, Any], pd.Series]  # of a model and some rows
 
 
-def vet_truth(found: tuple[str, ...], known: tuple[str, ...]) -> None:
-    vet_spelling(found, known, "the truth", "the model")
+def validate_truth(found: tuple[str, ...], known: tuple[str, ...]) -> None:
+    validate_spelling(found, known, "the truth", "the model")
 
 
-def judge(
+def evaluate(
     model: Model,
     sample: Sample,
     positive: Any = None,
     levels: tuple[str, ...] = (),
     metric: str | None = None,
-    vet: Callable[[tuple[str, ...], tuple[str, ...]], None] | None = vet_truth,
+    validate: Callable[[tuple[str, ...], tuple[str, ...]], None] | None = validate_truth,
     predict: Predict | None = None,
 ) -> Outcomes:
     """The rows that have both a truth and a prediction.
@@ -49,22 +49,22 @@ def judge(
             return predict(part.ready(model), part.inputs), None, None
         return _predictions(part.ready(model), part.inputs, metric)
 
-    rows, sample, (guess, chances, ranks) = where_possible(sample, predictions)
+    rows, sample, (predicted, probabilities, ranks) = where_possible(sample, predictions)
     truth = sample.response(model.blueprint)
-    if not is_classes(guess):
+    if not is_classes(predicted):
         if positive is not None:
             raise ValueError("positive applies only to a model that predicts classes.")
-        return _numbers(model, truth, guess.to_numpy(dtype=float, na_value=np.nan), rows)
-    predicted = labelled_classes(guess)
-    known = levels or trained_levels(model, predicted)
+        return _numbers(model, truth, predicted.to_numpy(dtype=float, na_value=np.nan), rows)
+    classes = labelled_classes(predicted)
+    known = levels or trained_levels(model, classes)
     actual = as_levels(as_classes(truth, "truth"), known)
-    if vet is not None and not levels:
-        vet(actual.used_levels(), known)
+    if validate is not None and not levels:
+        validate(actual.used_levels(), known)
     every = tuple(dict.fromkeys(known + actual.used_levels()))  # a new class is always a mistake
-    codes = actual.recoded(every).codes, predicted.recoded(every).codes
-    tables = _widened(chances, every), _widened(ranks, every)
+    codes = actual.recoded(every).codes, classes.recoded(every).codes
+    tables = _widened(probabilities, every), _widened(ranks, every)
     focus = positive_class(positive, known)
-    outcomes = Outcomes(*codes, every, focus, *tables, rows=rows, dtype=guess.dtype)
+    outcomes = Outcomes(*codes, every, focus, *tables, rows=rows, dtype=predicted.dtype)
     return outcomes.take((codes[0] >= 0) & (codes[1] >= 0))
 
 
@@ -72,36 +72,40 @@ def _predictions(model: Model, inputs: Any, metric: str | None) -> tuple[Any, An
     """The classes or numbers, and any probabilities and ranks."""
     if metric in FROM_CLASSES:
         return predicted_classes(model, inputs), None, None
-    chances = model.class_probabilities(inputs)
-    if chances is None:
+    probabilities = model.class_probabilities(inputs)
+    if probabilities is None:
         return model.predict_response(inputs), None, model.class_scores(inputs)
-    guess = (
+    predicted = (
         None if metric else model.predict_response(inputs)
     )  # a cutoff or a loss may make it differ
-    return guess if is_classes(guess) else likeliest(model, chances), chances, chances
+    return (
+        predicted if is_classes(predicted) else most_probable(model, probabilities),
+        probabilities,
+        probabilities,
+    )
 
 
-def is_classes(guess: Any) -> bool:
-    return isinstance(getattr(guess, "dtype", None), pd.CategoricalDtype)
+def is_classes(predicted: Any) -> bool:
+    return isinstance(getattr(predicted, "dtype", None), pd.CategoricalDtype)
 
 
-def labelled_classes(guess: pd.Series) -> Factor:
+def labelled_classes(predicted: pd.Series) -> Factor:
     """Predicted classes under R's text labels, by which they are matched to any truth."""
-    return to_factor(read_series(guess, "the predictions"))
+    return to_factor(read_series(predicted, "the predictions"))
 
 
-def likeliest(model: Model, chances: pd.DataFrame) -> pd.Series:
-    codes = best_codes(chances.to_numpy(), axis=1)
-    dtype, places = model.blueprint.class_coding(tuple(chances.columns))
-    return pd.Series(pd.Categorical.from_codes(places[codes], dtype=dtype), chances.index)
+def most_probable(model: Model, probabilities: pd.DataFrame) -> pd.Series:
+    codes = best_codes(probabilities.to_numpy(), axis=1)
+    dtype, places = model.blueprint.class_coding(tuple(probabilities.columns))
+    return pd.Series(pd.Categorical.from_codes(places[codes], dtype=dtype), probabilities.index)
 
 
 def predicted_classes(model: Model, inputs: Any) -> pd.Series | None:
     """None if the model predicts numbers."""
-    if is_classes(guess := model.predict_response(inputs)):
-        return guess
-    chances = model.class_probabilities(inputs)
-    return None if chances is None else likeliest(model, chances)
+    if is_classes(predicted := model.predict_response(inputs)):
+        return predicted
+    probabilities = model.class_probabilities(inputs)
+    return None if probabilities is None else most_probable(model, probabilities)
 
 
 def trained_levels(model: Model, predicted: Factor) -> tuple[str, ...]:
@@ -123,29 +127,29 @@ def _widened(table: pd.DataFrame | None, levels: tuple[str, ...]) -> FloatArray 
     return None if table is None else table.reindex(columns=levels, fill_value=0.0).to_numpy(float)
 
 
-def _numbers(model: Model, truth: Operand, guess: FloatArray, rows: IntArray) -> Outcomes:
+def _numbers(model: Model, truth: Operand, predicted: FloatArray, rows: IntArray) -> Outcomes:
     if isinstance(truth, Matrix) and truth.values.shape[1] == 2:
         first, second = truth.values.T
         if model.predicts_counts:  # exposure and events, against a rate
-            truth, guess = second, guess * first
+            truth, predicted = second, predicted * first
         else:  # successes and failures, against a probability
             truth = first / np.where(first + second > 0, first + second, np.nan)
     trained = model.blueprint.response_outline
     if isinstance(truth, Factor) and isinstance(trained, Factor) and len(trained.levels) == 2:
         truth = truth.recoded(trained.levels).by_level([0.0, 1.0], np.nan)  # against a probability
     actual = as_numbers(truth, "the truth")
-    outcomes = Outcomes(actual, guess, counts=model.predicts_counts, rows=rows)
-    missing = np.isnan(actual) | np.isnan(guess)
+    outcomes = Outcomes(actual, predicted, counts=model.predicts_counts, rows=rows)
+    missing = np.isnan(actual) | np.isnan(predicted)
     return outcomes.take(~missing) if missing.any() else outcomes
 
 
-def on_common_rows(judged: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:
+def on_common_rows(by_model: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:
     """Keep the rows that every model could score, and see that their numbers are on one scale."""
-    if len(judged) == 1:
-        return dict(judged)
-    rows = reduce(np.intersect1d, (outcomes.rows for outcomes in judged.values()))
+    if len(by_model) == 1:
+        return dict(by_model)
+    rows = reduce(np.intersect1d, (outcomes.rows for outcomes in by_model.values()))
     common = {
-        name: outcomes.take(np.isin(outcomes.rows, rows)) for name, outcomes in judged.items()
+        name: outcomes.take(np.isin(outcomes.rows, rows)) for name, outcomes in by_model.items()
     }
     numeric = [name for name, outcomes in common.items() if not outcomes.levels]
     for name in numeric[1:]:

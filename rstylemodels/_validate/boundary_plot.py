@@ -22,8 +22,8 @@ from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.times import on_clock
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
+from rstylemodels._validate.evaluation import labelled_classes, predicted_classes
 from rstylemodels._validate.exclusions import fitted_sample, without_excluded
-from rstylemodels._validate.judging import labelled_classes, predicted_classes
 from rstylemodels._validate.plots.date_axis import placed_on
 from rstylemodels._validate.samples import (
     Sample,
@@ -75,8 +75,8 @@ def plot_boundary(
         horizontal: _as_column(np.tile(xs, len(ys)), across),
         vertical: _as_column(np.repeat(ys, len(xs)), up),
     }
-    guess = pd.Series(predicted_classes(model, pd.DataFrame(plane | held)[frame.columns]))
-    regions = labelled_classes(guess).recoded(names).codes
+    predicted = pd.Series(predicted_classes(model, pd.DataFrame(plane | held)[frame.columns]))
+    regions = labelled_classes(predicted).recoded(names).codes
 
     [panel], colours = canvas.panels(1, ax), class_colours(len(names))
     classes = (
