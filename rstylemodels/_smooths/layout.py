@@ -2,49 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
-from rstylemodels._base.errors import FormulaError
 from rstylemodels._base.schema import Schema
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design
-from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.schema import plan_schema, read_plan
-from rstylemodels._formula.syntax import Apply
-from rstylemodels._formula.terms import Terms
 from rstylemodels._runtime.threads import parallel_map, row_blocks
-from rstylemodels._smooths.basis import SmoothSpec
 from rstylemodels._smooths.schema import read_smooth, smooth_schema
 from rstylemodels._smooths.smooth import Smooth
-from rstylemodels._smooths.spec import SMOOTH_FUNCTIONS, read_spec
-
-
-def split_terms(terms: Terms, evaluator: Evaluator) -> tuple[Terms, list[SmoothSpec]]:
-    """The parametric part of a formula, and its smooths."""
-    calls = {
-        text: node
-        for text, node in terms.variables.items()
-        if isinstance(node, Apply) and node.is_call(*SMOOTH_FUNCTIONS)
-    }
-    specs: dict[str, SmoothSpec] = {}
-    for term, label in zip(terms.terms, terms.labels, strict=True):
-        if label in calls:
-            spec = read_spec(calls[label], evaluator)
-            if specs.setdefault(spec.label, spec) is not spec:
-                raise FormulaError(f"{spec.label} is in the formula twice.")
-        elif any(text in calls for text in term):
-            raise FormulaError(f"a smooth can't be part of an interaction, as it is in {label}.")
-    parametric = replace(
-        terms,
-        variables={text: node for text, node in terms.variables.items() if text not in calls},
-        terms=tuple(term for term in terms.terms if term[0] not in calls),
-    )
-    return parametric, list(specs.values())
 
 
 @dataclass(frozen=True, eq=False)

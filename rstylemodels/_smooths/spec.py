@@ -1,4 +1,4 @@
-"""Read the arguments of ``s()``, ``te()`` and ``ti()``."""
+"""The special terms ``s()``, ``te()`` and ``ti()``, and the reading of their arguments."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ import numpy as np
 from rstylemodels._base.errors import FormulaError
 from rstylemodels._formula.evaluate import Evaluator, blaming
 from rstylemodels._formula.functions.registry import integer, match_arguments, string, switch
+from rstylemodels._formula.special import SpecialTerm
 from rstylemodels._formula.syntax import Apply, Node
+from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Value, to_text, to_vector
 from rstylemodels._smooths.basis import Basis, MarginSpec, SmoothSpec, basis_named
 
-SMOOTH_FUNCTIONS = ("s", "te", "ti", "t2")
+_ABSENT = ("NULL", "NA")
 _SHARED = ("k", "fx", "bs", "m", "by", "id", "sp")
 _PARAMETERS = {
     "s": (*_SHARED, "xt"),
@@ -24,9 +26,32 @@ _PARAMETERS = {
 }
 
 
+class SmoothCall(SpecialTerm):
+    node: Apply
+    names = (*_PARAMETERS, "t2")
+    noun = "a smooth"
+
+    def variables(self) -> list[Node]:
+        """Any mistake among the arguments is left for `read_specs` to explain."""
+        arguments = list(zip(self.node.keywords, self.node.arguments, strict=True))
+        by = [node for keyword, node in arguments if keyword == "by" and node.text not in _ABSENT]
+        return [node for keyword, node in arguments if not keyword] + by
+
+
+def read_specs(terms: Terms, evaluator: Evaluator) -> list[SmoothSpec]:
+    """The smooths of each formula, if `terms` were read with `SmoothCall` among the specials."""
+    specs: dict[str, SmoothSpec] = {}
+    for predictor, each in enumerate(terms.each):
+        for call in each.claimed(SmoothCall):
+            spec = _read_spec(call.node, evaluator, predictor)
+            if specs.setdefault(spec.label, spec) is not spec:
+                raise FormulaError(f"{spec.label} is in the formula twice.")
+    return list(specs.values())
+
+
 class _Arguments:
     def __init__(self, named: dict[str, Node], evaluator: Evaluator) -> None:
-        self.nodes = {name: node for name, node in named.items() if node.text not in ("NULL", "NA")}
+        self.nodes = {name: node for name, node in named.items() if node.text not in _ABSENT}
         self.evaluator = evaluator
 
     def value(self, name: str, default: Any) -> Any:
@@ -47,7 +72,7 @@ class _Arguments:
         return values * (count // len(values))
 
 
-def read_spec(call: Apply, evaluator: Evaluator) -> SmoothSpec:
+def _read_spec(call: Apply, evaluator: Evaluator, predictor: int) -> SmoothSpec:
     if call.name not in _PARAMETERS:
         raise ValueError(f"{call.name}() is not supported. Use te() or ti().")
     _refuse_other_spelling(call, evaluator)
@@ -70,6 +95,7 @@ def read_spec(call: Apply, evaluator: Evaluator) -> SmoothSpec:
             link=string(to_text(given.value("id", None)), "id") if "id" in given.nodes else None,
             smoothing_parameters=tuple(parameters.tolist()),
             by_values=switch(given.value("np", True), "np"),
+            predictor=predictor,
         )
 
 

@@ -26,7 +26,8 @@ from rstylemodels._models.additive.smoothing_parameters import model_penalties
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._smooths.basis import Recipe, SmoothSpec
 from rstylemodels._smooths.construct import learn_smooths, read_knots
-from rstylemodels._smooths.layout import Layout, split_terms
+from rstylemodels._smooths.layout import Layout
+from rstylemodels._smooths.spec import SmoothCall, read_specs
 from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.estimate import Estimate, Task
 
@@ -50,9 +51,9 @@ class Inputs:
         **selection: Any,
     ) -> Inputs:
         family = as_family(family, extended=True)
-        terms, specs = split_terms(read_terms(formula, data.columns), new_evaluator(data, env))
-        extra = [node for spec in specs for node in spec.variables]
-        frame = build_frame(terms, data, env=env, extra=extra, **selection)
+        terms = read_terms(formula, data.columns, [SmoothCall])
+        specs = read_specs(terms, new_evaluator(data, env))
+        frame = build_frame(terms, data, env=env, **selection)
         response = family.read_response(frame)
         frame = _without_idle_levels(frame, response.weights)
         return cls(frame, specs, family, response, *fitting_rows(frame, response))

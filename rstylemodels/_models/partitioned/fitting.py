@@ -33,7 +33,7 @@ from rstylemodels._models.partitioned.passes import SpreadPasses, SpreadRows, sp
 from rstylemodels._models.partitioned.totals import totals_of
 from rstylemodels._runtime.progress import progress
 from rstylemodels._runtime.threads import serial_blas
-from rstylemodels._smooths.layout import split_terms
+from rstylemodels._smooths.spec import SmoothCall, read_specs
 from rstylemodels._solvers.blocks import times
 from rstylemodels._solvers.least_squares import solve
 from rstylemodels._solvers.penalised.performance_iteration import estimate_in_passes
@@ -114,8 +114,9 @@ def _bam(given: Any, call: Call) -> Any:
     method, settings, size = read_options(given.method, given.control, None, given.chunk_size)
     family, data = as_family(given.family, extended=True), given.data
     constants = Evaluator(Columns(meta_nonempty(make_meta(data))), given.env or {}, {})
-    terms, specs = split_terms(read_terms(given.formula, data.columns), constants)
-    found = _survey(given, terms, extra=[node for spec in specs for node in spec.variables])
+    terms = read_terms(given.formula, data.columns, [SmoothCall])
+    specs = read_specs(terms, constants)
+    found = _survey(given, terms)
     read = partial(Inputs.of, specs=specs, family=family)
     with on_a_sample():
         witnessed = read(found.frame)
