@@ -21,6 +21,7 @@ from rstylemodels._core.coefficients import Parameters, tidy_estimates
 from rstylemodels._core.comparing import warn_unless_comparable
 from rstylemodels._core.documents import Estimate
 from rstylemodels._core.model import Model
+from rstylemodels._core.response import Response, as_numbers
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
 from rstylemodels._r.arguments import r_function
@@ -102,6 +103,18 @@ class Likelihood(Model):
 
         Adding it to the log-likelihood gives that of y, which other models of y compare with.
         """
+        return None
+
+    def observed(self) -> Response:
+        """What the likelihood is of, in the training rows. Models compare only if theirs agree."""
+        return Response(as_numbers(self.model_frame.response), self.model_frame.prior_weights)
+
+    def response_sums(self) -> FloatArray | None:
+        """Of the weights, and of y and its square under them. They stand in for absent rows."""
+        return None
+
+    def distribution(self) -> object:
+        """What must be equal in two models of one class for a test to compare them."""
         return None
 
 

@@ -61,9 +61,9 @@ def wald_table(
     )
 
 
-def t_quantile(df: float, chances: Any) -> Any:
+def t_quantile(df: float, probabilities: Any) -> Any:
     """Student's, or the normal distribution's if `df` is infinite."""
-    return special.ndtri(chances) if math.isinf(df) else special.stdtrit(df, chances)
+    return special.ndtri(probabilities) if math.isinf(df) else special.stdtrit(df, probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,9 @@ class Parameters:
         return interval_table(self.names, parm, level, limits)
 
 
-def tidy_estimates(tests: pd.DataFrame, limits: Any, exponentiate: bool) -> pd.DataFrame:
+def tidy_estimates(
+    tests: pd.DataFrame, limits: pd.DataFrame | pd.Series | None, exponentiate: bool
+) -> pd.DataFrame:
     """broom's columns, from a `wald_table`. Its standard errors stay on the scale of the link."""
     names = ["estimate", "std_error", "statistic", "p_value"]
     columns = dict(zip(names, tests.to_numpy().T, strict=True))

@@ -6,24 +6,26 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import warn
-from rstylemodels._formula.values import Factor, Value, to_numbers
+from rstylemodels._core.response import Response, as_numbers, positive_weight_rows
+from rstylemodels._formula.values import Factor, Value
 
 if TYPE_CHECKING:
-    from rstylemodels._models.regression.model import Regression
+    from rstylemodels._core.capabilities import Likelihood
 
 _SAME_ROWS = "Drop the rows with missing values before fitting both."
 
 
-def require_comparable(models: Sequence[Regression]) -> None:
+def require_comparable(models: Sequence[Likelihood]) -> None:
     """R compares fits if only their counts of rows agree; that is refused here."""
     first = models[0]
     for i, model in enumerate(models[1:], 2):
         if type(model) is not type(first):
             raise TypeError(f"anova() compares models of one kind, but argument {i} is another.")
-        if _kind(model) != _kind(first):
+        if model.distribution() != first.distribution():
             raise ValueError(f"models 1 and {i} have different families or links.")
         if cause := _difference(first, model, i):
             raise ValueError(cause)
@@ -34,28 +36,36 @@ def require_comparable(models: Sequence[Regression]) -> None:
             )
 
 
-def warn_unless_comparable(title: str, models: Sequence[Regression]) -> None:
+def warn_unless_comparable(title: str, models: Sequence[Likelihood]) -> None:
     """A likelihood is that of the response in its rows, whatever the family and the weights are."""
     for i, model in enumerate(models[1:], 2):
         if cause := _difference(models[0], model, i):
             return warn(f"the {title}s don't compare: {cause}")
 
 
-def _kind(model: Regression) -> object:
-    """Models that estimate a parameter of their family compare across its values."""
-    estimates = hasattr(model, "theta") or getattr(model.family, "estimates_theta", False)
-    return (type(model.family), model.family.link) if estimates else model.family
+def response_text(model: Likelihood) -> str:
+    response = model.blueprint.terms.formula.response
+    return "" if response is None else response.text
 
 
-def _difference(first: Regression, other: Regression, number: int) -> str:
+def _used_response(model: Likelihood) -> Response:
+    response = model.observed()
+    return response[positive_weight_rows(response.weights)]
+
+
+def _used_labels(model: Likelihood) -> pd.Index:
+    return model.model_frame.index[positive_weight_rows(model.observed().weights)]
+
+
+def _difference(first: Likelihood, other: Likelihood, number: int) -> str:
     """A sentence on how the rows or the responses differ, if they do."""
     if other.nobs() != first.nobs():
         return (
             f"model 1 was fitted to {first.nobs()} rows and model {number} to {other.nobs()}. "
             + _SAME_ROWS
         )
-    texts = [model.model_frame.response_node.text for model in (first, other)]
-    if first.holds_rows and other.holds_rows:
+    texts = [response_text(model) for model in (first, other)]
+    if first.training and other.training:
         if _labels_say(first, other) == "other rows":
             return (
                 f"models 1 and {number} were fitted to as many rows, but other ones. {_SAME_ROWS}"
@@ -69,22 +79,22 @@ def _difference(first: Regression, other: Regression, number: int) -> str:
             agree = _agree(ours / np.abs(ours).max(), theirs / np.abs(ours).max(), 1e-13)
     if agree:
         return ""
-    named = f" ({texts[0]} and {texts[1]})" * (texts[0] != texts[1])
+    named = "" if texts[0] == texts[1] else f" ({texts[0]} and {texts[1]})"
     return f"models 1 and {number} have different responses{named}, or different rows."
 
 
-def _have_same_weights(first: Regression, other: Regression) -> bool:
-    if first.holds_rows and other.holds_rows:
-        ours, theirs = (model.response.weights[model.positive_weight] for model in (first, other))
+def _have_same_weights(first: Likelihood, other: Likelihood) -> bool:
+    if first.training and other.training:
+        ours, theirs = (_used_response(model).weights for model in (first, other))
         return _agree(ours, theirs[row_pairing(first, other)])
     sums = [model.response_sums() for model in (first, other)]
     return sums[0] is None or sums[1] is None or _agree(sums[0][0], sums[1][0])
 
 
-def row_pairing(first: Regression, other: Regression) -> IntArray | slice | None:
+def row_pairing(first: Likelihood, other: Likelihood) -> IntArray | slice | None:
     """What puts the rows that count in `other` in the order of `first`'s; None if nothing does."""
-    ours, theirs = (model.response.y[model.positive_weight] for model in (first, other))
-    labels, other_labels = first.used_index, other.used_index
+    ours, theirs = (_used_response(model).y for model in (first, other))
+    labels, other_labels = map(_used_labels, (first, other))
     if not labels.equals(other_labels) and _labels_say(first, other) == "the same rows":
         return other_labels.get_indexer(labels)
     if _agree(ours, theirs):
@@ -95,10 +105,10 @@ def row_pairing(first: Regression, other: Regression) -> IntArray | slice | None
 
 
 def _labels_say(
-    first: Regression, other: Regression
+    first: Likelihood, other: Likelihood
 ) -> Literal["the same rows", "other rows", "nothing"]:
     """Labels are evidence only if those that the fits share mark the same values in both."""
-    labels, other_labels = first.used_index, other.used_index
+    labels, other_labels = map(_used_labels, (first, other))
     if labels.equals(other_labels) or not (labels.is_unique and other_labels.is_unique):
         return "nothing"
     places = other_labels.get_indexer(labels)
@@ -112,7 +122,7 @@ def _labels_say(
 
 
 def _shared_columns(
-    first: Regression, other: Regression, weights: bool = False
+    first: Likelihood, other: Likelihood, weights: bool = False
 ) -> list[FloatArray]:
     """For each fit, its response and the plain columns of the data that both use, one in each row."""
     frames = first.model_frame, other.model_frame
@@ -124,9 +134,11 @@ def _shared_columns(
     ]
     tables = []
     for model in (first, other):
-        columns = [model.response.y, *(_numbers(model.model_frame.variables[n]) for n in names)]
-        columns += [model.response.weights] * weights
-        tables.append(np.column_stack(columns)[model.positive_weight].T)
+        response = model.observed()
+        columns = [response.y, *(as_numbers(model.model_frame.variables[n]) for n in names)]
+        if weights:
+            columns.append(response.weights)
+        tables.append(np.column_stack(columns)[positive_weight_rows(response.weights)].T)
     return tables
 
 
@@ -134,13 +146,11 @@ def _levels(value: Value) -> tuple[str, ...]:
     return value.levels if isinstance(value, Factor) else ()
 
 
-def _numbers(value: Value) -> FloatArray:
-    return value.codes if isinstance(value, Factor) else to_numbers(value)
-
-
 def have_same_values(ours: Value, theirs: Value) -> bool:
-    return _levels(ours) == _levels(theirs) and np.array_equal(_numbers(ours), _numbers(theirs))
+    return _levels(ours) == _levels(theirs) and np.array_equal(as_numbers(ours), as_numbers(theirs))
 
 
 def _agree(ours: FloatArray, theirs: FloatArray, floor: float = 0) -> bool:
+    if np.shape(ours) != np.shape(theirs):
+        return False
     return np.array_equal(ours, theirs) or np.allclose(ours, theirs, rtol=1e-9, atol=floor)

@@ -46,17 +46,23 @@ class Response:
         return float(self.weights @ self.y / self.weights.sum())
 
 
+def as_numbers(value: Value) -> FloatArray:
+    """A factor's codes, or any other value's numbers."""
+    return value.codes if isinstance(value, Factor) else to_numbers(value)
+
+
 def read_classes(frame: ModelFrame) -> Factor:
     value = frame.response
     if isinstance(value, Matrix) and len(value.names) > 1:
         raise ValueError(f"the response {frame.response_node.text} must be one column of classes.")
-    factor, title = to_factor(value), frame.response_node.text
-    counting = factor[frame.prior_weights > 0]
-    if (count := np.count_nonzero(counting.counts())) < 2:
+    factor = to_factor(value)
+    title = frame.response_node.text
+    used = factor[frame.prior_weights > 0]
+    if (count := np.count_nonzero(used.counts())) < 2:
         raise ValueError(f"the response {title} has only one class in the rows used.")
-    if count > _MANY_CLASSES and 2 * count >= len(counting):
+    if count > _MANY_CLASSES and 2 * count >= len(used):
         raise ValueError(
-            f"the response {title} has {count:,} classes in {len(counting):,} rows, so it looks "
+            f"the response {title} has {count:,} classes in {len(used):,} rows, so it looks "
             "like an identifier or a number. A class needs several rows to be learned from."
         )
     require_class_memory(frame, len(factor.levels), len(factor) * len(factor.levels))
@@ -71,7 +77,7 @@ def require_class_memory(frame: ModelFrame, class_count: int, cell_count: float)
 def with_used_responses(frame: ModelFrame) -> ModelFrame:
     """`frame`, with the response of each row of zero weight copied from a row that has weight.
 
-    Such rows then have no say in which classes there are, nor in what is refused or guessed.
+    Such rows then have no say in which classes there are, nor in what is refused or inferred.
     """
     if frame.weights is None or frame.weights.all():
         return frame
@@ -119,8 +125,8 @@ def read_successes(frame: ModelFrame) -> Response:
     elif isinstance(value, Matrix) and len(value.names) == 2:
         refuse(frame, value.values.min(axis=1) < 0, "a negative count")
         trials = value.values.sum(axis=1)
-        shares = value.values[:, 0] / np.where(trials > 0, trials, 1)
-        response = Response(shares, trials * frame.prior_weights, trials)
+        proportions = value.values[:, 0] / np.where(trials > 0, trials, 1)
+        response = Response(proportions, trials * frame.prior_weights, trials)
     else:
         response = read_numbers(frame)
         advice = f" For two classes write factor({title}), and for counts cbind(yes, no)."
@@ -150,7 +156,7 @@ def refuse(frame: ModelFrame, wrong: BoolArray, what: str, advice: str = "") -> 
         )
 
 
-def positive_weight_rows(weights: FloatArray) -> Any:
+def positive_weight_rows(weights: FloatArray) -> slice | BoolArray:
     """Rows of zero weight count for nothing. This selects the others."""
     return slice(None) if weights.all() else weights > 0
 

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, listing
+from rstylemodels._base.schema import Schema, fields_of
 from rstylemodels._base.tables import Data
-from rstylemodels._core.coefficients import wald_table
+from rstylemodels._core.capabilities import EstimatingEquations
+from rstylemodels._core.coefficients import Parameters
 from rstylemodels._core.components import copied
+from rstylemodels._core.documents import Figure
+from rstylemodels._core.response import fitting_rows
+from rstylemodels._core.training import SavedTraining, required
+from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.design import ColumnPlan, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._models.linear.single_terms import Criterion, additions, deletions
@@ -28,6 +36,7 @@ from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import summary_digits
 from rstylemodels._render.results import AnovaTable
 from rstylemodels._render.tables import named_values
+from rstylemodels._solvers.blocks import transposed
 from rstylemodels._solvers.irls import Control
 from rstylemodels._solvers.least_squares import Solution
 
@@ -45,7 +54,7 @@ def require_full_rank(solution: Solution, plan: ColumnPlan, singular_ok: bool) -
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearModel(Regression):
+class LinearModel(Regression, EstimatingEquations):
     solution: Solution
     search: Search | None = field(default=None, kw_only=True)  # if `step` chose the model
 
@@ -71,7 +80,8 @@ class LinearModel(Regression):
     @property
     def fit_weights(self) -> FloatArray:
         """The weights of the last least-squares problem."""
-        return self.response.weights
+        weights = required(self.training).working_weights
+        return self.response.weights if weights is None else weights
 
     @property
     def rank(self) -> int:
@@ -101,21 +111,32 @@ class LinearModel(Regression):
         return self.solution.covariance_root
 
     def unscaled_covariance(self) -> pd.DataFrame:
-        root, names = (
-            self.solution.covariance_root[self.solution.kept],
-            pd.Index(self._kept_names, dtype=object),
-        )
+        root = self.solution.covariance_root[self.solution.kept]
+        names = pd.Index(self.coefficient_names, dtype=object)[self.solution.kept]
         return ResultTable(root @ root.T, names, names.view(), copy=False)
 
-    def coefficient_tests(self, dispersion: float, df: float) -> pd.DataFrame:
-        kept = self.solution.kept
-        errors = self.solution.unscaled_errors[kept] * np.sqrt(dispersion)
-        return wald_table(self._kept_names, self.estimates[kept], errors, df)
+    @property
+    def test_df(self) -> float:
+        """The degrees of freedom of the dispersion, which are infinite if it is fixed."""
+        return math.inf if self.family.has_fixed_scale else self.df_residual
+
+    def parameters(self) -> Parameters:
+        return replace(super().parameters(), df=self.test_df)
 
     @property
-    def _kept_names(self) -> list[str]:
-        names = self.coefficient_names
-        return [names[j] for j in self.solution.kept.tolist()]
+    def score_dispersion(self) -> float:
+        """What divides the `scores` and multiplies the `bread`, so that it cancels in a sandwich."""
+        return 1.0
+
+    def scores(self) -> FloatArray:
+        """For the rows of positive weight (Zeileis 2006)."""
+        used = self.positive_weight
+        residuals = self.residual_values("working")[used] * self.fit_weights[used]
+        matrix = transposed(self.design(fitting_rows(self.model_frame, self.response)[0]))
+        return (matrix[self.solution.kept] * residuals).T / self.score_dispersion
+
+    def bread(self) -> FloatArray:
+        return self.unscaled_covariance().to_numpy() * self.nobs() * self.score_dispersion
 
     def standard_errors(self) -> FloatArray:
         return self.solution.unscaled_errors * np.sqrt(self.dispersion)
@@ -131,8 +152,7 @@ class LinearModel(Regression):
 
     @r_function
     def rstudent(self) -> pd.Series:
-        has_known_scale = self.family.family in ("binomial", "poisson")
-        return on_used_rows(self, self.influence.studentised(has_known_scale))
+        return on_used_rows(self, self.influence.studentised(self.family.is_one_parameter))
 
     @r_function
     def cooks_distance(self) -> pd.Series:
@@ -161,22 +181,42 @@ class LinearModel(Regression):
             return [Lines("No coefficients")]
         return [Heading("Coefficients:"), named_values(self.coefficients, summary_digits(), gap=2)]
 
-    @cached_property
-    def total_weight(self) -> float:
-        return float(self.response.weights.sum())
+    def influence_columns(self, residuals: FloatArray) -> dict[str, FloatArray]:
+        """Those of `augment`. Rows of zero weight have none."""
+        influence = self.influence
+        columns = {
+            ".hat": influence.hat,
+            ".sigma": influence.sigmas,
+            ".cooksd": influence.cooks,
+            ".std_resid": influence.standardised(residuals[self.positive_weight]),
+        }
+        values = np.full((len(columns), len(residuals)), np.nan)
+        values[:, self.positive_weight] = list(columns.values())
+        return dict(zip(columns, values, strict=True))
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw the panels of R's ``plot.lm`` that `which` numbers from 1 to 6."""
+        from rstylemodels._models.linear.plots import plot
+
+        return plot(self, *args, **kwargs)
+
+    def figures(self) -> Iterator[Figure]:
+        if self.df_residual > 1:
+            yield Figure("Residual diagnostics", self.plot)
 
     @property
     def aliasing(self) -> Aliasing | None:
-        solution, width = self.solution, self.plan.width
+        solution = self.solution
         if not len(solution.aliased):
             return None
-        relations, sizes = np.zeros((len(solution.aliased), width)), np.zeros(width)
+        relations = np.zeros((len(solution.aliased), self.plan.width))
         relations[:, solution.kept] = -solution.aliases.T
         relations[np.arange(len(relations)), solution.aliased] = 1
+        sizes = np.zeros(self.plan.width)
         sizes[solution.kept] = np.hypot.reduce(solution.triangle, axis=0)
-        return Aliasing(solution.aliased, relations, sizes / np.sqrt(self.total_weight))
+        return Aliasing(solution.aliased, relations, sizes / np.sqrt(self.totals.weight))
 
-    def refit_on(self, data: Data, positions: Any) -> Any:
+    def refit_on(self, data: Data, positions: Any) -> Self:
         """For a model that `step` chose, the choice is made again on those rows."""
         if not self.repeats_selection:
             return super().refit_on(data, positions)
@@ -186,10 +226,33 @@ class LinearModel(Regression):
     @property
     def repeats_selection(self) -> bool:
         """Not if the call was given another formula, nor for a search that 0.2.0 saved."""
-        search, formula = self.search, self.call.arguments.get("formula")
-        return search is not None and bool(search.selections) and search.formula == formula
+        if self.search is None or not self.search.selections:
+            return False
+        return self.search.formula == self.call.arguments.get("formula")
 
     def used_columns(self) -> list[str]:
         """To repeat a selection takes the columns of its candidates too."""
         selections = () if self.search is None else self.search.selections
         return [*self.blueprint.schema, *(name for each in selections for name in each.columns)]
+
+    def fit_schema(self) -> Schema:
+        qr = fields_of(self.solution)
+        del qr["coefficients"]
+        return super().fit_schema() | {"qr": qr, "step": self.search and self.search.to_schema()}
+
+    def to_schema(self) -> Schema:
+        schema = super().to_schema()
+        if self.search and self.training:
+            schema["training"]["fit"]["kept"] = self.search.kept
+        return schema
+
+    @classmethod
+    def fields_from(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> dict[str, Any]:
+        step = schema.get("step")
+        kept = training.schema.get("kept") if training else None
+        return super().fields_from(schema, blueprint, training) | {
+            "solution": Solution(schema["coefficients"], **schema["qr"]),
+            "search": step and Search.from_schema(step, kept),
+        }

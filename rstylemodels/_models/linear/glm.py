@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,15 +13,16 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, warn, whole_number
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text, missingness
 from rstylemodels._core.coefficients import interval_table
-from rstylemodels._core.recorder import model_function
-from rstylemodels._core.response import Response, fitting_rows, positive_weight_rows
-from rstylemodels._core.training import required
-from rstylemodels._families.families import Family, FamilyLike, as_family
+from rstylemodels._core.recorder import dask_model_function
+from rstylemodels._core.response import fitting_rows, positive_weight_rows
+from rstylemodels._core.training import SavedTraining
+from rstylemodels._families.families import FamilyLike, as_family
+from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.design import ColumnPlan, Design
-from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.terms import chosen_terms, read_terms
@@ -31,7 +32,9 @@ from rstylemodels._models.linear.profile import profile_limits
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary, summarise_glm
 from rstylemodels._models.regression.influence import on_used_rows
+from rstylemodels._models.regression.model import lazy_on_dask
 from rstylemodels._models.regression.settings import numbers_of, validate_storage
+from rstylemodels._models.regression.source import Source, read_source
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
@@ -39,7 +42,7 @@ from rstylemodels._render.blocks import BLANK, Block, Lines
 from rstylemodels._render.printable import summary_digits
 from rstylemodels._render.results import AnovaTable, LogLikelihood
 from rstylemodels._solvers.blocks import times
-from rstylemodels._solvers.irls import Control, Passes, iterate
+from rstylemodels._solvers.irls import Control, iterate
 from rstylemodels._solvers.separation import warn_of_separation
 
 Start: TypeAlias = Sequence[float] | Mapping[str, float] | pd.Series | None
@@ -59,7 +62,7 @@ def glm_control(epsilon: float = 1e-8, maxit: int = 25, trace: bool = False) -> 
     )
 
 
-@model_function
+@dask_model_function
 def glm(
     formula: str,
     family: FamilyLike = "gaussian",
@@ -92,13 +95,19 @@ def glm(
     """
     choose("method", method, ("glm.fit",))
     validate_storage(model=model, x=x, y=y)
-    family, settings = as_family(family), glm_settings(control, epsilon, maxit)
-    terms = read_terms(formula, data.columns)
-    frame = build_frame(
-        terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
+    settings = glm_settings(control, epsilon, maxit)
+    source = read_source(
+        read_terms(formula, data.columns),
+        data,
+        as_family(family),
+        subset=subset,
+        weights=weights,
+        offset=offset,
+        na_action=na_action,
+        env=env,
     )
-    response, plan = family.read_response(frame), plan_for(frame, contrasts)
-    fit = fit_glm(frame, plan, family, response, settings, starting_values(start, plan.names))
+    plan = plan_for(source.frame, contrasts)
+    fit = fit_glm(source, plan, settings, starting_values(start, plan.names))
     require_full_rank(fit.solution, plan, singular_ok)
     return fit
 
@@ -108,33 +117,34 @@ def glm_settings(control: Mapping[str, Any] | None, epsilon: Any, maxit: Any) ->
     return Control(**glm_control(**{**(control or {}), **explicit}))
 
 
-def fit_glm(
-    frame: ModelFrame,
-    plan: ColumnPlan,
-    family: Family,
-    response: Response,
-    settings: Control,
-    start: FloatArray | None,
-    passes: Callable[..., Passes] = Passes,
-) -> GLM:
-    rows, observed = fitting_rows(frame, response)
-    design = Design(plan, rows)
-    fit = iterate(passes(design, family, observed, rows.offset), settings, start)
+def fit_glm(source: Source, plan: ColumnPlan, settings: Control, start: FloatArray | None) -> GLM:
+    frame = source.frame
+    family = source.family
+    rows, observed = fitting_rows(frame, source.response)
+    fit = iterate(source.passes(plan, rows, observed), settings, start)
     separated = fit.next_step is not None and warn_of_separation(
-        design, family, observed, fit.eta, fit.next_step, plan.spans
+        Design(plan, rows), family, observed, fit.eta, fit.next_step, plan.spans
     )
     if not (fit.converged or separated):
         warn(f"glm did not converge in {settings.maxit} iterations. Try a larger maxit=.")
     if fit.at_boundary:
         warn(f"steps were shortened to keep the means valid under the {family.link} link.")
-    eta, working_weights = fit.eta, np.zeros(len(frame))
-    working_weights[positive_weight_rows(response.weights)] = fit.weights
-    if rows is not frame:
-        eta = times(Design(plan, frame), fit.coefficients) + frame.shift
-    return GLM(
-        frame.blueprint, RegressionTraining(frame, family, response, eta, working_weights), plan, family, fit.coefficients, fit.solution,
-        settings, fit.iterations, fit.converged and not separated, fit.at_boundary,
-    )  # fmt: skip
+    working_weights = np.zeros(len(frame))
+    working_weights[positive_weight_rows(source.response.weights)] = fit.weights
+    eta = fit.eta if rows is frame else times(Design(plan, frame), fit.coefficients) + frame.shift
+    model = GLM(
+        blueprint=frame.blueprint,
+        training=RegressionTraining(frame, family, source.response, eta, working_weights),
+        plan=plan,
+        family=family,
+        estimates=fit.coefficients,
+        solution=fit.solution,
+        control=settings,
+        iter=fit.iterations,
+        converged=fit.converged and not separated,
+        boundary=fit.at_boundary,
+    )
+    return source.finished(model, fit)
 
 
 def starting_values(start: Start, names: list[str]) -> FloatArray | None:
@@ -147,44 +157,88 @@ def starting_values(start: Start, names: list[str]) -> FloatArray | None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GLM(LinearModel):
+class GLM(LinearModel, kind="glm"):
     control: Control
     iter: int
     converged: bool
     boundary: bool
+    saved_totals = (*LinearModel.saved_totals, "pearson")
 
     @property
     def working_weights(self) -> FloatArray:
-        return required(required(self.training).working_weights)
+        return self.fit_weights
 
     @property
     def weights(self) -> pd.Series:
         return self.model_frame.unpadded(self.working_weights.copy())
 
     @property
-    def fit_weights(self) -> FloatArray:
-        return self.working_weights
-
-    @property
     def irls_control(self) -> Control:
         return self.control
 
-    @cached_property
+    @property
     def dispersion(self) -> float:
         if self.family.has_fixed_scale:
             return 1.0
-        rows = self.positive_weight
-        pearson = self.working_weights[rows] @ self.residual_values("working")[rows] ** 2
-        return float(pearson / self.df_residual) if self.df_residual > 0 else math.nan
+        return self.totals.pearson / self.df_residual if self.df_residual > 0 else math.nan
 
-    @cached_property
+    @property
+    def score_dispersion(self) -> float:
+        """As in R's sandwich package, from the working weights and residuals."""
+        if self.family.has_fixed_scale:
+            return 1.0
+        weights = self.fit_weights[self.positive_weight]
+        residuals = weights * self.residual_values("working")[self.positive_weight]
+        return float(residuals @ residuals / weights.sum())
+
+    @property
     def aic(self) -> float:
         return float(self.AIC())
 
     def logLik(self) -> LogLikelihood:
-        family, value = self.family, self.log_likelihood()
-        estimates_scale = not family.has_fixed_scale and not family.family.startswith("quasi")
-        return LogLikelihood(value, self.rank + estimates_scale, self.nobs())
+        estimates_scale = self.family.has_likelihood and not self.family.has_fixed_scale
+        return LogLikelihood(self.log_likelihood(), self.rank + estimates_scale, self.nobs())
+
+    def fit_statistics(self) -> dict[str, Any]:
+        null = {"null_deviance": self.null_deviance, "df_null": self.df_null}
+        return null | super().fit_statistics()
+
+    @r_function
+    def augment(
+        self,
+        data: Data = None,
+        newdata: Data = None,
+        type_predict: str = "link",
+        type_residuals: str = "deviance",
+        se_fit: bool = False,
+        *,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        rows = self.rows_to_augment(data, newdata)
+        kind = choose("type_residuals", type_residuals, ("deviance", "pearson"))
+        columns = self.fitted_columns(rows, type_predict, kind, se_fit, offset)
+        if rows.new is None:
+            columns |= self.influence_columns(self.residual_values(kind))
+        return rows.beside(columns)
+
+    def fit_schema(self) -> Schema:
+        return super().fit_schema() | {
+            "control": asdict(self.control),
+            "iter": self.iter,
+            "converged": self.converged,
+            "boundary": self.boundary,
+        }
+
+    @classmethod
+    def fields_from(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> dict[str, Any]:
+        return super().fields_from(schema, blueprint, training) | {
+            "control": Control(**schema.get("control", {})),
+            "iter": schema["iter"],
+            "converged": schema["converged"],
+            "boundary": schema.get("boundary", False),
+        }
 
     def blocks(self) -> list[Block]:
         null, residual, aic = (
@@ -204,7 +258,7 @@ class GLM(LinearModel):
             Lines(
                 f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual"
             ),
-            *missingness(self.model_frame.dropped_count),
+            *missingness(self.totals.dropped_count),
             Lines(f"Null Deviance:\t    {null} \nResidual Deviance: {residual} \tAIC: {aic}"),
         ]
 
@@ -218,7 +272,7 @@ class GLM(LinearModel):
         return anova_glm([self, *others], dispersion, test)
 
     @r_function
-    def confint(self, parm: Any = None, level: float = 0.95) -> Any:
+    def confint(self, parm: Any = None, level: float = 0.95) -> pd.DataFrame | pd.Series:
         """Profile likelihood intervals for the coefficients. As in R, a single one is a Series."""
         table = interval_table(self.coefficient_names, parm, level, partial(profile_limits, self))
         return table.iloc[0] if len(table) == 1 else table
@@ -235,7 +289,7 @@ class GLM(LinearModel):
         return np.array([self.rank, self.aic + (number("k", k, 0) - 2) * self.rank])
 
     def drawing_scale(self) -> float:
-        if self.family.family == "gaussian" and self.df_residual > 0:
+        if self.family.has_normal_errors and self.df_residual > 0:
             return self.deviance / self.df_residual
         return super().drawing_scale()
 
@@ -243,8 +297,9 @@ class GLM(LinearModel):
         """The dispersion to test with, and its degrees of freedom."""
         if dispersion is not None:
             return number("dispersion", dispersion, 0, strict=True), math.inf
-        return self.dispersion, math.inf if self.family.has_fixed_scale else self.df_residual
+        return self.dispersion, self.test_df
 
+    @lazy_on_dask
     @r_function
     def predict(
         self,
@@ -256,19 +311,20 @@ class GLM(LinearModel):
         *,
         rankdeficient: str = "warnif",
         offset: Any = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame | Prediction:
         """Predictions of type "link", "response" or "terms"."""
         kind = choose("type", type, ("link", "response", "terms"))
-        rows, wants_errors = self.rows(newdata, offset), flag("se_fit", se_fit)
-        spread = math.sqrt(self.scale(dispersion)[0]) if wants_errors else math.nan
-        root = self.solution.covariance_root * spread if wants_errors else None
-        holes = self.inestimable(rows, rankdeficient)
+        rows = self.rows(newdata, offset)
+        wants_errors = flag("se_fit", se_fit)
+        sigma = math.sqrt(self.scale(dispersion)[0]) if wants_errors else math.nan
+        root = self.solution.covariance_root * sigma if wants_errors else None
+        inestimable = self.inestimable(rows, rankdeficient)
         if kind == "terms":
             result = self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
         elif terms is not None:
             raise ValueError("terms= applies only to type='terms'.")
         else:
             fit, errors = self.on_scale(kind, *self.link_predictions(rows, root))
-            labelled_errors = None if errors is None else rows.labelled(errors + holes)
-            result = Prediction(rows.labelled(fit + holes), labelled_errors)
-        return replace(result, residual_scale=spread) if wants_errors else result.fit
+            labelled_errors = None if errors is None else rows.labelled(errors + inestimable)
+            result = Prediction(rows.labelled(fit + inestimable), labelled_errors)
+        return replace(result, residual_scale=sigma) if wants_errors else result.fit

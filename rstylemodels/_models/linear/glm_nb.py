@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,17 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, number, warn
+from rstylemodels._base.schema import Schema, fields_of
 from rstylemodels._base.tables import Data
-from rstylemodels._core.comparing import require_comparable
+from rstylemodels._core.comparing import require_comparable, response_text
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import Response, fitting_rows
+from rstylemodels._core.training import SavedTraining
 from rstylemodels._families.families import Family
 from rstylemodels._families.negative_binomial import negbin
 from rstylemodels._families.poisson import poisson
+from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.design import Design
-from rstylemodels._formula.frame import build_frame
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._inference.tests import decrease, f_tail
 from rstylemodels._models.linear.anova import anova_glm
@@ -31,6 +33,7 @@ from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary
 from rstylemodels._models.regression.nesting import blank_unnested
 from rstylemodels._models.regression.settings import validate_storage
+from rstylemodels._models.regression.source import read_source
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Lines
@@ -73,22 +76,27 @@ def glm_nb(
     validate_storage(model=model, x=x, y=y)
     link = choose("link", getattr(link, "__name__", link), ("log", "sqrt", "identity"))
     limits = glm_settings(control, epsilon, maxit)
-    frame = build_frame(
-        read_terms(formula, data.columns), data, subset=subset, weights=weights,
-        na_action=na_action, env=env,
-    )  # fmt: skip
+    source = read_source(
+        read_terms(formula, data.columns),
+        data,
+        _family(1, link),
+        subset=subset,
+        weights=weights,
+        na_action=na_action,
+        env=env,
+    )
     theta = None if init_theta is None else number("init_theta", init_theta, 0, strict=True)
-    response, plan = _family(1, link).read_response(frame), plan_for(frame, contrasts)
-    rows, observed = fitting_rows(frame, response)
+    plan = plan_for(source.frame, contrasts)
+    rows, observed = fitting_rows(source.frame, source.response)
     if not observed.y.any():
-        raise ValueError(f"the response {frame.response_node.text} is zero in every row used.")
-    coefficients, theta, error, settled = _alternate(
+        raise ValueError(
+            f"the response {source.frame.response_node.text} is zero in every row used."
+        )
+    coefficients, theta, error, converged = _alternate(
         Design(plan, rows), observed, link, limits, starting_values(start, plan.names), theta
     )
-    family = _family(theta, link)
-    fit = fit_glm(frame, plan, family, response, limits, coefficients)
-    parts = {field.name: getattr(fit, field.name) for field in fields(fit)}
-    parts["converged"] = fit.converged and settled
+    fit = fit_glm(replace(source, family=_family(theta, link)), plan, limits, coefficients)
+    parts = fields_of(fit) | {"converged": fit.converged and converged}
     return NegativeBinomialGLM(**parts, theta=theta, SE_theta=error)
 
 
@@ -104,20 +112,24 @@ def _alternate(
 
     The mean and theta are orthogonal, so a step for each in turn is nearly a step for both.
     """
-    shape, family = _Shape(response), poisson(link) if theta is None else _family(theta, link)
-    steps, last = Control(max(limits.epsilon / 1e4, 1e-13), 2), math.inf
+    shape = _Shape(response)
+    family = poisson(link) if theta is None else _family(theta, link)
+    steps = Control(max(limits.epsilon / 1e4, 1e-13), 2)
+    last = math.inf
     for _ in range(2 * limits.maxit):
         fit = irls(design, family, response, design.source.offset, steps, coefficients)
-        found, error = shape.estimate(family.link_function.inverse(fit.eta), theta)
-        settled = fit.converged and abs(last / found - 1) < limits.epsilon * (1 + found)
-        coefficients, family, theta, last = fit.coefficients, _family(found, link), found, found
-        if settled:
+        found, error = shape.estimate(family.link_function.linkinv(fit.eta), theta)
+        converged = fit.converged and abs(last / found - 1) < limits.epsilon * (1 + found)
+        coefficients = fit.coefficients
+        family = _family(found, link)
+        theta = last = found
+        if converged:
             break
     if found == shape.ceiling:
         warn("theta grew without limit: the counts are not overdispersed. Use family=poisson.")
-    elif not settled:
+    elif not converged:
         warn("theta did not converge. Try a larger maxit=.")
-    return fit.coefficients, found, error, settled
+    return fit.coefficients, found, error, converged
 
 
 def _family(theta: float, link: str) -> Family:
@@ -129,7 +141,8 @@ class _Shape:
     """The likelihood of theta for given means. Its gamma functions need only the distinct counts."""
 
     def __init__(self, response: Response) -> None:
-        self.response, self.ceiling = response, _LARGEST_THETA * max(response.mean, 1)
+        self.response = response
+        self.ceiling = _LARGEST_THETA * max(response.mean, 1)
         self.counts, group = np.unique(response.y, return_inverse=True)
         self.totals = np.bincount(group, response.weights)
 
@@ -142,15 +155,18 @@ class _Shape:
         theta = min(theta or float(weights @ mu**2 / excess), self.ceiling)
         for _ in range(100):
             score, information = self._derivatives(mu, theta)
-            bend = theta * information - score
-            step = max(-1.0, min(score / bend, 1.0)) if bend > 0 else math.copysign(1, score)
+            curvature = theta * information - score
+            step = (
+                max(-1.0, min(score / curvature, 1.0)) if curvature > 0 else math.copysign(1, score)
+            )
             theta = min(theta * math.exp(step), self.ceiling)
             if abs(step) < 1e-5 or theta == self.ceiling:
                 break
         return theta, information**-0.5 if information > 0 else math.inf
 
     def _derivatives(self, mu: FloatArray, theta: float) -> tuple[float, float]:
-        y, weights, shifted = self.response.y, self.response.weights, self.counts + theta
+        y, weights = self.response.y, self.response.weights
+        shifted = self.counts + theta
         share = (mu - y) / (total := mu + theta)
         score = self.totals @ (special.digamma(shifted) - special.digamma(theta))
         score += weights @ (share - np.log1p(mu / theta))
@@ -160,13 +176,26 @@ class _Shape:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NegativeBinomialGLM(GLM):
+class NegativeBinomialGLM(GLM, kind="glm_nb"):
     theta: float
     SE_theta: float
 
     @property
     def twologlik(self) -> float:
         return 2 * float(self.logLik())
+
+    def distribution(self) -> object:
+        return self.family.link
+
+    def fit_schema(self) -> Schema:
+        return super().fit_schema() | {"theta": self.theta, "SE_theta": self.SE_theta}
+
+    @classmethod
+    def fields_from(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> dict[str, Any]:
+        shape = {"theta": schema["theta"], "SE_theta": schema["SE_theta"]}
+        return super().fields_from(schema, blueprint, training) | shape
 
     def logLik(self) -> LogLikelihood:
         return LogLikelihood(super().logLik(), self.rank + 1, self.nobs())
@@ -185,7 +214,7 @@ class NegativeBinomialGLM(GLM):
 
     @or_step_path
     @r_function
-    def anova(self, *others: Any, test: Any = "Chisq") -> pd.DataFrame:
+    def anova(self, *others: NegativeBinomialGLM, test: Any = "Chisq") -> pd.DataFrame:
         """The terms in turn at the model's theta, or likelihood ratio tests of several models."""
         if not others:
             warn("the terms are tested without estimating theta again.")
@@ -211,7 +240,7 @@ def _likelihood_ratios(models: Sequence[NegativeBinomialGLM]) -> pd.DataFrame:
         "Pr(Chi)": f_tail(statistics / np.where(df > 0, df, np.nan), df, math.inf),
     }
     table = TitledFrame(columns, range(1, len(models) + 1))
-    response = models[0].model_frame.response_node.text
+    response = response_text(models[0])
     table.heading = f"Likelihood ratio tests of Negative Binomial Models\n\nResponse: {response}"
     return blank_unnested(table, models)
 
@@ -228,9 +257,11 @@ class NegativeBinomialSummary(GLMSummary):
         theta, error, likelihood = (
             f"{value:.{places}f}" if math.isfinite(value) else "Inf"
             for value, places in (
-                (self.theta, decimals), (self.SE_theta, decimals), (self.twologlik, 3)
+                (self.theta, decimals),
+                (self.SE_theta, decimals),
+                (self.twologlik, 3),
             )
-        )  # fmt: skip
+        )
         return [
             *super().blocks(),
             BLANK,

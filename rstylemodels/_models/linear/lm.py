@@ -13,14 +13,14 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, warn
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data, dimensions
 from rstylemodels._core.call_text import call_blocks
-from rstylemodels._core.recorder import model_function
-from rstylemodels._core.response import read_numbers
+from rstylemodels._core.recorder import dask_model_function
 from rstylemodels._families.gaussian import gaussian
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.design import Design
-from rstylemodels._formula.frame import build_frame, new_evaluator
+from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.terms import chosen_terms, read_terms
@@ -29,17 +29,18 @@ from rstylemodels._models.linear.base import LinearModel, plan_for, require_full
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import LMSummary, summarise_lm
 from rstylemodels._models.regression.influence import on_used_rows
-from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
+from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression, lazy_on_dask
 from rstylemodels._models.regression.settings import validate_storage
+from rstylemodels._models.regression.source import read_source
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block
 from rstylemodels._render.results import AnovaTable, LogLikelihood
 from rstylemodels._solvers.blocks import times
-from rstylemodels._solvers.least_squares import least_squares
+from rstylemodels._solvers.least_squares import solve
 
 
-@model_function
+@dask_model_function
 def lm(
     formula: str,
     data: Data = None,
@@ -69,31 +70,40 @@ def lm(
     """
     choose("method", method, ("qr",))
     validate_storage(model=model, x=x, y=y, qr=qr)
-    terms = read_terms(formula, data.columns)
-    frame = build_frame(
-        terms, data, subset=subset, weights=weights, offset=offset, na_action=na_action, env=env
+    source = read_source(
+        read_terms(formula, data.columns),
+        data,
+        gaussian(),
+        subset=subset,
+        weights=weights,
+        offset=offset,
+        na_action=na_action,
+        env=env,
     )
-    response = read_numbers(frame)
+    frame = source.frame
+    response = source.response
     plan = plan_for(frame, contrasts)
-    design = Design(plan, frame)
-    solution = least_squares(design, response.y - frame.shift, frame.weights)
+    solution = solve(source.triangle(plan), tolerance=1e-7)
     require_full_rank(solution, plan, singular_ok)
-    fitted = times(design, solution.coefficients) + frame.shift
+    fitted = times(Design(plan, frame), solution.coefficients) + frame.shift
     if solution.rank == np.count_nonzero(response.weights):  # the residuals are exactly zero
         fitted = np.where(response.weights > 0, response.y, fitted)
-    training = RegressionTraining(frame, gaussian(), response, fitted)
-    return LM(frame.blueprint, training, plan, training.family, solution.coefficients, solution)
+    training = RegressionTraining(frame, source.family, response, fitted)
+    fit = LM(frame.blueprint, training, plan, source.family, solution.coefficients, solution)
+    return source.finished(fit)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LM(LinearModel):
+class LM(LinearModel, kind="lm"):
+    saved_totals = (*LinearModel.saved_totals, "is_weighted", "has_unequal_weights")
+
     @property
     def dispersion(self) -> float:
         return self.deviance / self.df_residual if self.df_residual > 0 else math.nan
 
     @property
     def weights(self) -> pd.Series | None:
-        return None if self.model_frame.weights is None else self.prior_weights
+        return self.prior_weights if self.totals.is_weighted else None
 
     def blocks(self) -> list[Block]:
         return [*call_blocks(self.call), *self.coefficient_blocks(), BLANK]
@@ -108,25 +118,56 @@ class LM(LinearModel):
         return anova_lm([self, *others], test)
 
     @r_function
-    def resid(self, type: str = "working") -> Any:
+    def resid(self, type: str = "working") -> pd.Series | pd.DataFrame:
         return Regression.resid(self, choose("type", type, RESIDUAL_TYPES))
 
     @r_function
     def rstandard(self, *, type: str = "sd.1") -> pd.Series:
         """Residuals of unit variance; or with "predictive", those of leaving each row out."""
-        influence, residuals = self.influence, self.influence.pearson_residuals
+        residuals = self.influence.pearson_residuals
         if choose("type", type, ("sd.1", "predictive")) == "predictive":
-            return on_used_rows(self, residuals / influence.one_minus_hat)
-        return on_used_rows(self, influence.standardised(residuals))
+            return on_used_rows(self, residuals / self.influence.one_minus_hat)
+        return on_used_rows(self, self.influence.standardised(residuals))
 
     def logLik(self) -> LogLikelihood:
         return LogLikelihood(self.log_likelihood(), self.rank + 1, self.nobs())
 
-    @r_function
-    def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Confidence intervals for all the coefficients, or for those that `parm` names."""
-        return self.wald_intervals(parm, level, self.df_residual)
+    def fit_statistics(self) -> dict[str, Any]:
+        return self.summary().explained() | super().fit_statistics()
 
+    @r_function
+    def augment(
+        self,
+        data: Data = None,
+        newdata: Data = None,
+        se_fit: bool = False,
+        interval: str = "none",
+        conf_level: float = 0.95,
+        *,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        rows = self.rows_to_augment(data, newdata)
+        influence = {}
+        if rows.new is None:
+            influence = self.influence_columns(self.residual_values("pearson"))
+        result = self.predict(rows.new, se_fit, interval=interval, level=conf_level, offset=offset)
+        fit = result.fit if se_fit else result
+        columns = {".fitted": fit}
+        if isinstance(fit, pd.DataFrame):
+            columns = {".fitted": fit["fit"], ".lower": fit["lwr"], ".upper": fit["upr"]}
+        if se_fit:
+            columns[".se_fit"] = result.se_fit
+        return rows.beside(columns | rows.residuals(columns[".fitted"]) | influence)
+
+    def fit_schema(self) -> Schema:
+        schema = super().fit_schema()
+        if self.df_residual > 5 or self.totals.is_from_dask:
+            schema["totals"] |= self.totals.to_schema(["residual_quartiles"])
+        elif self.df_residual:  # R's summary then prints them all
+            schema["totals"] |= self.totals.to_schema(["weighted_residuals"])
+        return schema
+
+    @lazy_on_dask
     @r_function
     def predict(
         self,
@@ -140,18 +181,19 @@ class LM(LinearModel):
         weights: Any = None,
         rankdeficient: str = "warnif",
         offset: Any = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame | Prediction:
         """Predictions, as a Series; with `interval`, a frame of ``fit``, ``lwr`` and ``upr``.
 
         ``type="terms"`` gives each term's centred contribution. `weights` are those of the new
         rows, for a prediction interval.
         """
-        rows, wants_errors = self.rows(newdata, offset), flag("se_fit", se_fit)
+        rows = self.rows(newdata, offset)
+        wants_errors = flag("se_fit", se_fit)
         band = choose("interval", interval, ("none", "confidence", "prediction"))
         tail = (1 + number("level", level, 0, 1, strict=True)) / 2
         needs_root = wants_errors or band != "none"
         root = self.solution.covariance_root * self.sigma() if needs_root else None
-        holes = self.inestimable(rows, rankdeficient)
+        inestimable = self.inestimable(rows, rankdeficient)
         if weights is not None and band != "prediction":
             raise ValueError("weights= applies only to interval='prediction'.")
         if choose("type", type, ("response", "terms")) == "terms":
@@ -161,20 +203,21 @@ class LM(LinearModel):
         else:
             if terms is not None:
                 raise ValueError("terms= applies only to type='terms'.")
-            fit, spread = self.link_predictions(rows, root)
-            fit, errors = fit + holes, (0.0 if spread is None else spread) + holes
+            fit, link_errors = self.link_predictions(rows, root)
+            fit += inestimable
+            errors = inestimable if link_errors is None else link_errors + inestimable
             result = Prediction(rows.labelled(fit), rows.labelled(errors) if wants_errors else None)
             if band != "none":
                 noise = self._new_variance(newdata, weights) if band == "prediction" else 0.0
-                reach = special.stdtrit(self.df_residual, tail) * np.sqrt(errors**2 + noise)
-                limits = np.column_stack([fit, fit - reach, fit + reach])
+                half_width = special.stdtrit(self.df_residual, tail) * np.sqrt(errors**2 + noise)
+                limits = np.column_stack([fit, fit - half_width, fit + half_width])
                 result = replace(result, fit=rows.labelled(limits, ["fit", "lwr", "upr"]))
         if not wants_errors:
             return result.fit
         return replace(result, df=self.df_residual, residual_scale=self.sigma())
 
     def _new_variance(self, newdata: Data, weights: Any) -> FloatArray | float:
-        if weights is None and newdata is not None and self.model_frame.weights is not None:
+        if weights is None and newdata is not None and self.totals.is_weighted:
             warn("the fit is weighted, but the new rows are taken to have weight 1. Give weights=.")
         if weights is None:
             given: Any = self.response.weights if newdata is None else 1.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,11 +15,13 @@ from scipy.special import ndtri
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, listing, number, warn, whole_number
 from rstylemodels._formula.values import Factor
-from rstylemodels._models.linear.base import LinearModel
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.lowess import lowess
 from rstylemodels._render.plots.scatter import draw_points, plotting_positions
+
+if TYPE_CHECKING:
+    from rstylemodels._models.linear.base import LinearModel
 
 _CAPTIONS = (
     "Residuals vs Fitted",

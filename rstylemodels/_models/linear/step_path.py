@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from rstylemodels._base.schema import Schema, env_schema, fields_of
 from rstylemodels._render.results import TitledFrame
 
 
@@ -35,6 +36,21 @@ class Search:
     selections: tuple[Selection, ...] = ()  # several, if one search began where another ended
     formula: str | None = None  # in the chosen model's call
 
+    def to_schema(self) -> Schema:
+        """Without `kept`, which may hold anything about the rows."""
+        selections = [fields_of(each) | {"env": env_schema(each.env)} for each in self.selections]
+        return {
+            "path": self.path,
+            "heading": self.heading,
+            "selections": selections,
+            "formula": self.formula,
+        }
+
+    @classmethod
+    def from_schema(cls, schema: Schema, kept: list[Any] | None) -> Search:
+        selections = tuple(Selection(**each) for each in schema.get("selections", ()))
+        return cls(schema["path"], schema["heading"], kept, selections, schema.get("formula"))
+
 
 class StepPath(TitledFrame):
     """The table of steps. Calling it is calling the model's method of the same name."""
@@ -54,7 +70,8 @@ def or_step_path(method: Callable[..., Any]) -> Any:
         if model.search is None:
             return bound
         path = StepPath(model.search.path, copy=True)
-        path.heading, path.method = model.search.heading, bound
+        path.heading = model.search.heading
+        path.method = bound
         return path
 
     return property(member, doc=method.__doc__)

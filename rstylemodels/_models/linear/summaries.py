@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import warn
+from rstylemodels._base.errors import flag, number, warn
 from rstylemodels._base.settings import settings
 from rstylemodels._core.call import Call
 from rstylemodels._core.call_text import call_blocks, missingness
+from rstylemodels._core.coefficients import Parameters, tidy_estimates, wald_table
 from rstylemodels._core.components import copied_field
 from rstylemodels._families.families import Family
 from rstylemodels._inference.tests import f_tail
 from rstylemodels._models.linear.base import LinearModel
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import (
     format_general,
     format_number,
@@ -60,6 +62,18 @@ class _Summary(Printable):
         values[~self.aliased.to_numpy()] = self.coefficients.to_numpy()
         return values
 
+    @r_function
+    def tidy(
+        self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+    ) -> pd.DataFrame:
+        """A summary can't profile the likelihood, so its intervals are Wald's."""
+        estimates, errors = self.every_row().T[:2]
+        df = self.df[1] if "t value" in self.coefficients else math.inf
+        parameters = Parameters(self.aliased.index.tolist(), estimates, errors, df=df)
+        level = number("conf_level", conf_level, 0, 1, strict=True)
+        limits = parameters.wald_intervals(None, level) if flag("conf_int", conf_int) else None
+        return tidy_estimates(parameters.wald_tests(), limits, exponentiate)
+
     def _coefficient_blocks(self) -> list[Block]:
         if not len(self.aliased):
             return [Lines("No Coefficients")]
@@ -76,29 +90,31 @@ class _Summary(Printable):
 
 
 def _correlations(covariance: pd.DataFrame) -> pd.DataFrame:
-    spreads = np.sqrt(np.diag(covariance.to_numpy()))
-    return covariance / np.outer(spreads, spreads)
+    errors = np.sqrt(np.diag(covariance.to_numpy()))
+    return covariance / np.outer(errors, errors)
 
 
 def _common(model: LinearModel, dispersion: float, df: float, correlation: bool) -> _Summary:
     aliased = np.ones(model.plan.width, dtype=bool)
     aliased[model.solution.kept] = False
     covariance = model.unscaled_covariance()
+    errors = model.solution.unscaled_errors[~aliased] * np.sqrt(dispersion)
     return _Summary(
         call=Call(model.call.function, dict(model.call.arguments)),
-        coefficients=model.coefficient_tests(dispersion, df),
+        coefficients=wald_table(covariance.index, model.estimates[~aliased], errors, df),
         aliased=ResultVector(aliased, pd.Index(model.coefficient_names, dtype=object), copy=False),
         df=(model.rank, model.df_residual, model.plan.width),
         cov_unscaled=covariance,
         correlation=_correlations(covariance) if correlation else None,
-        dropped_count=model.model_frame.dropped_count,
+        dropped_count=model.totals.dropped_count,
     )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LMSummary(_Summary):
-    residuals: pd.Series
+    residuals: pd.Series  # without the training rows, only their quartiles
     weighted: bool
+    has_approximate_quartiles: bool
     sigma: float
     r_squared: float
     adj_r_squared: float
@@ -107,11 +123,31 @@ class LMSummary(_Summary):
     def vcov(self) -> pd.DataFrame:
         return self.cov_unscaled * self.sigma**2
 
+    def explained(self) -> dict[str, Any]:
+        """The columns of `glance` that a model shares with its summary."""
+        statistic, df, residual_df = [math.nan] * 3 if self.fstatistic is None else self.fstatistic
+        return {
+            "r_squared": self.r_squared,
+            "adj_r_squared": self.adj_r_squared,
+            "sigma": self.sigma,
+            "statistic": statistic,
+            "p_value": f_tail(statistic, df, residual_df),
+            "df": df,
+        }
+
+    def fit_statistics(self) -> dict[str, Any]:
+        return self.explained() | {"df_residual": self.df[1], "nobs": self.df[0] + self.df[1]}
+
+    def glance(self) -> pd.DataFrame:
+        return ResultTable([self.fit_statistics()])
+
     def blocks(self) -> list[Block]:
+        title = "Weighted Residuals" if self.weighted else "Residuals"
+        note = " (1Q, Median and 3Q are approximate)" if self.has_approximate_quartiles else ""
         sigma = format_number(signif(self.sigma, summary_digits()), settings.digits, "NaN")
         return [
             *call_blocks(self.call),
-            Heading("Weighted Residuals:" if self.weighted else "Residuals:"),
+            Heading(f"{title}{note}:"),
             self._residual_block(),
             BLANK,
             *self._coefficient_blocks(),
@@ -136,7 +172,8 @@ class LMSummary(_Summary):
     def _fit_blocks(self) -> list[Block]:
         if self.fstatistic is None:
             return []
-        digits, (statistic, df, residual_df) = summary_digits(), self.fstatistic
+        digits = summary_digits()
+        statistic, df, residual_df = self.fstatistic
         r_squared, adjusted, f = (
             format_general(value, digits, digits + 1)
             for value in (self.r_squared, self.adj_r_squared, statistic)
@@ -148,19 +185,27 @@ class LMSummary(_Summary):
         ]
 
 
+def _residuals(model: LM) -> pd.Series:
+    """Without the rows, what a summary prints of them. The five quartiles have the same quartiles."""
+    totals = model.totals
+    if model.training is None and (model.df_residual > 5 or totals.is_from_dask):
+        return pd.Series(totals.residual_quartiles, list(QUARTILES), copy=True)
+    if model.training is None and not model.df_residual:
+        return pd.Series([], dtype=float)
+    return totals.weighted_residuals.copy()
+
+
 def summarise_lm(model: LM, correlation: bool) -> LMSummary:
-    frame, weights, intercept = model.model_frame, model.response.weights, model.plan.intercept
-    df, residual_df = model.rank - intercept, model.df_residual
+    intercept = model.plan.intercept
+    df = model.rank - intercept
+    residual_df = model.df_residual
     explained = float(np.sum(model.solution.effects[int(intercept) :] ** 2))
     dispersion = model.dispersion
-    if (
-        dispersion
-        < 1e-30
-        * (weights[model.positive_weight] @ model.mu[model.positive_weight] ** 2)
-        / model.nobs()
-    ):
+    sums = model.response_sums()
+    if sums is not None and dispersion < 1e-30 * sums[2] / model.nobs():
         warn("the fit is essentially perfect, so the summary may be unreliable.")
-    r_squared, adjusted, fstatistic = 0.0, 0.0, None
+    r_squared = adjusted = 0.0
+    fstatistic = None
     if df > 0:
         with np.errstate(all="ignore"):
             r_squared = float(np.divide(explained, explained + model.deviance))
@@ -169,13 +214,11 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
         adjusted = 1 - (1 - r_squared) * shrink
         labels = pd.Index(["value", "numdf", "dendf"], dtype=object)
         fstatistic = ResultVector(np.array([statistic, df, residual_df]), labels, copy=False)
-    residuals = model.response.y - model.mu
-    if frame.weights is not None:
-        residuals *= np.sqrt(weights)
     return LMSummary(
         **vars(_common(model, dispersion, residual_df, correlation)),
-        residuals=pd.Series(residuals[model.positive_weight], model.used_index, copy=False),
-        weighted=frame.weights is not None and bool(np.ptp(weights)),
+        residuals=_residuals(model),
+        weighted=model.totals.has_unequal_weights,
+        has_approximate_quartiles=model.totals.is_from_dask,
         sigma=model.sigma(),
         r_squared=r_squared,
         adj_r_squared=adjusted,

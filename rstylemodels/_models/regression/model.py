@@ -13,16 +13,17 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray, qr_triangle
-from rstylemodels._base.errors import choose, collecting_warnings, whole_number
+from rstylemodels._base.errors import choose, collecting_warnings, flag, whole_number
 from rstylemodels._base.schema import Schema, restored, saved
 from rstylemodels._base.tables import Data
+from rstylemodels._core.augment import AugmentedRows
 from rstylemodels._core.capabilities import Likelihood, LinearPredictors
-from rstylemodels._core.coefficients import Parameters, interval_table, t_quantile
+from rstylemodels._core.coefficients import Parameters
 from rstylemodels._core.response import Response, two_classes
 from rstylemodels._core.training import NoTrainingRowsError, SavedTraining, required
 from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.survey import Survey
-from rstylemodels._families.draws import draw_responses, like_response
+from rstylemodels._families.draws import like_response
 from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import ColumnPlan, Design, Plan
@@ -32,7 +33,6 @@ from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.jacobian import transformed_variable
-from rstylemodels._models.regression.nesting import paired_triangle
 from rstylemodels._models.regression.totals import Totals
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
@@ -54,14 +54,20 @@ def lazy_on_dask(method: F) -> F:
         try:
             return method(self, *args, **kwargs)
         except NoTrainingRowsError:
-            if self.survey is None:
+            if not self.totals.is_from_dask:
                 raise
-        model = replace(self, survey=None, call=self.saved_call())
+        if self.survey is None:
+            raise NoTrainingRowsError(
+                "a saved model doesn't keep its Dask frame. Give the data again."
+            )
         framer = self.survey.framer
 
         def visit(data: pd.DataFrame) -> Any:
             with collecting_warnings():  # the fit has warned of these rows already
-                return method(model.on_frame(framer(data)), *args, **kwargs)
+                frame = framer(data)
+                if method.__name__ == "predict":  # it keeps no place for a row that was dropped
+                    frame = replace(frame, pads=False)
+                return method(self.on_frame(frame), *args, **kwargs)
 
         return by_partition(self.survey.partitions.data, visit, visit(self.survey.witnesses))
 
@@ -77,6 +83,7 @@ class Regression(LinearPredictors, Likelihood):
     known_totals: Schema = field(default_factory=dict, kw_only=True)  # from a file or from Dask
     survey: Survey | None = field(default=None, kw_only=True)  # of the Dask frame in `call.source`
     saved_totals: ClassVar[tuple[str, ...]] = (
+        "is_from_dask",
         "count",
         "dropped_count",
         "weight",
@@ -114,6 +121,9 @@ class Regression(LinearPredictors, Likelihood):
     def coefficients(self) -> pd.Series:
         return ResultVector(self.estimates, self.coefficient_names, copy=True)
 
+    def coef(self) -> pd.Series:
+        return self.coefficients
+
     @cached_property
     def totals(self) -> Totals:
         return Totals(self.known_totals, self.training, self.plan, self.columns, self.fitted_scale)
@@ -147,9 +157,13 @@ class Regression(LinearPredictors, Likelihood):
         response = self.family.read_response(frame)
         return replace(self, training=RegressionTraining(frame, self.family, response, eta))
 
-    @property
-    def holds_rows(self) -> bool:
-        return self.training is not None
+    def observed(self) -> Response:
+        return self.response
+
+    def distribution(self) -> object:
+        """Models that estimate a parameter of their family compare across its values."""
+        family = self.family
+        return (type(family), family.link) if family.estimated_theta_count else family
 
     def response_sums(self) -> FloatArray | None:
         return self.totals.response_sums
@@ -157,10 +171,6 @@ class Regression(LinearPredictors, Likelihood):
     def response_transform(self) -> tuple[str, float] | None:
         name = transformed_variable(self.blueprint.terms.formula.response, self.family)
         return None if name is None else (name, self.totals.log_jacobian)
-
-    def triangle_beside(self, other: Regression) -> FloatArray | None:
-        """The `triangle_of_both` with another fit to these rows, if the rows can be reached."""
-        return paired_triangle(self, other) if self.holds_rows and other.holds_rows else None
 
     @property
     @abstractmethod
@@ -237,9 +247,6 @@ class Regression(LinearPredictors, Likelihood):
         widths = [span.stop - span.start for span in self.plan.spans.values()]
         return np.repeat(np.arange(len(widths) + 1), [self.plan.intercept, *widths])
 
-    def coef(self) -> pd.Series:
-        return self.coefficients
-
     @lazy_on_dask
     def fitted(self) -> pd.Series:
         return self.model_frame.labelled(self.mu.copy())  # type: ignore[no-any-return]
@@ -271,24 +278,15 @@ class Regression(LinearPredictors, Likelihood):
     def standard_errors(self) -> FloatArray:
         return np.sqrt(np.diag(self.vcov()))
 
-    def wald_intervals(self, parm: Any, level: float, df: float) -> pd.DataFrame:
-        errors = self.standard_errors()
-
-        def limits(columns: IntArray, tails: FloatArray) -> FloatArray:
-            quantiles = t_quantile(df, tails)
-            return self.estimates[columns, None] + np.outer(errors[columns], quantiles)
-
-        return interval_table(self.coefficient_names, parm, level, limits)
-
     @r_function
     def simulate(self, nsim: int = 1, seed: int | None = None) -> pd.DataFrame:
         """A column of new responses for each of `nsim` draws. `seed` leaves the stream untouched."""
-        count, weights = whole_number("nsim", nsim, 1), self.response.weights
+        count = whole_number("nsim", nsim, 1)
+        weights = self.response.weights
         require_memory(4 * count * len(weights), f"nsim={count}")
         with drawing_from(current_stream() if seed is None else Stream(as_seed(seed))):
-            draws = draw_responses(
-                self.family, np.tile(self.mu, count), np.tile(weights, count), self.drawing_scale()
-            )
+            mu = np.tile(self.mu, count)
+            draws = self.family.simulate(mu, np.tile(weights, count), self.drawing_scale())
         return like_response(self.model_frame, draws.reshape(count, -1).T, weights)
 
     def drawing_scale(self) -> float:
@@ -319,15 +317,16 @@ class Regression(LinearPredictors, Likelihood):
         self.inestimable(rows)
         return self.on_scale("response", *self.link_predictions(rows, None))[0]
 
-    def predict_response(self, newdata: Data) -> Any:
-        rows, response = self.rows(newdata), self.blueprint.response_outline
+    def predict_response(self, newdata: Data) -> pd.Series:
+        rows = self.rows(newdata)
+        response = self.blueprint.response_outline
         mu = self._means(rows)
         if not (self.family.is_binomial and isinstance(response, Factor | Logical)):
             return rows.labelled(mu)
         codes = np.where(np.isnan(mu), -1, mu > 0.5)
         return rows.classes(codes, to_factor(response).levels, self.blueprint)
 
-    def class_probabilities(self, newdata: Data) -> Any:
+    def class_probabilities(self, newdata: Data) -> pd.DataFrame | None:
         if not (
             self.family.is_binomial and (levels := two_classes(self.blueprint.response_outline))
         ):
@@ -337,7 +336,7 @@ class Regression(LinearPredictors, Likelihood):
 
     @property
     def predicts_counts(self) -> bool:
-        return "poisson" in self.family.family or self.family.family.startswith("Negative Binomial")
+        return self.family.is_count
 
     def link_predictions(
         self, rows: Rows, root: FloatArray | None, estimates: FloatArray | None = None
@@ -362,8 +361,8 @@ class Regression(LinearPredictors, Likelihood):
             return eta, errors
         link = self.family.link_function
         with np.errstate(all="ignore"):
-            mu = link.inverse(eta)
-            return mu, None if errors is None else errors * np.abs(link.slope(eta, mu))
+            mu = link.linkinv(eta)
+            return mu, None if errors is None else errors * np.abs(link.mu_eta(eta, mu))
 
     @property
     def column_means(self) -> FloatArray:
@@ -377,7 +376,8 @@ class Regression(LinearPredictors, Likelihood):
     def term_predictions(
         self, rows: Rows, labels: list[str], root: FloatArray | None
     ) -> Prediction:
-        centres, spans = self.term_centres, [self.term_spans[label] for label in labels]
+        centres = self.term_centres
+        spans = [self.term_spans[label] for label in labels]
 
         def visit(block: FloatArray) -> FloatArray:
             block -= centres[:, None]
@@ -397,6 +397,30 @@ class Regression(LinearPredictors, Likelihood):
         count = statistics.pop("nobs")  # broom puts it last
         residual = {"deviance": self.deviance, "df_residual": self.df_residual}
         return statistics | residual | {"nobs": count}
+
+    def fitted_columns(
+        self,
+        rows: AugmentedRows,
+        type_predict: str,
+        type_residuals: str,
+        se_fit: bool,
+        offset: Data,
+    ) -> dict[str, Any]:
+        """Those of `augment`, for a model whose `predict` takes a `type` and `se_fit`."""
+        scale = choose("type_predict", type_predict, ("link", "response"))
+        options = {"type": scale, "se_fit": flag("se_fit", se_fit), "offset": offset}
+        if rows.new is None:
+            required(self.training)  # on Dask, `predict` would be lazy
+        result = self.predict(rows.new, **options)
+        columns = (
+            {".fitted": result.fit, ".se_fit": result.se_fit} if se_fit else {".fitted": result}
+        )
+        if rows.new is None:
+            return columns | {".resid": self.resid(type_residuals)}
+        # Other residuals need each new row's weight.
+        if self.family.has_normal_errors and (scale == "response" or self.family.is_least_squares):
+            return columns | rows.residuals(columns[".fitted"])
+        return columns
 
     def fit_schema(self) -> Schema:
         return {

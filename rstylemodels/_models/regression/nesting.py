@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray, qr_triangle
+from rstylemodels._base.arrays import FloatArray, joint_triangle, qr_triangle
+from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._core.comparing import have_same_values, row_pairing
+from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._render.results import TitledFrame
 from rstylemodels._solvers.blocks import RowSource
@@ -43,14 +46,14 @@ def _are_nested(first: Regression, second: Regression) -> bool:
     has_smooths = any(len(model.estimates) > model.plan.width for model in (first, second))
     if may_be and has_smooths and not _have_other_offsets(first, second):
         return True
-    if (triangle := first.triangle_beside(second)) is None:
+    if (triangle := _shared_triangle(first, second)) is None:
         return may_be
     own, other, offsets = np.split(triangle, [len(first.estimates), -1], axis=1)
     return _spans(own, np.hstack([other, offsets])) or _spans(other, np.hstack([own, offsets]))
 
 
 def _have_other_offsets(first: Regression, second: Regression) -> bool:
-    if not (first.holds_rows and second.holds_rows):
+    if not (first.training and second.training):
         return False
     ours, theirs = _paired_rows(first, second)
     return not np.allclose(ours.shift, theirs.shift, rtol=1e-12, atol=0)
@@ -58,7 +61,7 @@ def _have_other_offsets(first: Regression, second: Regression) -> bool:
 
 def _has_columns_of(larger: Regression, smaller: Regression) -> bool:
     """The usual case, which needs no algebra: the same columns, made of the same values."""
-    if not (larger.holds_rows and smaller.holds_rows):
+    if not (larger.training and smaller.training):
         return False
     outer, inner = larger.model_frame, smaller.model_frame
     return (
@@ -85,10 +88,26 @@ def _spans(columns: FloatArray, others: FloatArray) -> bool:
     return bool(np.all(remainders <= 1e-7 * np.linalg.norm(others, axis=0)))
 
 
-def paired_triangle(first: Regression, second: Regression) -> FloatArray:
-    """`triangle_of_both` for fits that hold their rows."""
-    ours, theirs = _paired_rows(first, second)
-    return triangle_of_both(first, ours, second, theirs)
+def _shared_triangle(first: Regression, second: Regression) -> FloatArray | None:
+    """The `_triangle_of_both` fits, if their rows are in memory or in one Dask frame."""
+    if first.training and second.training:
+        return _triangle_of_both(first, second, *_paired_rows(first, second))
+    if first.survey is None or second.survey is None:
+        return None
+    surveys = first.survey, second.survey
+    names = list(dict.fromkeys(name for each in surveys for name in each.partitions.data.columns))
+    sources = [m.call.source for m in (first, second) if set(names) <= set(m.call.source.columns)]
+    framers = [each.framer for each in surveys]
+
+    def visit(data: pd.DataFrame) -> FloatArray | None:
+        frames = (framer(data) for framer in framers)
+        ours, theirs = (frame.take(frame.prior_weights > 0) for frame in frames)
+        ours = ours.take(ours.index.isin(theirs.index))
+        theirs = theirs.take(theirs.index.isin(ours.index))
+        return _triangle_of_both(first, second, ours, theirs) if len(ours) else None
+
+    with collecting_warnings():  # the fits have warned of these rows already
+        return Partitions(sources[0][names]).fold(visit, joint_triangle) if sources else None
 
 
 def _paired_rows(first: Regression, second: Regression) -> tuple[Rows, Rows]:
@@ -96,7 +115,9 @@ def _paired_rows(first: Regression, second: Regression) -> tuple[Rows, Rows]:
     return ours, theirs.take(row_pairing(first, second))
 
 
-def triangle_of_both(first: Regression, ours: Rows, second: Regression, theirs: Rows) -> FloatArray:
+def _triangle_of_both(
+    first: Regression, second: Regression, ours: Rows, theirs: Rows
+) -> FloatArray:
     """Of the columns of two fits on the same rows, and then the difference of their offsets."""
     difference = np.zeros(len(ours)) + ours.shift - theirs.shift
     difference[np.abs(difference) <= 1e-12 * np.abs(ours.shift)] = 0

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.schema import Schema
-from rstylemodels._core.response import Response
+from rstylemodels._core.response import Response, fitting_rows
 from rstylemodels._core.training import required
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import ColumnPlan, Design, Plan
@@ -29,7 +29,7 @@ class Totals:
     Only rows of positive weight enter them. The figures' names are their keys in saved files.
     """
 
-    is_approximate = False  # whether the middle three of `residual_quartiles` are
+    is_from_dask = False  # if so, the middle three of `residual_quartiles` are approximate
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Totals:
 
     @property
     def _rows(self) -> Rows:
-        return self._fit.frame.take(self._fit.positive_weight)
+        return fitting_rows(self._fit.frame, self._fit.response)[0]
 
     @property
     def _response(self) -> Response:
@@ -139,7 +139,8 @@ class Totals:
     def weighted_residuals(self) -> pd.Series:
         """A file holds them only if they are so few that a summary prints them all."""
         values = self._response.y - self._mu
-        values *= np.sqrt(self._response.weights)
+        if self.is_weighted:
+            values *= np.sqrt(self._response.weights)
         return pd.Series(values, self._fit.used_index, copy=False)
 
     @cached_property

@@ -27,7 +27,7 @@ class RegressionTraining(Training):
     @cached_property
     def mu(self) -> FloatArray:
         with np.errstate(all="ignore"):  # a row of zero weight may lie outside the link's range
-            return self.family.link_function.inverse(self.eta)
+            return self.family.link_function.linkinv(self.eta)
 
     @cached_property
     def positive_weight(self) -> slice | BoolArray:

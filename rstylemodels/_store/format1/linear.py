@@ -50,7 +50,7 @@ def _dask_totals(record: Record) -> Schema:
     if not isinstance(sample := record["sample"], Omitted):
         old["dropped_count"] = len(sample["chosen"]) - len(sample["index"])
         old["has_unequal_weights"] = sample["weights"] is not None and np.ptp(sample["weights"]) > 0
-    return old | {"is_approximate": True}
+    return old | {"is_from_dask": True}
 
 
 def _linear(record: Record, kind: str, fit: Schema, totals: Schema) -> Schema:
@@ -66,7 +66,7 @@ def _linear(record: Record, kind: str, fit: Schema, totals: Schema) -> Schema:
         }
     schema = regression(record, kind, fit, totals)
     if search and formula.has_rows(record):
-        schema["training"]["kept"] = search["kept"]
+        schema["training"]["fit"]["kept"] = search["kept"]
     return schema
 
 

@@ -1,1 +1,0 @@
-"""Regressions on a Dask frame."""
