@@ -9,68 +9,72 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._solvers.penalised.matrices import invert
-from rstylemodels._solvers.penalised.theta import differences
+from rstylemodels._solvers.penalised.pirls import PenalisedIrls
 from rstylemodels._solvers.penalised.trial import Trial
 
 
 class PredictionError(Trial):
-    """GCV if the scale is unknown, and UBRE if it is known."""
+    """GCV if the scale is unknown, and UBRE if it is known (Wood 2008)."""
 
     @property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return "GCV" if self.problem.scale is None else "UBRE"
+
+    @property
+    def _residual_df(self) -> float:
+        return self.inner.count - self.problem.gamma * self.edf
 
     @cached_property
     def score(self) -> float:
-        count, scale, deviance = self.engine.count, self.problem.scale, self.fit.deviance
-        charge = self.problem.gamma * self.edf
-        if scale is not None:
-            return float((deviance + 2 * scale * charge) / count - scale)
-        return count * deviance / (count - charge) ** 2 if count - charge > 1e-8 else math.inf
+        count = self.inner.count
+        if (scale := self.problem.scale) is not None:
+            return (self.fit.deviance + 2 * scale * self.problem.gamma * self.edf) / count - scale
+        df = self._residual_df
+        return count * self.fit.deviance / df**2 if df > 1e-8 else math.inf
 
     @property
-    def deviance_slope(self) -> float:
-        return 1 / self.engine.count if self.problem.scale else self.score / self.fit.deviance
+    def score_per_deviance(self) -> float:
+        return 1 / self.inner.count if self.problem.scale else self.score / self.fit.deviance
 
     @property
     def magnitude(self) -> float:
-        spread = self.problem.scale or self.fit.deviance / (self.engine.count - self.edf)
-        return float(abs(self.score) + spread)
+        scale = self.problem.scale or self.fit.deviance / (self.inner.count - self.edf)
+        return abs(self.score) + scale
 
     @cached_property
     def derivatives(self) -> tuple[FloatArray, FloatArray]:
-        count, scale, deviance = self.engine.count, self.problem.scale, self.fit.deviance
+        """d1 and d2 are those of the deviance, and t1 and t2 those of gamma times the edf."""
+        count = self.inner.count
         d1, d2 = self._deviance_derivatives()
         t1, t2 = (self.problem.gamma * part for part in self._edf_derivatives())
-        if scale is not None:
+        if (scale := self.problem.scale) is not None:
             return (d1 + 2 * scale * t1) / count, (d2 + 2 * scale * t2) / count
-        rest, mixed = count - self.problem.gamma * self.edf, np.outer(d1, t1)
-        gradient = d1 + 2 * deviance * t1 / rest
-        hessian = d2 + 2 * (mixed + mixed.T + deviance * (t2 + 3 * np.outer(t1, t1) / rest)) / rest
-        return gradient * count / rest**2, hessian * count / rest**2
+        df = self._residual_df
+        mixed = np.outer(d1, t1)
+        gradient = d1 + 2 * self.fit.deviance * t1 / df
+        through_edf = mixed + mixed.T + self.fit.deviance * (t2 + 3 * np.outer(t1, t1) / df)
+        return gradient * count / df**2, (d2 + 2 * through_edf / df) * count / df**2
 
     def _deviance_derivatives(self) -> tuple[FloatArray, FloatArray]:
-        slope = -2 * self.penalty @ self.fit.coefficients
-        bend = (
-            2 * self.coefficient_derivatives @ self.fit.information @ self.coefficient_derivatives.T
-        )
-        return self.coefficient_derivatives @ slope, bend + self.second_moves @ slope
+        by_coefficients = -2 * self.penalty @ self.fit.coefficients
+        first = self.coefficient_derivatives
+        direct = 2 * first @ self.fit.information @ first.T
+        hessian = direct + self.coefficient_second_derivatives @ by_coefficients
+        return first @ by_coefficients, hessian
 
     def _edf_derivatives(self) -> tuple[FloatArray, FloatArray]:
-        """The edf is the number of coefficients less trace(P S), for P the inverse below."""
-        inverse, own = self.expected_inverse, self.penalty_slopes
-        is_same = inverse is self.fit.inverse
-        slopes = self.hessian_slopes if is_same else self.information_slopes(expected=True)
-        shrunk = self.coordinates.penalty_times(self.weights.sum(axis=0), inverse) @ inverse
-        mixed = slopes.pair_traces(inverse, inverse, own) - slopes.pair_traces(
-            shrunk, inverse, slopes
-        )
-        bends, traces = self.trace_bends(shrunk, expected=True), own.traces(inverse)
-        return slopes.traces(shrunk) - traces, mixed + mixed.T + bends - np.diag(traces)
+        """The edf is the number of coefficients less trace(P S), where P is the inverse of H."""
+        p = self.expected_inverse
+        psp = self.coordinates.penalty_times(self.penalty_weights.sum(axis=0), p) @ p
+        ds = self.penalty_derivatives
+        dh = self.hessian_derivatives if p is self.fit.inverse else self.derivatives_of_hessian(True)
+        mixed = dh.pair_traces(p, p, ds) - dh.pair_traces(psp, p, dh)
+        hessian = mixed + mixed.T + self.second_derivative_traces(psp, expected=True)
+        return dh.traces(psp) - ds.traces(p), hessian - np.diag(ds.traces(p))
 
 
 class Reml(Trial):
-    """Minus the Laplace approximate restricted likelihood."""
+    """Minus the Laplace approximate restricted log likelihood (Wood 2011, section 2)."""
 
     name = "REML"
 
@@ -79,22 +83,22 @@ class Reml(Trial):
         return self.problem.scale or math.exp(self.position[-1])
 
     @property
-    def flat_count(self) -> int:
+    def null_dimension(self) -> int:
         """How many coefficients are integrated out under a flat prior. mgcv counts aliased ones."""
-        return int(min(self.coordinates.null_dimension, self.engine.count - 1))
+        return min(self.coordinates.null_dimension, self.inner.count - 1)
 
     @property
-    def _curvature(self) -> tuple[FloatArray, float]:
-        """The inverse and log determinant of the Hessian, over what is integrated out."""
+    def _laplace_hessian(self) -> tuple[FloatArray, float]:
+        """The inverse and log determinant of H, over what is integrated out."""
         return self.fit.inverse, self.fit.log_determinant - 2 * self.coordinates.log_jacobian
 
     @cached_property
     def _saturated(self) -> tuple[float, float, float]:
-        return self.engine.saturated(self.scale)  # type: ignore[no-any-return]
+        return self.inner.saturated(self.scale)
 
     @cached_property
-    def _prior(self) -> tuple[float, FloatArray, FloatArray]:
-        return self.coordinates.log_determinant(self.weights)
+    def _penalty_log_determinant(self) -> tuple[float, FloatArray, FloatArray]:
+        return self.coordinates.log_determinant(self.penalty_weights)
 
     @cached_property
     def _roughness(self) -> float:
@@ -102,19 +106,20 @@ class Reml(Trial):
 
     @property
     def flat_term(self) -> float:
-        return self.flat_count * math.log(2 * math.pi * self.scale / self.problem.gamma)
+        """Twice what the flat prior on the null space takes from the score."""
+        return self.null_dimension * math.log(2 * math.pi * self.scale / self.problem.gamma)
 
     def score_with(self, deviance: float, saturated: float) -> float:
         loss = (deviance + self._roughness) / (2 * self.scale) - saturated
-        volume = self._curvature[1] - self._prior[0] - self.flat_term
-        return float(loss / self.problem.gamma + volume / 2)
+        determinants = self._laplace_hessian[1] - self._penalty_log_determinant[0]
+        return float(loss / self.problem.gamma + (determinants - self.flat_term) / 2)
 
     @cached_property
     def score(self) -> float:
         return self.score_with(self.fit.deviance, self._saturated[0])
 
     @property
-    def deviance_slope(self) -> float:
+    def score_per_deviance(self) -> float:
         return 1 / (2 * self.scale * self.problem.gamma)
 
     @property
@@ -123,54 +128,67 @@ class Reml(Trial):
 
     @cached_property
     def derivatives(self) -> tuple[FloatArray, FloatArray]:
+        """Wood (2011), section 3.5. They are built with a last entry for the log scale."""
         gradient, hessian = (part / self.problem.gamma for part in self._loss_derivatives())
-        gradient[-1] -= self.flat_count / 2
-        if count := self.thetas.stop:
-            inverse, slopes, free = self._curvature[0], self.hessian_slopes, self.problem.free
-            gradient[:count] += slopes.traces(inverse) / 2
-            volume = self.trace_bends(inverse, False) - slopes.pair_traces(inverse, inverse, slopes)
-            hessian[:count, :count] += volume / 2
-            gradient[self.own] -= self._prior[1][free] / 2
-            hessian[self.own, self.own] -= self._prior[2][np.ix_(free, free)] / 2
+        gradient[-1] -= self.null_dimension / 2
+        if self.theta_span.stop:
+            inverse = self._laplace_hessian[0]
+            dh = self.hessian_derivatives
+            gradient[:-1] += dh.traces(inverse) / 2
+            traces = self.second_derivative_traces(inverse, expected=False)
+            hessian[:-1, :-1] += (traces - dh.pair_traces(inverse, inverse, dh)) / 2
+            _, first, second = self._penalty_log_determinant
+            free = self.problem.penalties.free
+            gradient[self.sp_span] -= first[free] / 2
+            hessian[self.sp_span, self.sp_span] -= second[np.ix_(free, free)] / 2
         size = len(self.position)
         return gradient[:size], hessian[:size, :size]
 
     def _loss_derivatives(self) -> tuple[FloatArray, FloatArray]:
-        """Of minus the penalised log likelihood at its optimum. The log scale comes last."""
-        own, thetas, scale = self.own, self.thetas, self.scale
-        gradient, hessian = np.zeros(thetas.stop + 1), np.zeros((thetas.stop + 1,) * 2)
-        gradient[own] = self.pulls[own] @ self.fit.coefficients / (2 * scale)
-        hessian[own, own], hessian[own, -1] = np.diag(gradient[own]), -gradient[own]
-        if self.problem.theta_count:
+        """Of minus the penalised log likelihood at its optimum."""
+        sp, theta = self.sp_span, self.theta_span
+        gradient = np.zeros(theta.stop + 1)
+        gradient[sp] = self.mixed_partials[sp] @ self.fit.coefficients / (2 * self.scale)
+        hessian = np.diag(gradient)
+        hessian[sp, -1] = -gradient[sp]
+        if self.inner.theta_count:
             first, second = self._theta_derivatives()
-            gradient[thetas] = first[:, 0] / (2 * scale) - first[:, 1]
-            hessian[thetas, thetas] = second[..., 0] / (2 * scale) - second[..., 1]
-            hessian[thetas, -1] = -first[:, 0] / (2 * scale) - first[:, 2]
-        hessian[:-1, :-1] += self.coefficient_derivatives @ self.pulls.T / scale
-        misfit = (self.fit.deviance + self._roughness) / (2 * scale)
-        _, slope, bend = self._saturated
-        gradient[-1], hessian[-1] = -misfit - slope, np.append(hessian[:-1, -1], misfit - bend)
+            gradient[theta] = first[:, 0] / (2 * self.scale) - first[:, 1]
+            hessian[theta, theta] = second[..., 0] / (2 * self.scale) - second[..., 1]
+            hessian[theta, -1] = -first[:, 0] / (2 * self.scale) - first[:, 2]
+        hessian[:-1, :-1] += self.coefficient_derivatives @ self.mixed_partials.T / self.scale
+        scaled_deviance = (self.fit.deviance + self._roughness) / (2 * self.scale)
+        gradient[-1] = -scaled_deviance - self._saturated[1]
+        hessian[-1] = np.append(hessian[:-1, -1], scaled_deviance - self._saturated[2])
         return gradient, hessian
 
     def _theta_derivatives(self) -> tuple[FloatArray, FloatArray]:
-        """Of the deviance, the saturated likelihood, and its slope in the log scale."""
-        family, response = self.engine.family, self.engine.response
-        mu = family.link_function.inverse(self.fit.eta)
-        return differences(
-            lambda f: np.array([f.misfit(response, mu), *f.saturated(response, self.scale)[:2]]),
-            family,
-            np.array([self.fit.deviance, *self._saturated[:2]]),
-        )
+        """Of the deviance, the saturated likelihood, and its derivative by the log scale."""
+        mu = self.irls.family.link_function.linkinv(self.fit.eta)
+
+        def parts(inner: PenalisedIrls) -> FloatArray:
+            deviance = inner.family.total_deviance(inner.response, mu)
+            return np.array([deviance, *inner.saturated(self.scale)[:2]])
+
+        return self.irls.by_theta(parts, np.array([self.fit.deviance, *self._saturated[:2]]))
 
 
 class MaximumLikelihood(Reml):
-    """Only the penalised coefficients are integrated out."""
+    """Only the penalised coefficients are integrated out (Wood 2011, section 2.1)."""
 
     name = "ML"
-    flat_count = 0
+    null_dimension = 0
 
     @cached_property
-    def _curvature(self) -> tuple[FloatArray, float]:
+    def _laplace_hessian(self) -> tuple[FloatArray, float]:
         span = self.coordinates.penalised_span
         inverse, log_determinant = invert(span.T @ (self.fit.information + self.penalty) @ span)
         return span @ inverse @ span.T, log_determinant
+
+
+CRITERIA: dict[str, type[Trial]] = {
+    "GCV.Cp": PredictionError,
+    "REML": Reml,
+    "ML": MaximumLikelihood,
+    "fREML": Reml,
+}

@@ -1,4 +1,4 @@
-"""Small dense algebra, on single matrices and on stacks of them."""
+"""Inverses and square roots of symmetric matrices."""
 
 from __future__ import annotations
 
@@ -18,28 +18,6 @@ def invert(matrix: FloatArray) -> tuple[FloatArray, float]:
         raise np.linalg.LinAlgError("not positive definite")
     root = triangular_inverse(factor)
     return root @ root.T, float(log_determinant)
-
-
-def block_diagonal(*blocks: FloatArray) -> FloatArray:
-    """As SciPy's `block_diag`, whose overhead is a tenth of a small fit."""
-    whole = np.zeros((sum(len(b) for b in blocks), sum(b.shape[1] for b in blocks)))
-    row = column = 0
-    for block in blocks:
-        whole[row : (row := row + len(block)), column : (column := column + block.shape[1])] = block
-    return whole
-
-
-def product_traces(left: FloatArray, right: FloatArray) -> FloatArray:
-    """The trace of ``left[j] @ right[k]``, for every j and k."""
-    size = left.shape[1] ** 2
-    return left.reshape(len(left), size) @ right.transpose(0, 2, 1).reshape(len(right), size).T
-
-
-def weighted_cross_product(block: FloatArray, weights: FloatArray) -> FloatArray:
-    if weights.min() < 0:
-        return (block * weights) @ block.T
-    scaled = block * np.sqrt(weights)
-    return scaled @ scaled.T
 
 
 def square_root(matrix: FloatArray) -> FloatArray:

@@ -1,10 +1,14 @@
-"""A model matrix held in memory, in blocks of rows that are dense beside some sparse columns."""
+"""A model matrix X held in memory, in blocks of rows that are dense beside some sparse columns.
+
+Wherever an array has a value for each row, the rows run along its last axis.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,33 +16,37 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._runtime.memory import require_memory
 from rstylemodels._runtime.threads import parallel_map, row_blocks
-from rstylemodels._solvers.penalised.columns import Columns
-from rstylemodels._solvers.penalised.matrices import weighted_cross_product
+from rstylemodels._smooths.layout import Layout
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
 class RowBlock:
     rows: slice
     dense: FloatArray  # transposed
-    sparse: Any  # every row has as many entries; None if there are no such columns
+    sparse: csr_array | None  # every row has as many entries
 
     def times(self, coefficients: FloatArray) -> FloatArray:
         """X times a vector, or times each row of a matrix."""
-        count = len(self.dense)
-        products = coefficients[..., :count] @ self.dense
-        return (
-            products
-            if self.sparse is None
-            else products + (self.sparse @ coefficients[..., count:].T).T
-        )
+        products = coefficients[..., : len(self.dense)] @ self.dense
+        if self.sparse is not None:
+            products += (self.sparse @ coefficients[..., len(self.dense) :].T).T
+        return products
 
-    def sums(self, weights: FloatArray) -> FloatArray:
+    def sums(self, values: FloatArray) -> FloatArray:
         """X' times a vector, or times each row of a matrix."""
-        sums = weights @ self.dense.T
-        return sums if self.sparse is None else np.hstack([sums, weights @ self.sparse])
+        sums = values @ self.dense.T
+        return sums if self.sparse is None else np.hstack([sums, values @ self.sparse])
 
     def cross_product(self, weights: FloatArray) -> FloatArray:
-        dense = weighted_cross_product(self.dense, weights)
+        """X'WX."""
+        if weights.min() < 0:
+            dense = (self.dense * weights) @ self.dense.T
+        else:  # a symmetric product takes half the time
+            scaled = self.dense * np.sqrt(weights)
+            dense = scaled @ scaled.T
         if self.sparse is None:
             return dense
         weighted = self.sparse.T * weights
@@ -47,12 +55,12 @@ class RowBlock:
 
     def leverages(self, matrix: FloatArray) -> FloatArray:
         """The diagonal of X `matrix` X'."""
-        count, length = self.dense.shape
-        images = matrix[:count, :count] @ self.dense
+        width, length = self.dense.shape
+        images = matrix[:width, :width] @ self.dense
         if self.sparse is None:
             return np.einsum("ij,ij->j", images, self.dense)
-        images += 2 * (self.sparse @ matrix[count:, :count]).T
-        columns = count + self.sparse.indices.reshape(length, -1)
+        images += 2 * (self.sparse @ matrix[width:, :width]).T
+        columns = width + self.sparse.indices.reshape(length, -1)
         entries = self.sparse.data.reshape(length, -1)
         among = np.einsum(
             "ia,iab,ib->i", entries, matrix[columns[:, :, None], columns[:, None]], entries
@@ -61,28 +69,41 @@ class RowBlock:
 
 
 class ModelMatrix:
-    def __init__(self, layout: Columns, source: Rows, to_model: FloatArray) -> None:
-        """`to_model` gives the dense columns' coefficients from the working ones."""
-        count, width = len(source), layout.dense.width
-        require_memory(
-            count * width, f"a model matrix of {count:,} rows; bam() holds none. This one"
-        )
+    """Its products are those of a `RowBlock`, over all the rows."""
+
+    def __init__(self, layout: Layout, source: Rows, to_model: FloatArray) -> None:
+        """`to_model` gives the dense columns' coefficients from the coordinates."""
+        width = layout.dense.width
+        title = f"a model matrix of {len(source):,} rows; bam() holds none. This one"
+        require_memory(len(source) * width, title)
 
         def build(rows: slice) -> RowBlock:
-            layout.dense.fill(source, rows, block := np.empty((width, rows.stop - rows.start)))
+            block = np.empty((width, rows.stop - rows.start))
+            layout.dense.fill(source, rows, block)
             return RowBlock(rows, to_model.T @ block, layout.sparse_part(source, rows))
 
         # Each block's cross-product is formed whole, so a block must be long enough to repay that.
         fewest = min(layout.width**2 // 16, 100_000) if layout.is_sparse.any() else 1024
-        self.blocks = list(parallel_map(build, row_blocks(count, 2 * width, fewest)))
+        self.blocks = list(parallel_map(build, row_blocks(len(source), 2 * width, fewest)))
 
-    def summed(self, function: Callable[[RowBlock], tuple[Any, ...]]) -> list[Any]:
-        parts = parallel_map(function, self.blocks)
-        totals = list(next(parts))
-        for part in parts:
-            totals = [total + item for total, item in zip(totals, part, strict=True)]
-        return totals
+    def totals(self, function: Callable[[RowBlock], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """The sum over the blocks of each item that `function` returns."""
+        return reduce(lambda a, b: tuple(map(np.add, a, b)), parallel_map(function, self.blocks))
 
-    def joined(self, function: Callable[[RowBlock], FloatArray]) -> FloatArray:
-        """The rows run along the last axis."""
+    def by_row(self, function: Callable[[RowBlock], FloatArray]) -> FloatArray:
         return np.concatenate(list(parallel_map(function, self.blocks)), axis=-1)
+
+    def times(self, coefficients: FloatArray) -> FloatArray:
+        return self.by_row(lambda block: block.times(coefficients))
+
+    def leverages(self, matrix: FloatArray) -> FloatArray:
+        return self.by_row(lambda block: block.leverages(matrix))
+
+    def sums(self, values: FloatArray) -> FloatArray:
+        return self.totals(lambda block: (block.sums(values[..., block.rows]),))[0]
+
+    def cross_products(self, weights: FloatArray) -> FloatArray:
+        """X'WX for each of several sets of weights."""
+        return self.totals(
+            lambda block: (np.array([block.cross_product(w) for w in weights[..., block.rows]]),)
+        )[0]

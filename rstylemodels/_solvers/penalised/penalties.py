@@ -43,26 +43,27 @@ class Penalties:
             stack[item.parameter, item.span, item.span] = parameters[item.parameter] * item.matrix
         return stack
 
-    def starting_parameters(self, information: FloatArray) -> FloatArray:
-        """Values at which coefficients have about half a degree of freedom each (?initial.sp).
+    def starting_position(self, information: FloatArray) -> FloatArray:
+        """The logs of the free smoothing parameters at which coefficients have about half a degree
+        of freedom each (?initial.sp). `information` is the diagonal of X'WX.
 
-        `information` is the diagonal of X'WX. The criterion can have several minima, so starting
-        where mgcv starts is what finds the one that it finds.
+        The criterion can have several minima, so starting where mgcv starts finds the same one.
         """
-        guesses, shrinkage = np.empty(len(self.items)), np.zeros(len(information))
+        starts = np.empty(len(self.items))
+        total = np.zeros(len(information))
         for k, penalty in enumerate(self.items):
             diagonal = np.diag(penalty.matrix)
             touched = diagonal > EPSILON**0.8 * diagonal.max()
-            guesses[k] = (information[penalty.span][touched].mean() or 1) / diagonal[touched].mean()
-            shrinkage[penalty.span] += guesses[k] * diagonal * touched
-        if (penalised := (shrinkage > 0) & (information > 0)).any():
-            guesses *= _balance(shrinkage[penalised] / information[penalised])
+            starts[k] = (information[penalty.span][touched].mean() or 1) / diagonal[touched].mean()
+            total[penalty.span] += starts[k] * diagonal * touched
+        if (penalised := (total > 0) & (information > 0)).any():
+            starts *= _common_factor(total[penalised] / information[penalised])
         owners = np.array(self.owners, dtype=int)
-        shared = np.exp(np.bincount(owners, np.log(guesses)) / np.bincount(owners))
-        return np.where(self.given < 0, shared, self.given)
+        return (np.bincount(owners, np.log(starts)) / np.bincount(owners))[self.free]
 
 
-def _balance(ratios: FloatArray) -> float:
+def _common_factor(ratios: FloatArray) -> float:
+    """The largest power of ten that leaves the coefficients a mean edf of 0.4 or more."""
     factor = 1.0
     while np.mean(1 / (1 + factor * ratios)) > 0.4:
         factor *= 10

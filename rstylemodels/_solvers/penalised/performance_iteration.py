@@ -14,30 +14,32 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._families.extended import Parametric
+from rstylemodels._families.extended import ThetaFamily
 from rstylemodels._families.families import Family
 from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._solvers.irls import halvings, has_converged
 from rstylemodels._solvers.penalised.coordinates import Coordinates
 from rstylemodels._solvers.penalised.criteria import Reml
 from rstylemodels._solvers.penalised.estimate import (
     Estimate,
     Task,
     search_from,
-    vetted,
+    with_warnings,
     working_model,
 )
 from rstylemodels._solvers.penalised.newton import Search
-from rstylemodels._solvers.penalised.pirls import LeastSquaresEngine
+from rstylemodels._solvers.penalised.pirls import PenalisedLeastSquares
 from rstylemodels._solvers.penalised.reduction import Autocorrelation, Reduced, RowReducer
 from rstylemodels._solvers.penalised.theta import best_theta, likelihood_parts
-from rstylemodels._solvers.penalised.trial import Problem, Trial
+from rstylemodels._solvers.penalised.trial import Trial
 
 
 class RowsInMemory:
     """What the iteration asks of the rows, where they are in memory. Coefficients are the model's."""
 
     def __init__(self, task: Task, errors: Autocorrelation | None = None) -> None:
-        self.task, self.reducer = task, RowReducer(task.layout, task.rows, errors)
+        self.task = task
+        self.reducer = RowReducer(task.layout, task.rows, errors)
         self.log_jacobian = 0.0 if errors is None else errors.log_precision / 2
         self._last: tuple[FloatArray | None, Any] = None, None
 
@@ -51,12 +53,11 @@ class RowsInMemory:
         return self.reducer.reduce(*working_model(self.task, family, self.predictor(coefficients)))
 
     def deviance(self, family: Family, coefficients: FloatArray) -> float:
-        eta, response = self.predictor(coefficients), self.task.response
+        eta = self.predictor(coefficients)
 
         def visit(rows: slice) -> float:
-            return family.deviance(
-                response[rows], eta[rows], family.link_function.inverse(eta[rows])
-            )
+            mu = family.link_function.linkinv(eta[rows])
+            return family.deviance(self.task.response[rows], eta[rows], mu)
 
         return sum(parallel_map(visit, row_blocks(len(eta), 8)))
 
@@ -64,9 +65,9 @@ class RowsInMemory:
         return family.clipping(self.task.response, self.predictor(coefficients))
 
     def likelihood(
-        self, coefficients: FloatArray, family: Parametric, scale: float
+        self, coefficients: FloatArray, family: ThetaFamily, scale: float
     ) -> Sequence[Any]:
-        mu = family.link_function.inverse(self.predictor(coefficients))
+        mu = family.link_function.linkinv(self.predictor(coefficients))
         return likelihood_parts(family, self.task.response, mu, scale)
 
     def saturated(self, family: Family, scale: float) -> float:
@@ -82,64 +83,70 @@ class _Iterate(NamedTuple):
 def estimate_in_passes(task: Task, rows: RowsInMemory) -> Estimate:
     family = task.family
     reduced = rows.reduce(family, None)
-    coordinates = task.coordinates(reduced)
+    coordinates = task.coordinates(reduced.triangle[:, :-1], reduced.count)
     search = _fit_working_model(task, reduced, coordinates, None)
-    current = _first_step(rows, family, search.point)
-    converged, step, scale = task.is_least_squares, None, _scale(search.point)
+    current = _first_step(rows, family, search.trial)
+    scale = _scale(search.trial)
+    converged = family.is_least_squares
+    step = None
     for _ in range(0 if converged else task.control.most_iterations):
         previous = start = current
-        if isinstance(family, Parametric) and family.estimates_theta:
+        if isinstance(family, ThetaFamily) and family.estimates_theta:
             family, scale = best_theta(partial(rows.likelihood, start.coefficients), family, scale)
             start = start._replace(deviance=rows.deviance(family, start.coefficients))
         reduced = rows.reduce(family, start.coefficients)
-        search = _fit_working_model(task, reduced, coordinates, search.point)
-        current = _step(rows, family, search.point, start)
+        search = _fit_working_model(task, reduced, coordinates, search.trial)
+        current = _step(rows, family, search.trial, start, descends=not reduced.is_correlated)
         step = current.coefficients - start.coefficients
-        yardstick = abs(current.deviance) + 0.1 * (task.scale or 0)
-        converged = abs(current.deviance - previous.deviance) <= task.control.epsilon * yardstick
-        if converged:
+        floor = 0.1 * (task.scale or 0)
+        if converged := has_converged(current.deviance, previous.deviance, task.control.epsilon, floor):
             break
-    eta, point, score = rows.predictor(current.coefficients), search.point, search.point.score
-    search = vetted(task, search._replace(converged=search.converged and converged), eta, step)
-    if isinstance(point, Reml) and not task.is_least_squares:
-        # Report the model's own criterion, not the working model's.
-        saturated = rows.saturated(family, point.scale) + rows.log_jacobian
-        score = point.score_with(current.deviance, saturated)
+    eta = rows.predictor(current.coefficients)
     return Estimate(
-        search, family, current.coefficients, eta, _scale(point), score, is_nested=False
+        search=with_warnings(task, search.provided(converged), eta, step),
+        family=family,
+        coefficients=current.coefficients,
+        eta=eta,
+        scale=_scale(search.trial),
+        score=_own_score(rows, family, search.trial, current.deviance),
+        is_nested=False,
     )
 
 
 def _fit_working_model(
     task: Task, reduced: Reduced, coordinates: Coordinates, last: Trial | None
 ) -> Search:
-    engine, free = LeastSquaresEngine(reduced, coordinates.dense_to_model), task.penalties.free
-    parameters = task.penalties.starting_parameters(reduced.diagonal(task.layout))
-    position = np.log(parameters[free])
+    position = task.penalties.starting_position(reduced.diagonal(task.layout))
     if last is not None:
         # A parameter that ran off to infinity on an early, crude model must be able to come back.
-        position = np.minimum(last.position[: len(free)], position + 15)
+        position = np.minimum(last.position[last.sp_span], position + 15)
     # The score grows with the rows, but what a parameter can still gain does not.
-    control = replace(
-        task.control, tolerance=task.control.tolerance * min(0.015, 1e3 / reduced.count)
-    )
-    problem = Problem(engine, coordinates, parameters, free, task.scale, task.gamma, control)
-    if task.method != "GCV.Cp" and task.scale is None:
-        spread = (
-            Trial(problem, position).fit.deviance / reduced.count if last is None else _scale(last)
-        )
-        position = np.append(position, math.log(spread or 1e-300))
+    tolerance = task.control.tolerance * min(0.015, 1e3 / reduced.count)
+    task = replace(task, control=replace(task.control, tolerance=tolerance))
+    problem = task.problem(PenalisedLeastSquares(reduced, coordinates.dense_to_model), coordinates)
+    if task.searches_for_scale:
+        scale = _scale(last) if last else Reml(problem, position).fit.deviance / reduced.count
+        position = np.append(position, math.log(scale or 1e-300))
     return search_from(task, problem, position)
 
 
-def _scale(point: Trial) -> float:
-    residual_df = point.engine.count - point.edf
-    return point.problem.scale or float(point.fit.deviance / residual_df)
+def _scale(trial: Trial) -> float:
+    return trial.problem.scale or float(trial.fit.deviance / (trial.inner.count - trial.edf))
 
 
-def _first_step(rows: RowsInMemory, family: Family, point: Trial) -> _Iterate:
+def _own_score(rows: RowsInMemory, family: Family, trial: Trial, deviance: float) -> float:
+    """A likelihood is reported for the model itself, not for the working model."""
+    if family.is_least_squares or not isinstance(trial, Reml):
+        return trial.score
+    return trial.score_with(deviance, rows.saturated(family, trial.scale) + rows.log_jacobian)
+
+
+def _first_step(rows: RowsInMemory, family: Family, trial: Trial) -> _Iterate:
     """Large weights start 0s and 1s so far out that zero coefficients can be the better start."""
-    first = _step(rows, family, point, None)
+    if family.is_least_squares:
+        working = trial.fit.coefficients
+        return _Iterate(working, trial.coordinates.coefficients(working), trial.fit.deviance)
+    first = _step(rows, family, trial, None, descends=False)
     if not family.is_binomial or rows.task.response.weights.max() <= 1:
         return first
     zeros = 0 * first.coefficients
@@ -147,22 +154,22 @@ def _first_step(rows: RowsInMemory, family: Family, point: Trial) -> _Iterate:
     return zero if zero.deviance < first.deviance else first
 
 
-def _step(rows: RowsInMemory, family: Family, point: Trial, start: _Iterate | None) -> _Iterate:
-    """Towards the working model's fit, as far as lowers the penalised deviance from `start`."""
-    working, limit = point.fit.coefficients, math.inf
-    if rows.task.is_least_squares:
-        return _Iterate(working, point.coordinates.coefficients(working), point.fit.deviance)
-    if start is not None and not point.engine.reduced.is_correlated:
-        limit = start.deviance + start.working @ point.penalty @ start.working
-        limit -= rows.clipping(family, start.coefficients)
-    for _ in range(30):
-        deviance = rows.deviance(family, coefficients := point.coordinates.coefficients(working))
-        objective = deviance - rows.clipping(family, coefficients)
-        if objective + working @ point.penalty @ working < limit + 1e-9 * (abs(limit) + 1e-9):
-            return _Iterate(working, coefficients, deviance)
-        if start is None:
-            break
-        working = (working + start.working) / 2
+def _step(
+    rows: RowsInMemory, family: Family, trial: Trial, start: _Iterate | None, descends: bool
+) -> _Iterate:
+    """Towards the working model's fit, as far as is valid and, if it `descends`, as lowers the
+    penalised deviance from `start`."""
+
+    def objective(at: _Iterate) -> float:
+        roughness = at.working @ trial.penalty @ at.working
+        return at.deviance + roughness - rows.clipping(family, at.coefficients)
+
+    limit = objective(start) if start and descends else math.inf
+    for working in halvings(trial.fit.coefficients, start.working if start else None, 29):
+        coefficients = trial.coordinates.coefficients(working)
+        candidate = _Iterate(working, coefficients, rows.deviance(family, coefficients))
+        if objective(candidate) < limit + 1e-9 * (abs(limit) + 1e-9):
+            return candidate
     raise ValueError(
         f"no valid fit was found with the {family.link} link. Try another link, or gam()."
     )

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from rstylemodels._base.arrays import BoolArray, FloatArray, joint_triangle
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
 from rstylemodels._solvers.least_squares import Reducer
-from rstylemodels._solvers.penalised.columns import Columns
+from rstylemodels._smooths.layout import Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +31,15 @@ class Reduced:
     @classmethod
     def merged(cls, parts: Sequence[Reduced]) -> Reduced:
         """For the rows of all the `parts`, whose errors are independent."""
-        sums: Any = (
-            sum(getattr(p, name) for p in parts)
-            for name in ("mixed", "sparse", "count", "log_precision")
+        return cls(
+            triangle=joint_triangle([part.triangle for part in parts]),
+            mixed=np.sum([part.mixed for part in parts], axis=0),
+            sparse=reduce(np.add, (part.sparse for part in parts)),
+            count=sum(part.count for part in parts),
+            log_precision=sum(part.log_precision for part in parts),
         )
-        triangle = joint_triangle([part.triangle for part in parts])
-        return cls(triangle, *sums)
 
-    def diagonal(self, layout: Columns) -> FloatArray:
+    def diagonal(self, layout: Layout) -> FloatArray:
         """Of X'WX."""
         diagonal = np.empty(layout.width)
         diagonal[~layout.is_sparse] = np.sum(self.triangle[:, :-1] ** 2, axis=0)
@@ -71,8 +71,10 @@ class Autocorrelation:
 class RowReducer:
     """Remembers from one pass to the next what the model matrix's condition called for."""
 
-    def __init__(self, layout: Columns, rows: Rows, errors: Autocorrelation | None = None) -> None:
-        self.layout, self.rows, self.errors = layout, rows, errors
+    def __init__(self, layout: Layout, rows: Rows, errors: Autocorrelation | None = None) -> None:
+        self.layout = layout
+        self.rows = rows
+        self.errors = errors
         self.dense = Reducer(Design(layout.dense, rows))
 
     def reduce(self, target: FloatArray, weights: FloatArray) -> Reduced:
@@ -80,43 +82,41 @@ class RowReducer:
         is_weighted = bool(weights.min() != 1 or weights.max() != 1)
 
         def working(rows: slice, block: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-            sparse = self.layout.sparse_part(self.rows, rows)
-            y, w = target[rows], weights[rows] if is_weighted else None
-            if self.errors is not None:
-                y, w = self._whiten(rows, block, target, weights), None
-                sparse = None if sparse is None else self._whitened_sparse(rows, weights)
+            if self.errors is None:
+                y, sparse = target[rows], self.layout.sparse_part(self.rows, rows)
+            else:
+                y, sparse = self._whiten(self.errors, rows, block, target, weights)
+            w = weights[rows] if is_weighted and self.errors is None else None
             if sparse is not None:
                 weighted = sparse.T if w is None else sparse.T * w
                 products[rows.start] = weighted @ np.column_stack([block.T, y]), weighted @ sparse
             return y, w
 
         triangle = self.dense.triangle(working)
-        mixed, sparse = np.zeros((0, triangle.shape[1])), np.zeros((0, 0))
-        if products:
-            parts = [products[start] for start in sorted(products)]
-            mixed = np.sum([part for part, _ in parts], axis=0)
-            sparse = functools.reduce(operator.add, (part for _, part in parts)).toarray()
+        parts = [products[start] for start in sorted(products)]
         precision = np.log(weights).sum() if is_weighted else 0.0
-        precision += self.errors.log_precision if self.errors else 0.0
-        return Reduced(triangle, mixed, sparse, len(target), float(precision), bool(self.errors))
+        return Reduced(
+            triangle=triangle,
+            mixed=sum(part for part, _ in parts) if parts else triangle[:0],
+            sparse=sum(part for _, part in parts).toarray() if parts else np.zeros((0, 0)),
+            count=len(target),
+            log_precision=float(precision + (self.errors.log_precision if self.errors else 0.0)),
+            is_correlated=self.errors is not None,
+        )
 
     def _whiten(
-        self, rows: slice, block: FloatArray, target: FloatArray, weights: FloatArray
-    ) -> FloatArray:
-        """Overwrites `block`, and gives the response to go with it."""
-        assert self.errors is not None
-        reach, before = _with_previous(rows), np.empty((len(block), 1))
-        self.dense.source.fill(slice(reach[0], reach[0] + 1), before)
-        whitening = self.errors.whitening(rows, np.sqrt(weights[reach]))
-        block[:] = (whitening @ np.vstack([before.T, block.T])).T
-        return whitening @ target[reach]
-
-    def _whitened_sparse(self, rows: slice, weights: FloatArray) -> Any:
-        assert self.errors is not None
-        reach = _with_previous(rows)
-        whitening = self.errors.whitening(rows, np.sqrt(weights[reach]))
-        return whitening @ self.layout.sparse_part(self.rows, reach)
-
-
-def _with_previous(rows: slice) -> Any:
-    return np.maximum(np.arange(rows.start - 1, rows.stop), 0)
+        self,
+        errors: Autocorrelation,
+        rows: slice,
+        block: FloatArray,
+        target: FloatArray,
+        weights: FloatArray,
+    ) -> tuple[FloatArray, Any]:
+        """Overwrites `block`, and gives the response and any sparse columns to go with it."""
+        with_previous: Any = np.maximum(np.arange(rows.start - 1, rows.stop), 0)
+        previous = np.empty((len(block), 1))
+        self.dense.source.fill(slice(with_previous[0], with_previous[0] + 1), previous)
+        whitening = errors.whitening(rows, np.sqrt(weights[with_previous]))
+        block[:] = (whitening @ np.vstack([previous.T, block.T])).T
+        sparse = self.layout.sparse_part(self.rows, with_previous)
+        return whitening @ target[with_previous], None if sparse is None else whitening @ sparse

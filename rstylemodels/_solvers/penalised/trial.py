@@ -1,216 +1,132 @@
-"""The fit at some parameters, and how it responds to them.
+"""The fit at trial values of the parameters, and its derivatives by them.
 
-The derivatives of the coefficients come by implicit differentiation, as in Wood (2008, JRSS B 70,
-495-518), Wood (2011, JRSS B 73, 3-36) and Wood, Pya and Säfken (2016, JASA 111, 1548-1563).
+The derivatives of the coefficients come by implicit differentiation (Wood 2011, section 3.4), and
+those by a family's own parameters, theta, follow Wood, Pya and Säfken (2016, section 3.3).
+Below, S is the penalty, and H = X'WX + S is the Hessian of half the penalised deviance.
 """
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.coordinates import Coordinates
-from rstylemodels._solvers.penalised.matrices import invert, product_traces
-from rstylemodels._solvers.penalised.pirls import InnerFit, LeastSquaresEngine, LikelihoodEngine
-from rstylemodels._solvers.penalised.theta import differences
+from rstylemodels._solvers.penalised.matrices import invert
+from rstylemodels._solvers.penalised.penalties import Penalties
+from rstylemodels._solvers.penalised.pirls import InnerProblem, PenalisedIrls, PenalisedLeastSquares
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
-    engine: LeastSquaresEngine | LikelihoodEngine
+    inner: InnerProblem
     coordinates: Coordinates
-    parameters: FloatArray  # every smoothing parameter; the free ones hold starting values
-    free: IntArray
+    penalties: Penalties
     scale: float | None  # None if it is to be estimated
     gamma: float
     control: Control
-    theta_count: int = 0  # how many of the family's own parameters are estimated
 
 
 @dataclass(frozen=True, eq=False)
-class Slopes:
-    """A symmetric matrix for each parameter: a penalty, plus any change in X'WX."""
+class MatrixDerivatives:
+    """The derivative of S, or of H, by each parameter."""
 
     coordinates: Coordinates
-    weights: FloatArray
-    changes: FloatArray | None = None
+    penalty_weights: FloatArray
+    information: FloatArray | None = None  # the derivatives of X'WX, if it varies
 
     @cached_property
     def stack(self) -> FloatArray:
-        stack = np.array([self.coordinates.penalty(weights) for weights in self.weights])
-        return stack if self.changes is None else stack + self.changes
+        stack = np.array([self.coordinates.penalty(weights) for weights in self.penalty_weights])
+        return stack if self.information is None else stack + self.information
 
     def times(self, vectors: FloatArray) -> FloatArray:
         """Indexed by the parameter, and then by the row of `vectors`."""
-        products = self.coordinates.penalty_times(self.weights[:, None], vectors)
-        return products if self.changes is None else products + vectors @ self.changes
+        products = self.coordinates.penalty_times(self.penalty_weights[:, None], vectors)
+        return products if self.information is None else products + vectors @ self.information
 
     def traces(self, left: FloatArray) -> FloatArray:
-        traces = self.weights @ self.coordinates.lifted(left).diagonal()
-        return traces if self.changes is None else traces + np.tensordot(self.changes, left, 2)
+        """The trace of ``left @ self[j]``, for every j."""
+        traces = self.penalty_weights @ self.coordinates.extended(left).diagonal()
+        return traces if self.information is None else traces + np.tensordot(self.information, left)
 
-    def pair_traces(self, left: FloatArray, right: FloatArray, other: Slopes) -> FloatArray:
+    def pair_traces(
+        self, left: FloatArray, right: FloatArray, other: MatrixDerivatives
+    ) -> FloatArray:
         """The trace of ``left @ self[j] @ right @ other[k]``, for every j and k."""
-        if self.changes is None and other.changes is None:
-            lifted = self.coordinates.lifted
-            return self.weights @ (lifted(left) * lifted(right)) @ other.weights.T
-        products = left @ self.stack
-        is_square = other is self and left is right
-        return product_traces(products, products if is_square else right @ other.stack)
+        if self.information is None and other.information is None:
+            products = self.coordinates.extended(left) * self.coordinates.extended(right)
+            return self.penalty_weights @ products @ other.penalty_weights.T
+        first = left @ self.stack
+        second = first if other is self and left is right else right @ other.stack
+        return np.tensordot(first, second, ([1, 2], [2, 1]))
 
 
-class Trial:
-    """`position` holds the free log smoothing parameters, then the family's, then any log scale."""
-
-    name: str
+class Trial(ABC):
+    """`position` holds the free log smoothing parameters, then theta, then any log scale."""
 
     def __init__(self, problem: Problem, position: FloatArray, near: Trial | None = None) -> None:
-        self.problem, self.position, self.coordinates = problem, position, problem.coordinates
-        engine: Any = problem.engine
-        self.own = slice(len(problem.free))
-        self.thetas = slice(len(problem.free), len(problem.free) + problem.theta_count)
-        if problem.theta_count:
-            engine = engine.under(engine.family.at(position[self.thetas]))
-        self.engine = engine
-        self.parameters = problem.parameters.copy()
-        self.parameters[problem.free] = np.exp(position[self.own])
-        self.weights = self.parameters[:, None] * self.coordinates.diagonals
-        self.penalty = self.coordinates.penalty(self.weights.sum(axis=0))
-        self.fit: InnerFit = self.engine.fit(self.penalty, near and (near.fit, near.penalty))
+        self.problem = problem
+        self.position = position
+        self.coordinates = problem.coordinates
+        self.sp_span = slice(len(problem.penalties.free))
+        self.theta_span = slice(self.sp_span.stop, self.sp_span.stop + problem.inner.theta_count)
+        self.inner = problem.inner
+        if self.inner.theta_count:
+            self.inner = self.irls.at(position[self.theta_span])
+        self.parameters = problem.penalties.given.copy()
+        self.parameters[problem.penalties.free] = np.exp(position[self.sp_span])
+        self.penalty_weights = self.parameters[:, None] * self.coordinates.diagonals
+        self.penalty = self.coordinates.penalty(self.penalty_weights.sum(axis=0))
+        self.fit = self.inner.fit(self.penalty, near.fit if near else None)
 
     @property
+    @abstractmethod
+    def name(self) -> str:
+        """Of the criterion."""
+
+    @property
+    @abstractmethod
     def score(self) -> float:
-        raise NotImplementedError
+        """The criterion, which is minimised."""
 
     @property
+    @abstractmethod
     def derivatives(self) -> tuple[FloatArray, FloatArray]:
-        raise NotImplementedError
+        """The gradient and Hessian of the score by the position."""
 
     @property
+    @abstractmethod
     def magnitude(self) -> float:
         """What a change in the score is small or large against."""
-        raise NotImplementedError
 
     @property
-    def deviance_slope(self) -> float:
+    @abstractmethod
+    def score_per_deviance(self) -> float:
         """What a unit of deviance adds to the score."""
-        raise NotImplementedError
 
-    def gain_over(self, other: Trial) -> float:
+    def improvement_on(self, other: Trial) -> float:
         """How much lower the score is. Like the derivatives, it holds any clipping constant."""
         change = self.fit.clipping - other.fit.clipping
-        return other.score - self.score + (change and change * self.deviance_slope)
+        return other.score - self.score + (change * self.score_per_deviance if change else 0.0)
 
-    @cached_property
-    def penalty_slopes(self) -> Slopes:
-        weights = np.zeros((self.thetas.stop, self.weights.shape[1]))
-        weights[self.own] = self.weights[self.problem.free]
-        return Slopes(self.coordinates, weights)
-
-    @cached_property
-    def pulls(self) -> FloatArray:
-        """How each parameter by itself moves the gradient of half the penalised deviance."""
-        pulls = self.coordinates.penalty_times(self.penalty_slopes.weights, self.fit.coefficients)
-        if self.problem.theta_count:
-            slopes = self._theta_rows[0][:, 0]
-            pulls[self.thetas] = self.engine.matrix.summed(lambda b: (b.sums(slopes[:, b.rows]),))[
-                0
-            ]
-        return pulls
-
-    @cached_property
-    def coefficient_derivatives(self) -> FloatArray:
-        """The derivatives of the coefficients, one row for each parameter."""
-        return -self.pulls @ self.fit.inverse
-
-    @cached_property
-    def _shifts(self) -> FloatArray:
-        """Those of the linear predictor."""
-        moves = self.coefficient_derivatives
-        return self.engine.matrix.joined(lambda block: block.times(moves))
-
-    @cached_property
-    def _newton_rows(self) -> FloatArray:
-        return self.engine.row_derivatives(self.fit, False)
-
-    @cached_property
-    def _fisher_rows(self) -> FloatArray:
-        is_same = self.engine.family.is_canonical
-        return self._newton_rows if is_same else self.engine.row_derivatives(self.fit, True)
-
-    @cached_property
-    def _theta_rows(self) -> tuple[FloatArray, FloatArray]:
-        return differences(
-            lambda family: self.engine.under(family).row_derivatives(self.fit, False)[:3],
-            self.engine.family,
-            self._newton_rows[:3],
-        )
-
-    def information_slopes(self, expected: bool) -> Slopes:
-        """Of the penalised information: with Fisher's weights if `expected`, else Newton's."""
-        if isinstance(self.engine, LeastSquaresEngine):
-            return self.penalty_slopes
-        changes = self._shifts * (self._fisher_rows if expected else self._newton_rows)[2]
-        if self.problem.theta_count:
-            changes[self.thetas] += self._theta_rows[0][:, 1]
-        [stack] = self.engine.matrix.summed(
-            lambda block: (np.array([block.cross_product(c) for c in changes[:, block.rows]]),)
-        )
-        return Slopes(self.coordinates, self.penalty_slopes.weights, stack)
-
-    @cached_property
-    def hessian_slopes(self) -> Slopes:
-        return self.information_slopes(expected=False)
-
-    @cached_property
-    def second_moves(self) -> FloatArray:
-        """The second derivatives of the coefficients, but for what `_theta_bends` adds."""
-        forces = self.hessian_slopes.times(self.coefficient_derivatives)
-        forces = forces + self.penalty_slopes.times(self.coefficient_derivatives).transpose(1, 0, 2)
-        second = -forces @ self.fit.inverse
-        second[np.diag_indices(self.own.stop)] += self.coefficient_derivatives[self.own]
-        return second
-
-    def trace_bends(self, against: FloatArray, expected: bool) -> FloatArray:
-        """trace(`against` H''), for H the penalised information and each pair of parameters."""
-        bends = np.diag(self.penalty_slopes.traces(against))
-        if isinstance(self.engine, LeastSquaresEngine):
-            return bends
-        rows, shifts = self._fisher_rows if expected else self._newton_rows, self._shifts
-        leverages = np.empty(shifts.shape[1])
-
-        def visit(block: Any) -> tuple[FloatArray, FloatArray]:
-            at = block.rows
-            leverages[at] = block.leverages(against)
-            curvatures = shifts[:, at] * (leverages[at] * rows[3, at])
-            return block.sums(leverages[at] * rows[2, at]), curvatures @ shifts[:, at].T
-
-        gradient, hessian = self.engine.matrix.summed(visit)
-        bends += hessian + self.second_moves @ gradient
-        return bends + self._theta_bends(leverages, gradient) if self.problem.theta_count else bends
-
-    def _theta_bends(self, leverages: FloatArray, gradient: FloatArray) -> FloatArray:
-        """The part of `trace_bends` that comes from the weights' own dependence on theta."""
-        (first, second), direction = self._theta_rows, self.fit.inverse @ gradient
-        responses = self.engine.matrix.joined(lambda block: block.times(direction))
-        bends = np.zeros((self.thetas.stop,) * 2)
-        direct = self._shifts @ (leverages * first[:, 2]).T
-        bends[:, self.thetas] = direct - self._shifts @ (responses * first[:, 1]).T
-        bends[self.thetas] += direct.T
-        bends[self.thetas, self.thetas] += second[:, :, 1] @ leverages - second[:, :, 0] @ responses
-        return bends
+    @property
+    def irls(self) -> PenalisedIrls:
+        """The inner problem, where its weights depend on the fit."""
+        return cast(PenalisedIrls, self.inner)
 
     @cached_property
     def expected_information(self) -> FloatArray:
-        return self.engine.expected_information(self.fit)
+        return self.inner.expected_information(self.fit)
 
     @cached_property
     def expected_inverse(self) -> FloatArray:
+        """The inverse of H with Fisher's weights."""
         if self.expected_information is self.fit.information:
             return self.fit.inverse
         return invert(self.expected_information + self.penalty)[0]
@@ -218,3 +134,107 @@ class Trial:
     @cached_property
     def edf(self) -> float:
         return float(np.vdot(self.expected_inverse, self.expected_information))
+
+    # First derivatives, with a row for each parameter but the scale
+
+    @cached_property
+    def penalty_derivatives(self) -> MatrixDerivatives:
+        weights = np.zeros((self.theta_span.stop, self.penalty_weights.shape[1]))
+        weights[self.sp_span] = self.penalty_weights[self.problem.penalties.free]
+        return MatrixDerivatives(self.coordinates, weights)
+
+    @cached_property
+    def mixed_partials(self) -> FloatArray:
+        """Of half the penalised deviance, by a parameter and by the coefficients."""
+        weights = self.penalty_derivatives.penalty_weights
+        partials = self.coordinates.penalty_times(weights, self.fit.coefficients)
+        if self.inner.theta_count:
+            partials[self.theta_span] = self.irls.matrix.sums(self._rows_by_theta[0][:, 0])
+        return partials
+
+    @cached_property
+    def coefficient_derivatives(self) -> FloatArray:
+        return -self.mixed_partials @ self.fit.inverse
+
+    @cached_property
+    def eta_derivatives(self) -> FloatArray:
+        return self.irls.matrix.times(self.coefficient_derivatives)
+
+    @cached_property
+    def _newton_rows(self) -> FloatArray:
+        return self.irls.row_derivatives(self.fit.eta, expected=False)
+
+    @cached_property
+    def _fisher_rows(self) -> FloatArray:
+        if self.irls.family.is_canonical:
+            return self._newton_rows
+        return self.irls.row_derivatives(self.fit.eta, expected=True)
+
+    @cached_property
+    def _rows_by_theta(self) -> tuple[FloatArray, FloatArray]:
+        """The gradient and Hessian by theta of each row's first three derivatives by eta."""
+        return self.irls.by_theta(
+            lambda inner: inner.row_derivatives(self.fit.eta, expected=False)[:3], self._newton_rows[:3]
+        )
+
+    def weight_derivatives(self, expected: bool) -> FloatArray:
+        """Of W: Fisher's weights if `expected`, and otherwise Newton's."""
+        rows = self._fisher_rows if expected else self._newton_rows
+        derivatives = self.eta_derivatives * rows[2]
+        if self.inner.theta_count:
+            derivatives[self.theta_span] += self._rows_by_theta[0][:, 1]
+        return derivatives
+
+    def derivatives_of_hessian(self, expected: bool) -> MatrixDerivatives:
+        if isinstance(self.inner, PenalisedLeastSquares):
+            return self.penalty_derivatives
+        stack = self.irls.matrix.cross_products(self.weight_derivatives(expected))
+        return MatrixDerivatives(self.coordinates, self.penalty_derivatives.penalty_weights, stack)
+
+    @cached_property
+    def hessian_derivatives(self) -> MatrixDerivatives:
+        return self.derivatives_of_hessian(expected=False)
+
+    # Second derivatives, for each pair of parameters
+
+    @cached_property
+    def coefficient_second_derivatives(self) -> FloatArray:
+        """Without the terms that `_theta_traces` accounts for."""
+        first = self.coefficient_derivatives
+        by_penalty = self.penalty_derivatives.times(first).transpose(1, 0, 2)
+        second = -(self.hessian_derivatives.times(first) + by_penalty) @ self.fit.inverse
+        second[np.diag_indices(self.sp_span.stop)] += first[self.sp_span]
+        return second
+
+    def second_derivative_traces(self, left: FloatArray, expected: bool) -> FloatArray:
+        """The trace of `left` times each second derivative of H (Wood 2011, section 3.5.1)."""
+        traces = np.diag(self.penalty_derivatives.traces(left))
+        if isinstance(self.inner, PenalisedLeastSquares):
+            return traces
+        leverages = self.irls.matrix.leverages(left)
+        gradient, hessian = self.trace_derivatives(leverages, expected)
+        traces += hessian + self.coefficient_second_derivatives @ gradient
+        if self.inner.theta_count:
+            traces += self._theta_traces(leverages, gradient)
+        return traces
+
+    def trace_derivatives(
+        self, leverages: FloatArray, expected: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        """Of the sum of `leverages` times W: its gradient by the coefficients, and its Hessian
+        along their first derivatives."""
+        *_, third, fourth = self._fisher_rows if expected else self._newton_rows
+        hessian = self.eta_derivatives * (leverages * fourth) @ self.eta_derivatives.T
+        return self.irls.matrix.sums(leverages * third), hessian
+
+    def _theta_traces(self, leverages: FloatArray, gradient: FloatArray) -> FloatArray:
+        """The part of `second_derivative_traces` from the weights' own dependence on theta."""
+        first, second = self._rows_by_theta
+        theta = self.theta_span
+        adjoint = self.irls.matrix.times(self.fit.inverse @ gradient)
+        direct = self.eta_derivatives @ (leverages * first[:, 2]).T
+        traces = np.zeros((theta.stop, theta.stop))
+        traces[:, theta] = direct - self.eta_derivatives @ (adjoint * first[:, 1]).T
+        traces[theta] += direct.T
+        traces[theta, theta] += second[:, :, 1] @ leverages - second[:, :, 0] @ adjoint
+        return traces
