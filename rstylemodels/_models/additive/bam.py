@@ -162,7 +162,7 @@ def bam(
             layout = inputs.layout(chunk, replace(recipe, sweeps=True)).for_new_rows()
         task = inputs.task(layout, method, sp, scale, gamma, settings)
         fit = estimate_in_passes(task, RowsInMemory(task, errors))
-        if bins and isinstance(point := fit.search.point, Reml):  # mgcv leaves this term out here
+        if bins and isinstance(point := fit.search.trial, Reml):  # mgcv leaves this term out here
             fit = replace(fit, score=fit.score + point.flat_term / 2)
         starts = np.zeros(1, dtype=int) if errors is None else np.flatnonzero(errors.starts)
         return BAM(**inputs.fields(task, fit), AR1_rho=float(rho), AR_start=starts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import block_diag, qr
 
 from rstylemodels._base.arrays import EPSILON, FloatArray, qr_triangle
 from rstylemodels._formula.blueprint import Rows
@@ -14,7 +14,7 @@ from rstylemodels._formula.values import Factor
 from rstylemodels._smooths.layout import Layout
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._solvers.least_squares import reduce_rows
-from rstylemodels._solvers.penalised.matrices import block_diagonal, square_root
+from rstylemodels._solvers.penalised.matrices import square_root
 
 
 def identifiable(plan: ColumnPlan, smooths: Sequence[Smooth], source: Rows) -> Layout:
@@ -47,7 +47,7 @@ def _apart_from(layout: Layout, source: Rows) -> Smooth:
     smooth, start = layout.smooths[-1], layout.smooth_spans[-1].start
     triangle = reduce_rows(Design(layout, source), np.arange(len(source)) % 2.0, None)[:, :-1]
     roots = [_penalty_root(s, triangle[:, span]) for s, span in layout.placed]
-    penalised = np.vstack([triangle, block_diagonal(np.zeros((0, layout.plan.width)), *roots)])
+    penalised = np.vstack([triangle, block_diag(np.zeros((0, layout.plan.width)), *roots)])
     remainder, order = qr(qr_triangle(penalised)[start:, start:], mode="r", pivoting=True)
     floor = np.sqrt(EPSILON) * np.linalg.norm(penalised[:, start:], axis=0).max()
     rank = np.count_nonzero(np.abs(np.diag(remainder)) > floor)

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
 from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray, qr_triangle
+from rstylemodels._smooths.layout import Layout
 from rstylemodels._smooths.smooth import Smooth
 from rstylemodels._solvers.least_squares import independent_columns, triangular_inverse
-from rstylemodels._smooths.layout import Layout
 from rstylemodels._solvers.penalised.matrices import invert
 from rstylemodels._solvers.penalised.penalties import Penalties
 

@@ -67,7 +67,9 @@ class PredictionError(Trial):
         p = self.expected_inverse
         psp = self.coordinates.penalty_times(self.penalty_weights.sum(axis=0), p) @ p
         ds = self.penalty_derivatives
-        dh = self.hessian_derivatives if p is self.fit.inverse else self.derivatives_of_hessian(True)
+        dh = (
+            self.hessian_derivatives if p is self.fit.inverse else self.derivatives_of_hessian(True)
+        )
         mixed = dh.pair_traces(p, p, ds) - dh.pair_traces(psp, p, dh)
         hessian = mixed + mixed.T + self.second_derivative_traces(psp, expected=True)
         return dh.traces(psp) - ds.traces(p), hessian - np.diag(ds.traces(p))

@@ -151,7 +151,9 @@ def _line_search(current: Trial, step: FloatArray, is_definite: bool) -> Trial |
     if found is None:
         length = min(np.linalg.norm(step) / 8, control.longest_descent) / np.linalg.norm(descent)
         steps = enumerate(_halved(descent * length, control.halvings))
-        return _first(_as_predicted(current, s) if k < 2 else _improved(current, s) for k, s in steps)
+        return _first(
+            _as_predicted(current, s) if k < 2 else _improved(current, s) for k, s in steps
+        )
     if is_definite:
         return found
     best = None

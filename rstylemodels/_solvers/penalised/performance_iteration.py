@@ -99,7 +99,9 @@ def estimate_in_passes(task: Task, rows: RowsInMemory) -> Estimate:
         current = _step(rows, family, search.trial, start, descends=not reduced.is_correlated)
         step = current.coefficients - start.coefficients
         floor = 0.1 * (task.scale or 0)
-        if converged := has_converged(current.deviance, previous.deviance, task.control.epsilon, floor):
+        if converged := has_converged(
+            current.deviance, previous.deviance, task.control.epsilon, floor
+        ):
             break
     eta = rows.predictor(current.coefficients)
     return Estimate(

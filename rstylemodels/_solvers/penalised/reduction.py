@@ -13,8 +13,8 @@ import numpy as np
 from rstylemodels._base.arrays import BoolArray, FloatArray, joint_triangle
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
-from rstylemodels._solvers.least_squares import Reducer
 from rstylemodels._smooths.layout import Layout
+from rstylemodels._solvers.least_squares import Reducer
 
 
 @dataclass(frozen=True, eq=False)

@@ -174,7 +174,8 @@ class Trial(ABC):
     def _rows_by_theta(self) -> tuple[FloatArray, FloatArray]:
         """The gradient and Hessian by theta of each row's first three derivatives by eta."""
         return self.irls.by_theta(
-            lambda inner: inner.row_derivatives(self.fit.eta, expected=False)[:3], self._newton_rows[:3]
+            lambda inner: inner.row_derivatives(self.fit.eta, expected=False)[:3],
+            self._newton_rows[:3],
         )
 
     def weight_derivatives(self, expected: bool) -> FloatArray:

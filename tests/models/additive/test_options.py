@@ -51,9 +51,9 @@ def test_the_summary_s_switches(d):
 
 def _trials(monkeypatch, *args, **options):
     """Every step that the search for smoothing parameters tries."""
-    steps, moved = [], newton._moved
+    steps, moved = [], newton._improved
     with monkeypatch.context() as patch:
-        patch.setattr(newton, "_moved", lambda at, step: steps.append(step) or moved(at, step))
+        patch.setattr(newton, "_improved", lambda at, step: steps.append(step) or moved(at, step))
         r.gam(*args, **options)
     return np.abs(steps).max(axis=1)
 
@@ -80,7 +80,7 @@ def test_no_newton_step_is_longer_than_its_limit(d, monkeypatch):
 def test_a_step_that_fails_is_halved_as_often_as_asked(
     d, monkeypatch, method, control, count, fifth
 ):
-    monkeypatch.setattr(newton, "_moved", lambda at, step: None)
+    monkeypatch.setattr(newton, "_improved", lambda at, step: None)
     lengths = _trials(monkeypatch, "y ~ s(x)", d, method=method, control=control)
     assert len(lengths) == count
     assert fifth is None or fifth / 2 < lengths[4] <= fifth  # the first of steepest descent
