@@ -17,9 +17,7 @@ from rstylemodels._families.extended import DensityFamily, read_theta, theta_tex
 from rstylemodels._families.families import Family, Support
 from rstylemodels._families.links import Link, as_link
 from rstylemodels._families.special import polygammas
-from rstylemodels._families.variances import (
-    BinomialVariance,
-)
+from rstylemodels._families.variances import BinomialVariance
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.variates import rgamma

@@ -9,9 +9,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
 from rstylemodels._families.families import Family, Support, family_function, warn_of_fractions
 from rstylemodels._families.links import Link, as_link
-from rstylemodels._families.variances import (
-    VARIANCES,
-)
+from rstylemodels._families.variances import VARIANCES
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._r.variates import rbinom
 

@@ -17,9 +17,7 @@ from rstylemodels._base.schema import Schema, fields_of, saved_by_name
 from rstylemodels._core.response import Response, read_numbers, read_successes, refuse
 from rstylemodels._families.base import BaseFamily
 from rstylemodels._families.links import Link, link_from_schema
-from rstylemodels._families.variances import (
-    Variance,
-)
+from rstylemodels._families.variances import Variance
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._r.arguments import r_function
 

@@ -12,9 +12,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
 from rstylemodels._families.families import Family, Support, family_function
 from rstylemodels._families.links import Link, as_link
-from rstylemodels._families.variances import (
-    VARIANCES,
-)
+from rstylemodels._families.variances import VARIANCES
 from rstylemodels._r.variates import rgamma
 
 

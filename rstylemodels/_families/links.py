@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,22 +15,24 @@ from rstylemodels._r.arguments import r_function
 
 
 @dataclass(frozen=True)
-class Link:
+class Link(ABC):
     name: str
 
+    @abstractmethod
     def linkfun(self, mu: FloatArray) -> FloatArray:
-        raise NotImplementedError
+        """The linear predictor."""
 
+    @abstractmethod
     def linkinv(self, eta: FloatArray) -> FloatArray:
-        raise NotImplementedError
+        """The mean."""
 
+    @abstractmethod
     def mu_eta(self, eta: FloatArray, mu: FloatArray) -> FloatArray:
         """The derivative of the mean by the linear predictor."""
-        raise NotImplementedError
 
+    @abstractmethod
     def relative_derivatives(self, eta: FloatArray, mu: FloatArray) -> list[FloatArray]:
         """The second to fourth derivatives of the mean, each divided by the first."""
-        raise NotImplementedError
 
     def allows(self, eta: FloatArray) -> bool:
         return True

@@ -17,11 +17,7 @@ from rstylemodels._families.families import Family, Support
 from rstylemodels._families.links import Link, as_link
 from rstylemodels._families.poisson import Poisson
 from rstylemodels._families.special import stirling_error
-from rstylemodels._families.variances import (
-    VARIANCES,
-    Variance,
-    x_log_ratio,
-)
+from rstylemodels._families.variances import VARIANCES, Variance, x_log_ratio
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.variates import rgamma, rpois
 

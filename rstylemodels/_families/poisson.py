@@ -17,9 +17,7 @@ from rstylemodels._families.families import (
     warn_of_fractions,
 )
 from rstylemodels._families.links import Link, as_link
-from rstylemodels._families.variances import (
-    VARIANCES,
-)
+from rstylemodels._families.variances import VARIANCES
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._r.variates import rpois
 

@@ -9,17 +9,9 @@ import numpy as np
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose
 from rstylemodels._core.response import Response
-from rstylemodels._families.families import (
-    Family,
-    Support,
-    family_function,
-    lift_from_zero,
-)
+from rstylemodels._families.families import Family, Support, family_function, lift_from_zero
 from rstylemodels._families.links import Link, as_link
-from rstylemodels._families.variances import (
-    VARIANCES,
-    Variance,
-)
+from rstylemodels._families.variances import VARIANCES, Variance
 
 _SUPPORTS: dict[str, Support] = {"constant": "real", "mu(1-mu)": "successes", "mu^3": "positive"}
 

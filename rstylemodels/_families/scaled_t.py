@@ -17,9 +17,7 @@ from rstylemodels._core.response import Response
 from rstylemodels._families.extended import DensityFamily, read_theta, theta_text
 from rstylemodels._families.families import Family, Support
 from rstylemodels._families.links import Link, as_link
-from rstylemodels._families.variances import (
-    PowerVariance,
-)
+from rstylemodels._families.variances import PowerVariance
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import current_stream
 from rstylemodels._r.variates import rgamma

@@ -17,10 +17,7 @@ from rstylemodels._families.extended import ThetaFamily, read_theta, theta_text
 from rstylemodels._families.families import Family, Support
 from rstylemodels._families.gamma import GammaFamily
 from rstylemodels._families.links import Link, as_link
-from rstylemodels._families.variances import (
-    PowerVariance,
-    Variance,
-)
+from rstylemodels._families.variances import PowerVariance, Variance
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._r.variates import rgamma, rpois

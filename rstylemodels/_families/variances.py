@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,19 +13,21 @@ _TINY = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True)
-class Variance:
+class Variance(ABC):
     canonical_link: str = ""
     exponent: float | None = None  # if the variance is a power of the mean
 
+    @abstractmethod
     def of(self, mu: FloatArray) -> FloatArray:
-        raise NotImplementedError
+        """The variance at a scale of 1."""
 
+    @abstractmethod
     def derivatives(self, mu: FloatArray) -> list[FloatArray]:
         """The first three, each divided by the variance."""
-        raise NotImplementedError
 
+    @abstractmethod
     def unit_deviance(self, y: FloatArray, mu: FloatArray) -> FloatArray:
-        raise NotImplementedError
+        """Twice the integral of (y - t) / V(t), from `mu` to `y`."""
 
     def allows(self, mu: FloatArray) -> bool:
         return self.exponent == 0 or bool(mu.min() > 0)

@@ -58,7 +58,7 @@ class Resampler:
     def of(cls, model: Model, data: Data, positive: Any) -> Resampler:
         if data is not None:
             with drawing_from(Stream(0)):  # so that one seed gives every model the same folds
-                model = _fitted_to(model, data)
+                model = fitted_to(model, data)
         sample = training_sample(model.call)
         rows = fitted_rows(model, sample)
         blank = evaluate(model, sample.take(rows[:1]), positive).take(slice(0))
@@ -143,7 +143,7 @@ def within_subset(call: Call) -> Call:
     return call.changed({"subset": None}) if isinstance(call.arguments.get("subset"), str) else call
 
 
-def _fitted_to(model: Model, data: Data) -> Model:
+def fitted_to(model: Model, data: Data) -> Model:
     if model.training is None and not is_dask(data):  # its data is a matrix
         return model.update(data=data)  # type: ignore[no-any-return]
     table, own = as_frame(data), model.call.data

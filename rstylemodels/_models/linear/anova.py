@@ -12,7 +12,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, warn
-from rstylemodels._core.comparing import require_comparable
+from rstylemodels._core.comparing import require_comparable, response_text
 from rstylemodels._core.response import fitting_rows
 from rstylemodels._formula.design import Design
 from rstylemodels._inference.tests import decrease, deviance_tests, f_tail, model_list
@@ -59,7 +59,7 @@ def _variance_by_term(model: LM) -> AnovaTable:
         ratios = np.append(means[:-1] / means[-1], np.nan)
     columns = {"Df": df, "Sum Sq": sums, "Mean Sq": means, "F value": ratios}
     return AnovaTable.titled(
-        f"Analysis of Variance Table\n\nResponse: {model.model_frame.response_node.text}",
+        f"Analysis of Variance Table\n\nResponse: {response_text(model)}",
         columns | {"Pr(>F)": f_tail(ratios, df, model.df_residual)},
         [*shares, "Residuals"],
     )
@@ -70,15 +70,14 @@ class _Stage(NamedTuple):
     eta: FloatArray
     weights: FloatArray | None  # R keeps those of the last iteration, if there was one
     deviance: float
-    residual_df: int
+    df_residual: int
 
 
 def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> AnovaTable:
     require_comparable(models)
     first, largest = models[0], min(models, key=lambda model: model.df_residual)
-    stages = [_stage(m) for m in models] if len(models) > 1 else _stages_by_term(first)
-    residual_df = np.array([stage.residual_df for stage in stages], dtype=float)
-    deviances = np.array([stage.deviance for stage in stages])
+    stages = [] if len(models) > 1 else _stages_by_term(first)
+    residual_df, deviances = np.array([(m.df_residual, m.deviance) for m in stages or models]).T
     df, change = decrease(residual_df), decrease(deviances)
     residual = {"Resid. Df": residual_df, "Resid. Dev": deviances}
     index: list[str] | range
@@ -90,13 +89,15 @@ def anova_glm(models: Sequence[GLM], dispersion: float | None, test: Any) -> Ano
         columns, index = {"Df": df, "Deviance": change} | residual, ["NULL", *first.plan.spans]
         heading = (
             f"Model: {first.family.family}, link: {first.family.link}\n\n"
-            f"Response: {first.model_frame.response_node.text}\n\n"
+            f"Response: {response_text(first)}\n\n"
             "Terms added sequentially (first to last)\n\n"
         )
     scale = largest.scale(dispersion)
     if kind := _test_named(test, scale_df=scale[1]):
         if kind == "Rao":
-            scores = [_score(first, *pair) for pair in itertools.pairwise(stages)]
+            scores = [
+                _score(first, *pair) for pair in itertools.pairwise(stages or map(_stage, models))
+            ]
             change = columns["Rao"] = np.array([np.nan, *scores])
         columns |= deviance_tests(kind, df, change, residual_df, deviances, scale, first.nobs())
     table = AnovaTable.titled(f"Analysis of Deviance Table\n\n{heading}", columns, index)
@@ -128,11 +129,8 @@ def _stages_by_term(model: GLM) -> list[_Stage]:
     for term_count in range(len(model.plan.spans)):
         design = Design(model.plan.leading(term_count), rows)
         if not design.shape[1]:  # nothing to fit, and the link may not allow a predictor of zero
-            stages.append(
-                _Stage(
-                    design, np.zeros(len(rows)) + rows.shift, None, model.null_deviance, len(rows)
-                )
-            )
+            eta = np.zeros(len(rows)) + rows.shift
+            stages.append(_Stage(design, eta, None, model.null_deviance, len(rows)))
             continue
         fit = irls(design, model.family, response, rows.offset, model.control)
         deviance = fit.deviance if term_count else model.null_deviance
@@ -142,12 +140,10 @@ def _stages_by_term(model: GLM) -> list[_Stage]:
 
 def _score(model: GLM, before: _Stage, after: _Stage) -> float:
     """Rao's statistic: what the larger model explains of the smaller one's working residuals."""
-    if after.residual_df > before.residual_df:
+    if after.df_residual > before.df_residual:
         return -_score(model, after, before)
-    response, mu = (
-        model.response[model.positive_weight],
-        model.family.link_function.inverse(before.eta),
-    )
+    response = model.response[model.positive_weight]
+    mu = model.family.link_function.linkinv(before.eta)
     with np.errstate(all="ignore"):
         residuals, weights = working_values(model.family, response, before.eta, mu)
     weights = weights if before.weights is None else before.weights

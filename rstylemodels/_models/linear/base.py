@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,7 @@ def require_full_rank(solution: Solution, plan: ColumnPlan, singular_ok: bool) -
 class LinearModel(Regression, EstimatingEquations):
     solution: Solution
     search: Search | None = field(default=None, kw_only=True)  # if `step` chose the model
+    estimates_theta: ClassVar[bool] = False  # so each refit has a family of its own
 
     @property
     def keep(self) -> list[Any] | None:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import NewLevelError, warn, whole_number
@@ -24,9 +23,11 @@ from rstylemodels._r.stream import current_stream
 from rstylemodels._runtime.progress import advance, progress
 from rstylemodels._solvers.blocks import per_row
 from rstylemodels._solvers.irls import working_values
+from rstylemodels._validate.resampling import Fold, Resampler, fitted_to
 
 Cost: TypeAlias = Callable[[FloatArray, FloatArray], float]
 _LEAST_INFORMATION = 1e-6  # the share that a fold must leave in every direction, to be downdated
+_BATCH = 64  # folds that are refitted at once; each holds a number for every row
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class GLMCrossValidation:
 
 @r_function
 def cv_glm(
-    data: Data, glmfit: Any, cost: Cost | None = None, K: int | None = None
+    data: Data, glmfit: Regression, cost: Cost | None = None, K: int | None = None
 ) -> GLMCrossValidation:
     """The prediction error of a `glm`, `lm` or `gam` over `K` folds; by default, one for each row.
 
@@ -51,21 +52,21 @@ def cv_glm(
     """
     if cost is not None and not callable(cost):
         raise TypeError("cost must be a function of the responses and the predictions.")
-    table = as_frame(data)
-    model = _fitted_to(expect(glmfit, Regression, "cv_glm", "glm(), lm() or gam"), table)
+    model = fitted_to(expect(glmfit, Regression, "cv_glm", "glm(), lm() or gam"), as_frame(data))
     fold_count, folds = _folds(model.nobs(), K)
     y, mu = model.response.y[model.positive_weight], model.mu[model.positive_weight]
-    shares, shortcut = np.bincount(folds) / len(folds), _Shortcut.of(model, folds)
+    shortcut = _Shortcut.of(model, folds)
     score = cost or _squared_error
     if shortcut is not None and cost is None and shortcut.is_exact:
         held_out, overall = shortcut.squared_errors()
     else:
-        costs = []
-        with progress("cv_glm", len(shares), "folds"):
-            for fold, means in enumerate(_means_by_fold(model, table, folds, shortcut)):
-                costs.append([_scored(score, y[at], means[at]) for at in (folds == fold, ...)])
+        costs = np.empty((folds.max() + 1, 2))
+        with progress("cv_glm", len(costs), "folds"):
+            for fold, eta in _predictors_by_fold(model, folds, shortcut):
+                means = model.family.link_function.linkinv(eta)
+                costs[fold] = [_scored(score, y[at], means[at]) for at in (folds == fold, ...)]
                 advance("folds")
-        held_out, overall = shares @ np.array(costs)
+        held_out, overall = np.bincount(folds) / len(folds) @ costs
     # Davison and Hinkley (1997), Bootstrap Methods and Their Application, equation 6.48.
     delta = np.array([held_out, held_out + _scored(score, y, mu) - overall])
     return GLMCrossValidation(fold_count, delta)
@@ -83,15 +84,6 @@ def _scored(cost: Cost, y: FloatArray, fitted: FloatArray) -> float:
     return float(np.ravel(value)[0])
 
 
-def _fitted_to(model: Regression, data: pd.DataFrame) -> Regression:
-    own = model.call.data
-    if own is not None and own.equals(data):
-        return model
-    if isinstance(model, LinearModel) and model.repeats_selection:
-        return model.refit_on(data, np.arange(len(data)))  # type: ignore[no-any-return]
-    return model.update(data=data)  # type: ignore[no-any-return]
-
-
 def _folds(count: int, wanted: int | None) -> tuple[int, IntArray]:
     """R's folds: their number is the nearest that gives them about one size."""
     if count < 2:
@@ -105,32 +97,50 @@ def _folds(count: int, wanted: int | None) -> tuple[int, IntArray]:
     return fold_count, np.unique(places % fold_count, return_inverse=True)[1]
 
 
-def _means_by_fold(
-    model: Regression, data: pd.DataFrame, folds: IntArray, shortcut: _Shortcut | None
-) -> Iterator[FloatArray]:
-    """For each fold, what a fit without it predicts for every row."""
-    inverse = model.family.link_function.inverse
-    positions = model.model_frame.select(np.arange(len(data)))[model.positive_weight]
-    newdata, offset = data.take(positions), None
+def _predictors_by_fold(
+    model: Regression, folds: IntArray, shortcut: _Shortcut | None
+) -> Iterator[tuple[int, FloatArray]]:
+    """Each fold, with the linear predictor of every row from a fit without it."""
+    left = []
+    for fold in range(folds.max() + 1):
+        if shortcut is None or np.isnan(shortcut.changes[fold]).any():
+            left.append(fold)
+        else:
+            yield fold, shortcut.eta + shortcut.changes[fold] @ shortcut.x
+    if left:
+        yield from _refitted(model, folds, left)
+
+
+def _refitted(
+    model: Regression, folds: IntArray, chosen: list[int]
+) -> Iterator[tuple[int, FloatArray]]:
+    resampler = Resampler.of(model, None, None)
+    data = as_frame(model.call.data)
+    every_row = np.arange(len(data))  # as in R, transforms learn from those that aren't used too
+    positions = model.model_frame.select(every_row)[model.positive_weight]
+    newdata = data.take(positions)
+    offset = None
     if model.blueprint.has_vector_offset:
         offset = one_per_row(model.call.arguments["offset"], data.index, "offset").array[positions]
-    for fold in range(folds.max() + 1):
-        if shortcut is not None and not np.isnan(change := shortcut.changes[fold]).any():
-            yield inverse(shortcut.eta + change @ shortcut.x)
-        else:
-            fit = model.refit_on(data, np.delete(np.arange(len(data)), positions[folds == fold]))
-            yield inverse(_predicted(fit, newdata, offset))
 
+    def predicted(whole: Regression, fold: Fold) -> FloatArray:
+        fit = whole.refit_on(data, fold.training)
+        try:
+            rows = fit.rows(newdata, offset)
+        except NewLevelError as error:
+            raise ValueError(
+                f"a fold holds every row of a level, so merge the rare levels. Without it, {error}"
+            ) from None
+        fit.inestimable(rows)
+        return fit.link_predictions(rows, None)[0]
 
-def _predicted(fit: Regression, newdata: pd.DataFrame, offset: Any) -> FloatArray:
-    try:
-        rows = fit.rows(newdata, offset)
-    except NewLevelError as error:
-        raise ValueError(
-            f"a fold holds every row of a level, so merge the rare levels. Without it, {error}"
-        ) from None
-    fit.inestimable(rows)
-    return fit.link_predictions(rows, None)[0]
+    for start in range(0, len(chosen), _BATCH):
+        names = chosen[start : start + _BATCH]
+        held_out = {name: positions[folds == name] for name in names}
+        batch = [Fold(1, name, np.delete(every_row, rows), rows) for name, rows in held_out.items()]
+        # With seeds of its own, it leaves the random stream where R leaves it.
+        [etas] = resampler.run("cv_glm", predicted, [model], batch, executor=None, seeds=names)
+        yield from zip(names, etas, strict=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +162,8 @@ class _Shortcut:
         if not (isinstance(model, LinearModel) and model.rank and _has_fixed_columns(model)):
             return None
         rows, response = fitting_rows(model.model_frame, model.response)
-        root, eta = model.solution.covariance_root, model.eta[model.positive_weight]
+        root = model.solution.covariance_root
+        eta = model.eta[model.positive_weight]
         x = per_row(model.design(rows), lambda block: root.T @ block)
         residuals = working_values(model.family, response, eta, model.mu[model.positive_weight])[0]
         changes = _downdates(x, model.fit_weights[model.positive_weight], residuals, folds)
@@ -182,8 +193,9 @@ def _downdates(
     x, residuals = x * np.sqrt(weights), residuals * np.sqrt(weights)
     changes = np.full((folds.max() + 1, len(x)), np.nan)
     if len(changes) == len(folds):
-        slack = 1 - np.einsum("ij,ij->j", x, x)
-        changes[folds] = (x * (-residuals / np.where(slack > _LEAST_INFORMATION, slack, np.nan))).T
+        one_minus_hat = 1 - np.einsum("ij,ij->j", x, x)
+        one_minus_hat[one_minus_hat <= _LEAST_INFORMATION] = np.nan
+        changes[folds] = (x * (-residuals / one_minus_hat)).T
         return changes
     members = np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1])
     for fold, rows in enumerate(members):
@@ -212,11 +224,13 @@ def _has_fixed_columns(model: LinearModel) -> bool:
             if part.children
         )
 
-    present = {frozenset(term) for term in [*terms.terms, *[()] * terms.intercept]}
+    present = {frozenset(term) for term in terms.terms}
+    if terms.intercept:
+        present.add(frozenset())
     for text, node in terms.predictors.items():
         has_margins = all(term - {text} in present for term in present)
         is_affine = node.is_call("poly", "scale") and not any(map(learns, node.children))
         if learns(node) and not (is_affine and has_margins):
             return False
     others = [model.model_frame.response_node, *blueprint.offsets]
-    return not (hasattr(model, "theta") or any(map(learns, others)))
+    return not (model.estimates_theta or any(map(learns, others)))

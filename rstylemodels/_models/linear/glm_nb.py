@@ -179,6 +179,7 @@ class _Shape:
 class NegativeBinomialGLM(GLM, kind="glm_nb"):
     theta: float
     SE_theta: float
+    estimates_theta = True
 
     @property
     def twologlik(self) -> float:

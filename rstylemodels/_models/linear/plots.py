@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
@@ -23,14 +24,6 @@ from rstylemodels._render.plots.scatter import draw_points, plotting_positions
 if TYPE_CHECKING:
     from rstylemodels._models.linear.base import LinearModel
 
-_CAPTIONS = (
-    "Residuals vs Fitted",
-    "Q-Q Residuals",
-    "Scale-Location",
-    "Cook's distance",
-    "Residuals vs Leverage",
-    "Cook's dist vs h / (1 - h)",
-)
 _GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8}
 
 
@@ -60,20 +53,28 @@ def plot(
     if not self.rank and chosen[-1] > 3:
         raise ValueError("a model without coefficients has no leverage. Use which=[1, 2, 3].")
     is_glm = self.irls_control is not None
+    usual_iterations = 0 if is_glm else 3
     panels = _Panels(
-        self, is_glm, _row_labels(self, labels_id), whole_number("id_n", id_n or 0),
-        canvas.colour("col", col), flag("qqline", qqline),
-        [number("cook_levels", level, 0) for level in np.ravel(cook_levels).tolist()],
-        flag("add_smooth", add_smooth),
-        3 * (not is_glm) if iter_smooth is None else whole_number("iter_smooth", iter_smooth),
-    )  # fmt: skip
+        model=self,
+        is_glm=is_glm,
+        labels=_row_labels(self, labels_id),
+        label_count=whole_number("id_n", id_n or 0),
+        colour=canvas.colour("col", col),
+        has_line=flag("qqline", qqline),
+        cook_levels=[number("cook_levels", level, 0) for level in np.ravel(cook_levels).tolist()],
+        smooths=flag("add_smooth", add_smooth),
+        iterations=whole_number(
+            "iter_smooth", usual_iterations if iter_smooth is None else iter_smooth
+        ),
+    )
     captions = _captions(caption)
     if (full := self.influence.hat == 1).any() and chosen != [1]:
         warn(f"rows of leverage one are not plotted: {listing(panels.labels[full])}.")
     axes = canvas.panels(len(chosen), ax)
     for index, panel in zip(chosen, axes, strict=True):
-        panel.set_title(_CAPTIONS[index - 1])
-        getattr(panels, _DRAWN_BY[index - 1])(panel)
+        usual_title, draw = _PANELS[index]
+        panel.set_title(usual_title)
+        draw(panels, panel)
         title = panel.get_title() if captions is None else captions[index - 1]
         canvas.label(panel, None, None, "\n".join(filter(None, [main, title])))
     if sub_caption or (sub_caption is None and ax is None):
@@ -91,21 +92,18 @@ def _captions(caption: str | Sequence[str] | None) -> Sequence[str] | None:
     return caption
 
 
-def _row_labels(model: LinearModel, given: Any) -> Any:
+def _row_labels(model: LinearModel, given: Any) -> pd.Index:
     frame, data = model.model_frame, model.call.data
     index = frame.index if data is None else data.index
     labels = frame.index if given is None else frame.per_row(given, index, "labels_id")
     return labels[model.positive_weight]
 
 
-_DRAWN_BY = ("fitted", "quantiles", "spread", "cooks", "leverage", "cooks_by_leverage")
-
-
 @dataclass(frozen=True, eq=False)
 class _Panels:
     model: LinearModel
     is_glm: bool
-    labels: Any
+    labels: pd.Index
     label_count: int
     colour: Any
     has_line: bool
@@ -127,7 +125,7 @@ class _Panels:
         ax.axhline(0, linestyle=":", **_GUIDE)
         self._by_fitted(ax, y, "Pearson Residuals" if self.is_glm else "Residuals")
 
-    def spread(self, ax: Axes) -> None:
+    def scale_location(self, ax: Axes) -> None:
         self._by_fitted(ax, np.sqrt(np.abs(self.standardised)), f"√|{self.standardised_title}|")
         ax.set_ylim(bottom=0)
 
@@ -140,8 +138,8 @@ class _Panels:
         y = self.model.influence.standardised(self.model.influence.deviance_residuals)
         y = np.abs(y) if self.is_glm else y
 
-        def theoretical(chances: FloatArray) -> FloatArray:
-            return np.asarray(ndtri((1 + chances) / 2 if self.is_glm else chances))
+        def theoretical(probabilities: FloatArray) -> FloatArray:
+            return np.asarray(ndtri((1 + probabilities) / 2 if self.is_glm else probabilities))
 
         count, x = np.count_nonzero(~np.isnan(y)), np.full(len(y), np.nan)
         x[np.argsort(y)[:count]] = theoretical(plotting_positions(count))
@@ -241,18 +239,29 @@ class _Panels:
         count = min(self.label_count, int(np.count_nonzero(~np.isnan(size))))
         rows = np.argsort(-size, kind="stable")[:count]
         middle, line = (np.nanmin(x) + np.nanmax(x)) / 2, 0.05 * np.ptp(ax.get_ylim())
-        near, heights = 0.3 * (np.nanmax(x) - np.nanmin(x)), dict[int, float]()
+        near = 0.3 * (np.nanmax(x) - np.nanmin(x))
+        heights: dict[int, float] = {}
         for row in rows[np.argsort(-y[rows])]:
             side = "right" if x[row] > middle else "left"
-            rivals = [
+            ceilings = [
                 height - line
                 for other, height in (heights.items() if count <= 5 else ())
                 if (x[other] > middle) == (x[row] > middle) or abs(x[other] - x[row]) < near
             ]
-            heights[row] = min([y[row], *rivals])
+            heights[row] = min([y[row], *ceilings])
             _note(ax, str(self.labels[row]), x[row], heights[row], side)
             if heights[row] != y[row]:
                 ax.plot([x[row]] * 2, [y[row], heights[row]], color="0.6", linewidth=0.5)
+
+
+_PANELS = {
+    1: ("Residuals vs Fitted", _Panels.fitted),
+    2: ("Q-Q Residuals", _Panels.quantiles),
+    3: ("Scale-Location", _Panels.scale_location),
+    4: ("Cook's distance", _Panels.cooks),
+    5: ("Residuals vs Leverage", _Panels.leverage),
+    6: ("Cook's dist vs h / (1 - h)", _Panels.cooks_by_leverage),
+}
 
 
 def _round_numbers(largest: float) -> FloatArray:
@@ -262,6 +271,14 @@ def _round_numbers(largest: float) -> FloatArray:
 def _note(ax: Axes, text: str, x: float, y: float, side: str, **style: Any) -> None:
     shift = (5 if side == "left" else -5, 0)
     ax.annotate(
-        text, (x, y), shift, textcoords="offset points", ha=side, va="center", fontsize="x-small",
-        parse_math=False, in_layout=False, **style,
-    )  # fmt: skip
+        text,
+        (x, y),
+        shift,
+        textcoords="offset points",
+        ha=side,
+        va="center",
+        fontsize="x-small",
+        parse_math=False,
+        in_layout=False,
+        **style,
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -28,10 +28,10 @@ def profile_limits(model: GLM, columns: IntArray, tails: FloatArray) -> FloatArr
     estimable = np.isin(columns, model.solution.kept)
     if not (estimable.any() and model.dispersion > 0):
         return limits
-    df, beyond = model.scale()[1], tails[0] / 4
-    reach = -t_quantile(df, beyond)
-    profile, chosen = _Profile(model), np.searchsorted(model.solution.kept, columns[estimable])
-    traces = zip(chosen, *profile.traces(chosen, reach), strict=True)
+    largest_root = -t_quantile(model.scale()[1], tails[0] / 4)
+    profile = _Profile(model)
+    chosen = np.searchsorted(model.solution.kept, columns[estimable])
+    traces = zip(chosen, *profile.traces(chosen, largest_root), strict=True)
     limits[estimable] = [profile.crossings(*trace, special.ndtri(tails)) for trace in traces]
     if len(lost := columns[estimable & np.isnan(limits).any(axis=1)]):
         names = listing(model.coefficient_names[j] for j in lost)
@@ -57,29 +57,31 @@ class _Profile:
         rises = np.maximum(deviances - self.model.deviance, 0)
         return fitted, np.sqrt(rises / self.model.dispersion)
 
-    def traces(self, chosen: IntArray, reach: float) -> tuple[FloatArray, FloatArray]:
-        """For each chosen coefficient, a grid of values and their statistics: NaN beyond `reach`."""
+    def traces(self, chosen: IntArray, largest_root: float) -> tuple[FloatArray, FloatArray]:
+        """For each chosen coefficient, a grid of values and their statistics: NaN beyond `largest_root`."""
         root = self.model.solution.covariance_root[self.kept]
         # To first order, the other coefficients follow their regression on the one that is moved.
         strides = root[chosen] @ root.T / np.hypot.reduce(root[chosen], axis=1)[:, None]
-        strides *= math.sqrt(self.model.dispersion) * reach / _USUAL_STEPS
+        strides *= math.sqrt(self.model.dispersion) * largest_root / _USUAL_STEPS
         strides, fixed = np.vstack([-strides, strides]), np.tile(chosen, 2)
         places, sides = np.tile(self.estimates, (len(fixed), 1)), np.arange(len(fixed))
         steps = np.arange(_MOST_STEPS + 1)
         values = self.estimates[fixed, None] + strides[sides, fixed, None] * steps
         roots = np.where(steps, np.nan, np.zeros(values.shape))
         for step in steps[1:]:
-            if not len(sides := sides[roots[sides, step - 1] < reach]):
+            if not len(sides := sides[roots[sides, step - 1] < largest_root]):
                 break
             fitted, roots[sides, step] = self.at(fixed[sides], places[sides] + strides[sides])
             strides[sides], places[sides] = fitted - places[sides], fitted
         (below, above), (falling, rising) = np.split(values, 2), np.split(roots, 2)
         return np.hstack([below[:, :0:-1], above]), np.hstack([-falling[:, :0:-1], rising])
 
-    def crossings(self, j: int, values: FloatArray, roots: FloatArray, levels: FloatArray) -> Any:
+    def crossings(
+        self, j: int, values: FloatArray, roots: FloatArray, levels: FloatArray
+    ) -> FloatArray:
         values, roots = values[~np.isnan(roots)], roots[~np.isnan(roots)]
         if len(values) < 4 or np.diff(roots).max() > _WIDEST_GAP:
-            return [self._solved(j, values, roots, level) for level in levels]
+            return np.array([self._solved(j, values, roots, level) for level in levels])
         grid = np.linspace(0, len(values) - 1, 3 * len(values))
         smooth = _spline(roots, grid)
         order = np.argsort(smooth)
@@ -104,11 +106,12 @@ def _spline(y: FloatArray, at: FloatArray) -> FloatArray:
 
     At each end its third derivative is that of the cubic through the last four points.
     """
-    count, bends = len(y), np.diff(y, 2)
+    count = len(y)
+    differences = np.diff(y, 2)
     system = 4 * np.eye(count) + np.eye(count, k=1) + np.eye(count, k=-1)
-    system[0, :2], system[-1, -2:] = (-1, 1), (-1, 1)
-    ends = bends[1] - bends[0], bends[-1] - bends[-2]
-    second = np.linalg.solve(system, np.concatenate([ends[:1], 6 * bends, ends[1:]]))
+    system[0, :2] = system[-1, -2:] = (-1, 1)
+    ends = differences[1] - differences[0], differences[-1] - differences[-2]
+    second = np.linalg.solve(system, np.concatenate([ends[:1], 6 * differences, ends[1:]]))
     left = np.minimum(at.astype(int), count - 2)
     t = at - left
     curve = (2 - t) * second[left] + (1 + t) * second[left + 1]

@@ -51,11 +51,11 @@ def droppable(terms: Terms, lower: Iterable[Term] = ()) -> list[Term]:
     """A term stays for as long as a product contains it."""
     products = [frozenset(term) for term in terms.terms if len(term) > 1]
     free = absent(terms.terms, lower)
-    return [term for term in free if not any(map(frozenset(term).__lt__, products))]
+    return [term for term in free if not any(set(term) < product for product in products)]
 
 
 def addable(terms: Terms, upper: Terms) -> list[Term]:
     """A product waits until the terms that it contains are in."""
     waiting = absent(upper.terms, terms.terms)
     parts = list(map(frozenset, waiting))
-    return [t for t in waiting if len(t) == 1 or not any(map(frozenset(t).__gt__, parts))]
+    return [t for t in waiting if len(t) == 1 or not any(set(t) > part for part in parts)]

@@ -58,17 +58,18 @@ class Criterion:
     def dispersion(self) -> float:
         return self.scale or self.model.dispersion
 
-    def misfit(self, deviance: Any) -> Any:
+    def scaled_deviance(self, deviance: Any) -> Any:
         """Minus twice the log likelihood, but for a constant."""
-        if self.scale or self.model.family.family != "gaussian":
+        if self.scale or not self.model.family.has_normal_errors:
             return deviance / self.dispersion
         with np.errstate(divide="ignore"):
             return self.count * np.log(deviance / self.count)
 
     def value(self, deviance: Any, rank: Any) -> Any:
         if self.is_lm:
-            return self.misfit(deviance) - self.count * bool(self.scale) + self.k * rank
-        change = self.misfit(deviance) - self.misfit(self.model.deviance)
+            constant = self.count if self.scale else 0
+            return self.scaled_deviance(deviance) - constant + self.k * rank
+        change = self.scaled_deviance(deviance) - self.scaled_deviance(self.model.deviance)
         return self.model.extractAIC(k=self.k)[1] + change + self.k * (rank - self.model.rank)
 
     def test_named(self, test: Any) -> str:
@@ -108,7 +109,9 @@ def comparison(
         statistics = np.array([pool.score(*pair) for pair in pairs]) / criterion.dispersion
         title = "scaled Rao sc." if is_scaled else "Rao score"
     else:
-        statistics = np.abs(criterion.misfit(deviances) - criterion.misfit(deviances[0]))
+        statistics = np.abs(
+            criterion.scaled_deviance(deviances) - criterion.scaled_deviance(deviances[0])
+        )
         title = "scaled dev." if is_scaled else "LRT"
     statistics[0] = np.nan
     columns |= {} if criterion.is_lm else {title: statistics}
@@ -146,7 +149,7 @@ def additions(criterion: Criterion, scope: Any, test: Any) -> AnovaTable:
     return _table("additions", criterion, pool, pool.neighbours(terms, [], adds), adds, test)
 
 
-def _on_rows_of(model: LinearModel, frame: ModelFrame) -> Any:
+def _on_rows_of(model: LinearModel, frame: ModelFrame) -> LinearModel:
     assert model.call.data is not None
     if isinstance(model.call.arguments.get("subset"), pd.Index):  # labels may repeat, in any order
         return model.update(subset=frame.index)

@@ -15,17 +15,17 @@ from rstylemodels._r.arguments import r_function
 
 @r_function
 def step(
-    object: Any,
+    object: LinearModel,
     scope: Any = None,
     scale: float = 0,
     direction: str | None = None,
     trace: int = 1,
-    keep: Callable[[Any, float], Any] | None = None,
+    keep: Callable[[LinearModel, float], Any] | None = None,
     steps: int = 1000,
     k: float = 2,
     *,
     test: str = "none",
-) -> Any:
+) -> LinearModel:
     """Drop and add terms of an `lm` or `glm` while the AIC falls, as R's ``stats::step`` does.
 
     `scope` is the largest model, or ``{"lower": ..., "upper": ...}``. `direction` is "both",
@@ -37,23 +37,25 @@ def step(
     mpg ~ wt + qsec + am
     """
     criterion = Criterion.of(expect(object, LinearModel, "step", "lm() or glm"), scale, k)
-    return Walk(criterion, scope, direction, trace, keep, test, as_mass=False).run(steps)
+    return Walk(criterion, scope, direction, trace=trace, keep=keep, test=test, as_mass=False).run(
+        steps
+    )
 
 
 @r_function
 def stepAIC(
-    object: Any,
+    object: LinearModel,
     scope: Any = None,
     scale: float = 0,
     direction: str | None = None,
     trace: int = 1,
-    keep: Callable[[Any, float], Any] | None = None,
+    keep: Callable[[LinearModel, float], Any] | None = None,
     steps: int = 1000,
     use_start: bool = False,
     k: float = 2,
     *,
     test: str = "none",
-) -> Any:
+) -> LinearModel:
     """`step` as in R's ``MASS::stepAIC``, which estimates theta anew for each `glm_nb` tried.
 
     >>> model = glm_nb("breaks ~ 1", data("warpbreaks"))
@@ -62,4 +64,6 @@ def stepAIC(
     """
     flag("use_start", use_start)  # it only tunes R's speed
     criterion = Criterion.of(expect(object, LinearModel, "stepAIC", "lm() or glm"), scale, k)
-    return Walk(criterion, scope, direction, trace, keep, test, as_mass=True).run(steps)
+    return Walk(criterion, scope, direction, trace=trace, keep=keep, test=test, as_mass=True).run(
+        steps
+    )

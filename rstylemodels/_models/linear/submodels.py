@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray, qr_triangle
 from rstylemodels._core.call import Call
 from rstylemodels._core.response import fitting_rows
-from rstylemodels._formula.design import ColumnPlan, Design, plan_columns, require_room
+from rstylemodels._formula.design import ColumnPlan, Design, Part, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.syntax import Formula, Group
 from rstylemodels._formula.terms import Term, Terms, expand, sum_of
 from rstylemodels._models.linear.refits import Problems, Refitter
-from rstylemodels._solvers.blocks import Held, transposed
+from rstylemodels._solvers.blocks import Held, RowSource, transposed
 from rstylemodels._solvers.irls import working_values
 from rstylemodels._solvers.least_squares import (
     independent_columns,
@@ -68,15 +68,15 @@ class Pool:
     """
 
     def __init__(self, model: LinearModel, frame: ModelFrame, upper: Terms | None = None) -> None:
-        self.model, self.frame, self.family = model, frame, model.family
-        self.tolerance = (
-            1e-7 if model.irls_control is None else min(1e-7, model.irls_control.epsilon / 1000)
-        )
+        self.model = model
+        self.frame = frame
+        self.family = model.family
+        self.tolerance = 1e-7 if model.irls_control is None else model.irls_control.rank_tolerance
         self.rows, self.response = fitting_rows(frame, model.response)
-        self.parts: dict[Hashable, Any] = {}
+        self.parts: dict[Hashable, tuple[Part, ...]] = {}
         self.places: dict[Hashable, IntArray] = {}
         self.width = int(model.plan.intercept)
-        self.triangle, self.x = np.empty((0, 0)), np.empty((0, 0))
+        self.triangle = self.x = np.empty((0, 0))
         self._columns(model.plan)
         if upper is not None and (plan := self._plan(upper.terms)).width <= _WIDEST_AHEAD:
             self._columns(plan)
@@ -106,7 +106,7 @@ class Pool:
             return smaller.deviance - larger.deviance
         family = self.family
         eta = smaller.coefficients @ self.x[smaller.columns] + self.rows.shift
-        working = working_values(family, self.response, eta, family.link_function.inverse(eta))
+        working = working_values(family, self.response, eta, family.link_function.linkinv(eta))
         effects = least_squares(Held(self.x[larger.columns]), *working).effects
         return float(effects @ effects)
 
@@ -141,7 +141,7 @@ class Pool:
         spans = {str(i): slice(at[0], at[-1] + 1) for i, at in enumerate(self.places.values())}
         plan = ColumnPlan(model.plan.intercept, tuple(self.parts.values()), spans, self.width)
         require_room(plan, 8 * plan.width * min(plan.width, len(self.rows)))
-        source: Any = Design(plan, self.rows)
+        source: RowSource = Design(plan, self.rows)
         if not model.is_least_squares:
             self.x = transposed(source)
             source = Held(self.x)
@@ -167,23 +167,26 @@ class Pool:
         if own.rank < len(columns):  # an aliased column may take the place of one that goes
             return [self._solved(columns[~np.isin(columns, group)], target) for group in groups]
         root = triangular_inverse(qr_triangle(self.triangle[:, columns]))
-        covariance, place = root @ root.T, {column: j for j, column in enumerate(columns.tolist())}
+        covariance = root @ root.T
+        place = {column: j for j, column in enumerate(columns.tolist())}
         fits = []
         for group in groups:
             span = slice(first := place[group[0]], first + len(group))
-            lost, spread = own.coefficients[span], covariance[span, span]
-            pull = lost / spread[0] if len(group) == 1 else np.linalg.solve(spread, lost)
+            lost = own.coefficients[span]
+            block = covariance[span, span]
+            multipliers = lost / block[0] if len(group) == 1 else np.linalg.solve(block, lost)
             rest = np.ones(len(columns), dtype=bool)
             rest[span] = False
-            coefficients = (own.coefficients - pull @ covariance[span])[rest]
-            fits.append(Fit(columns[rest], coefficients, own.deviance + float(pull @ lost)))
+            coefficients = (own.coefficients - multipliers @ covariance[span])[rest]
+            fits.append(Fit(columns[rest], coefficients, own.deviance + float(multipliers @ lost)))
         return fits
 
     def _with(self, own: Fit, groups: list[IntArray], target: FloatArray) -> list[Fit]:
         """The new coefficients are left at zero: least squares has no use for them."""
         if not groups:
             return []
-        x, basis = self.triangle[:, :-1], np.linalg.qr(self.triangle[:, own.columns]).Q
+        x = self.triangle[:, :-1]
+        basis = np.linalg.qr(self.triangle[:, own.columns]).Q
         unexplained = x - basis @ (basis.T @ x)
         residuals = target - basis @ (basis.T @ target)
         floors = self.tolerance * np.hypot.reduce(x, axis=0)
@@ -208,9 +211,11 @@ class Pool:
         columns, start = np.zeros(free.shape, dtype=int), np.zeros(free.shape)
         columns[free] = np.concatenate([fit.columns for fit in starts])
         start[free] = np.concatenate([fit.coefficients for fit in starts])
-        family, control = self.family, self.model.irls_control
-        assert control is not None
-        refitter = Refitter(self.x, family, self.response, self.rows.offset, control)
+        family = self.family
+        assert self.model.irls_control is not None
+        refitter = Refitter(
+            self.x, family, self.response, self.rows.offset, self.model.irls_control
+        )
         coefficients, deviances = refitter.fit(Problems(columns, start, free))
         if np.isnan(deviances).any():
             raise ValueError(

@@ -49,7 +49,7 @@ class _Effect:
 
 @r_function
 def termplot(
-    model: Any,
+    model: LinearModel,
     *,
     partial_resid: bool = False,
     rug: bool = False,
@@ -188,8 +188,8 @@ def _draw_effect(
 
 
 def _draw_rug(ax: Axes, effect: _Effect) -> None:
-    spread = jitter(len(effect.fit), 0.3)
-    canvas.rug(ax, effect.places + spread * isinstance(effect.x, Factor))
+    shifts = jitter(len(effect.fit), 0.3) if isinstance(effect.x, Factor) else 0
+    canvas.rug(ax, effect.places + shifts)
 
 
 def _set_limits(axes: list[Axes], limits: Any) -> None:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, listing, whole_number
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data, as_frame, shape_of
 from rstylemodels._core.call import Call
 from rstylemodels._core.refitting import on_rows
+from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.revision import with_terms
 from rstylemodels._formula.syntax import wrapped
 from rstylemodels._formula.terms import Term, Terms, read_terms
@@ -54,35 +55,39 @@ class _Move:
 
 
 class Walk:
+    """One stepwise search. `as_mass` makes it follow ``MASS::stepAIC``, and not ``step``."""
+
     def __init__(
         self,
         criterion: Criterion,
         scope: Any,
         direction: str | None,
-        trace: int,
-        keep: Any,
-        test: str,
+        *,
+        trace: int = 0,
+        keep: Callable[[LinearModel, float], Any] | None = None,
+        test: str = "none",
         as_mass: bool,
     ) -> None:
         if keep is not None and not callable(keep):
             raise TypeError("keep must be a function of a model and its AIC.")
         self.first = self.model = criterion.model
-        self.criterion, self.keep, self.as_mass = criterion, keep, as_mass
-        self.talks = whole_number("trace", trace) > 0
+        self.criterion = criterion
+        self.keep = keep
+        self.as_mass = as_mass
+        self.traces = whole_number("trace", trace) > 0
         self.test = criterion.test_named(test)
         usual = "backward" if scope is None else "both"
-        way = choose("direction", direction or usual, ("both", "backward", "forward"))
+        self.direction = choose("direction", direction or usual, ("both", "backward", "forward"))
         self.terms = self.model.blueprint.terms
         self.scope = _ends(scope)
         self.lower, upper = ((), self.terms) if scope is None else _limits(self.terms, self.scope)
-        self.direction = way
-        self.goes_back, self.upper = way != "forward", None if way == "backward" else upper
+        self.upper = None if self.direction == "backward" else upper
         self.pool = Pool(self.model, self._frame(), self.upper)
         self.near: Fit | None = None
         self.rows: list[tuple[str, int, float, float]] = []
         self.kept: list[Any] = []
 
-    def run(self, steps: int) -> Any:
+    def run(self, steps: int) -> LinearModel:
         model = self.model
         aic = model.extractAIC(self.criterion.scale, self.criterion.k)[1]
         if not math.isfinite(aic):
@@ -102,7 +107,7 @@ class Walk:
         chosen = self._fitted()
         return replace(chosen, search=self._search(chosen, steps))
 
-    def _frame(self) -> Any:
+    def _frame(self) -> ModelFrame:
         own = self.model.model_frame
         frame = own if self.upper is None else frame_with(self.model, self.upper)
         if len(frame) < len(own):
@@ -113,7 +118,7 @@ class Walk:
         return frame
 
     def _best_move(self) -> tuple[_Move, Fit] | None:
-        drops = droppable(self.terms, self.lower) if self.goes_back else []
+        drops = droppable(self.terms, self.lower) if self.direction != "forward" else []
         adds = [] if self.upper is None else addable(self.terms, self.upper)
         moves = [*(_Move("-", term) for term in drops), *(_Move("+", term) for term in adds)]
         if not moves:
@@ -125,7 +130,7 @@ class Walk:
         options = [(move, fit) for move, fit in options if fit.rank != own.rank]
         columns = self._table(own, options)
         order = np.argsort(columns[self.criterion.title], kind="stable")
-        if self.talks:
+        if self.traces:
             names = np.array(["<none>", *(move.label for move, _ in options)], dtype=object)
             titles = _MASS_TITLES if self.as_mass else {}
             shown = {titles.get(name, name): column[order] for name, column in columns.items()}
@@ -134,7 +139,7 @@ class Walk:
 
     def _table(self, own: Fit, options: list[tuple[_Move, Fit]]) -> dict[str, FloatArray]:
         fits = [own, *(fit for _, fit in options)]
-        if not (self.as_mass and hasattr(self.model, "theta")):
+        if not (self.as_mass and self.model.estimates_theta):
             return comparison(self.criterion, self.pool, fits, self.test)
         models = [self.model, *(self._refitted(self._after(move)) for move, _ in options)]
         ranks, likelihoods = np.array([(model.rank, model.logLik()) for model in models]).T
@@ -154,9 +159,11 @@ class Walk:
         return with_terms(terms, [*terms.terms, move.term], self.upper.variables)
 
     def _make(self, move: _Move, fit: Fit) -> float:
-        self.terms, self.near, model = self._after(move), fit, self.model
+        self.terms = self._after(move)
+        self.near = fit
+        model = self.model
         # The next model need not be fitted in full if the pool knows its likelihood and its rows.
-        is_known = model.is_least_squares or model.family.family in ("binomial", "poisson")
+        is_known = model.is_least_squares or model.family.is_one_parameter
         has_same_rows = not model.model_frame.dropped_count
         is_plain = model.plan.intercept and all(len(term) == 1 for term in self.terms.terms)
         if not (is_known and has_same_rows and self.keep is None):
@@ -170,16 +177,16 @@ class Walk:
                 [fit] = self.pool.neighbours(self.terms, [], [], fit)
             rank = fit.rank
         # As in R, a glm's own AIC takes no account of the scale that the tables use.
-        scale = self.criterion.scale * self.criterion.is_lm
+        scale = self.criterion.scale if self.criterion.is_lm else 0
         aic = float(replace(self.criterion, scale=scale).value(fit.deviance, rank))
         self._record(move.label, rank, fit.deviance, aic)
         return aic
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> LinearModel:
         is_current = self.model.blueprint.terms.formula.text == self.terms.formula.text
         return self.model if is_current else self._refitted(self.terms)
 
-    def _refitted(self, terms: Terms) -> Any:
+    def _refitted(self, terms: Terms) -> LinearModel:
         model = self.first.update(terms.formula.text, start=None)
         if model.nobs() != self.first.nobs():
             lost = self.first.blueprint.terms.variables.keys() - terms.variables.keys()
@@ -195,7 +202,7 @@ class Walk:
         self.rows.append((label, self.criterion.count - rank, deviance, aic))
         if self.keep is not None:
             self.kept.append(self.keep(self.model, aic))
-        if self.talks:
+        if self.traces:
             title = "\nStep" if label else "Start"
             shown = format_number(round(aic, 2), settings.digits)
             print(printable(f"{title}:  AIC={shown}\n{wrapped(self.terms.formula)}\n"))
@@ -216,7 +223,7 @@ class Walk:
         earlier = self.first.search.selections if self.first.search else ()
         selections = (*earlier, self._selection(steps))
         formula = chosen.call.arguments.get("formula")
-        return Search(table, heading * self.as_mass, kept, selections, formula)
+        return Search(table, heading if self.as_mass else "", kept, selections, formula)
 
     def _selection(self, steps: int) -> Selection:
         call, blueprint = self.first.call, self.pool.frame.blueprint
@@ -226,9 +233,16 @@ class Walk:
         rows = None if call.data is None else (len(call.data),)
         env = {n: item for n, item in blueprint.env.items() if (shape_of(item) or ())[:1] != rows}
         return Selection(
-            arguments, self.scope, self.direction, self.criterion.scale, self.criterion.k,
-            whole_number("steps", steps), self.as_mass, tuple(blueprint.schema), env,
-        )  # fmt: skip
+            arguments=arguments,
+            scope=self.scope,
+            direction=self.direction,
+            scale=self.criterion.scale,
+            k=self.criterion.k,
+            steps=whole_number("steps", steps),
+            as_mass=self.as_mass,
+            columns=tuple(blueprint.schema),
+            env=env,
+        )
 
 
 def _ends(scope: Any) -> dict[str, str]:
@@ -255,13 +269,13 @@ def _limits(terms: Terms, ends: Mapping[str, str]) -> tuple[tuple[Term, ...], Te
 
 
 def selected_again(
-    model: LinearModel, selections: Sequence[Selection], data: Data, positions: Any
-) -> Any:
+    model: LinearModel, selections: Sequence[Selection], data: Data, positions: IntArray
+) -> LinearModel:
     """Fit the first model of a search to the rows at `positions`, and search from it in silence."""
-    first, table = selections[0], model.call.data if data is None else as_frame(data)
+    table = model.call.data if data is None else as_frame(data)
     env = {name: item for each in selections for name, item in each.env.items()}
     env |= model.call.arguments.get("env") or {}
-    call = model.call.changed({**first.arguments, "env": env or None})
+    call = model.call.changed({**selections[0].arguments, "env": env or None})
     call = on_rows(call, table, positions, model.model_frame)
     try:
         return _searched(call, selections, set())
@@ -275,15 +289,15 @@ def selected_again(
     return _searched(call.changed(changes), selections, constant)
 
 
-def _searched(call: Call, selections: Sequence[Selection], constant: set[str]) -> Any:
+def _searched(call: Call, selections: Sequence[Selection], constant: set[str]) -> LinearModel:
     model = call.run()
     for each in selections:
-        terms, scope = model.blueprint.terms, {}
+        scope = {}
         for end, text in each.scope.items():
-            scope[end] = list(map(":".join, _without(scope_terms(terms, text).terms, constant)))
+            terms = scope_terms(model.blueprint.terms, text).terms
+            scope[end] = list(map(":".join, _without(terms, constant)))
         criterion = Criterion.of(model, each.scale, each.k)
-        walk = Walk(criterion, scope, each.direction, 0, None, "none", each.as_mass)
-        model = walk.run(each.steps)
+        model = Walk(criterion, scope, each.direction, as_mass=each.as_mass).run(each.steps)
     return model
 
 
