@@ -122,8 +122,8 @@ from ._models.xgboost.entry import xgboost as xgboost
 from ._models.xgboost.matrix import xgb_DMatrix as xgb_DMatrix
 from ._models.xgboost.model import xgb_importance as xgb_importance
 from ._models.xgboost.plots import xgb_plot_importance as xgb_plot_importance
-from ._models.xgboost.plots import xgb_plot_multi_trees as xgb_plot_multi_trees
-from ._models.xgboost.plots import xgb_plot_tree as xgb_plot_tree
+from ._models.xgboost.tree_plots import xgb_plot_multi_trees as xgb_plot_multi_trees
+from ._models.xgboost.tree_plots import xgb_plot_tree as xgb_plot_tree
 from ._r.random import rnorm as rnorm
 from ._r.random import runif as runif
 from ._r.random import sample as sample

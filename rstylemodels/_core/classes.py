@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._render.exporting import ResultTable
 
 
 def best_codes(scores: FloatArray, axis: int) -> IntArray:
@@ -21,3 +22,14 @@ def best_codes(scores: FloatArray, axis: int) -> IntArray:
 def both_classes(chances: pd.Series, levels: Sequence[str]) -> pd.DataFrame:
     """From the chances of the second of two classes."""
     return pd.concat([1 - chances, chances], axis=1, keys=levels)
+
+
+def tidy_columns(estimates: pd.DataFrame) -> pd.DataFrame:
+    """From a column for each class, or pair of classes, to a row for each coefficient."""
+    count, width = estimates.shape
+    columns = {
+        "class": estimates.columns.repeat(count),
+        "term": list(map(str, estimates.index)) * width,
+        "estimate": estimates.to_numpy().ravel("F"),
+    }
+    return ResultTable(columns, columns=list(columns) if width > 1 else ["term", "estimate"])

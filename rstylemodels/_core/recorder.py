@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.default_contrasts import default_contrasts
-from rstylemodels._base.errors import recording_warnings
+from rstylemodels._base.errors import either, recording_warnings
 from rstylemodels._base.tables import Data, as_frame, is_dask, is_sparse, snapshot, with_response
 from rstylemodels._core.call import MODEL_FUNCTIONS, Call
 from rstylemodels._core.components import copied
@@ -32,21 +32,28 @@ def model_function(function: Callable[P, M]) -> Callable[P, M]:
 
     Whatever held the user's table, the function gets a pandas frame as `data`.
     """
-    return _recorded(function, takes_dask=False)
+    return _recorded(function, _Recorder(function, takes_dask=False))
 
 
 def dask_model_function(function: Callable[P, M]) -> Callable[P, M]:
     """A `model_function` that may also get a Dask frame as `data`."""
-    return _recorded(function, takes_dask=True)
+    return _recorded(function, _Recorder(function, takes_dask=True))
 
 
-def _recorded(function: Callable[P, M], takes_dask: bool) -> Callable[P, M]:
-    recorder = _Recorder(function, takes_dask)
+def library_model_function(**aliases: str) -> Callable[[Callable[P, M]], Callable[P, M]]:
+    """A `dask_model_function` that fronts a library, so it takes any keyword, and matrices as they are.
+
+    Each of `aliases` is another name for an argument. The function gets only the usual one.
+    """
+    return lambda function: _recorded(function, _LibraryRecorder(function, aliases))
+
+
+def _recorded(function: Callable[P, M], recorder: _Recorder) -> Callable[P, M]:
     MODEL_FUNCTIONS[function.__name__] = recorder.run
 
     @functools.wraps(function)
     def fit(*args: P.args, **kwargs: P.kwargs) -> M:
-        return recorder.fit(recorder.signature.match(args, kwargs))
+        return recorder.fit(recorder.match(args, kwargs))
 
     return fit
 
@@ -58,6 +65,9 @@ class _Recorder:
         self.signature = Signature(function)
         x = inspect.signature(function).parameters.get("x")
         self.takes_matrix = x is not None and x.default is None  # in lm, x= is one of R's switches
+
+    def match(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return self.signature.match(args, kwargs)
 
     def fit(self, given: dict[str, Any]) -> Any:
         if not self.takes_matrix:
@@ -72,16 +82,11 @@ class _Recorder:
             if not {"x", "y"} <= given.keys():
                 raise TypeError("give x= and y= together.")
             return self.fit({name: value for name, value in given.items() if name != "formula"})
-        given.setdefault("data", call.source if call.data is None else call.data)
-        if given["data"] is None:
-            raise ValueError(
-                "this model was saved without its data, or fitted on Dask, so give data=."
-            )
-        return self._record(given)
+        return self._record(_with_own_data(given, call, "data"))
 
     def _record(self, given: Mapping[str, Any], is_copy: bool = False) -> Model:
-        names = [name for name in self.signature.names if name in given and name != "data"]
-        arguments = {name: copied(given[name]) for name in names}
+        names = [name for name in (*self.signature.names, *given) if name in given]
+        arguments = {name: copied(given[name]) for name in dict.fromkeys(names) if name != "data"}
         recorded = {name: value for name, value in arguments.items() if name != "executor"}
         call = Call(self.function.__name__, recorded, contrasts=default_contrasts())
         if is_dask(data := given.get("data")):
@@ -89,8 +94,11 @@ class _Recorder:
         else:
             data = snapshot(data) if is_copy else _copied_data(data, call)
             call = replace(call, data=data)
+        return self._fitted(call, arguments | {"data": data})
+
+    def _fitted(self, call: Call, arguments: Mapping[str, Any]) -> Model:
         with recording_warnings() as warned, progress(call.function):
-            model = self.function(**arguments, data=data)
+            model = self.function(**arguments)
         return replace(model, call=replace(call, warnings=tuple(dict.fromkeys(warned))))
 
     def _dask_frame(self, data: Data) -> Data:
@@ -103,6 +111,48 @@ class _Recorder:
         if not hasattr(data, "columns"):
             raise TypeError("data must be a Dask DataFrame, not a Series or an array.")
         return data
+
+
+class _LibraryRecorder(_Recorder):
+    """With a formula, the table is the call's data. Without one, the matrices are arguments."""
+
+    def __init__(self, function: Callable[..., Model], aliases: Mapping[str, str]) -> None:
+        super().__init__(function, takes_dask=True)
+        self.aliases = aliases
+
+    def match(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        inspect.signature(self.function).bind(*args, **kwargs)
+        given = dict(zip(self.signature.names, args, strict=False)) | kwargs
+        for alias, name in self.aliases.items():
+            if not isinstance(given.get(name), str):  # a formula may stand in the place of x
+                either(**{name: given.get(name), alias: given.get(alias)})
+        if isinstance(given.get("x"), str):
+            given["formula"] = either(x=given.pop("x"), formula=given.get("formula"))
+        return self._respelt(given)
+
+    def fit(self, given: dict[str, Any]) -> Any:
+        if "formula" in given:
+            table = either(x=given.pop("x", None), y=given.pop("y", None))
+            return self._record(given | {"data": table})
+        model = self._fitted(Call(self.function.__name__, contrasts=default_contrasts()), given)
+        # Copied only now, when the library has let go of its own copy.
+        arguments = {name: v.copy() if is_sparse(v) else copied(v) for name, v in given.items()}
+        return replace(model, call=replace(model.call, arguments=arguments))
+
+    def run(self, call: Call) -> Model:
+        given = self._respelt(call.arguments)
+        return self.fit(_with_own_data(given, call, "x" if self.takes_matrix else "data"))
+
+    def _respelt(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A later argument overrides an earlier one, whatever their spellings."""
+        return {self.aliases.get(name, name): v for name, v in given.items() if v is not None}
+
+
+def _with_own_data(given: dict[str, Any], call: Call, name: str) -> dict[str, Any]:
+    given = {name: call.source if call.data is None else call.data} | given
+    if given[name] is None:
+        raise ValueError("this model was saved without its data, or fitted on Dask, so give data=.")
+    return given
 
 
 def _as_formula_call(given: dict[str, Any]) -> dict[str, Any]:

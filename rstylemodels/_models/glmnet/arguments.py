@@ -30,7 +30,7 @@ from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.values import Factor, Matrix
 from rstylemodels._models.glmnet.inputs import Inputs, learn_inputs
-from rstylemodels._models.glmnet.problem import FAMILIES, Problem, Settings
+from rstylemodels._models.glmnet.problem import FAMILIES, Path, Problem, Settings
 
 _CONTROL = {"thresh": 1e-7, "maxit": 100_000, "dfmax": None, "fdev": 1e-5, "devmax": 0.999}
 
@@ -42,6 +42,17 @@ class Task:
     levels: tuple[str, ...]
     problem: Problem
     settings: Settings
+
+    def model_fields(self, path: Path) -> dict[str, Any]:
+        """Those of a `Glmnet`, but for its training rows."""
+        return {
+            "blueprint": self.frame.blueprint,
+            "inputs": self.inputs,
+            "family": self.settings.family,
+            "levels": self.levels,
+            "path": path,
+            "row_count": int(np.count_nonzero(self.problem.weights)),
+        }
 
 
 def read_task(given: Mapping[str, Any]) -> Task:
@@ -71,7 +82,11 @@ def _family(given: Any) -> str:
         return choose("family", given, FAMILIES)
     if not (family := as_family(given)).is_canonical:
         raise ValueError(f"glmnet does not support the {family.link} link for {family.family}.")
-    return choose("family", family.family, FAMILIES)
+    if family.is_one_parameter:
+        return "binomial" if family.is_binomial else "poisson"
+    if not family.has_normal_errors:
+        raise ValueError(f"family must be {listing(FAMILIES, 'or')}, not {family.family!r}.")
+    return "gaussian"
 
 
 def _response(frame: ModelFrame, family: str) -> tuple[FloatArray, FloatArray, tuple[str, ...]]:
@@ -114,24 +129,26 @@ def _settings(given: Mapping[str, Any], family: str, intercept: bool, names: lis
         raise ValueError("lower_limits must not be above 0, nor upper_limits below it.")
     # At a limit of zero the fit can stand still for many lambdas and then move again.
     least_gain = number("fdev", control["fdev"], 0, 1) if lower.all() and upper.all() else -np.inf
+    lambdas = given["lambda_"]
+    dfmax = len(names) if control["dfmax"] is None else control["dfmax"]
     return Settings(
-        family,
-        number("alpha", given["alpha"], 0, 1),
-        None if given["lambda_"] is None else -np.sort(-read_lambdas("lambda_", given["lambda_"])),
-        whole_number("nlambda", given["nlambda"], 1, 10_000),
-        None if ratio is None else number("lambda_min_ratio", ratio, 0, 1, strict=True),
-        flag("standardize", given["standardize"]),
-        intercept,
-        _factors(given["penalty_factor"], given["exclude"], names),
-        lower,
-        upper,
-        number("thresh", control["thresh"], 0, 1, strict=True),
-        whole_number("maxit", control["maxit"], 1, 1e15),
-        len(names)
-        if control["dfmax"] is None
-        else whole_number("dfmax", control["dfmax"], 0, 1e15),
-        least_gain,
-        number("devmax", control["devmax"], 0, 1),
+        family=family,
+        alpha=number("alpha", given["alpha"], 0, 1),
+        lambdas=None if lambdas is None else -np.sort(-read_lambdas("lambda_", lambdas)),
+        lambda_count=whole_number("nlambda", given["nlambda"], 1, 10_000),
+        lambda_ratio=None
+        if ratio is None
+        else number("lambda_min_ratio", ratio, 0, 1, strict=True),
+        standardize=flag("standardize", given["standardize"]),
+        intercept=intercept,
+        factors=_factors(given["penalty_factor"], given["exclude"], names),
+        lower=lower,
+        upper=upper,
+        thresh=number("thresh", control["thresh"], 0, 1, strict=True),
+        maxit=whole_number("maxit", control["maxit"], 1, 1e15),
+        dfmax=whole_number("dfmax", dfmax, 0, 1e15),
+        fdev=least_gain,
+        devmax=number("devmax", control["devmax"], 0, 1),
     )
 
 

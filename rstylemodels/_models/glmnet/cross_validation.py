@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, flag, warn, whole_number
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call import Call
+from rstylemodels._core.documents import Figure
 from rstylemodels._core.recorder import model_function
-from rstylemodels._core.training import Training
+from rstylemodels._core.training import SavedTraining, Training, required
+from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._models.glmnet.arguments import Task, read_task
 from rstylemodels._models.glmnet.glmnet import report_separation, report_stall
 from rstylemodels._models.glmnet.measures import read_measure, row_losses, title
-from rstylemodels._models.glmnet.model import Glmnet, zapped
+from rstylemodels._models.glmnet.model import Glmnet, read_fields, zapped
 from rstylemodels._models.glmnet.moments import CrossProducts
 from rstylemodels._models.glmnet.problem import Path
 from rstylemodels._models.glmnet.solve import solve, solve_from_products, suits_cross_products
@@ -88,34 +91,26 @@ def cv_glmnet(
     )
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         path, scores = _held_out_scores(task, folds, None if flag("parallel", parallel) else 1)
-    errors, spreads = _curve(task, folds, scores, measure, by_fold)
-    kept = (scores, folds) if flag("keep", keep) else None
-    rows = int((task.problem.weights > 0).sum())
+    errors, standard_errors = _curve(task, folds, scores, measure, by_fold)
     return CVGlmnet(
-        task.frame.blueprint,
-        Training(task.frame),
-        task.inputs,
-        family,
-        task.levels,
-        path,
-        rows,
-        measure,
-        errors,
-        spreads,
-        kept,
+        training=CVTraining(task.frame, (scores, folds) if flag("keep", keep) else None),
+        measure=measure,
+        errors=errors,
+        standard_errors=standard_errors,
+        **task.model_fields(path),
     )
 
 
 def _folds(task: Task, count: int, labels: Any, index: pd.Index) -> IntArray:
     """Each row's fold; -1 for a row of no weight."""
-    counting = task.problem.weights > 0
-    folds = np.full(len(counting), -1)
+    has_weight = task.problem.weights > 0
+    folds = np.full(len(has_weight), -1)
     if labels is None:
-        size = int(counting.sum())
-        folds[counting] = shuffled_folds(size, whole_number("nfolds", count, 3))
+        size = int(has_weight.sum())
+        folds[has_weight] = shuffled_folds(size, whole_number("nfolds", count, 3))
     else:
-        folds[counting] = given_folds(
-            task.frame.per_row(labels, index, "foldid")[counting], "foldid"
+        folds[has_weight] = given_folds(
+            task.frame.per_row(labels, index, "foldid")[has_weight], "foldid"
         )
     if folds.max() < 2:
         raise ValueError("cross-validation needs at least 3 folds, each with a row.")
@@ -123,7 +118,7 @@ def _folds(task: Task, count: int, labels: Any, index: pd.Index) -> IntArray:
 
 
 def _workable(measure: str, grouped: bool, folds: IntArray) -> tuple[str, bool]:
-    """As in R, small folds can give neither an AUC nor a spread of their own."""
+    """As in R, small folds can give neither an AUC nor a standard error of their own."""
     size = np.count_nonzero(folds >= 0) / (folds.max() + 1)
     if measure == "auc" and not grouped:
         raise ValueError("type_measure='auc' needs grouped=True.")
@@ -141,12 +136,14 @@ def _held_out_scores(
     """The path on every row, and at its lambdas each row's scores from the path without its fold."""
     problem, settings, sums = task.problem, task.settings, None
     if suits_cross_products(problem, settings):
-        sums = CrossProducts.of(problem.counting())
+        sums = CrossProducts.of(problem.with_positive_weight())
 
     def fit(fold: int) -> Path:
         if fold < 0:
             return (
-                solve_from_products(sums, settings) if sums else solve(problem.counting(), settings)
+                solve_from_products(sums, settings)
+                if sums
+                else solve(problem.with_positive_weight(), settings)
             )
         try:
             if sums and (rest := sums.without(problem.take(np.flatnonzero(folds == fold)))):
@@ -194,12 +191,20 @@ def _curve(
     return mean, np.sqrt(variance / (len(sizes) - 1))
 
 
+@dataclass(frozen=True, eq=False)
+class CVTraining(Training):
+    kept: tuple[FloatArray, IntArray] | None  # the out-of-fold linear predictors, and the folds
+
+    def to_schema(self) -> Schema:
+        return {"preval": self.kept}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class CVGlmnet(Glmnet):
+class CVGlmnet(Glmnet, kind="cv_glmnet"):
+    training: CVTraining | None
     measure: str
     errors: FloatArray
     standard_errors: FloatArray
-    kept: tuple[FloatArray, IntArray] | None  # the out-of-fold scores, and the folds
 
     cvm = property(lambda self: self.by_lambda(self.errors))
     cvsd = property(lambda self: self.by_lambda(self.standard_errors))
@@ -227,23 +232,30 @@ class CVGlmnet(Glmnet):
 
     @property
     def foldid(self) -> pd.Series | None:
-        return self.kept and self.model_frame.unpadded(self.kept[1] + 1)
+        kept = required(self.training).kept
+        return kept and self.model_frame.unpadded(kept[1] + 1)
 
     @property
-    def fit_preval(self) -> Any:
-        return self.kept and self._predictions(
-            self.model_frame, self.kept[0].copy(), "link", self._steps
-        )
+    def fit_preval(self) -> pd.DataFrame | None:
+        kept = required(self.training).kept
+        return kept and self._predictions(self.model_frame, kept[0].copy(), "link", self._steps)
 
     @property
     def path_call(self) -> Call:
-        call = self.call.changed(dict.fromkeys(_OWN_ARGUMENTS))
-        return Call("glmnet", call.arguments, call.data)
+        return replace(self.call.changed(dict.fromkeys(_OWN_ARGUMENTS)), function="glmnet")
 
     @property
     def glmnet_fit(self) -> Glmnet:
-        shared = {field.name: getattr(self, field.name) for field in fields(Glmnet)}
-        return replace(Glmnet(**shared), call=self.path_call)
+        return Glmnet(
+            blueprint=self.blueprint,
+            training=self.training and Training(self.training.frame),
+            inputs=self.inputs,
+            family=self.family,
+            levels=self.levels,
+            path=self.path,
+            row_count=self.row_count,
+            call=self.path_call,
+        )
 
     def chosen(self, s: Any) -> tuple[FloatArray, list[str]]:
         if not (s is None or isinstance(s, str)):
@@ -275,7 +287,45 @@ class CVGlmnet(Glmnet):
             blocks += [BLANK, Heading(f"Nonzero coefficients{words}:"), shown]
         return Report(blocks)
 
+    @r_function
+    def tidy(self) -> pd.DataFrame:  # type: ignore[override]
+        """The measure at each lambda."""
+        columns = {
+            "lambda_": self.path.lambdas,
+            "estimate": self.errors,
+            "std_error": self.standard_errors,
+            "conf_low": self.errors - self.standard_errors,
+            "conf_high": self.errors + self.standard_errors,
+            "nzero": self.nzero.to_numpy(),
+        }
+        return ResultTable(columns, copy=True)
+
+    def fit_statistics(self) -> dict[str, Any]:
+        return {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se, "nobs": self.nobs()}
+
+    def figures(self) -> Iterator[Figure]:
+        if len(self.path.lambdas) > 1:
+            yield Figure("Cross-validated error by penalty", self.plot)
+        yield from self.glmnet_fit.figures()
+
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         from rstylemodels._models.glmnet.plots import plot_errors
 
         return plot_errors(self, *args, **kwargs)
+
+    def fit_schema(self) -> Schema:
+        curve = {"type_measure": self.measure, "cvm": self.errors, "cvsd": self.standard_errors}
+        return super().fit_schema() | curve
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        return cls(
+            blueprint=blueprint,
+            training=training and CVTraining(training.frame, training.schema.get("preval")),
+            measure=schema["type_measure"],
+            errors=schema["cvm"],
+            standard_errors=schema["cvsd"],
+            **read_fields(schema),
+        )

@@ -66,7 +66,7 @@ def sparse_dot(x: Columns, j: int, by_row: FloatArray) -> float:
 
 
 @subroutine
-def _measure(x: Columns, model: Quadratic, j: int) -> None:
+def _update_curvature(x: Columns, model: Quadratic, j: int) -> None:
     if x.kind == DENSE:
         model.curvatures[j] = _weighted_squares(x.matrix[j], model.weights)
         return
@@ -98,17 +98,17 @@ def _sweep(
     )
     for j in order:
         if model.curvatures[j] < 0:
-            _measure(x, model, j)
+            _update_curvature(x, model, j)
         if x.kind == GRAM:
-            slope = r[j]
+            derivative = r[j]
         elif x.kind == DENSE:
-            slope = dot(x.matrix[j], r)
+            derivative = dot(x.matrix[j], r)
         else:
-            slope = sparse_dot(x, j, r) + totals[2] * model.sums[j] - x.centres[j] * totals[1]
-        pull = slope + model.curvatures[j] * beta[j]
-        excess, new = abs(pull) - lam * penalty.lasso[j], 0.0
+            derivative = sparse_dot(x, j, r) + totals[2] * model.sums[j] - x.centres[j] * totals[1]
+        covariance = derivative + model.curvatures[j] * beta[j]
+        excess, new = abs(covariance) - lam * penalty.lasso[j], 0.0
         if excess > 0:
-            new = math.copysign(excess, pull) / (model.curvatures[j] + lam * penalty.ridge[j])
+            new = math.copysign(excess, covariance) / (model.curvatures[j] + lam * penalty.ridge[j])
             new = min(max(new, penalty.lower[j]), penalty.upper[j])
         change = new - beta[j]
         if change == 0:
@@ -132,7 +132,7 @@ def _sweep(
 
 
 @subroutine
-def _move_intercept(x: Columns, model: Quadratic, state: State, k: int) -> float:
+def _update_intercept(x: Columns, model: Quadratic, state: State, k: int) -> float:
     change = (sum_of(model.residuals) if x.kind == DENSE else model.totals[1]) / model.totals[0]
     state.intercepts[k] += change
     if x.kind == DENSE:
@@ -161,7 +161,7 @@ def descend(
         order = state.strong[: counts[STRONG]] if everything else state.active[: counts[ACTIVE]]
         largest = _sweep(x, model, penalty, state, k, lam, order)
         if intercept:
-            largest = max(largest, _move_intercept(x, model, state, k))
+            largest = max(largest, _update_intercept(x, model, state, k))
         settled = not largest >= plan.tolerance
         if settled and everything:
             return

@@ -60,19 +60,10 @@ def glmnet(
     """
     task = read_task(locals())
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-        path = solve(task.problem.counting(), task.settings)
+        path = solve(task.problem.with_positive_weight(), task.settings)
     report_stall(path)
     report_separation(path, task.settings)
-    rows = int((task.problem.weights > 0).sum())
-    return Glmnet(
-        task.frame.blueprint,
-        Training(task.frame),
-        task.inputs,
-        task.settings.family,
-        task.levels,
-        path,
-        rows,
-    )
+    return Glmnet(training=Training(task.frame), **task.model_fields(path))
 
 
 def report_separation(path: Path, settings: Settings) -> None:

@@ -12,7 +12,8 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted
 from rstylemodels._base.tables import Data, is_sparse
 from rstylemodels._core.call import Call
-from rstylemodels._formula.blueprint import Rows, require_finite
+from rstylemodels._core.training import required
+from rstylemodels._formula.blueprint import Blueprint, Rows, require_finite
 from rstylemodels._formula.design import ColumnPlan, Design, plan_columns
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.frame_contrasts import contrast_for
@@ -30,9 +31,8 @@ class Inputs:
     plan: ColumnPlan | None = None  # None if the columns are used as they are
     sparse: bool = False
 
-    def read(self, frame: ModelFrame, newdata: Data, offset: Any) -> tuple[Rows, Any]:
+    def read(self, blueprint: Blueprint, newdata: Data, offset: Any) -> tuple[Rows, Any]:
         """New rows, with their offset, and their matrix."""
-        blueprint = frame.blueprint
         if self.plan is not None:
             rows = blueprint.rows(newdata, offset)
             return rows, _filled(self.plan, rows)
@@ -52,11 +52,10 @@ class Inputs:
     def training_matrix(self, frame: ModelFrame, call: Call) -> Any:
         if self.plan is not None:
             return _filled(self.plan, frame)
-        if call.data is None:
-            raise ValueError("this model was saved without its data, so give newdata.")
         if self.sparse:
             return sparse_training_rows(call.arguments["x"], frame)
-        return frame.select(_numbers(call.data, _keys(call.data), frame.blueprint.inputs))
+        data = required(call.data)
+        return frame.select(_numbers(data, _keys(data), frame.blueprint.inputs))
 
 
 def _filled(plan: ColumnPlan, rows: Rows) -> FloatArray:
@@ -119,7 +118,9 @@ def _without_idle_levels(frame: ModelFrame, data: pd.DataFrame) -> ModelFrame:
     return replace(frame, variables=values, blueprint=replace(frame.blueprint, variables=variables))
 
 
-def _plain(formula: str, data: pd.DataFrame, options: dict[str, Any]) -> Any:
+def _plain(
+    formula: str, data: pd.DataFrame, options: dict[str, Any]
+) -> tuple[ModelFrame, Inputs, FloatArray] | None:
     parsed = parse_formula(formula)
     if parsed.response is None or not (
         isinstance(parsed.predictors, Name) and parsed.predictors.name == "."

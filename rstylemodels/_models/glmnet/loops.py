@@ -6,7 +6,13 @@ import math
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._models.glmnet.descent import add_multiple, descend, dot, sparse_dot
-from rstylemodels._models.glmnet.newton import linearise, newton_step, predict, recentre, respond
+from rstylemodels._models.glmnet.newton import (
+    linearise,
+    newton_step,
+    predict,
+    recentre,
+    update_means,
+)
 from rstylemodels._models.glmnet.records import (
     ACTIVE,
     DENSE,
@@ -26,8 +32,8 @@ from rstylemodels._models.glmnet.records import (
     Penalty,
     Quadratic,
     Schedule,
+    Solutions,
     State,
-    Trail,
 )
 from rstylemodels._runtime.jit import kernel, signed, subroutine
 
@@ -36,11 +42,11 @@ NO_ENTRY = 1e35  # a lambda at which every penalised coefficient is zero
 
 @subroutine
 def _admit(penalty: Penalty, state: State, level: float) -> bool:
-    """Make strong the columns whose slopes pass `level`. Says whether there were any."""
+    """Make strong the columns whose derivatives pass `level`. Says whether there were any."""
     count = 0
-    for j in range(len(state.slopes)):
+    for j in range(len(state.gradient)):
         if state.is_strong[j] or (
-            penalty.lasso[j] >= 0 and state.slopes[j] > level * penalty.lasso[j]
+            penalty.lasso[j] >= 0 and state.gradient[j] > level * penalty.lasso[j]
         ):
             state.is_strong[j], state.strong[count] = True, j
             count += 1
@@ -59,28 +65,28 @@ def _drift(residuals: FloatArray, reference: FloatArray) -> tuple[float, float]:
 
 
 @subroutine
-def _note_slopes(
+def _update_gradient(
     x: Columns, model: Quadratic, penalty: Penalty, state: State, k: int, level: float
 ) -> None:
-    """Update the slopes of the columns that aren't strong. A dense column goes unread while the
-    Cauchy-Schwarz bound on its slope stays under `level`."""
+    """Update the derivatives of the columns that aren't strong. A dense column goes unread while the
+    Cauchy-Schwarz bound on its derivative stays under `level`."""
     r, is_bounded = model.residuals, x.kind == DENSE and len(state.beta) == 1
     multiple, remainder = _drift(r, model.reference) if is_bounded else (0.0, 0.0)
     if x.kind == SPARSE:
         add_multiple(r, model.totals[2], model.weights)
         model.totals[2] = 0.0
-    for j in range(len(state.slopes)):
+    for j in range(len(state.gradient)):
         if state.is_strong[j] and state.counts[STEP]:
             continue
         if x.kind == GRAM:
-            slope = r[j]
+            derivative = r[j]
         elif x.kind == SPARSE:
-            slope = sparse_dot(x, j, r) - x.centres[j] * model.totals[1]
+            derivative = sparse_dot(x, j, r) - x.centres[j] * model.totals[1]
         else:
-            slope = multiple * state.slopes[j] + remainder * x.lengths[j]
-            if not is_bounded or slope >= level * penalty.lasso[j]:
-                slope = dot(x.matrix[j], r)
-        state.slopes[j] = max(abs(slope), state.slopes[j] if k else 0.0)
+            derivative = multiple * state.gradient[j] + remainder * x.lengths[j]
+            if not is_bounded or derivative >= level * penalty.lasso[j]:
+                derivative = dot(x.matrix[j], r)
+        state.gradient[j] = max(abs(derivative), state.gradient[j] if k else 0.0)
 
 
 @subroutine
@@ -96,7 +102,7 @@ def _squared_loss(x: Columns, data: Outcomes, model: Quadratic, state: State) ->
 
 @subroutine
 def _record(
-    family: int, penalty: Penalty, state: State, plan: Schedule, trail: Trail, loss: float
+    family: int, penalty: Penalty, state: State, plan: Schedule, solutions: Solutions, loss: float
 ) -> int:
     """Keep the solution at this lambda, and say whether the path goes on."""
     step, nonzero = state.counts[STEP], 0
@@ -105,27 +111,27 @@ def _record(
     for at in range(state.counts[ACTIVE]):
         used = False
         for k in range(len(state.beta)):
-            trail.beta[step, k, at] = state.beta[k, state.active[at]]
-            used = used or trail.beta[step, k, at] != 0
+            solutions.beta[step, k, at] = state.beta[k, state.active[at]]
+            used = used or solutions.beta[step, k, at] != 0
         nonzero += used
     for k in range(len(state.beta)):
-        trail.intercepts[step, k] = state.intercepts[k]
-    trail.explained[step] = share = (plan.null_loss - loss) / (plan.null_loss - plan.best_loss)
+        solutions.intercepts[step, k] = state.intercepts[k]
+    solutions.explained[step] = share = (plan.null_loss - loss) / (plan.null_loss - plan.best_loss)
     state.counts[STEP] += 1
     if plan.automatic and step == 0:
         entry = 0.0
-        for j in range(len(state.slopes)):
+        for j in range(len(state.gradient)):
             if penalty.lasso[j] > 0 or (penalty.lasso[j] == 0 and penalty.ridge[j] > 0):
-                entry = max(entry, state.slopes[j] / (penalty.lasso[j] + penalty.ridge[j]))
+                entry = max(entry, state.gradient[j] / (penalty.lasso[j] + penalty.ridge[j]))
         for at in range(len(plan.lambdas)):
             plan.lambdas[at] *= entry * plan.entry_scale
     if step + 1 == len(plan.lambdas):
         return FINISHED
     if not plan.automatic or step < 4:
         return RUNNING
-    gain = share - trail.explained[step - (4 if family == POISSON else 1)]
-    yardstick = share if family == GAUSSIAN else 10 * share if family == POISSON else 1.0
-    ends = gain < plan.least_gain * yardstick or share > plan.most_explained
+    gain = share - solutions.explained[step - (4 if family == POISSON else 1)]
+    scale = share if family == GAUSSIAN else 10 * share if family == POISSON else 1.0
+    ends = gain < plan.least_gain * scale or share > plan.most_explained
     return FINISHED if ends or nonzero > plan.most_columns else RUNNING
 
 
@@ -144,7 +150,7 @@ def follow(
     penalty: Penalty,
     state: State,
     plan: Schedule,
-    trail: Trail,
+    solutions: Solutions,
     fit: FloatArray,
     before: FloatArray,
     step_count: int,
@@ -154,7 +160,7 @@ def follow(
     if not gaussian:
         for k in range(classes):
             predict(x, data, state, k, fit[0, k])
-        loss = respond(data.family, fit[0], data.y, data.weights, fit[1])
+        loss = update_means(data.family, fit[0], data.y, data.weights, fit[1])
     for _ in range(step_count):
         step, lam = state.counts[STEP], next_lambda(state, plan)
         _admit(penalty, state, 2 * lam - plan.lambdas[step - 1] if step else lam)
@@ -166,10 +172,10 @@ def follow(
                 descend(x, model, penalty, state, signed(0), lam, plan, size > 0, not warm)
                 warm = False
             for k in range(0 if gaussian else classes):
-                loss, moved = newton_step(
+                loss, step_size = newton_step(
                     x, data, model, penalty, state, k, lam, plan, fit, before, loss
                 )
-                size = max(size, moved)
+                size = max(size, step_size)
             if classes > 1:
                 recentre(penalty, state.beta, state.active[: state.counts[ACTIVE]])
                 for k in range(classes):
@@ -179,12 +185,12 @@ def follow(
             for k in range(classes):
                 if not gaussian:
                     linearise(data, fit[1], k, model, state)
-                _note_slopes(x, model, penalty, state, k, level)
+                _update_gradient(x, model, penalty, state, k, level)
             if not _admit(penalty, state, lam):
                 break
         if gaussian:
             loss = _squared_loss(x, data, model, state)
-        status = _record(data.family, penalty, state, plan, trail, loss)
+        status = _record(data.family, penalty, state, plan, solutions, loss)
         if status != RUNNING:
             break
     return status
@@ -200,12 +206,12 @@ def minimise(
 
 @kernel
 def record(
-    family: int, penalty: Penalty, state: State, plan: Schedule, trail: Trail, loss: float
+    family: int, penalty: Penalty, state: State, plan: Schedule, solutions: Solutions, loss: float
 ) -> int:
     """For a solution that was found elsewhere."""
     if family == MULTINOMIAL:
         recentre(penalty, state.beta, state.active)
-    return _record(family, penalty, state, plan, trail, loss)
+    return _record(family, penalty, state, plan, solutions, loss)
 
 
 @kernel
@@ -219,9 +225,9 @@ def evaluate(
     mu: FloatArray,
     eta: FloatArray,
     losses: FloatArray,
-    slopes: FloatArray,
+    gradient: FloatArray,
 ) -> None:
-    """Each tile's means, loss and slopes, reading it from memory once."""
+    """Each tile's means, loss and gradient, reading it from memory once."""
     for t in range(len(tiles)):
         for k in range(len(beta)):
             for i in range(eta.shape[1]):
@@ -229,9 +235,9 @@ def evaluate(
             for j in range(beta.shape[1]):
                 if beta[k, j] != 0:
                     add_multiple(eta[k], beta[k, j], tiles[t, j])
-        losses[t] = respond(family, eta, y[t], weights[t], mu[t])
+        losses[t] = update_means(family, eta, y[t], weights[t], mu[t])
         for k in range(len(beta)):
             for i in range(eta.shape[1]):
                 eta[k, i] = weights[t, i] * (y[t, k, i] - mu[t, k, i])
             for j in range(beta.shape[1]):
-                slopes[t, k, j] = dot(tiles[t, j], eta[k])
+                gradient[t, k, j] = dot(tiles[t, j], eta[k])

@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import choose, either, flag
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call import Call
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.classes import best_codes, both_classes
+from rstylemodels._core.documents import Estimate, Figure
 from rstylemodels._core.model import Model
-from rstylemodels._formula.blueprint import Rows
+from rstylemodels._core.training import SavedTraining, Training
+from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import INTERCEPT
+from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._models.glmnet.arguments import read_lambdas
 from rstylemodels._models.glmnet.inputs import Inputs
-from rstylemodels._models.glmnet.problem import LEAST_ALPHA, Path, means
+from rstylemodels._models.glmnet.problem import FAMILIES, LEAST_ALPHA, Path, means
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers, rounded, signif
 from rstylemodels._render.blocks import BLANK, Block, Lines, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
-from rstylemodels._render.printable import Report, summary_digits
+from rstylemodels._render.printable import summary_digits
 
 _ROUNDING = 1e-12  # a lambda this near an end of the path is that end
+_MOST_BARS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Glmnet(Model):
+class Glmnet(Model, kind="glmnet"):
     inputs: Inputs
     family: str
     levels: tuple[str, ...]
@@ -54,13 +61,13 @@ class Glmnet(Model):
         return [f"s{step}" for step in range(len(self.path.lambdas))]
 
     @property
-    def a0(self) -> Any:
+    def a0(self) -> pd.Series | pd.DataFrame:
         if self.family != "multinomial":
             return ResultVector(self.path.intercepts[:, 0], self._steps, copy=True)
         return ResultTable(self.path.intercepts.T, list(self.levels), self._steps, copy=True)
 
     @property
-    def beta(self) -> Any:
+    def beta(self) -> pd.DataFrame | dict[str, pd.DataFrame]:
         """A column for each lambda; for a multinomial model, such a frame for each class."""
         return self._by_class([table.iloc[1:] for table in self._tables(self.path, self._steps)])
 
@@ -145,9 +152,14 @@ class Glmnet(Model):
         return path
 
     @r_function
-    def coef(self, s: Any = None, exact: bool = False, *, x: Any = None, y: Any = None) -> Any:
+    def coef(
+        self, s: Any = None, exact: bool = False, *, x: Any = None, y: Any = None
+    ) -> pd.Series | pd.DataFrame | dict[str, Any]:
         """The coefficients at each penalty of `s`, by default the whole path."""
-        return self.predict(None, s, "coefficients", exact, x=x, y=y)
+        lambdas, labels = self.chosen(s)
+        tables = self._tables(self._path_at(lambdas, exact, {"x": x, "y": y}), labels)
+        single = len(labels) == 1 and not np.ndim(s)
+        return self._by_class([table.iloc[:, 0] if single else table for table in tables])
 
     @r_function
     def predict(
@@ -162,20 +174,19 @@ class Glmnet(Model):
         offset: Any = None,
         x: Any = None,
         y: Any = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame | list[str] | dict[str, Any]:
         """Predictions of type "link", "response", "class", "coefficients" or "nonzero".
 
         Between the path's lambdas they are interpolated, unless `exact` asks for a new fit. Beyond
         the path there is always a new fit. There is a column for each of `s`, or a Series for one.
         """
-        kinds = ("link", "response", "coefficients", "nonzero", "class")
-        kind = choose("type", type, kinds[: 4 + bool(self.levels)])
+        kinds = ("link", "response", "coefficients", "nonzero")
+        kind = choose("type", type, (*kinds, "class") if self.levels else kinds)
+        if kind == "coefficients":
+            return self.coef(s, exact, x=x, y=y)
         lambdas, labels = self.chosen(s)
         path = self._path_at(lambdas, exact, {"x": x, "y": y})
         single = len(labels) == 1 and not np.ndim(s)
-        if kind == "coefficients":
-            tables = self._tables(path, labels)
-            return self._by_class([table.iloc[:, 0] if single else table for table in tables])
         if kind == "nonzero":
             names = np.array(self.inputs.names, dtype=object)[path.columns]
             found = [
@@ -184,25 +195,23 @@ class Glmnet(Model):
             return self._by_class(
                 [f[0] if single else dict(zip(labels, f, strict=True)) for f in found]
             )
-        new = either(newdata=newdata, newx=newx)
-        shift = either(offset=offset, newoffset=newoffset)
-        results = self._predictions(*self._scores(path, new, shift), kind, labels)
+        newdata = either(newdata=newdata, newx=newx)
+        offset = either(offset=offset, newoffset=newoffset)
+        if newdata is None:
+            rows = self.rows(None, offset)
+            matrix = self.inputs.training_matrix(self.model_frame, self.call)
+        else:
+            rows, matrix = self.inputs.read(self.blueprint, newdata, offset)
+        results = self._predictions(rows, path.scores(matrix) + rows.shift, kind, labels)
         return results[labels[0]] if single else results
 
-    def _scores(self, path: Path, newdata: Data, offset: Any = None) -> tuple[Rows, FloatArray]:
-        if newdata is not None:
-            rows, x = self.inputs.read(self.model_frame, newdata, offset)
-        elif offset is not None:
-            raise ValueError("offset= needs newdata.")
-        else:
-            rows, x = self.model_frame, self.inputs.training_matrix(self.model_frame, self.call)
-        return rows, path.scores(x) + rows.shift
-
-    def _predictions(self, rows: Rows, scores: FloatArray, kind: str, labels: list[str]) -> Any:
+    def _predictions(
+        self, rows: Rows, scores: FloatArray, kind: str, labels: list[str]
+    ) -> pd.DataFrame:
         if kind == "class":
-            blueprint = self.blueprint
             columns = [
-                rows.classes(codes, self.levels, blueprint) for codes in best_codes(scores, axis=1)
+                rows.classes(codes, self.levels, self.blueprint)
+                for codes in best_codes(scores, axis=1)
             ]
             return pd.concat(columns, axis=1, keys=labels)
         values = means(self.family, scores) if kind == "response" else scores
@@ -211,25 +220,25 @@ class Glmnet(Model):
         names = pd.MultiIndex.from_product([labels, self.levels])
         return rows.labelled(values.reshape(len(names), len(rows)).T, names)
 
-    def _require_one_penalty(self) -> None:
-        if len(self.chosen(None)[0]) > 1:
+    def _require_one_penalty(self, s: Any = None) -> None:
+        if len(self.chosen(s)[0]) > 1 or np.ndim(s):
             raise ValueError(
-                "this glmnet model is a whole path of penalties. Let cv_glmnet() choose one, or "
-                "fit with a single lambda_."
+                "this glmnet model is a whole path of penalties, with no one set of coefficients. "
+                "Let cv_glmnet() choose one penalty, fit with a single lambda_, or give s=."
             )
 
-    def predict_response(self, newdata: Data) -> Any:
-        self._require_one_penalty()
-        return self.predict(newdata, type="class" if self.levels else "response")
+    def predict_response(self, newdata: Data, s: Any = None, offset: Any = None) -> pd.Series:
+        self._require_one_penalty(s)
+        return self.predict(newdata, s, "class" if self.levels else "response", offset=offset)
 
-    def class_probabilities(self, newdata: Data) -> Any:
+    def class_probabilities(
+        self, newdata: Data, s: Any = None, offset: Any = None
+    ) -> pd.DataFrame | None:
         if not self.levels:
             return None
-        self._require_one_penalty()
-        chances = self.predict(newdata, type="response")
-        if self.family == "multinomial":
-            return chances
-        return both_classes(chances, self.levels)
+        self._require_one_penalty(s)
+        found = self.predict(newdata, s, "response", offset=offset)
+        return found if isinstance(found, pd.DataFrame) else both_classes(found, self.levels)
 
     @property
     def predicts_counts(self) -> bool:
@@ -250,13 +259,87 @@ class Glmnet(Model):
         return [*self.call_blocks(), Table(numbers, ["Df", "%Dev", "Lambda"], cells)]
 
     @r_function
-    def summary(self) -> Report:
-        return Report(self.blocks())
+    def tidy(self, return_zeros: bool = False, *, exponentiate: bool = False) -> pd.DataFrame:
+        """A row for each coefficient at each step of the path."""
+        values = np.array(self._tables(self.path, self._steps))
+        classes, terms, steps = np.nonzero((values != 0) | flag("return_zeros", return_zeros))
+        estimates = values[classes, terms, steps]
+        columns = {"class": np.array(self.levels, object)[classes]} if len(values) > 1 else {}
+        columns |= {
+            "term": np.array([INTERCEPT, *self.inputs.names], object)[terms],
+            "step": steps + 1,
+            "estimate": np.exp(estimates) if flag("exponentiate", exponentiate) else estimates,
+            "lambda_": self.path.lambdas[steps],
+            "dev_ratio": self.path.explained[steps],
+        }
+        return ResultTable(columns)
+
+    def fit_statistics(self) -> dict[str, Any]:
+        return {"nulldev": self.nulldev, "npasses": self.npasses, "nobs": self.nobs()}
+
+    @r_function
+    def augment(
+        self, data: Data = None, newdata: Data = None, *, s: Any = None, offset: Any = None
+    ) -> pd.DataFrame:
+        rows = self.rows_to_augment(data, newdata)
+        predicted = self.predict_response(rows.new, s, offset)
+        return rows.with_predictions(predicted, self.class_probabilities(rows.new, s, offset))
+
+    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
+        """A penalised estimate has no standard error, and one that is zero is left blank."""
+        self._require_one_penalty()
+        found = self.coef()
+        by_class = found.items() if isinstance(found, dict) else [("", found)]
+        return [
+            Estimate(f"{level}: {term}".removeprefix(": "), value or np.nan)
+            for level, values in by_class
+            for term, value in values.items()
+        ]
+
+    def figures(self) -> Iterator[Figure]:
+        from rstylemodels._render.plots import canvas
+
+        if len(self.path.lambdas) > 1:
+            yield Figure("Coefficients by penalty", self.plot)
+        elif self.path.beta.any():
+            table = self.tidy().query(f"term != {INTERCEPT!r}")
+            names = table["class"] + ": " + table["term"] if "class" in table else table["term"]
+            values = table["estimate"].set_axis(names).sort_values(key=np.abs).iloc[::-1]
+            draw = partial(canvas.bars, values.iloc[:_MOST_BARS], "Coefficient", None)
+            yield Figure("The largest coefficients", draw)
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         from rstylemodels._models.glmnet.plots import plot_path
 
         return plot_path(self, *args, **kwargs)
+
+    def fit_schema(self) -> Schema:
+        return {
+            "family": self.family,
+            "levels": self.levels,
+            "nobs": self.row_count,
+            "names": self.inputs.names,
+            "columns": self.inputs.plan and plan_schema(self.inputs.plan),
+            "sparse": self.inputs.sparse,
+            "path": self.path.to_schema(),
+        }
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        return cls(blueprint, training and Training(training.frame), **read_fields(schema))
+
+
+def read_fields(schema: Schema) -> dict[str, Any]:
+    plan = schema.get("columns")
+    return {
+        "inputs": Inputs(schema["names"], plan and read_plan(plan), schema.get("sparse", False)),
+        "family": choose("family", schema["family"], FAMILIES),
+        "levels": tuple(schema.get("levels", ())),
+        "path": Path.from_schema(schema["path"]),
+        "row_count": schema["nobs"],
+    }
 
 
 def zapped(values: Any, digits: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""The means, spreads and cross-products of the predictors."""
+"""The means, standard deviations and cross-products of the predictors."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from rstylemodels._runtime.threads import parallel_map, row_blocks
 @dataclass(frozen=True, eq=False)
 class Scaling:
     centres: FloatArray
-    spreads: FloatArray
+    sds: FloatArray
     varies: BoolArray
 
     @classmethod
@@ -24,8 +24,8 @@ class Scaling:
         if not np.isfinite(variances).all():
             raise ValueError("the predictors have values too large to square. Rescale them.")
         varies = variances > (1e-14 * means) ** 2  # more than rounding in the mean could cause
-        spreads = np.sqrt(np.where(varies & settings.standardize, variances, 1.0))
-        return cls(means * settings.intercept, spreads, varies)
+        sds = np.sqrt(np.where(varies & settings.standardize, variances, 1.0))
+        return cls(means * settings.intercept, sds, varies)
 
 
 def column_moments(x: Any, shares: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -60,23 +60,22 @@ class CrossProducts:
     def of(cls, problem: Problem, origin: FloatArray | None = None) -> CrossProducts:
         x, y, roots = problem.x, problem.y[0] - problem.offset, np.sqrt(problem.weights)
         (count, width), weighted = x.shape, np.any(roots != 1)
-
-        def block(rows: Any) -> FloatArray:
-            part = x[rows].toarray() if is_sparse(x) else x[rows]
-            columns = np.empty((width + 2, len(part)))
-            np.subtract(part.T, start[:-1, None], out=columns[:width])
-            columns[width], columns[-1] = y[rows] - start[-1], 1.0
-            if weighted:
-                columns *= roots[rows]
-            return columns @ columns.T
-
         if origin is None:
             # A real value near the middle, so that a constant column is exactly zero.
             some = np.arange(0, count, max(count // 15, 1))
             sample = np.column_stack([x[some].toarray() if is_sparse(x) else x[some], y[some]])
             origin = np.sort(sample, axis=0)[len(some) // 2]
-        start = origin
-        return cls(start, np.asarray(sum(parallel_map(block, row_blocks(count, width)))), count)
+
+        def block(rows: Any) -> FloatArray:
+            part = x[rows].toarray() if is_sparse(x) else x[rows]
+            columns = np.empty((width + 2, len(part)))
+            np.subtract(part.T, origin[:-1, None], out=columns[:width])
+            columns[width], columns[-1] = y[rows] - origin[-1], 1.0
+            if weighted:
+                columns *= roots[rows]
+            return columns @ columns.T
+
+        return cls(origin, np.asarray(sum(parallel_map(block, row_blocks(count, width)))), count)
 
     def without(self, part: Problem) -> CrossProducts | None:
         """The sums over the other rows, or None if subtraction would lose too many digits."""

@@ -31,7 +31,9 @@ _inlined: Callable[[F], F] = njit(inline="always")
 
 
 @subroutine
-def respond(family: int, eta: FloatArray, y: FloatArray, w: FloatArray, mu: FloatArray) -> float:
+def update_means(
+    family: int, eta: FloatArray, y: FloatArray, w: FloatArray, mu: FloatArray
+) -> float:
     """Fill in the means, and give the negative log likelihood."""
     loss = 0.0
     for i in range(len(w)):
@@ -78,8 +80,8 @@ def predict(x: Columns, data: Outcomes, state: State, k: int, eta: FloatArray) -
 def linearise(data: Outcomes, mu: FloatArray, k: int, model: Quadratic, state: State) -> None:
     for i in range(len(data.weights)):
         mean = mu[k, i]
-        spread = mean if data.family == POISSON else max(mean * (1 - mean), _FLOOR)
-        model.weights[i] = data.weights[i] * spread
+        variance = mean if data.family == POISSON else max(mean * (1 - mean), _FLOOR)
+        model.weights[i] = data.weights[i] * variance
         model.residuals[i] = data.weights[i] * (data.y[k, i] - mean)
     model.totals[0], model.totals[1] = sum_of(model.weights), sum_of(model.residuals)
     model.totals[2] = 0.0
@@ -88,7 +90,7 @@ def linearise(data: Outcomes, mu: FloatArray, k: int, model: Quadratic, state: S
 
 
 @subroutine
-def _cost(penalty: Penalty, state: State, k: int, lam: float) -> float:
+def _penalty_value(penalty: Penalty, state: State, k: int, lam: float) -> float:
     total = 0.0
     for j in state.active[: state.counts[ACTIVE]]:
         size = abs(state.beta[k, j])
@@ -114,7 +116,7 @@ def newton_step(
     beta, intercept = state.beta[k], state.intercepts[k]
     for j in state.strong[: state.counts[STRONG]]:
         before[j] = beta[j]
-    objective = loss + _cost(penalty, state, k, lam)
+    objective = loss + _penalty_value(penalty, state, k, lam)
     linearise(data, fit[1], k, model, state)
     descend(x, model, penalty, state, k, lam, plan, plan.intercept, x.kind != GRAM)
     size = model.totals[0] * (state.intercepts[k] - intercept) ** 2
@@ -122,8 +124,8 @@ def newton_step(
         size = max(size, model.curvatures[j] * (beta[j] - before[j]) ** 2)
     for _ in range(40):  # halve a step that overshoots
         predict(x, data, state, k, fit[0, k])
-        loss = respond(data.family, fit[0], data.y, data.weights, fit[1])
-        if size < plan.tolerance or loss + _cost(penalty, state, k, lam) <= objective:
+        loss = update_means(data.family, fit[0], data.y, data.weights, fit[1])
+        if size < plan.tolerance or loss + _penalty_value(penalty, state, k, lam) <= objective:
             break
         state.intercepts[k] = (state.intercepts[k] + intercept) / 2
         for j in state.active[: state.counts[ACTIVE]]:
@@ -132,7 +134,7 @@ def newton_step(
 
 
 @subroutine
-def _cheapest_shift(values: FloatArray, lasso: float, ridge: float) -> float:
+def _least_penalty_shift(values: FloatArray, lasso: float, ridge: float) -> float:
     """What to take from every class's coefficient so as to pay the least penalty."""
     count, mean = len(values), 0.0
     low, high = -math.inf, math.inf
@@ -161,7 +163,7 @@ def _cheapest_shift(values: FloatArray, lasso: float, ridge: float) -> float:
 def recentre(penalty: Penalty, beta: FloatArray, columns: IntArray) -> None:
     """Shifting a column's coefficients in every class changes no probability (section 4.1)."""
     for j in columns:
-        shift = _cheapest_shift(beta[:, j], penalty.lasso[j], penalty.ridge[j])
+        shift = _least_penalty_shift(beta[:, j], penalty.lasso[j], penalty.ridge[j])
         for k in range(len(beta)):
             shift = min(max(shift, beta[k, j] - penalty.upper[j]), beta[k, j] - penalty.lower[j])
         for k in range(len(beta)):

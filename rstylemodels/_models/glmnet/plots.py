@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,10 +10,12 @@ from matplotlib.collections import LineCollection
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag
-from rstylemodels._models.glmnet.cross_validation import CVGlmnet
-from rstylemodels._models.glmnet.model import Glmnet
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
+
+if TYPE_CHECKING:
+    from rstylemodels._models.glmnet.cross_validation import CVGlmnet
+    from rstylemodels._models.glmnet.model import Glmnet
 
 
 @r_function
@@ -59,8 +61,8 @@ def _coefficient_lines(
     if names is None:
         return
     rightwards, (low, high) = x[-1] > x[0], panel.get_xlim()
-    room = 0.25 * (high - low)
-    panel.set_xlim(low - room * (not rightwards), high + room * rightwards)
+    work = 0.25 * (high - low)
+    panel.set_xlim(low - work * (not rightwards), high + work * rightwards)
     gap, taken = 0.03 * np.ptp(panel.get_ylim()), np.empty(0)
     # Where names would collide, the larger coefficient keeps its own.
     for at in np.argsort(-np.abs(beta[-1, used])):
@@ -81,9 +83,16 @@ def plot_errors(
     [panel], (x, xlab) = canvas.panels(1, ax), _log_lambdas(self.path.lambdas, sign_lambda)
     drawn = np.isfinite(x)
     panel.errorbar(
-        x[drawn], self.errors[drawn], self.standard_errors[drawn],
-        fmt="o", color="red", markersize=3.5, ecolor="darkgrey", elinewidth=0.8, capsize=2,
-    )  # fmt: skip
+        x[drawn],
+        self.errors[drawn],
+        self.standard_errors[drawn],
+        fmt="o",
+        color="red",
+        markersize=3.5,
+        ecolor="darkgrey",
+        elinewidth=0.8,
+        capsize=2,
+    )
     for step in self.index["Lambda"]:
         panel.axvline(x[step - 1], color="black", linestyle=":", linewidth=1)
     _counts_on_top(panel, x[drawn], self.nzero.to_numpy()[drawn])

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import is_sparse
 from rstylemodels._runtime.threads import parallel_map, row_blocks
 
@@ -48,8 +49,7 @@ class Problem:
             self, x=x, y=self.y[:, rows], weights=self.weights[rows], offset=self.offset[rows]
         )
 
-    def counting(self) -> Problem:
-        """Without the rows of zero weight."""
+    def with_positive_weight(self) -> Problem:
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
 
@@ -65,6 +65,31 @@ class Path:
     null_deviance: float
     passes: int
     converged: bool
+
+    def to_schema(self) -> Schema:
+        return {
+            "lambda": self.lambdas,
+            "a0": self.intercepts,
+            "active": self.columns,
+            "beta": self.beta,
+            "dev_ratio": self.explained,
+            "nulldev": self.null_deviance,
+            "npasses": self.passes,
+            "converged": self.converged,
+        }
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Path:
+        return cls(
+            lambdas=schema["lambda"],
+            intercepts=schema["a0"],
+            columns=schema["active"],
+            beta=schema["beta"],
+            explained=schema["dev_ratio"],
+            null_deviance=schema["nulldev"],
+            passes=schema.get("npasses", 0),
+            converged=schema.get("converged", True),
+        )
 
     def at(self, lambdas: FloatArray) -> Path:
         """Interpolated linearly, and held at the ends."""

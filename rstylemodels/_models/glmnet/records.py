@@ -1,4 +1,7 @@
-"""What the compiled loops work on. Row weights sum to one, and a loss is half a deviance."""
+"""What the compiled loops work on. Row weights sum to one, and a loss is half a deviance.
+
+A gradient is that of the log-likelihood.
+"""
 
 from __future__ import annotations
 
@@ -34,8 +37,8 @@ class Penalty(NamedTuple):
 class Quadratic(NamedTuple):
     """The weighted least squares problem that stands in for the loss."""
 
-    residuals: FloatArray  # weighted; for cross-products, the slopes themselves
-    reference: FloatArray  # the residuals when the slopes were last noted
+    residuals: FloatArray  # weighted; for cross-products, the gradient itself
+    reference: FloatArray  # the residuals when the gradient was last updated
     weights: FloatArray
     curvatures: FloatArray  # by column; negative until needed
     sums: FloatArray  # each sparse column's weighted sum
@@ -47,11 +50,11 @@ class Quadratic(NamedTuple):
 class State(NamedTuple):
     beta: FloatArray  # a row for each class
     intercepts: FloatArray
-    active: IntArray  # the columns that have ever moved, in order of entry
+    active: IntArray  # the columns that have ever been nonzero, in order of entry
     is_active: BoolArray
     strong: IntArray
     is_strong: BoolArray
-    slopes: FloatArray  # the size of each column's slope, or a bound on it
+    gradient: FloatArray  # the size of each column's element, or a bound on it
     counts: IntArray
 
 
@@ -65,7 +68,7 @@ class Outcomes(NamedTuple):
 class Schedule(NamedTuple):
     lambdas: FloatArray  # if automatic, shares of the largest until the first step has found it
     automatic: bool
-    entry_scale: float  # from the largest slope over `lasso` to the largest lambda
+    entry_scale: float  # from the largest derivative over `lasso` to the largest lambda
     intercept: bool
     tolerance: float
     most_passes: int
@@ -76,7 +79,7 @@ class Schedule(NamedTuple):
     best_loss: float  # of the saturated model
 
 
-class Trail(NamedTuple):
+class Solutions(NamedTuple):
     """The solutions so far. Coefficients are in the order of `State.active`."""
 
     beta: FloatArray

@@ -35,7 +35,7 @@ class _Units:
     total_weight: float
     row_count: int
     y_centre: float = 0.0
-    y_spread: float = 1.0
+    y_sd: float = 1.0
 
 
 def suits_cross_products(problem: Problem, settings: Settings) -> bool:
@@ -58,7 +58,7 @@ def solve(problem: Problem, settings: Settings) -> Path:
     if settings.family == "gaussian":
         [mean], [variance] = column_moments((y - offset).T, shares)
         units = _with_response(units, mean, variance, settings)
-        y = (y - offset - units.y_centre) / units.y_spread
+        y = (y - offset - units.y_centre) / units.y_sd
     data = records.Outcomes(FAMILIES.index(settings.family), y, shares, offset)
     return _follow(x, data, units, settings)
 
@@ -70,8 +70,8 @@ def solve_from_products(sums: CrossProducts, settings: Settings) -> Path:
     units = _with_response(units, centres[-1], products[-1, -1], settings)
     if not settings.intercept:
         products += np.outer(centres, centres)
-    spreads = np.append(scaling.spreads, units.y_spread)
-    products /= np.outer(spreads, spreads)
+    sds = np.append(scaling.sds, units.y_sd)
+    products /= np.outer(sds, sds)
     data = records.Outcomes(
         records.GAUSSIAN, products[-1:, :-1].copy(), np.empty(0), np.empty((1, 0))
     )
@@ -84,7 +84,7 @@ def _with_response(units: _Units, mean: float, variance: float, settings: Settin
         raise ValueError("the response has values too large to square. Rescale it.")
     if square <= (1e-14 * mean) ** 2:
         raise ValueError("the response is constant in the rows used, so there is nothing to fit.")
-    return replace(units, y_centre=mean * settings.intercept, y_spread=square**0.5)
+    return replace(units, y_centre=mean * settings.intercept, y_sd=square**0.5)
 
 
 def _follow(x: Any, data: records.Outcomes, units: _Units, settings: Settings) -> Path:
@@ -93,18 +93,18 @@ def _follow(x: Any, data: records.Outcomes, units: _Units, settings: Settings) -
     state.intercepts[:], null_loss, best_loss = _null_model(data, settings)
     plan = _schedule(units, settings, null_loss, best_loss)
     shape = len(plan.lambdas), *state.beta.shape
-    trail = records.Trail(np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[0]))
+    solutions = records.Solutions(np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[0]))
     count_in("lambdas", len(plan.lambdas))
     if is_tall(x, data):
-        status = follow_tall(x, units.x, data, penalty, state, plan, trail)
+        status = follow_tall(x, units.x, data, penalty, state, plan, solutions)
     else:
         columns = x if isinstance(x, records.Columns) else _columns(x, units.x)
-        status = _follow_by_descent(columns, data, penalty, state, plan, trail)
+        status = _follow_by_descent(columns, data, penalty, state, plan, solutions)
     if not state.counts[records.STEP]:
         raise ValueError(
             f"the fit did not converge at the first lambda in maxit={settings.maxit} passes."
         )
-    path = _path(state, plan, trail, units, status != records.STALLED)
+    path = _path(state, plan, solutions, units, status != records.STALLED)
     if settings.lambdas is None:
         return path
     return replace(path, lambdas=settings.lambdas[: len(path.lambdas)])  # to the last digit
@@ -116,16 +116,16 @@ def _follow_by_descent(
     penalty: records.Penalty,
     state: records.State,
     plan: records.Schedule,
-    trail: records.Trail,
+    solutions: records.Solutions,
 ) -> int:
     model, width = new_quadratic(x, data), len(penalty.lasso)
-    room = np.empty((2, *data.offset.shape)), np.empty(width)
-    if x.kind == records.GRAM:  # there a slope costs nothing, so nothing is screened
+    work = np.empty((2, *data.offset.shape)), np.empty(width)
+    if x.kind == records.GRAM:  # there a derivative costs nothing, so nothing is screened
         state.is_strong[:] = penalty.lasso >= 0
     cells = (x.matrix.size + x.values.size + 1) * len(data.y) ** 2
     stride, status = max(_CELLS_BETWEEN_CHECKS // cells, 1), records.RUNNING
     while status == records.RUNNING:
-        status = loops.follow(x, data, model, penalty, state, plan, trail, *room, stride)
+        status = loops.follow(x, data, model, penalty, state, plan, solutions, *work, stride)
         advance("lambdas")
     return status
 
@@ -134,16 +134,16 @@ def _columns(x: Any, scaling: Scaling) -> records.Columns:
     blank = gram_columns(np.empty((0, 0)))
     if not is_sparse(x):
         matrix = np.subtract(x.T, scaling.centres[:, None], order="C")
-        matrix *= 1 / scaling.spreads[:, None]
+        matrix *= 1 / scaling.sds[:, None]
         return blank._replace(
             kind=records.DENSE, matrix=matrix, lengths=np.sqrt(np.vecdot(matrix, matrix))
         )
     return blank._replace(
         kind=records.SPARSE,
-        values=x.data / np.repeat(scaling.spreads, np.diff(x.indptr)),
+        values=x.data / np.repeat(scaling.sds, np.diff(x.indptr)),
         rows=x.indices.astype(np.uint32),
         starts=x.indptr.astype(np.int64),
-        centres=scaling.centres / scaling.spreads,
+        centres=scaling.centres / scaling.sds,
     )
 
 
@@ -153,7 +153,7 @@ def _penalty(units: _Units, settings: Settings) -> records.Penalty:
     if not usable.any():
         raise ValueError("every predictor is constant in the rows used, or excluded.")
     factors = factors / factors.mean()
-    scale = units.x.spreads / units.y_spread
+    scale = units.x.sds / units.y_sd
     return records.Penalty(
         np.where(usable, settings.alpha * factors, -1.0),
         (1 - settings.alpha) * factors,
@@ -198,44 +198,45 @@ def _schedule(
         ratio = max(settings.lambda_ratio or usual, 1e-6)
         lambdas = ratio ** np.linspace(0, 1, settings.lambda_count)
     else:
-        lambdas = settings.lambdas / units.y_spread
+        lambdas = settings.lambdas / units.y_sd
     scale = 1.0 if settings.family == "gaussian" else null_loss - best_loss
     return records.Schedule(
-        lambdas,
-        settings.lambdas is None,
-        1 / max(settings.alpha, LEAST_ALPHA),
-        settings.intercept,
-        float(settings.thresh * scale),
-        settings.maxit,
-        settings.dfmax,
-        settings.fdev,
-        settings.devmax,
-        null_loss,
-        best_loss,
+        lambdas=lambdas,
+        automatic=settings.lambdas is None,
+        entry_scale=1 / max(settings.alpha, LEAST_ALPHA),
+        intercept=settings.intercept,
+        tolerance=float(settings.thresh * scale),
+        most_passes=settings.maxit,
+        most_columns=settings.dfmax,
+        least_gain=settings.fdev,
+        most_explained=settings.devmax,
+        null_loss=null_loss,
+        best_loss=best_loss,
     )
 
 
 def _path(
     state: records.State,
     plan: records.Schedule,
-    trail: records.Trail,
+    solutions: records.Solutions,
     units: _Units,
     converged: bool,
 ) -> Path:
     steps, entered = state.counts[records.STEP], state.active[: state.counts[records.ACTIVE]]
     order = np.argsort(entered)
     columns = entered[order]
-    beta = trail.beta[:steps].take(order, axis=2) * (units.y_spread / units.x.spreads[columns])
-    intercepts = trail.intercepts[:steps] + units.y_centre - beta @ units.x.centres[columns]
+    beta = solutions.beta[:steps].take(order, axis=2) * (units.y_sd / units.x.sds[columns])
+    intercepts = solutions.intercepts[:steps] + units.y_centre - beta @ units.x.centres[columns]
     if intercepts.shape[1] > 1:
         intercepts -= intercepts.mean(axis=1, keepdims=True)
+    null_loss = (plan.null_loss - plan.best_loss) * units.total_weight * units.y_sd**2
     return Path(
-        plan.lambdas[:steps] * units.y_spread,
-        intercepts,
-        columns,
-        beta,
-        np.maximum(trail.explained[:steps], 0),
-        float(2 * (plan.null_loss - plan.best_loss) * units.total_weight * units.y_spread**2),
-        int(state.counts[records.PASSES]),
-        converged,
+        lambdas=plan.lambdas[:steps] * units.y_sd,
+        intercepts=intercepts,
+        columns=columns,
+        beta=beta,
+        explained=np.maximum(solutions.explained[:steps], 0),
+        null_deviance=float(2 * null_loss),
+        passes=int(state.counts[records.PASSES]),
+        converged=converged,
     )

@@ -1,6 +1,6 @@
 """Paths for many more rows than columns, where reading the rows is what costs.
 
-Each pass over the rows gives the exact loss and slopes. The step then comes from coordinate descent
+Each pass over the rows gives the exact loss and gradient. The step then comes from coordinate descent
 on a Hessian that is formed rarely, and kept current in between by BFGS updates.
 """
 
@@ -35,8 +35,8 @@ class _Rows:
     def __init__(
         self, x: FloatArray, scaling: Scaling, data: records.Outcomes, dtype: type
     ) -> None:
-        self.family, count = data.family, -(-len(x) // _TILE)
-        self.tiles = np.empty((count, x.shape[1] + 1, _TILE), dtype)
+        self.family = data.family
+        self.tiles = np.empty((-(-len(x) // _TILE), x.shape[1] + 1, _TILE), dtype)
         self.blocks = [
             slice(
                 rows.start // _TILE,
@@ -49,7 +49,7 @@ class _Rows:
             tiles = self.tiles[block]
             rows = _tiled(x[block.start * _TILE : block.stop * _TILE].T, x[0])
             np.multiply(
-                rows - scaling.centres[:, None], 1 / scaling.spreads[:, None], out=tiles[:, :-1]
+                rows - scaling.centres[:, None], 1 / scaling.sds[:, None], out=tiles[:, :-1]
             )
             tiles[:, -1] = 1.0
 
@@ -59,21 +59,21 @@ class _Rows:
         self.mu = np.empty_like(self.y)
 
     def evaluate(self, beta: FloatArray) -> tuple[float, FloatArray]:
-        """The loss, and the slopes of the log likelihood."""
+        """The loss, and the gradient of the log likelihood."""
         by_class = beta.reshape(self.y.shape[1], -1)
 
         count = len(self.tiles)
-        losses, slopes = np.empty(count), np.empty((count, *by_class.shape))
+        losses, gradient = np.empty(count), np.empty((count, *by_class.shape))
 
         def fill(part: slice) -> None:
             arrays = self.tiles[part], self.y[part], self.weights[part], self.offset[part]
-            room = self.mu[part], np.empty((len(by_class), _TILE)), losses[part], slopes[part]
-            loops.evaluate(self.family, *arrays, by_class, *room)
+            work = self.mu[part], np.empty((len(by_class), _TILE)), losses[part], gradient[part]
+            loops.evaluate(self.family, *arrays, by_class, *work)
 
         workers = min(thread_count(), 1 + self.tiles.size * len(by_class) // _CELLS_FOR_A_THREAD)
         edges = [count * i // workers for i in range(workers + 1)]
         list(parallel_map(fill, list(map(slice, edges, edges[1:]))))
-        return losses.sum(), slopes.sum(axis=0).ravel()
+        return losses.sum(), gradient.sum(axis=0).ravel()
 
     def hessian(self) -> FloatArray:
         """At the point last evaluated."""
@@ -88,11 +88,11 @@ class _Rows:
 
         def part(block: slice) -> FloatArray:
             mu = self.mu[block]
-            spreads = mu if self.family == records.POISSON else mu * (1 - mu)
+            variances = mu if self.family == records.POISSON else mu * (1 - mu)
             total = -squares(block, mu) if classes > 1 else np.empty((width, width))
             for k in range(classes):
                 own = slice(k * width, (k + 1) * width)
-                total[own, own] = squares(block, np.sqrt(spreads[:, k : k + 1] + 1e-9))
+                total[own, own] = squares(block, np.sqrt(variances[:, k : k + 1] + 1e-9))
             return total
 
         return np.asarray(sum(parallel_map(part, self.blocks)))
@@ -121,42 +121,45 @@ class _QuasiNewton:
         self.inner.strong[: len(free)], self.inner.counts[records.STRONG] = free, len(free)
         self.inner.beta.reshape(len(start), -1)[:, -1] = start
         self.point = self.inner.beta[0].copy()
-        self.loss, self.slopes = rows.evaluate(self.point)
+        self.loss, self.gradient = rows.evaluate(self.point)
         self.hessian = rows.hessian()
 
     def solve(self, lam: float) -> tuple[FloatArray, float]:
         """The solution and its loss. The last step is too small to need a pass of its own."""
         for attempt in range(1, self.plan.most_passes):
-            model = gram_quadratic(self.hessian, self.slopes)
+            model = gram_quadratic(self.hessian, self.gradient)
             self.inner.beta[0], self.inner.counts[records.PASSES] = self.point, 0
             loops.minimise(
                 gram_columns(self.hessian), model, self.penalty, self.inner, lam, self.plan
             )
             step = self.inner.beta[0] - self.point
             if np.max(model.curvatures * step**2) < self.tolerance:
-                return self.inner.beta[0], self.loss - step @ (self.slopes + model.residuals) / 2
-            self._move(step, lam)
+                return self.inner.beta[0], self.loss - step @ (self.gradient + model.residuals) / 2
+            self._take_step(step, lam)
             if attempt % _STALE_AFTER == 0:
                 self.hessian = self.rows.hessian()
         return self.point, np.nan
 
-    def _move(self, step: FloatArray, lam: float) -> None:
-        objective = self.loss + self._cost(self.point, lam)
+    def _take_step(self, step: FloatArray, lam: float) -> None:
+        objective = self.loss + self._penalty_value(self.point, lam)
         for _ in range(40):
-            loss, slopes = self.rows.evaluate(self.point + step)
+            loss, gradient = self.rows.evaluate(self.point + step)
             self.passes += 1
-            if loss + self._cost(self.point + step, lam) <= objective + self.tolerance / 100:
+            if (
+                loss + self._penalty_value(self.point + step, lam)
+                <= objective + self.tolerance / 100
+            ):
                 break
             step = step / 2
-        observed, expected = self.slopes - slopes, self.hessian @ step
+        observed, expected = self.gradient - gradient, self.hessian @ step
         if observed @ step > 0.1 * (expected @ step) > 0:
             pair = np.array(
                 [observed / np.sqrt(observed @ step), expected / np.sqrt(expected @ step)]
             )
             self.hessian += (pair.T * [1, -1]) @ pair
-        self.point, self.loss, self.slopes = self.point + step, loss, slopes
+        self.point, self.loss, self.gradient = self.point + step, loss, gradient
 
-    def _cost(self, beta: FloatArray, lam: float) -> float:
+    def _penalty_value(self, beta: FloatArray, lam: float) -> float:
         return float(lam * (self.penalty.lasso @ np.abs(beta) + self.penalty.ridge @ beta**2 / 2))
 
 
@@ -167,7 +170,7 @@ def follow_tall(
     penalty: records.Penalty,
     state: records.State,
     plan: records.Schedule,
-    trail: records.Trail,
+    solutions: records.Solutions,
 ) -> int:
     # Storing, but not computing, in single precision moves a coefficient by about 1e-7 of its scale:
     # a thousandth of what the usual threshold allows.
@@ -179,8 +182,8 @@ def follow_tall(
         solution, loss = solver.solve(loops.next_lambda(state, plan))
         by_class = solution.reshape(classes, -1)
         state.beta[:], state.intercepts[:] = by_class[:, :-1], by_class[:, -1]
-        state.slopes[:] = np.abs(solver.slopes.reshape(classes, -1)[:, :-1]).max(axis=0)
+        state.gradient[:] = np.abs(solver.gradient.reshape(classes, -1)[:, :-1]).max(axis=0)
         state.counts[records.PASSES] = solver.passes
-        status = loops.record(data.family, penalty, state, plan, trail, loss)
+        status = loops.record(data.family, penalty, state, plan, solutions, loss)
         advance("lambdas")
     return status

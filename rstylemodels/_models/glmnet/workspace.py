@@ -11,33 +11,33 @@ from rstylemodels._models.glmnet import records
 def gram_columns(products: FloatArray) -> records.Columns:
     nothing = np.empty(0)
     return records.Columns(
-        records.GRAM,
-        products,
-        nothing,
-        np.empty(0, np.uint32),
-        np.empty(0, np.int64),
-        nothing,
-        nothing,
+        kind=records.GRAM,
+        matrix=products,
+        values=nothing,
+        rows=np.empty(0, np.uint32),
+        starts=np.empty(0, np.int64),
+        centres=nothing,
+        lengths=nothing,
     )
 
 
 def new_state(class_count: int, width: int) -> records.State:
     return records.State(
-        np.zeros((class_count, width)),
-        np.zeros(class_count),
-        np.zeros(width, np.int64),
-        np.zeros(width, bool),
-        np.zeros(width, np.int64),
-        np.zeros(width, bool),
-        np.zeros(width),
-        np.zeros(4, np.int64),
+        beta=np.zeros((class_count, width)),
+        intercepts=np.zeros(class_count),
+        active=np.zeros(width, np.int64),
+        is_active=np.zeros(width, bool),
+        strong=np.zeros(width, np.int64),
+        is_strong=np.zeros(width, bool),
+        gradient=np.zeros(width),
+        counts=np.zeros(4, np.int64),
     )
 
 
-def gram_quadratic(products: FloatArray, slopes: FloatArray) -> records.Quadratic:
+def gram_quadratic(products: FloatArray, gradient: FloatArray) -> records.Quadratic:
     nothing = np.empty(0)
     return records.Quadratic(
-        slopes.copy(), nothing, nothing, products.diagonal().copy(), nothing, nothing
+        gradient.copy(), nothing, nothing, products.diagonal().copy(), nothing, nothing
     )
 
 

@@ -81,7 +81,7 @@ class Kernel:
             for start in stretch:
                 self.between(points[start : start + step], twin, matrix[start * size :])
 
-        _share_out(fill, range(0, size, step), size * size)
+        _in_threads(fill, range(0, size, step), size * size)
         return matrix.reshape(size, size)
 
     def expand(self, centres: Points, weights: FloatArray, at: Points) -> FloatArray:
@@ -104,11 +104,11 @@ class Kernel:
                         self.between(points, piece, buffer) @ weights[k * height : (k + 1) * height]
                     )
 
-        _share_out(fill, range(0, len(at), width), len(at) * len(centres))
+        _in_threads(fill, range(0, len(at), width), len(at) * len(centres))
         return out
 
 
-def _share_out(fill: Callable[[range], None], starts: range, cells: int) -> None:
+def _in_threads(fill: Callable[[range], None], starts: range, cells: int) -> None:
     jobs = 1 if cells < _WORTH_A_THREAD else thread_count() * (1 + cells // 50_000_000)
     step = max(-(-len(starts) // jobs), 1)
     list(parallel_map(fill, [starts[i : i + step] for i in range(0, len(starts), step)]))

@@ -96,11 +96,13 @@ def _value(bits: int) -> float:
 
 
 @vectorised
-def _extremes(slopes: FloatArray, no_rise: FloatArray, no_fall: FloatArray) -> tuple[float, float]:
+def _extremes(
+    gradient: FloatArray, no_rise: FloatArray, no_fall: FloatArray
+) -> tuple[float, float]:
     top, bottom = _flipped(_bits(-_FAR)), _bits(_FAR)
-    for k in range(len(slopes)):
-        top = max(top, _flipped(_bits(slopes[k] - no_rise[k])))
-        bottom = min(bottom, _flipped(_bits(slopes[k] + no_fall[k])))
+    for k in range(len(gradient)):
+        top = max(top, _flipped(_bits(gradient[k] - no_rise[k])))
+        bottom = min(bottom, _flipped(_bits(gradient[k] + no_fall[k])))
     return _value(_flipped(top)), _value(_flipped(bottom))
 
 
@@ -114,7 +116,7 @@ def _last_at(values: FloatArray, barred: FloatArray, target: float) -> int:
 
 @vectorised
 def _gains(
-    slopes: FloatArray,
+    gradient: FloatArray,
     no_fall: FloatArray,
     row: FloatArray,
     diagonal: FloatArray,
@@ -124,8 +126,8 @@ def _gains(
 ) -> float:
     """What the objective would gain by moving each variable against the steepest one."""
     best = 0
-    for k in range(len(slopes)):
-        gap, curvature = max(top - (slopes[k] + no_fall[k]), 0.0), own + diagonal[k] - 2 * row[k]
+    for k in range(len(gradient)):
+        gap, curvature = max(top - (gradient[k] + no_fall[k]), 0.0), own + diagonal[k] - 2 * row[k]
         out[k] = gain = gap * gap / (curvature if curvature > 0 else 1e-12)
         best = max(best, _bits(gain))
     return _value(best)
@@ -135,7 +137,7 @@ def _gains(
 def smo(
     gram: FloatArray,
     beta: FloatArray,
-    slopes: FloatArray,
+    gradient: FloatArray,
     bounds: FloatArray,
     edges: IntArray,
     target: float,
@@ -159,12 +161,12 @@ def smo(
         violation, best, i, j = 0.0, 0.0, -1, -1
         for group in range(len(edges) - 1):
             a, b = edges[group], edges[group + 1]
-            top, bottom = _extremes(slopes[a:b], no_rise[a:b], no_fall[a:b])
+            top, bottom = _extremes(gradient[a:b], no_rise[a:b], no_fall[a:b])
             if top > bottom:
                 violation = max(violation, top - bottom)
-                first = a + _last_at(slopes[a:b], no_rise[a:b], top)
+                first = a + _last_at(gradient[a:b], no_rise[a:b], top)
                 gain = _gains(
-                    slopes[a:b],
+                    gradient[a:b],
                     no_fall[a:b],
                     gram[first][a:b],
                     diagonal[a:b],
@@ -182,7 +184,9 @@ def smo(
             beta[j] - low[j],
         )
         step = min(
-            (slopes[i] - slopes[j]) / (curvature if curvature > 0 else 1e-12), room_up, room_down
+            (gradient[i] - gradient[j]) / (curvature if curvature > 0 else 1e-12),
+            room_up,
+            room_down,
         )
         beta[i] = high[i] if step == room_up else beta[i] + step
         beta[j] = low[j] if step == room_down else beta[j] - step
@@ -190,5 +194,5 @@ def smo(
             no_rise[k], no_fall[k] = _FAR * (beta[k] >= high[k]), _FAR * (beta[k] <= low[k])
         up, down = gram[i], gram[j]
         for k in range(count):
-            slopes[k] -= step * (up[k] - down[k])
+            gradient[k] -= step * (up[k] - down[k])
     return most

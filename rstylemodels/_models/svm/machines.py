@@ -32,6 +32,10 @@ class Settings:
     class_weights: FloatArray  # one for each class; empty unless there are classes
 
     @property
+    def is_regression(self) -> bool:
+        return self.type.endswith("regression")
+
+    @property
     def pairs(self) -> list[tuple[int, int]]:
         return list(itertools.combinations(range(len(self.class_weights)), 2))
 
@@ -41,8 +45,8 @@ class Machine:
     """One decision function for each pair of classes, or just one. They share their points."""
 
     kernel: Kernel
-    rows: IntArray  # of the support vectors in the training data
-    vectors: Points
+    vectors: Points  # in order of class
+    counts: IntArray  # of the vectors of each class, or of all
     weights: FloatArray  # a column for each function
     intercepts: FloatArray
     converged: bool
@@ -51,8 +55,8 @@ class Machine:
         return self.kernel.expand(self.vectors, self.weights, points) + self.intercepts
 
 
-def train(settings: Settings, points: Points, y: FloatArray) -> Machine:
-    """With classes, `y` holds their numbers and each pair is set against each other."""
+def train(settings: Settings, points: Points, y: FloatArray) -> tuple[Machine, IntArray]:
+    """A machine, and the rows of its support vectors. With classes, `y` holds their numbers."""
     if pairs := settings.pairs:
         members = [np.flatnonzero(y == k) for k in range(len(settings.class_weights))]
         rows = [np.concatenate([members[a], members[b]]) for a, b in pairs]
@@ -65,18 +69,22 @@ def train(settings: Settings, points: Points, y: FloatArray) -> Machine:
         )
     else:
         rows, results = [np.arange(len(y))], [_train_single(settings, points, y)]
-    support = np.unique(
-        np.concatenate([r[beta != 0] for r, (beta, _, _) in zip(rows, results, strict=True)])
+    betas, intercepts, converged = zip(*results, strict=True)
+    weights = np.zeros((len(y), len(results)))
+    for k, beta in enumerate(betas):
+        weights[rows[k], k] = beta
+    support = np.flatnonzero(weights.any(axis=1))
+    classes = y[support].astype(int) if pairs else np.zeros(len(support), int)
+    support = support[np.argsort(classes, kind="stable")]
+    machine = Machine(
+        kernel=settings.kernel,
+        vectors=points[support],
+        counts=np.bincount(classes, minlength=len(settings.class_weights) or 1),
+        weights=weights[support],
+        intercepts=np.array(intercepts),
+        converged=all(converged),
     )
-    support = support[np.argsort(y[support], kind="stable")] if pairs else support
-    places, weights = np.zeros(len(y), dtype=int), np.zeros((len(support), len(results)))
-    places[support] = np.arange(len(support))
-    for k, (beta, _, _) in enumerate(results):
-        weights[places[rows[k][beta != 0]], k] = beta[beta != 0]
-    _, intercepts, converged = zip(*results, strict=True)
-    return Machine(
-        settings.kernel, support, points[support], weights, np.array(intercepts), all(converged)
-    )
+    return machine, support
 
 
 def train_pair(
@@ -88,8 +96,10 @@ def train_pair(
     if first_count in (0, count):  # in cross-validation, a class may have no rows
         return np.zeros(count), float(signs.sum()) / max(count, 1), True
     if settings.type == "C-classification":
-        reach = signs * settings.cost * settings.class_weights[np.where(signs > 0, *pair)]
-        dual, converged = _solved(settings, points, rows, reach, [0, count], np.zeros(count), signs)
+        signed_bound = signs * settings.cost * settings.class_weights[np.where(signs > 0, *pair)]
+        dual, converged = _solved(
+            settings, points, rows, signed_bound, [0, count], np.zeros(count), signs
+        )
         return dual.beta, dual.intercepts()[0], converged
     total = min(settings.nu * count / 2, first_count, count - first_count)
     start = np.concatenate(
@@ -134,20 +144,20 @@ def _solved(
     settings: Settings,
     points: Points,
     rows: IntArray,
-    reach: FloatArray,
+    signed_bound: FloatArray,
     edges: list[int],
     start: FloatArray,
     gains: FloatArray,
 ) -> tuple[Dual, bool]:
-    """Each variable lies between 0 and its `reach`, and `gains` is the objective's linear part."""
+    """Each variable lies between 0 and its `signed_bound`, and `gains` is the objective's linear part."""
     net = np.bincount(rows, start)
-    slopes = (
+    gradient = (
         gains - settings.kernel.expand(points[np.flatnonzero(net)], net[net != 0], points)[rows]
         if net.any()
         else gains.copy()
     )
-    bounds = np.array([np.minimum(reach, 0), np.maximum(reach, 0)])
-    dual = Dual(settings.kernel, points, rows, bounds, np.array(edges), start.copy(), slopes)
+    bounds = np.array([np.minimum(signed_bound, 0), np.maximum(signed_bound, 0)])
+    dual = Dual(settings.kernel, points, rows, bounds, np.array(edges), start.copy(), gradient)
     return dual, solve(dual, settings.tolerance)
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from operator import attrgetter
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,19 @@ from scipy import sparse
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, flag
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
+from rstylemodels._core.classes import tidy_columns
+from rstylemodels._core.documents import Figure
 from rstylemodels._core.model import Model
-from rstylemodels._formula.blueprint import Rows
+from rstylemodels._core.training import SavedTraining, Training, required
+from rstylemodels._formula.blueprint import Blueprint, Rows
+from rstylemodels._formula.schema import plan_schema, read_plan
+from rstylemodels._formula.values import to_vector
 from rstylemodels._models.svm.inputs import Inputs
-from rstylemodels._models.svm.kernels import Points
-from rstylemodels._models.svm.machines import Machine, Settings, voted
-from rstylemodels._models.svm.resampling import class_probabilities
+from rstylemodels._models.svm.kernels import KERNELS, Kernel, Points
+from rstylemodels._models.svm.machines import TYPES, Machine, Settings, voted
+from rstylemodels._models.svm.resampling import CrossValidation, class_probabilities
 from rstylemodels._models.svm.text import model_blocks, summary_blocks
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block
@@ -30,54 +36,55 @@ from rstylemodels._runtime.progress import progress
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """The response as the solver sees it: standardised, or as classes numbered by first appearance."""
+    """How the solver sees the response: standardised, or as classes numbered by first appearance."""
 
-    y: FloatArray
     levels: tuple[str, ...] = ()
     codes: IntArray = field(default_factory=lambda: np.empty(0, dtype=int))  # each class's level
     centre: float = 0.0
-    spread: float = 1.0
+    sd: float = 1.0
 
     @property
     def names(self) -> list[str]:
         return [self.levels[code] for code in self.codes]
 
 
-def _setting(path: str) -> Any:
-    return property(attrgetter(f"settings.{path}"))
+@dataclass(frozen=True, eq=False)
+class SVMTraining(Training):
+    support: IntArray  # the positions of the support vectors
+
+    def to_schema(self) -> Schema:
+        return {"index": self.support}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SVM(Model):
+class SVM(Model, kind="svm"):
+    training: SVMTraining | None
     inputs: Inputs
     outcome: Outcome
     settings: Settings
     machine: Machine
-    points: Points
+    row_count: int
     calibration: Any  # Platt's sigmoids, or the scale of a regression's errors
-    held_out: tuple[FloatArray, IntArray] | None  # cross-validated predictions, and their folds
+    cross_validation: CrossValidation | None
     has_fitted: bool
 
-    type, cost, nu, epsilon = map(_setting, ("type", "cost", "nu", "epsilon"))
-    kernel, gamma, degree, coef0 = (
-        _setting(f"kernel.{n}") for n in ("name", "gamma", "degree", "coef0")
-    )
-
-    @property
-    def is_regression(self) -> bool:
-        return self.settings.type.endswith("regression")
-
-    @property
-    def converged(self) -> bool:
-        return self.machine.converged
-
-    @property
-    def levels(self) -> tuple[str, ...]:
-        return self.outcome.levels
+    type = property(lambda self: self.settings.type)
+    cost = property(lambda self: self.settings.cost)
+    nu = property(lambda self: self.settings.nu)
+    epsilon = property(lambda self: self.settings.epsilon)
+    kernel = property(lambda self: self.settings.kernel.name)
+    gamma = property(lambda self: self.settings.kernel.gamma)
+    degree = property(lambda self: self.settings.kernel.degree)
+    coef0 = property(lambda self: self.settings.kernel.coef0)
+    is_regression = property(lambda self: self.settings.is_regression)
+    converged = property(lambda self: self.machine.converged)
+    levels = property(lambda self: self.outcome.levels)
+    tot_nSV = property(lambda self: len(self.machine.vectors))
+    sigma = property(lambda self: self.calibration if self.is_regression else None)
 
     @property
     def index(self) -> pd.Index:
-        return self.model_frame.index[self.machine.rows]
+        return self.model_frame.index[required(self.training).support]
 
     @property
     def SV(self) -> Any:
@@ -90,18 +97,9 @@ class SVM(Model):
         )
 
     @property
-    def tot_nSV(self) -> int:
-        return len(self.machine.rows)
-
-    @property
     def nSV(self) -> pd.Series:
         """By class, in order of first appearance."""
-        if not self.levels:
-            return ResultVector([self.tot_nSV])
-        names = self.outcome.names
-        return ResultVector(
-            np.bincount(self.outcome.y[self.machine.rows].astype(int), minlength=len(names)), names
-        )
+        return ResultVector(self.machine.counts, self.outcome.names or None, copy=True)
 
     @property
     def rho(self) -> pd.Series:
@@ -110,14 +108,15 @@ class SVM(Model):
     @property
     def coefs(self) -> pd.DataFrame:
         """As in libsvm: a vector's weight against each other class in turn."""
-        weights, own = self.machine.weights, self.outcome.y[self.machine.rows]
+        weights = self.machine.weights
+        own = np.repeat(np.arange(len(self.machine.counts)), self.machine.counts)
         table = np.zeros((len(weights), len(self.outcome.codes) - 1)) if self.levels else weights
         for k, (first, second) in enumerate(self.settings.pairs):
             table[own == first, second - 1] = weights[own == first, k]
             table[own == second, first] = weights[own == second, k]
         return ResultTable(table, self.index, range(1, table.shape[1] + 1), copy=True)
 
-    def coef(self) -> Any:
+    def coef(self) -> pd.Series | pd.DataFrame:
         """The hyperplane of a linear kernel in the scaled inputs; a column for each pair of many classes."""
         if self.kernel != "linear":
             raise ValueError("coef() needs kernel='linear'.")
@@ -134,32 +133,27 @@ class SVM(Model):
 
     @cached_property
     def _training_decisions(self) -> FloatArray:
-        return self.machine.decide(self.points)
+        return self.machine.decide(self.inputs.training_points(self.model_frame, self.call.matrix))
 
     @property
-    def decision_values(self) -> Any:
+    def decision_values(self) -> pd.DataFrame | None:
         return self.predict(type="decision") if self.has_fitted else None
 
     @property
-    def fitted(self) -> Any:
+    def fitted(self) -> pd.Series | None:
         return self.predict() if self.has_fitted else None
 
     @property
-    def residuals(self) -> Any:
+    def residuals(self) -> pd.Series | None:
         if not (self.has_fitted and self.is_regression):
             return None
-        return self.model_frame.labelled(
-            (self.outcome.y - self._training_decisions[:, 0]) * self.outcome.spread
-        )
+        centred = to_vector(self.model_frame.response) - self.outcome.centre
+        return self.model_frame.labelled(centred - self._training_decisions[:, 0] * self.outcome.sd)
 
-    def resid(self) -> Any:
+    def resid(self) -> pd.Series | None:
         if not self.is_regression:
             raise ValueError("residuals apply only to regression.")
         return self.residuals
-
-    @property
-    def sigma(self) -> float | None:
-        return self.calibration if self.is_regression else None
 
     @r_function
     def predict(
@@ -169,7 +163,7 @@ class SVM(Model):
         probability: bool = False,
         *,
         type: str | None = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame:
         """Classes or values ("response" or "class"), Platt probabilities ("prob"), or "decision" values."""
         asked = {"decision"} if flag("decision_values", decision_values) else set()
         asked |= {"prob"} if flag("probability", probability) else set()
@@ -196,16 +190,16 @@ class SVM(Model):
                 self.blueprint,
             )
         if self.is_regression:
-            return rows.labelled(values * self.outcome.spread + self.outcome.centre)
+            return rows.labelled(values * self.outcome.sd + self.outcome.centre)
         return rows.labelled(
             pd.arrays.BooleanArray(values > 0, missing) if missing.any() else values > 0
         )
 
-    def class_probabilities(self, newdata: Data) -> Any:
+    def class_probabilities(self, newdata: Data) -> pd.DataFrame | None:
         is_calibrated = self.levels and self.calibration is not None
         return self.predict(newdata, type="prob") if is_calibrated else None
 
-    def class_scores(self, newdata: Data) -> Any:
+    def class_scores(self, newdata: Data) -> pd.DataFrame | None:
         """Without probabilities, each class's least margin over another class."""
         if not self.levels or self.calibration is not None:
             return self.class_probabilities(newdata)
@@ -220,7 +214,7 @@ class SVM(Model):
     def _decisions(self, newdata: Data) -> tuple[Rows, FloatArray]:
         if newdata is None:
             return self.model_frame, self._training_decisions
-        rows, points = self.inputs.read(self.model_frame, newdata)
+        rows, points = self.inputs.read(self.blueprint, newdata)
         complete = ~np.isnan(points.squares)
         decisions = np.full((len(rows), len(self.machine.intercepts)), np.nan)
         with progress("predict"):
@@ -232,36 +226,31 @@ class SVM(Model):
     def _probabilities(self, decisions: FloatArray, missing: Any) -> FloatArray:
         if self.calibration is None or not self.levels:
             raise ValueError("probabilities need a classifier trained with probability=True.")
-        chances = np.zeros((len(decisions), len(self.levels)))
-        chances[:, self.outcome.codes] = class_probabilities(
+        probabilities = np.zeros((len(decisions), len(self.levels)))
+        probabilities[:, self.outcome.codes] = class_probabilities(
             np.nan_to_num(decisions), self.calibration, self.settings
         )
-        chances[missing] = np.nan
-        return chances
+        probabilities[missing] = np.nan
+        return probabilities
 
-    def _cross_validated(self, regression: bool) -> tuple[Any, Any]:
-        """The score in each fold and over all rows: the squared error, or the percentage right."""
-        if self.held_out is None or regression != self.is_regression:
+    def _scores(self, regression: bool) -> tuple[pd.Series | None, float | None]:
+        """The cross-validated score of each fold, and of all rows."""
+        if (scores := self.cross_validation) is None or regression != self.is_regression:
             return None, None
-        (predicted, folds), y = self.held_out, self.outcome.y
-        scores = (
-            ((predicted - y) * self.outcome.spread) ** 2 if regression else 100.0 * (predicted == y)
-        )
-        return ResultVector(scores).groupby(folds + 1).mean(), float(scores.mean())
+        folds = range(1, len(scores.by_fold) + 1)
+        return ResultVector(scores.by_fold, folds, copy=True), scores.total
 
-    accuracies = property(lambda self: self._cross_validated(False)[0])
-    tot_accuracy = property(lambda self: self._cross_validated(False)[1])
-    MSE = property(lambda self: self._cross_validated(True)[0])
-    tot_MSE = property(lambda self: self._cross_validated(True)[1])
+    accuracies = property(lambda self: self._scores(regression=False)[0])
+    tot_accuracy = property(lambda self: self._scores(regression=False)[1])
+    MSE = property(lambda self: self._scores(regression=True)[0])
+    tot_MSE = property(lambda self: self._scores(regression=True)[1])
 
     @property
     def scorrcoeff(self) -> float | None:
-        if self.held_out is None or not self.is_regression:
-            return None
-        return float(np.corrcoef(self.held_out[0], self.outcome.y)[0, 1] ** 2)
+        return self.cross_validation.squared_correlation if self.cross_validation else None
 
     def nobs(self) -> int:
-        return len(self.model_frame)
+        return self.row_count
 
     def blocks(self) -> list[Block]:
         return model_blocks(self)
@@ -270,7 +259,120 @@ class SVM(Model):
     def summary(self) -> Report:
         return Report(summary_blocks(self))
 
+    @r_function
+    def tidy(self) -> pd.DataFrame:
+        """A linear kernel's coefficients. Any other has one for each support vector.
+
+        It is named by its row's label, or without the training rows by its number.
+        """
+        if self.kernel == "linear":
+            return tidy_columns(pd.DataFrame(self.coef()))
+        labels = range(1, self.tot_nSV + 1) if self.training is None else self.index
+        values = np.vstack([self.machine.intercepts, self.machine.weights])
+        table = tidy_columns(pd.DataFrame(values, ["(Intercept)", *labels], self._function_names))
+        is_used = (table["estimate"] != 0) | (table["term"] == "(Intercept)")
+        return ResultTable(table[is_used].reset_index(drop=True))
+
+    def fit_statistics(self) -> dict[str, Any]:
+        figures = {
+            "type": self.type,
+            "kernel": self.kernel,
+            "cost": None if self.type in ("nu-classification", "one-classification") else self.cost,
+            "nu": self.nu if self.type.startswith(("nu", "one")) else None,
+            "gamma": None if self.kernel == "linear" else self.gamma,
+            "n_support_vectors": self.tot_nSV,
+            "cv_accuracy": self.tot_accuracy and self.tot_accuracy / 100,
+            "cv_rmse": self.tot_MSE and self.tot_MSE**0.5,
+            "nobs": self.nobs(),
+        }
+        return {name: value for name, value in figures.items() if value is not None}
+
+    def figures(self) -> Iterator[Figure]:
+        from rstylemodels._models.svm.plots import plot_training_fit
+
+        columns = [self.blueprint.schema[name] for name in self.blueprint.inputs]
+        is_plane = len(columns) == 2 and all(isinstance(c, np.ndarray) for c in columns)
+        if is_plane and not self.is_regression and self.call.data is not None:
+            yield Figure("The decision regions", self.plot)
+        if self.is_regression or self.levels:
+            yield Figure("The fit to the training rows", partial(plot_training_fit, self))
+
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         from rstylemodels._models.svm.plots import plot
 
         return plot(self, *args, **kwargs)
+
+    def fit_schema(self) -> Schema:
+        return {
+            "type": self.type,
+            "kernel": self.kernel,
+            "gamma": self.gamma,
+            "degree": self.degree,
+            "coef0": self.coef0,
+            "cost": self.cost,
+            "nu": self.nu,
+            "epsilon": self.epsilon,
+            "tolerance": self.settings.tolerance,
+            "class_weights": self.settings.class_weights,
+            "columns": self.inputs.plan and plan_schema(self.inputs.plan),
+            "x_center": self.inputs.centres,
+            "x_scale": self.inputs.sds,
+            "x_origin": self.inputs.origin,
+            "y_center": self.outcome.centre,
+            "y_scale": self.outcome.sd,
+            "levels": self.levels,
+            "labels": self.outcome.codes,
+            "support_vectors": self.machine.vectors.x,
+            "nSV": self.machine.counts,
+            "coefficients": self.machine.weights,
+            "intercepts": self.machine.intercepts,
+            "converged": self.converged,
+            "nobs": self.row_count,
+            "calibration": self.calibration,
+            "cross": self.cross_validation and self.cross_validation._asdict(),
+            "fitted": self.has_fitted,
+        }
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        shape = choose("kernel", schema["kernel"], KERNELS)
+        kernel = Kernel(shape, schema["gamma"], schema["degree"], schema["coef0"])
+        settings = Settings(
+            type=choose("type", schema["type"], TYPES),
+            kernel=kernel,
+            cost=schema["cost"],
+            nu=schema["nu"],
+            epsilon=schema["epsilon"],
+            tolerance=schema["tolerance"],
+            class_weights=schema["class_weights"],
+        )
+        machine = Machine(
+            kernel=kernel,
+            vectors=Points.of(schema["support_vectors"]),
+            counts=schema["nSV"],
+            weights=schema["coefficients"],
+            intercepts=schema["intercepts"],
+            converged=schema.get("converged", True),
+        )
+        if machine.weights.shape != (len(machine.vectors), len(settings.pairs) or 1):
+            raise ValueError("the coefficients don't match the support vectors")
+        plan = schema.get("columns")
+        cross = schema.get("cross")
+        return cls(
+            blueprint=blueprint,
+            training=training and SVMTraining(training.frame, training.schema["index"]),
+            inputs=Inputs(
+                plan and read_plan(plan), schema["x_center"], schema["x_scale"], schema["x_origin"]
+            ),
+            outcome=Outcome(
+                tuple(schema["levels"]), schema["labels"], schema["y_center"], schema["y_scale"]
+            ),
+            settings=settings,
+            machine=machine,
+            row_count=schema["nobs"],
+            calibration=schema.get("calibration"),
+            cross_validation=CrossValidation(**cross) if cross else None,
+            has_fitted=schema.get("fitted", True),
+        )

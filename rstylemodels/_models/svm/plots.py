@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 
 from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._core.training import required
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Logical, to_factor
-from rstylemodels._models.svm.model import SVM
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._solvers.cart.dates import date_clocks
@@ -26,7 +26,12 @@ from rstylemodels._validate.boundary_plot import (
     shade_regions,
     span,
 )
+from rstylemodels._validate.confusion import confusionMatrix
+from rstylemodels._validate.held_out_plots import plot_predictions
 from rstylemodels._validate.plots.date_axis import label_dates
+
+if TYPE_CHECKING:
+    from rstylemodels._models.svm.model import SVM
 
 
 @r_function
@@ -51,6 +56,7 @@ def plot(
     if self.is_regression:
         raise ValueError("plot() draws classifiers. For a regression, plot predict() yourself.")
     blueprint = self.blueprint
+    training = required(self.training)
     frame = as_frame(self.call.data if data is None else data)
     vertical, horizontal = _axes(self, formula)
     columns = blueprint.columns(frame)
@@ -75,7 +81,7 @@ def plot(
     is_vector = frame.index.isin(self.index)
     if data is None:  # by position, in case the labels repeat
         is_vector = np.isin(
-            np.arange(len(frame)), self.model_frame.select(np.arange(len(frame)))[self.machine.rows]
+            np.arange(len(frame)), training.frame.select(np.arange(len(frame)))[training.support]
         )
     for k, colour in enumerate(colours):
         for chosen, marker in ((is_vector, "x"), (~is_vector, "o")):
@@ -89,6 +95,16 @@ def plot(
     class_legend(panel, colours, [*names, "support vector"], cross)
     canvas.label(panel, horizontal, vertical, main)
     return panel
+
+
+def plot_training_fit(model: SVM) -> None:
+    rows = model.augment()
+    if model.levels:
+        codes = to_factor(model.model_frame.response).codes
+        actual = model.model_frame.classes(codes, model.levels, model.blueprint).dropna()
+        confusionMatrix(rows[".fitted"].array, actual.array).plot(main="Training rows")
+    else:
+        plot_predictions(rows.iloc[:, 0], rows[".fitted"], main="Training rows")
 
 
 def _codes(model: SVM, rows: pd.DataFrame) -> Any:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit, log_expit
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._models.svm.kernels import Points
-from rstylemodels._models.svm.machines import Settings, train
+from rstylemodels._models.svm.machines import Settings, train, voted
 from rstylemodels._r.folds import shuffled_folds, stratified_folds
 from rstylemodels._runtime.threads import parallel_map
 
@@ -23,14 +25,35 @@ def held_out_decisions(
 
     def hold_out(fold: int) -> None:
         held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        decisions[held] = train(settings, points[rest], y[rest]).decide(points[held])
+        decisions[held] = train(settings, points[rest], y[rest])[0].decide(points[held])
 
     list(parallel_map(hold_out, range(folds.max() + 1), "folds"))
     return decisions, folds
 
 
+class CrossValidation(NamedTuple):
+    """The mean squared error of a regression, or else the percentage predicted rightly."""
+
+    by_fold: FloatArray
+    total: float
+    squared_correlation: float | None = None
+
+
+def cross_validated(
+    settings: Settings, points: Points, y: FloatArray, fold_count: int, y_sd: float
+) -> CrossValidation:
+    decisions, folds = held_out_decisions(settings, points, y, fold_count)
+    predicted = voted(decisions, settings)
+    scores = ((predicted - y) * y_sd) ** 2 if settings.is_regression else 100.0 * (predicted == y)
+    return CrossValidation(
+        np.bincount(folds, scores) / np.bincount(folds),
+        float(scores.mean()),
+        float(np.corrcoef(predicted, y)[0, 1] ** 2) if settings.is_regression else None,
+    )
+
+
 def platt_sigmoids(settings: Settings, points: Points, y: FloatArray) -> FloatArray:
-    """For each pair of classes, A and B in the first's chance, 1 / (1 + exp(A f + B))."""
+    """For each pair of classes, A and B in the first's probability, 1 / (1 + exp(A f + B))."""
     decisions, found = held_out_decisions(settings, points, y, 5)[0], []
     for k, (first, second) in enumerate(settings.pairs):
         rows = (y == first) | (y == second)
@@ -49,10 +72,10 @@ def _fit_sigmoid(decisions: FloatArray, is_first: FloatArray) -> FloatArray:
 
     ab = np.array([0.0, np.log((seconds + 1) / (firsts + 1))])
     for _ in range(100):
-        chances = expit(design @ ab)
-        gradient = (chances - targets) @ design
+        probabilities = expit(design @ ab)
+        gradient = (probabilities - targets) @ design
         step = np.linalg.solve(
-            design.T * (chances * (1 - chances)) @ design + 1e-12 * np.eye(2), -gradient
+            design.T * (probabilities * (1 - probabilities)) @ design + 1e-12 * np.eye(2), -gradient
         )
         if -gradient @ step < 1e-10:
             break
@@ -64,16 +87,18 @@ def _fit_sigmoid(decisions: FloatArray, is_first: FloatArray) -> FloatArray:
 def class_probabilities(
     decisions: FloatArray, sigmoids: FloatArray, settings: Settings
 ) -> FloatArray:
-    """Couple the pairwise chances by the second method of Wu, Lin and Weng (2004, JMLR 5)."""
+    """Couple the pairwise probabilities by the second method of Wu, Lin and Weng (2004, JMLR 5)."""
     count, (first, second) = len(settings.class_weights), np.transpose(settings.pairs)
-    chances = np.clip(expit(-decisions * sigmoids[:, 0] - sigmoids[:, 1]), 1e-7, 1 - 1e-7)
+    probabilities = np.clip(expit(-decisions * sigmoids[:, 0] - sigmoids[:, 1]), 1e-7, 1 - 1e-7)
     blocks = [np.empty((0, count))]
-    for block in (chances[i : i + 4096] for i in range(0, len(chances), 4096)):
-        beats = np.zeros((len(block), count, count))
-        beats[:, first, second], beats[:, second, first] = block, 1 - block
+    for block in (probabilities[i : i + 4096] for i in range(0, len(probabilities), 4096)):
+        pairwise = np.zeros((len(block), count, count))
+        pairwise[:, first, second], pairwise[:, second, first] = block, 1 - block
         # The minimiser of p'Qp with p summing to 1 is proportional to (Q + 11')^-1 1.
         system = (
-            1 - beats * beats.transpose(0, 2, 1) + np.eye(count) * (beats**2).sum(axis=1)[:, None]
+            1
+            - pairwise * pairwise.transpose(0, 2, 1)
+            + np.eye(count) * (pairwise**2).sum(axis=1)[:, None]
         )
         shares = np.linalg.solve(system, np.ones((len(block), count, 1)))[..., 0]
         blocks.append(shares / shares.sum(axis=1, keepdims=True))

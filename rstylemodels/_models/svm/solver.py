@@ -1,7 +1,7 @@
 """Solve the dual problem of any support vector machine, without a kernel cache.
 
 Maximise t'b - b'Kb / 2 with each b in its bounds, and the sum of b fixed within each group. A round
-takes the worst violators, solves for them alone, and updates everyone's slope. Variables that sit
+takes the worst violators, solves for them alone, and updates the whole gradient. Variables that sit
 firmly at a bound are set aside, and caught up afterwards. Most of the work may be in float32,
 but the stopping rule, which is libsvm's, is checked in float64.
 """
@@ -33,14 +33,14 @@ class Dual:
     bounds: FloatArray  # the lows, then the highs
     edges: IntArray  # of the groups, which are stretches of the variables
     beta: FloatArray
-    slopes: FloatArray  # t - Kb
+    gradient: FloatArray  # t - Kb
     recent: IntArray = field(default_factory=lambda: np.empty(0, dtype=int))
 
     def limits(self) -> tuple[FloatArray, FloatArray]:
-        """The slopes of the variables that may rise, and of those that may fall."""
+        """The gradient for the variables that may rise, and for those that may fall."""
         low, high = self.bounds
-        return np.where(self.beta < high, self.slopes, -np.inf), np.where(
-            self.beta > low, self.slopes, np.inf
+        return np.where(self.beta < high, self.gradient, -np.inf), np.where(
+            self.beta > low, self.gradient, np.inf
         )
 
     def groups(self) -> list[slice]:
@@ -58,11 +58,11 @@ class Dual:
             bounds,
             edges,
             self.beta[chosen],
-            self.slopes[chosen],
+            self.gradient[chosen],
         )
 
     def adopt(self, chosen: IntArray, solved: Dual) -> None:
-        """Take the values that were found for a part, and bring the other slopes up to date."""
+        """Take the values that were found for a part, and bring the rest of the gradient up to date."""
         changes = np.bincount(solved.rows, solved.beta - self.beta[chosen], len(solved.points))
         moved, others = np.flatnonzero(changes), np.ones(len(self.beta), dtype=bool)
         others[chosen] = False
@@ -74,11 +74,11 @@ class Dual:
             effects[rows] = self.kernel.expand(
                 solved.points[moved], changes[moved], self.points[rows]
             )
-            self.slopes -= effects[self.rows]
-        self.beta[chosen], self.slopes[chosen] = solved.beta, solved.slopes
+            self.gradient -= effects[self.rows]
+        self.beta[chosen], self.gradient[chosen] = solved.beta, solved.gradient
 
     def intercepts(self) -> list[float]:
-        """For each group, the slope that its free variables share, or the middle of its range."""
+        """For each group, the derivative that its free variables share, or the middle of its range."""
         (rising, falling), found = self.limits(), []
         for group in self.groups():
             free = np.isfinite(rising[group]) & np.isfinite(falling[group])
@@ -93,11 +93,11 @@ def solve(dual: Dual, tolerance: float) -> bool:
     """Whether it converged within the limit on steps."""
     steps, limit = 0, max(MOST_STEPS, 100 * len(dual.beta))
     if len(dual.points) > _ALL_AT_ONCE and (points := dual.kernel.rough(dual.points)) is not None:
-        rough = replace(dual, points=points, beta=dual.beta.copy(), slopes=dual.slopes.copy())
+        rough = replace(dual, points=points, beta=dual.beta.copy(), gradient=dual.gradient.copy())
         steps = _improve(rough, 0.95 * tolerance, steps, limit)
         changes = np.bincount(dual.rows, rough.beta - dual.beta)
         moved = np.flatnonzero(changes)
-        dual.slopes -= dual.kernel.expand(dual.points[moved], changes[moved], dual.points)[
+        dual.gradient -= dual.kernel.expand(dual.points[moved], changes[moved], dual.points)[
             dual.rows
         ]
         dual.beta = rough.beta
@@ -109,19 +109,19 @@ def _improve(dual: Dual, target: float, steps: int, limit: int) -> int:
     gram = None
     while steps < limit:
         rising, falling = dual.limits()
-        violation, in_play = _violation(dual, rising, falling)
+        violation, violating = _violation(dual, rising, falling)
         if violation < target:
             break
         is_hard = steps > _ALL_AT_ONCE_IF_HARD and dual.kernel.name != "linear"
-        if len(in_play) <= (_ALL_AT_ONCE_IF_HARD if is_hard else _ALL_AT_ONCE):
+        if len(violating) <= (_ALL_AT_ONCE_IF_HARD if is_hard else _ALL_AT_ONCE):
             gram = _gram(dual) if gram is None else gram
             steps += _run(dual, gram, target)
-        elif in_play.mean() < 0.7:
-            part = dual.part(chosen := np.flatnonzero(in_play))
+        elif violating.mean() < 0.7:
+            part = dual.part(chosen := np.flatnonzero(violating))
             steps = _improve(part, max(target, violation / 100), steps, limit)
             dual.adopt(chosen, part)
         else:
-            part = dual.part(chosen := _worst(dual, rising, falling))
+            part = dual.part(chosen := _working_set(dual, rising, falling))
             steps += _run(part, _gram(part), max(target, violation / 7))
             dual.adopt(chosen, part)
         advance("rounds")
@@ -130,19 +130,19 @@ def _improve(dual: Dual, target: float, steps: int, limit: int) -> int:
 
 def _violation(dual: Dual, rising: FloatArray, falling: FloatArray) -> tuple[float, BoolArray]:
     """The largest violation, and which variables are part of some violating pair."""
-    largest, in_play = 0.0, np.zeros(len(rising), dtype=bool)
+    largest, violating = 0.0, np.zeros(len(rising), dtype=bool)
     for group in dual.groups():
         top, bottom = rising[group].max(initial=-np.inf), falling[group].min(initial=np.inf)
         if np.isnan(top) or np.isnan(bottom) or top == np.inf:
             raise ValueError("the kernel overflowed. Scale the data, or lower gamma or degree.")
-        largest, in_play[group] = (
+        largest, violating[group] = (
             max(largest, top - bottom),
             (rising[group] >= bottom) | (falling[group] <= top),
         )
-    return largest, in_play
+    return largest, violating
 
 
-def _worst(dual: Dual, rising: FloatArray, falling: FloatArray) -> IntArray:
+def _working_set(dual: Dual, rising: FloatArray, falling: FloatArray) -> IntArray:
     """The worst violators on each side of each group, and the last round's newcomers."""
     share, found = WORKING_SET // ((4 if len(dual.recent) else 2) * len(dual.groups())), []
     for group in dual.groups():
@@ -162,5 +162,5 @@ def _gram(dual: Dual) -> FloatArray:
 
 def _run(dual: Dual, gram: FloatArray, target: float) -> int:
     return max(
-        smo(gram, dual.beta, dual.slopes, dual.bounds, dual.edges, target, _STEPS_IN_A_ROUND), 1
+        smo(gram, dual.beta, dual.gradient, dual.bounds, dual.edges, target, _STEPS_IN_A_ROUND), 1
     )

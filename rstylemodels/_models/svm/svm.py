@@ -24,16 +24,15 @@ from rstylemodels._base.errors import (
 from rstylemodels._base.tables import Data
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import read_classes, read_numbers, require_class_memory
-from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._formula.values import Factor, Logical
 from rstylemodels._models.svm.inputs import learn_inputs
 from rstylemodels._models.svm.kernels import KERNELS, Kernel
-from rstylemodels._models.svm.machines import TYPES, Settings, train, voted
-from rstylemodels._models.svm.model import SVM, Outcome
-from rstylemodels._models.svm.resampling import held_out_decisions, laplace_scale, platt_sigmoids
+from rstylemodels._models.svm.machines import TYPES, Settings, train
+from rstylemodels._models.svm.model import SVM, Outcome, SVMTraining
+from rstylemodels._models.svm.resampling import cross_validated, laplace_scale, platt_sigmoids
 from rstylemodels._r.folds import optional_fold_count
 from rstylemodels._runtime.progress import count_in
 from rstylemodels._runtime.threads import serial_blas
@@ -89,19 +88,19 @@ def svm(
         terms, data, subset=subset, na_action=na_action, env=env, unused_levels="keep"
     )
     kind, shape = _type(type, frame), choose("kernel", kernel, KERNELS)
-    inputs, points = learn_inputs(frame, x, scale, by_distance=shape == "radial")
+    inputs, points, is_scaled = learn_inputs(frame, x, scale, by_distance=shape == "radial")
     if not np.isfinite(points.squares).all():
         raise ValueError("x has missing values, or values too large to square.")
-    outcome = _outcome(frame, kind, standardise=bool(inputs.scaled.any()))
-    width = 1 / len(inputs.scaled) if gamma is None else number("gamma", gamma, 0)
+    outcome, response = _outcome(frame, kind, standardise=is_scaled)
+    width = 1 / len(inputs.centres) if gamma is None else number("gamma", gamma, 0)
     settings = Settings(
-        kind,
-        Kernel(shape, width, whole_number("degree", degree, 1, 100), number("coef0", coef0)),
-        number("cost", cost, 0, strict=True),
-        _nu(nu, kind, outcome),
-        number("epsilon", epsilon, 0),
-        number("tolerance", tolerance, 0, strict=True),
-        _class_weights(class_weights, kind, outcome),
+        type=kind,
+        kernel=Kernel(shape, width, whole_number("degree", degree, 1, 100), number("coef0", coef0)),
+        cost=number("cost", cost, 0, strict=True),
+        nu=_nu(nu, kind, outcome, response),
+        epsilon=number("epsilon", epsilon, 0),
+        tolerance=number("tolerance", tolerance, 0, strict=True),
+        class_weights=_class_weights(class_weights, kind, outcome, response),
     )
     fold_count = optional_fold_count("cross", cross, len(frame))
     if flag("probability", probability) and (kind == "one-classification" or len(frame) < 2):
@@ -109,29 +108,29 @@ def svm(
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         if len(settings.pairs) <= 1 and not (fold_count or probability):
             count_in("rounds", None)
-        machine, calibration, held_out = train(settings, points, outcome.y), None, None
-        if probability:
-            calibration = (platt_sigmoids if settings.pairs else laplace_scale)(
-                settings, points, outcome.y
-            )
-        if fold_count:
-            decisions, folds = held_out_decisions(settings, points, outcome.y, fold_count)
-            held_out = voted(decisions, settings), folds
+        machine, support = train(settings, points, response)
+        calibrate = platt_sigmoids if settings.pairs else laplace_scale
+        calibration = calibrate(settings, points, response) if probability else None
+        scores = (
+            cross_validated(settings, points, response, fold_count, outcome.sd)
+            if fold_count
+            else None
+        )
     if not machine.converged:
         warn(
             "the solver reached its limit of steps. Scale the data, lower cost, or raise tolerance."
         )
     return SVM(
-        frame.blueprint,
-        Training(frame),
-        inputs,
-        outcome,
-        settings,
-        machine,
-        points,
-        calibration,
-        held_out,
-        flag("fitted", fitted),
+        blueprint=frame.blueprint,
+        training=SVMTraining(frame, support),
+        inputs=inputs,
+        outcome=outcome,
+        settings=settings,
+        machine=machine,
+        row_count=len(frame),
+        calibration=calibration,
+        cross_validation=scores,
+        has_fitted=flag("fitted", fitted),
     )
 
 
@@ -143,25 +142,26 @@ def _type(given: str | None, frame: ModelFrame) -> str:
     return "C-classification" if isinstance(frame.response, Factor | Logical) else "eps-regression"
 
 
-def _outcome(frame: ModelFrame, kind: str, standardise: bool) -> Outcome:
+def _outcome(frame: ModelFrame, kind: str, standardise: bool) -> tuple[Outcome, FloatArray]:
+    """How the response is coded for the solver, and its coded values."""
     if kind == "one-classification":
-        return Outcome(np.ones(len(frame)))
+        return Outcome(), np.ones(len(frame))
     if kind.endswith("regression"):
         y = read_numbers(frame).y
-        centre, spread = (y.mean(), y.std(ddof=1) or 1.0) if standardise else (0.0, 1.0)
-        return Outcome((y - centre) / spread, centre=float(centre), spread=float(spread))
+        centre, sd = (y.mean(), y.std(ddof=1) or 1.0) if standardise else (0.0, 1.0)
+        return Outcome(centre=float(centre), sd=float(sd)), (y - centre) / sd
     factor = read_classes(frame)
     numbers, seen = pd.factorize(factor.codes)  # as in libsvm, in order of first appearance
     require_class_memory(frame, len(seen), len(frame) * math.comb(len(seen), 2))
-    return Outcome(numbers.astype(float), factor.levels, seen)
+    return Outcome(factor.levels, seen), numbers.astype(float)
 
 
-def _nu(given: float, kind: str, outcome: Outcome) -> float:
+def _nu(given: float, kind: str, outcome: Outcome, y: FloatArray) -> float:
     nu = number("nu", given, 0, 1)
     if nu == 0:
         raise ValueError("nu must be above 0.")
     if kind == "nu-classification":
-        counts = np.bincount(outcome.y.astype(int))
+        counts = np.bincount(y.astype(int))
         if nu > (most := 2 * counts.min() / (counts.min() + counts.max())):
             raise ValueError(
                 f"nu={nu:g} is infeasible: class {outcome.names[counts.argmin()]!r} has only "
@@ -171,14 +171,14 @@ def _nu(given: float, kind: str, outcome: Outcome) -> float:
     return nu
 
 
-def _class_weights(given: Any, kind: str, outcome: Outcome) -> FloatArray:
+def _class_weights(given: Any, kind: str, outcome: Outcome, y: FloatArray) -> FloatArray:
     if given is None:
         return np.ones(len(outcome.codes))
     if kind != "C-classification":
         raise ValueError("class_weights applies only to type='C-classification'.")
     if isinstance(given, str):
         choose("class_weights", given, ("inverse",))
-        return 1 / np.bincount(outcome.y.astype(int))
+        return 1 / np.bincount(y.astype(int))
     if not isinstance(given, Mapping | pd.Series):
         raise TypeError("class_weights must be a dict by class, or 'inverse'.")
     by_level = by_label("class_weights", given, outcome.levels, "class", default=1)

@@ -19,18 +19,16 @@ def _numbers(values: Iterable[float]) -> str:
 
 
 def model_blocks(model: SVM) -> list[Block]:
-    shown = {
-        "cost": model.type == "C-classification" or model.is_regression,
-        "degree": model.kernel == "polynomial",
-        "gamma": model.type in ("nu-classification", "one-classification", "eps-regression"),
-        "coef0": model.kernel in ("polynomial", "sigmoid"),
-        "nu": model.type.startswith(("nu", "one")),
-        "epsilon": model.type == "eps-regression",
-    }
+    parameters = [
+        ("cost", model.cost, model.type == "C-classification" or model.is_regression),
+        ("degree", model.degree, model.kernel == "polynomial"),
+        ("gamma", model.gamma, model.type not in ("C-classification", "nu-regression")),
+        ("coef.0", model.coef0, model.kernel in ("polynomial", "sigmoid")),
+        ("nu", model.nu, model.type.startswith(("nu", "one"))),
+        ("epsilon", model.epsilon, model.type == "eps-regression"),
+    ]
     facts = {"SVM-Type": model.type, "SVM-Kernel": model.kernel}
-    facts |= {
-        name.replace("0", ".0"): _numbers([getattr(model, name)]) for name in shown if shown[name]
-    }
+    facts |= {name: _numbers([value]) for name, value, is_shown in parameters if is_shown}
     table = Preformatted("\n".join(f"{name:>11}:  {value} " for name, value in facts.items()))
     blocks = [*call_blocks(model.call), BLANK, Heading("Parameters:"), table, BLANK]
     if model.type == "eps-regression":
@@ -52,14 +50,15 @@ def summary_blocks(model: SVM) -> list[Block]:
         blocks += [BLANK]
     else:
         blocks += [BLANK, BLANK, BLANK, Lines("Number of Classes: 1")]
-    if model.held_out is None:
+    if (scores := model.cross_validation) is None:
         return [*blocks, BLANK]
-    if model.is_regression:
-        text = f"Total Mean Squared Error: {_numbers([model.tot_MSE])} \n"
-        text += f"Squared Correlation Coefficient: {_numbers([model.scorrcoeff or 0])} \n"
-        text += f"Mean Squared Errors:\n {_numbers(model.MSE)} "
-    else:
-        text = f"Total Accuracy: {_numbers([model.tot_accuracy])} \n"
-        text += f"Single Accuracies:\n {_numbers(model.accuracies)} "
-    title = Heading(f"{model.held_out[1].max() + 1}-fold cross-validation on training data:")
+    total, by_fold = _numbers([scores.total]), _numbers(scores.by_fold)
+    text = f"Total Accuracy: {total} \nSingle Accuracies:\n {by_fold} "
+    if scores.squared_correlation is not None:
+        text = (
+            f"Total Mean Squared Error: {total} \n"
+            f"Squared Correlation Coefficient: {_numbers([scores.squared_correlation])} \n"
+            f"Mean Squared Errors:\n {by_fold} "
+        )
+    title = Heading(f"{len(scores.by_fold)}-fold cross-validation on training data:")
     return [*blocks, BLANK, title, BLANK, Lines(text), BLANK]

@@ -10,8 +10,9 @@ import pandas as pd
 
 from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._formula.columns import Columns
-from rstylemodels._models.vtreat.plan import TreatmentPlan, derived, finished
-from rstylemodels._models.vtreat.planning import LEARNED_BY_LEVEL, design_treatments, read_weights
+from rstylemodels._models.vtreat.plan import TreatmentPlan, derived, treated_frame
+from rstylemodels._models.vtreat.planning import design_treatments, read_weights
+from rstylemodels._models.vtreat.treatments import LEARNED_BY_LEVEL
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,5 +94,5 @@ def _experiment(
         if treatment.code in LEARNED_BY_LEVEL:
             row[learned_from] = crossed[f"{treatment.source} {treatment.code}"]
     return CrossFrameExperiment(
-        plan, finished(plan, np.arange(len(values)), values, frame, scale, collar)
+        plan, treated_frame(plan, np.arange(len(values)), values, frame, scale, collar)
     )

@@ -17,12 +17,13 @@ import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.schema import Schema, fields_of
 from rstylemodels._formula.values import Factor, Value, to_vector
 
 Hashes = npt.NDArray[np.uint64]
 
 _MOST_BUCKETS = 1024
-_FALSE_ALARMS = 1e-5  # the chance that new rows are taken for the old, in each comparison
+_FALSE_ALARMS = 1e-5  # the probability that new rows are taken for the old, in each comparison
 _MOST_ROWS = 5  # times the plan's own; among more, those are too few to matter
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -56,7 +57,6 @@ class Histogram:
     columns: tuple[str, ...]
     has_outcome: bool
     counts: IntArray
-    checksum: int
     dispersion: float  # that of new rows with the same predictors, as a share of the chi-squared's
     has_repeats: bool
 
@@ -66,7 +66,7 @@ class Histogram:
     ) -> Histogram:
         counts = _bucketed(keys, int(np.clip(len(keys) // 2, 2, _MOST_BUCKETS)))
         has_repeats = len(pd.unique(keys)) < 0.9 * len(keys)
-        return cls(columns, has_outcome, counts, int(keys.sum()), dispersion, has_repeats)
+        return cls(columns, has_outcome, counts, dispersion, has_repeats)
 
     def is_mostly_among(self, keys: Hashes) -> bool:
         old, new = self.counts, _bucketed(keys, len(self.counts))
@@ -93,6 +93,8 @@ class RowSummary:
     row_count: int
     usual: int | None  # the hash of an outcome that is so common that it identifies nothing
     histograms: tuple[Histogram, ...]
+    # Of each histogram's keys. One could confirm a guess at a row, so a lean file has none.
+    checksums: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, columns: Mapping[str, Value], coded: Sequence[str], outcome: Value) -> RowSummary:
@@ -103,22 +105,29 @@ class RowSummary:
         sizes = np.bincount(codes)
         is_common = sizes.max() > max(len(codes) / 4, 9)
         usual = int(distinct[sizes.argmax()]) if is_common else None
-        telling = outcomes != np.uint64(usual or 0)
+        informative = outcomes != np.uint64(usual or 0)
         whole = _joined(hashes.values())
         # With few levels, a new sample can be as balanced as the old one was.
         is_fine = len(pd.unique(whole)) > len(whole) / 10
         histograms = [Histogram.of(tuple(hashes), False, whole, float(is_fine))]
+        checksums = [int(whole.sum())]
         for names in dict.fromkeys([tuple(hashes), *((name,) for name in coded)]):
             predictors = whole if len(names) > 1 else hashes[names[0]]
-            keys = _joined([predictors, outcomes])[telling]
-            peers = _pairs(predictors)[telling].sum()
+            keys = _joined([predictors, outcomes])[informative]
+            peers = _pairs(predictors)[informative].sum()
             agreement = _pairs(keys).sum() / peers if peers else 0.0
             histograms.append(Histogram.of(names, True, keys, 1 - agreement))
-        return cls(len(whole), usual, tuple(histograms))
+            checksums.append(int(keys.sum()))
+        return cls(len(whole), usual, tuple(histograms), tuple(checksums))
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.histograms[0].columns
+    def to_schema(self) -> Schema:
+        histograms = list(map(fields_of, self.histograms))
+        return {"nobs": self.row_count, "usual": self.usual, "histograms": histograms}
+
+    @classmethod
+    def from_schema(cls, schema: Schema, checksums: Sequence[int]) -> RowSummary:
+        histograms = tuple(Histogram(**item) for item in schema["histograms"])
+        return cls(schema["nobs"], schema.get("usual"), histograms, tuple(checksums))
 
     def could_be(self, row_count: int) -> bool:
         return self.row_count / 2 < row_count <= _MOST_ROWS * self.row_count
@@ -128,7 +137,7 @@ class RowSummary:
         hashes = {name: hashed(column) for name, column in columns.items()}
         if outcome is not None:
             outcomes = hashed(outcome)
-            telling = outcomes != np.uint64(self.usual or 0)
+            informative = outcomes != np.uint64(self.usual or 0)
         for histogram in self.histograms:
             is_usable = histogram.has_outcome == (outcome is not None)
             if not (is_usable and hashes.keys() >= set(histogram.columns)):
@@ -136,9 +145,9 @@ class RowSummary:
             keys = _joined(hashes[name] for name in histogram.columns)
             is_as_many = len(keys) == self.row_count
             if outcome is not None:
-                keys = _joined([keys, outcomes])[telling]
-            is_whole = is_as_many and histogram.columns == self.columns
-            if is_whole and int(keys.sum()) == histogram.checksum:
+                keys = _joined([keys, outcomes])[informative]
+            is_whole = is_as_many and histogram.columns == self.histograms[0].columns
+            if is_whole and int(keys.sum()) in self.checksums:
                 return True
             if histogram.is_mostly_among(keys):
                 return True

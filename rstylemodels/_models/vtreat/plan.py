@@ -4,21 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, did_you_mean, flag, number, warn
+from rstylemodels._base.schema import Saveable, Schema
 from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
-from rstylemodels._core.components import copied_field
 from rstylemodels._core.model import expect
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns
+from rstylemodels._formula.schema import read_values, values_schema
 from rstylemodels._formula.values import Factor, Value, is_missing, to_factor, to_vector
 from rstylemodels._models.vtreat.overlap import RowSummary
-from rstylemodels._models.vtreat.treatments import CODES, IMPACT_CODES, Treatment
+from rstylemodels._models.vtreat.treatments import (
+    CODES,
+    IMPACT_CODES,
+    LEARNED_BY_LEVEL,
+    Treatment,
+    slots_of,
+)
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable
@@ -34,16 +41,33 @@ _OWN_ROWS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TreatmentPlan(Printable):
+class TreatmentPlan(Printable, Saveable, kind="designTreatmentsZ"):
     treatments: tuple[Treatment, ...]
     schema: Mapping[str, Value]
     outcomename: str | None
     scaling: FloatArray  # for each treatment: its mean, its slope, and the ends of its collar
     row_count: int
-    fingerprint: int  # of the rows, in a plan that was saved without `learned_on`
-    scoreFrame: pd.DataFrame = copied_field(wrap=ResultTable)
+    scores: FloatArray  # for each treatment: its R-squared and its significance
     learned_on: RowSummary | None = None
     clocks: Mapping[str, Clock] | None = None  # of the columns that are times
+    fingerprint: int | None = None  # of the rows, in a plan from 0.2.0, which has no `learned_on`
+
+    @property
+    def scoreFrame(self) -> pd.DataFrame:
+        treatments = self.treatments
+        columns = {
+            "varName": [t.name for t in treatments],
+            "varMoves": True,
+            "rsq": self.scores[:, 0],
+            "sig": self.scores[:, 1],
+            "needsSplit": [t.code in LEARNED_BY_LEVEL for t in treatments],
+            "extraModelDegrees": [
+                0 if t.levels is None or t.code == "lev" else len(t.levels) - 1 for t in treatments
+            ],
+            "origName": [t.source for t in treatments],
+            "code": [t.code for t in treatments],
+        }
+        return ResultTable(columns, range(1, len(treatments) + 1), copy=True)
 
     def blocks(self) -> list[Block]:
         return [
@@ -55,8 +79,58 @@ class TreatmentPlan(Printable):
     def summary(self) -> Report:
         return Report(self.blocks())
 
+    @r_function
+    def tidy(self) -> pd.DataFrame:
+        table = self.scoreFrame[["varName", "origName", "code", "rsq", "sig"]]
+        named = table.set_axis(["term", "source", "code", "r_squared", "p_value"], axis=1)
+        return ResultTable(named.reset_index(drop=True))
 
-def fingerprint(columns: Any, names: Sequence[str]) -> int:
+    def glance(self) -> pd.DataFrame:
+        inputs = len({treatment.source for treatment in self.treatments})
+        figures = {"n_inputs": inputs, "n_terms": len(self.treatments), "nobs": self.row_count}
+        return ResultTable([figures])
+
+    def to_schema(self) -> Schema:
+        return {
+            "treatments": [(t.source, t.code, t.name, t.table) for t in self.treatments],
+            "levels": {t.source: t.levels for t in self.treatments},
+            "columns": values_schema(self.schema),
+            "clocks": None if self.clocks is None else values_schema(self.clocks),
+            "outcomename": self.outcomename,
+            "scaling": self.scaling,
+            "scores": self.scores,
+            "nobs": self.row_count,
+            "overlap": self.learned_on and self.learned_on.to_schema(),
+            "training": {
+                "checksums": self.learned_on.checksums if self.learned_on else (),
+                "fingerprint": self.fingerprint,
+            },
+        }
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Self:
+        training = schema.get("training", {})
+        overlap = schema.get("overlap")
+        clocks = schema.get("clocks", {})
+        return cls(
+            treatments=tuple(
+                Treatment(source, code, name, table, schema["levels"][source])
+                for source, code, name, table in schema["treatments"]
+            ),
+            schema=read_values(schema["columns"]),
+            outcomename=schema.get("outcomename"),
+            scaling=schema["scaling"],
+            row_count=schema["nobs"],
+            scores=schema["scores"],
+            learned_on=RowSummary.from_schema(overlap, training.get("checksums", ()))
+            if overlap
+            else None,
+            clocks=None if clocks is None else read_values(clocks),
+            fingerprint=training.get("fingerprint"),
+        )
+
+
+def fingerprint(columns: Columns, names: Sequence[str]) -> int:
     """The same for the same rows, in any order."""
     values = (columns[name] for name in names)
     table = pd.DataFrame(
@@ -65,14 +139,18 @@ def fingerprint(columns: Any, names: Sequence[str]) -> int:
     return int(pd.util.hash_pandas_object(table.astype(float), index=False).sum())
 
 
-def derived(treatments: Sequence[Treatment], columns: Any) -> Iterator[FloatArray]:
+def derived(
+    treatments: Sequence[Treatment], columns: Columns | Mapping[str, Value]
+) -> Iterator[FloatArray]:
     """Each treatment's column. Those of one source come together, and share its slots."""
     source, values = None, np.empty(0)
     for treatment in treatments:
         if treatment.source != source:
             source, column = treatment.source, columns[treatment.source]
             values = (
-                treatment.coding.slots(to_factor(column)) if treatment.coding else to_vector(column)
+                to_vector(column)
+                if treatment.levels is None
+                else slots_of(to_factor(column), treatment.levels)
             )
         yield treatment.apply(values)
 
@@ -93,7 +171,7 @@ def read_codes(given: Any) -> tuple[str, ...]:
 
 @r_function
 def prepare(
-    treatmentplan: Any,
+    treatmentplan: TreatmentPlan,
     dframe: Data,
     *,
     pruneSig: float | None = None,
@@ -130,7 +208,7 @@ def prepare(
     values = np.empty((len(chosen), len(frame)))
     for out, column in zip(values, derived(treatments, columns), strict=True):
         out[:] = column
-    return finished(plan, chosen, values, frame, scale, doCollar)
+    return treated_frame(plan, chosen, values, frame, scale, doCollar)
 
 
 def _require_new_rows(plan: TreatmentPlan, frame: pd.DataFrame, columns: Columns) -> None:
@@ -149,9 +227,9 @@ def _require_new_rows(plan: TreatmentPlan, frame: pd.DataFrame, columns: Columns
             )
 
 
-def finished(
+def treated_frame(
     plan: TreatmentPlan,
-    chosen: Any,
+    chosen: IntArray,
     values: FloatArray,
     frame: pd.DataFrame,
     scale: bool,
@@ -173,7 +251,7 @@ def finished(
     return table
 
 
-def _chosen(plan: TreatmentPlan, significance: float | None, names: Any, codes: Any) -> Any:
+def _chosen(plan: TreatmentPlan, significance: float | None, names: Any, codes: Any) -> IntArray:
     scores = plan.scoreFrame
     kept = scores["code"].isin(read_codes(codes))
     if significance is not None:

@@ -18,14 +18,19 @@ from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to
 from rstylemodels._models.vtreat.overlap import RowSummary
 from rstylemodels._models.vtreat.plan import TreatmentPlan, as_names, derived, read_codes
 from rstylemodels._models.vtreat.scoring import linear_score, logistic_score
-from rstylemodels._models.vtreat.treatments import IMPACT_CODES, Rules, Treatment, learn
+from rstylemodels._models.vtreat.treatments import (
+    IMPACT_CODES,
+    LEARNED_BY_LEVEL,
+    Rules,
+    Treatment,
+    learn,
+)
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.collation import collation_key
 from rstylemodels._r.folds import stratified_folds
 from rstylemodels._render.console import printable
 from rstylemodels._runtime.threads import parallel_map
 
-LEARNED_BY_LEVEL = ("catP", *IMPACT_CODES)
 _FEW_ROWS = 20_000  # on fewer, threads would only wait for each other
 
 
@@ -51,29 +56,35 @@ def design_treatments(
 ) -> tuple[TreatmentPlan, dict[str, FloatArray]]:
     """A plan, and its per-level columns as they come out when each row is held out."""
     frame = as_frame(dframe, "dframe")
-    fractions = number("minFraction", minFraction, 0, 1), number("smFactor", smFactor, 0)
     rules = Rules(
-        kind, read_codes(codeRestriction), *fractions, whole_number("rareCount", rareCount)
+        kind=kind,
+        codes=read_codes(codeRestriction),
+        min_fraction=number("minFraction", minFraction, 0, 1),
+        smoothing=number("smFactor", smFactor, 0),
+        rare_count=whole_number("rareCount", rareCount),
     )
-    source, mass = Columns(frame), read_weights(weights, frame)
-    rows = positive_weight_rows(mass)
+    source = Columns(frame)
+    weights = read_weights(weights, frame)
+    rows = positive_weight_rows(weights)
     columns = {name: source[name][rows] for name in as_names(varlist) if name != outcomename}
     y = _outcome(kind, source, outcomename, outcometarget, rows)
     designer = _Designer(
-        rules, y, mass[rows], [] if kind == "Z" else _folds(y, ncross),
-        number("collarProb", collarProb, 0, 0.5), flag("catScaling", catScaling),
-    )  # fmt: skip
+        rules=rules,
+        y=y,
+        weights=weights[rows],
+        folds=[] if kind == "Z" else _folds(y, ncross),
+        collar=number("collarProb", collarProb, 0, 0.5),
+        logistic=flag("catScaling", catScaling),
+    )
     named, table, crossed = designer.design_all(columns, outcomename, flag("verbose", verbose))
-    schema = {name: column[np.arange(0)] for name, column in columns.items()}
     coded = list(dict.fromkeys(t.source for t in named if t.code in IMPACT_CODES))
     plan = TreatmentPlan(
         treatments=named,
-        schema=schema,
+        schema={name: column[np.arange(0)] for name, column in columns.items()},
         outcomename=outcomename,
-        scoreFrame=_score_frame(named, table),
+        scores=table[:, :2],
         scaling=table[:, 2:],
         row_count=len(frame),
-        fingerprint=0,
         learned_on=RowSummary.of(columns, coded, source[str(outcomename)][rows]) if coded else None,
         clocks=source.clocks,
     )
@@ -229,18 +240,3 @@ def _uniquely_named(
         taken.add(name)
         names[treatment] = name
     return tuple(replace(treatment, name=names[treatment]) for treatment in treatments)
-
-
-def _score_frame(treatments: tuple[Treatment, ...], measures: FloatArray) -> pd.DataFrame:
-    degrees = [len(t.coding.levels) - 1 if t.coding and t.code != "lev" else 0 for t in treatments]
-    columns = {
-        "varName": [t.name for t in treatments],
-        "varMoves": True,
-        "rsq": measures[:, 0],
-        "sig": measures[:, 1],
-        "needsSplit": [t.code in LEARNED_BY_LEVEL for t in treatments],
-        "extraModelDegrees": degrees,
-        "origName": [t.source for t in treatments],
-        "code": [t.code for t in treatments],
-    }
-    return pd.DataFrame(columns, range(1, len(treatments) + 1))

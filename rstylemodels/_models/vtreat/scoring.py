@@ -16,11 +16,11 @@ from rstylemodels._solvers.irls import Control, irls
 def linear_score(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[float, float, float]:
     """The slope, R-squared, and the p-value of the F test."""
     x, y = x - np.average(x, weights=weights), y - np.average(y, weights=weights)
-    across, spread, total, df = weights @ (x * y), weights @ x**2, weights @ y**2, len(x) - 2
-    if not (spread and total and df > 0):
+    sxy, sxx, syy, df = weights @ (x * y), weights @ x**2, weights @ y**2, len(x) - 2
+    if not (sxx and syy and df > 0):
         return 0.0, 0.0, 1.0
-    r_squared = min(across**2 / (spread * total), 1.0)
-    return across / spread, r_squared, special.betainc(df / 2, 0.5, 1 - r_squared)
+    r_squared = min(sxy**2 / (sxx * syy), 1.0)
+    return sxy / sxx, r_squared, special.betainc(df / 2, 0.5, 1 - r_squared)
 
 
 def logistic_score(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[float, float, float]:
@@ -28,17 +28,20 @@ def logistic_score(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[f
     groups, distinct = pd.factorize(x)
     if len(distinct) < 2:
         return 0.0, 0.0, 1.0
-    mass, family = np.bincount(groups, weights), binomial()
-    response = Response(np.minimum(np.bincount(groups, weights * y) / mass, 1), mass)
+    level_weights, family = np.bincount(groups, weights), binomial()
+    response = Response(
+        np.minimum(np.bincount(groups, weights * y) / level_weights, 1), level_weights
+    )
     fit = irls(
-        Held(np.array([np.ones(len(mass)), distinct - distinct.mean()])),
+        Held(np.array([np.ones(len(level_weights)), distinct - distinct.mean()])),
         family,
         response,
         None,
         Control(),
     )
-    saved = max(
-        family.deviances(response, np.full(len(mass), response.mean)).sum() - fit.deviance, 0.0
+    deviance_explained = max(
+        family.deviances(response, np.full(len(level_weights), response.mean)).sum() - fit.deviance,
+        0.0,
     )
-    null = 2 * mass.sum() * (special.entr(response.mean) + special.entr(1 - response.mean))
-    return fit.coefficients[1], saved / null, special.chdtrc(1, saved)
+    null = 2 * level_weights.sum() * (special.entr(response.mean) + special.entr(1 - response.mean))
+    return fit.coefficients[1], deviance_explained / null, special.chdtrc(1, deviance_explained)

@@ -13,6 +13,7 @@ from rstylemodels._formula.values import Factor, Value, to_vector
 
 CODES = ("clean", "isBAD", "lev", "catP", "catN", "catB", "catD")
 IMPACT_CODES = ("catN", "catB", "catD")  # these read the outcome
+LEARNED_BY_LEVEL = ("catP", *IMPACT_CODES)
 _LEAST_SMOOTHING = 2e-4  # keeps the log odds of a pure level finite
 
 
@@ -25,15 +26,10 @@ class Rules:
     rare_count: int
 
 
-@dataclass(frozen=True, eq=False)
-class Coding:
-    """A column's levels as slots: missing, each common level, and last the rare and the new."""
-
-    levels: tuple[str, ...]
-
-    def slots(self, column: Factor) -> IntArray:
-        slot_of = dict(zip(self.levels, range(1, len(self.levels) + 1), strict=True))
-        return column.by_level([slot_of.get(v, len(slot_of) + 1) for v in column.levels], 0)
+def slots_of(column: Factor, levels: tuple[str, ...]) -> IntArray:
+    """A column's values as slots: missing, each of the common `levels`, and the rare and the new."""
+    slot_of = dict(zip(levels, range(1, len(levels) + 1), strict=True))
+    return column.by_level([slot_of.get(v, len(slot_of) + 1) for v in column.levels], 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +37,13 @@ class Treatment:
     source: str
     code: str
     name: str
-    table: FloatArray  # a value for each slot, the slot that is indicated, or the mean that fills holes
-    coding: Coding | None = None
+    table: FloatArray  # a value for each slot, the slot that is indicated, or the imputed mean
+    levels: tuple[str, ...] | None = None  # the common ones; None for numbers
 
     @property
     def level(self) -> str:
         """The level that an indicator marks; blank for the missing and the rare."""
-        levels = self.coding.levels if self.coding else ()
+        levels = self.levels or ()
         slot = int(self.table[0])
         return levels[slot - 1] if 0 < slot <= len(levels) else ""
 
@@ -80,52 +76,62 @@ def learn(
 def _for_levels(
     source: str, column: Factor, y: FloatArray, weights: FloatArray, rules: Rules
 ) -> list[Treatment]:
-    coding = Coding(tuple(compress(column.levels, (column.counts() > rules.rare_count).tolist())))
-    slots, size = coding.slots(column), len(coding.levels) + 2
-    mass = np.bincount(slots, weights, size)
-    tables = {"catP": mass / mass.sum()} | _impacts(slots, mass, y, weights, rules)
+    levels = tuple(compress(column.levels, (column.counts() > rules.rare_count).tolist()))
+    slots, size = slots_of(column, levels), len(levels) + 2
+    level_weights = np.bincount(slots, weights, size)
+    tables = {"catP": level_weights / level_weights.sum()} | _impacts(
+        slots, level_weights, y, weights, rules
+    )
     # With two levels, these say no more than the indicators do.
     found = [
-        Treatment(source, code, f"{source}_{code}", t, coding)
+        Treatment(source, code, f"{source}_{code}", t, levels)
         for code, t in tables.items()
-        if np.count_nonzero(mass) > 2 or "lev" not in rules.codes
+        if np.count_nonzero(level_weights) > 2 or "lev" not in rules.codes
     ]
     for slot in np.flatnonzero(
-        (mass > 0) & (mass >= rules.min_fraction * mass.sum()) & ("lev" in rules.codes)
+        (level_weights > 0)
+        & (level_weights >= rules.min_fraction * level_weights.sum())
+        & ("lev" in rules.codes)
     ):
         label = (
             "NA"
             if slot == 0
             else "rare"
             if slot == size - 1
-            else re.sub(r"[\W_]+", "_", f"x {coding.levels[slot - 1]}")
+            else re.sub(r"[\W_]+", "_", f"x {levels[slot - 1]}")
         )
-        found.append(Treatment(source, "lev", f"{source}_lev_{label}", np.array([slot]), coding))
+        found.append(Treatment(source, "lev", f"{source}_lev_{label}", np.array([slot]), levels))
     return found
 
 
 def _impacts(
-    slots: IntArray, mass: FloatArray, y: FloatArray, weights: FloatArray, rules: Rules
+    slots: IntArray, level_weights: FloatArray, y: FloatArray, weights: FloatArray, rules: Rules
 ) -> dict[str, FloatArray]:
     """Each level's effect on the outcome, shrunk by `smoothing` rows of no effect. A new level has none."""
     if rules.kind == "Z":
         return {}
-    mean, size = np.average(y, weights=weights), len(mass)
+    mean, size = np.average(y, weights=weights), len(level_weights)
     if rules.kind == "C":
-        extra, hits = max(rules.smoothing, _LEAST_SMOOTHING), np.bincount(slots, weights * y, size)
-        odds = (hits + extra * mean + 1e-300) / (
+        extra, successes = (
+            max(rules.smoothing, _LEAST_SMOOTHING),
+            np.bincount(slots, weights * y, size),
+        )
+        odds = (successes + extra * mean + 1e-300) / (
             np.bincount(slots, weights * (1 - y), size) + extra * (1 - mean) + 1e-300
         )
         return {
-            "catB": np.log(odds * (1 - mean) / mean) * (mass > 0)
+            "catB": np.log(odds * (1 - mean) / mean) * (level_weights > 0)
             if 0 < mean < 1
             else np.zeros(size)
         }
     excess = np.bincount(slots, weights * (y - mean), size)
-    counts, divisor = np.bincount(slots, minlength=size), np.where(mass > 0, mass, 1)
+    counts, divisor = (
+        np.bincount(slots, minlength=size),
+        np.where(level_weights > 0, level_weights, 1),
+    )
     squares = np.bincount(slots, weights * (y - mean - (excess / divisor)[slots]) ** 2, size)
-    spreads = np.sqrt(squares / divisor * counts / np.maximum(counts - 1, 1))
+    sds = np.sqrt(squares / divisor * counts / np.maximum(counts - 1, 1))
     return {
         "catN": excess / (divisor + rules.smoothing),
-        "catD": np.where(counts > 1, spreads, spreads.max()),
+        "catD": np.where(counts > 1, sds, sds.max()),
     }

@@ -55,7 +55,7 @@ def binned(x: Any, bins: Mapping[int, Bins]) -> Any:
 def learn_bins(x: Any) -> dict[int, Bins]:
     """Bins for each column that needs them. Ordinary columns have none, and so give R's numbers."""
     found = {}
-    for j in _suspects(x).tolist():
+    for j in _candidates(x).tolist():
         column = x.data[x.indices == j] if is_sparse(x) else x[:, j].astype(float)
         values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
         if len(values) > 1 and _merges_widely(values, counts):
@@ -63,7 +63,7 @@ def learn_bins(x: Any) -> dict[int, Bins]:
     return found
 
 
-def _suspects(x: Any) -> IntArray:
+def _candidates(x: Any) -> IntArray:
     """The columns that are large or have merged values in a sample, which spares sorting them all."""
     if x.dtype.itemsize < 4 or x.dtype == np.float32:
         return np.empty(0, dtype=int)
@@ -71,11 +71,11 @@ def _suspects(x: Any) -> IntArray:
         x = x[np.sort(np.random.default_rng(0).integers(x.shape[0], size=SAMPLE_SIZE))]
     if is_sparse(x):
         order = np.lexsort((x.data, x.indices))
-        return np.unique(x.indices[order][_is_suspect(x.data[order])])
-    return np.flatnonzero(_is_suspect(np.sort(x, axis=0).astype(float, copy=False)).any(axis=0))
+        return np.unique(x.indices[order][_is_candidate(x.data[order])])
+    return np.flatnonzero(_is_candidate(np.sort(x, axis=0).astype(float, copy=False)).any(axis=0))
 
 
-def _is_suspect(rising: FloatArray) -> BoolArray:
+def _is_candidate(rising: FloatArray) -> BoolArray:
     found: BoolArray = np.abs(rising) > _WHOLE_LIMIT
     found[1:] |= _is_merged_with_last(rising)
     return found

@@ -18,7 +18,8 @@ from rstylemodels._formula.values import to_factor, to_vector
 from rstylemodels._models.xgboost.matrix import DMatrix, as_matrix
 from rstylemodels._models.xgboost.model import XGBoost, log_blocks
 from rstylemodels._models.xgboost.parameters import parameters
-from rstylemodels._models.xgboost.training import Schedule, problem_of, run
+from rstylemodels._models.xgboost.training import Monitor, problem_of, run
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import given_folds, shuffled_folds, stratified_folds
 from rstylemodels._render.blocks import Block, Heading
 from rstylemodels._render.exporting import ResultTable
@@ -46,10 +47,12 @@ class XGBoostCV(Printable):
     def summary(self) -> Report:
         return Report(self.blocks())
 
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        from rstylemodels._models.xgboost.plots import plot
+    @r_function
+    def plot(self, *, ax: Any = None) -> Any:
+        """The evaluation log against the round."""
+        from rstylemodels._models.xgboost.plots import plot_log
 
-        return plot(self, *args, **kwargs)
+        return plot_log(self.evaluation_log, self.best_iteration, ax)
 
 
 def xgb_cv(
@@ -84,26 +87,40 @@ def xgb_cv(
     core |= dict(zip(free, args, strict=False))
     matrix = as_matrix(core["data"], label)
     problem = problem_of(parameters(core["params"], options), matrix)
-    settings = problem.params
     everyone = np.arange(len(matrix.rows))
-    held = _folds(matrix, settings["objective"], core["nfold"], stratified, folds)
+    held = _folds(matrix, problem.params["objective"], core["nfold"], stratified, folds)
     pairs = [
         [problem.for_library(matrix.take(rows)) for rows in (np.setdiff1d(everyone, h), h)]
         for h in held
     ]
-    schedule = Schedule(core["nrounds"], verbose, print_every_n, early_stopping_rounds, maximize)
-    boosters, log, best = run(problem, [(a, {"train": a, "test": b}) for a, b in pairs], schedule)
+    monitor = Monitor(
+        core["nrounds"],
+        verbose=verbose,
+        print_every_n=print_every_n,
+        early_stopping_rounds=early_stopping_rounds,
+        maximize=maximize,
+    )
+    boosters = run(problem, [(a, {"train": a, "test": b}) for a, b in pairs], monitor)
     predictions = None
     if flag("prediction", prediction):
-        models = [XGBoost.trained(booster, problem, matrix, None, best) for booster in boosters]
+        models = [XGBoost.trained(booster, problem, matrix, monitor) for booster in boosters]
         parts = zip(models, map(matrix.take, held), strict=True)
         found = np.concatenate(
-            [model.outputs(part.rows, part.x, "response", best or 0) for model, part in parts]
+            [
+                model.outputs(part.rows, part.x, "response", monitor.best or 0)
+                for model, part in parts
+            ]
         )
         values = np.full((len(everyone), *found.shape[1:]), np.nan)
         values[np.concatenate(held)] = found
         predictions = models[0].labelled(matrix.rows, values, "response")
-    return XGBoostCV(best, log, [matrix.rows.index[rows] for rows in held], predictions, settings)
+    return XGBoostCV(
+        best_iteration=monitor.best,
+        evaluation_log=monitor.log,
+        folds=[matrix.rows.index[rows] for rows in held],
+        pred=predictions,
+        params=problem.params,
+    )
 
 
 def _folds(
@@ -123,9 +140,11 @@ def _folds(
     if given is not None:
         folds = given_folds(one_per_row(given, index, "folds"), "folds")
     else:
-        count = whole_number("nfold", count, 2, matrix.counts.sum())
+        count = whole_number("nfold", count, 2, matrix.has_weight.sum())
         folds = np.arange(len(index)) % count  # rows of zero weight take no part in the draw
-        folds[matrix.counts] = _drawn_folds(matrix.counting(), objective, count, stratified)
+        folds[matrix.has_weight] = _drawn_folds(
+            matrix.with_positive_weight(), objective, count, stratified
+        )
     return [np.flatnonzero(folds == k) for k in range(folds.max() + 1)]
 
 

@@ -12,19 +12,18 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import either, flag, number
 from rstylemodels._base.tables import is_dask
-from rstylemodels._core.call import Call
+from rstylemodels._core.recorder import library_model_function
 from rstylemodels._core.training import Training
-from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.selection import positions_of
-from rstylemodels._models.xgboost.matrix import DMatrix, as_matrix, from_formula
+from rstylemodels._models.xgboost.matrix import DMatrix, as_matrix, formula_frame, from_frame
 from rstylemodels._models.xgboost.model import XGBoost
 from rstylemodels._models.xgboost.parameters import counted_from_zero, parameters
-from rstylemodels._models.xgboost.recording import recorded
-from rstylemodels._models.xgboost.training import Problem, Schedule, problem_of, run
+from rstylemodels._models.xgboost.training import Monitor, Problem, problem_of, run
 from rstylemodels._r.stream import current_stream
+from rstylemodels._runtime.progress import count_in
 
 
-@recorded
+@library_model_function(data="x", weight="weights")
 def xgboost(
     x: Any = None,
     y: Any = None,
@@ -36,7 +35,6 @@ def xgboost(
     label: Any = None,
     params: Mapping[str, Any] | None = None,
     weights: Any = None,
-    weight: Any = None,
     eval_set: float | pd.Index | None = None,
     early_stopping_rounds: int | None = None,
     maximize: bool | None = None,
@@ -52,7 +50,7 @@ def xgboost(
 
     The library's parameters go in `params`, or as arguments. `eval_set` holds out a share of the
     rows, or those with some labels, for the log and for early stopping. With a formula, `data` may be
-    a Dask frame.
+    a Dask frame. `weight` is another name for `weights`.
 
     >>> model = xgboost("Species ~ .", data("iris"), nrounds=10)
     >>> predict(model, data("iris").head(2)).tolist()
@@ -61,8 +59,6 @@ def xgboost(
     if "interaction_constraints" in options:
         options["interaction_constraints"] = counted_from_zero(options["interaction_constraints"])
     settings = parameters(params, {"objective": objective, **options})
-    formula, x = (either(x=x, formula=formula), None) if isinstance(x, str) else (formula, x)
-    weights = either(weights=weights, weight=weight)
     if eval_set is None and early_stopping_rounds is not None:
         raise ValueError("early_stopping_rounds needs rows to validate on: give eval_set=0.2, say.")
     monitored = (
@@ -70,43 +66,54 @@ def xgboost(
         if monitor_training is None
         else flag("monitor_training", monitor_training)
     )
-    schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
-    frame: ModelFrame | None = None
-    if formula is not None and label is None:
-        table = either(x=x, y=y, data=data)
-        selection = {"weights": weights, "subset": subset, "na_action": na_action, "env": env}
-        if is_dask(table):
-            from rstylemodels._models.xgboost.partitioned import train
-
-            return train(formula, table, selection, settings, eval_set, monitored, schedule)
-        matrix, frame = from_formula(formula, table, **selection)
-    elif any(given is not None for given in (formula, subset, na_action, env)):
+    monitor = Monitor(
+        nrounds,
+        verbose=verbose,
+        print_every_n=print_every_n,
+        early_stopping_rounds=early_stopping_rounds,
+        maximize=maximize,
+    )
+    selection = {"subset": subset, "na_action": na_action, "env": env}
+    if formula is None and all(given is None for given in selection.values()):
+        matrix = as_matrix(x, either(y=y, label=label), weights)
+        return _split_and_train(settings, matrix, eval_set, monitored, monitor)
+    if formula is None or label is not None:
         raise TypeError("a formula takes no label; and subset, na_action and env need a formula.")
-    else:
-        matrix = as_matrix(either(x=x, data=data), either(y=y, label=label), weights)
-    call = Call("xgboost", data=None if frame is None else matrix.source)
+    selection["weights"] = weights
+    if is_dask(data):
+        from rstylemodels._models.xgboost.partitioned import train
+
+        return train(formula, data, selection, settings, eval_set, monitored, monitor)
+    frame = formula_frame(formula, data, **selection)
+    model = _split_and_train(settings, from_frame(frame, data), eval_set, monitored, monitor)
+    return replace(model, blueprint=frame.blueprint, training=Training(frame))
+
+
+def _split_and_train(
+    settings: Mapping[str, Any],
+    matrix: DMatrix,
+    eval_set: float | pd.Index | None,
+    monitored: bool,
+    monitor: Monitor,
+) -> XGBoost:
     problem = problem_of(settings, matrix)
     evals = {}
     if eval_set is not None:
-        held = np.zeros(len(matrix.rows), dtype=bool)
-        held[_held_out(eval_set, matrix)] = True
+        held = np.isin(np.arange(len(matrix.rows)), _held_out(eval_set, matrix))
         matrix, evals = matrix.take(~held), {"eval": matrix.take(held)}
-    model = _train(problem, matrix, ({"train": matrix} if monitored else {}) | evals, schedule)
-    if frame is None:
-        return replace(model, call=call)
-    return replace(model, blueprint=frame.blueprint, training=Training(frame), call=call)
+    return _train(problem, matrix, ({"train": matrix} if monitored else {}) | evals, monitor)
 
 
 def _held_out(eval_set: float | pd.Index, matrix: DMatrix) -> IntArray:
     if isinstance(eval_set, pd.Index):
         return positions_of(eval_set, matrix.rows.index, "eval_set")
     share = number("eval_set", eval_set, 0, 1, strict=True)
-    rows = np.flatnonzero(matrix.counts)
+    rows = np.flatnonzero(matrix.has_weight)
     return rows[current_stream().distinct_integers(len(rows), max(int(share * len(rows)), 1))]
 
 
 def _train(
-    problem: Problem, data: DMatrix, evals: Mapping[str, DMatrix], schedule: Schedule
+    problem: Problem, data: DMatrix, evals: Mapping[str, DMatrix], monitor: Monitor
 ) -> XGBoost:
     for name, matrix in evals.items():
         if data.rows.offset is not None and matrix.rows.offset is None:
@@ -116,18 +123,18 @@ def _train(
         name: training if m is data else problem.for_library(m.like(data.encoding))
         for name, m in evals.items()
     }
-    [booster], log, best = run(problem, [(training, scored)], schedule)
-    return XGBoost.trained(booster, problem, data, log, best)
+    count_in("rounds", monitor.rounds)
+    [booster] = run(problem, [(training, scored)], monitor)
+    return XGBoost.trained(booster, problem, data, monitor)
 
 
-@recorded
+@library_model_function(watchlist="evals")
 def xgb_train(
     params: Mapping[str, Any] | None = None,
     data: DMatrix | None = None,
     nrounds: int = 100,
     evals: Mapping[str, DMatrix] | None = None,
     *,
-    watchlist: Mapping[str, DMatrix] | None = None,
     verbose: bool | int = 1,
     print_every_n: int = 1,
     early_stopping_rounds: int | None = None,
@@ -144,10 +151,16 @@ def xgb_train(
     >>> model.evaluation_log.columns.tolist()
     ['iter', 'train_rmse']
     """
-    named = {**(watchlist or {}), **(evals or {})}
-    if not (
-        isinstance(data, DMatrix) and all(isinstance(matrix, DMatrix) for matrix in named.values())
-    ):
+    evals = evals or {}
+    if not (isinstance(data, DMatrix) and all(isinstance(m, DMatrix) for m in evals.values())):
         raise TypeError("xgb_train takes its data and evals from xgb_DMatrix().")
-    schedule = Schedule(nrounds, verbose, print_every_n, early_stopping_rounds, maximize)
-    return _train(problem_of(parameters(params, options), data), data, named, schedule)
+    if not evals and early_stopping_rounds is not None:
+        raise ValueError("early_stopping_rounds needs rows to validate on: give evals=.")
+    monitor = Monitor(
+        nrounds,
+        verbose=verbose,
+        print_every_n=print_every_n,
+        early_stopping_rounds=early_stopping_rounds,
+        maximize=maximize,
+    )
+    return _train(problem_of(parameters(params, options), data), data, evals, monitor)

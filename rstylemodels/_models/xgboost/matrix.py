@@ -11,10 +11,10 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import counted
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import (
     LONG,
     Data,
-    as_frame,
     dimensions,
     has_labels,
     is_dask,
@@ -46,6 +46,16 @@ class Encoding:
     sparse: bool
     blueprint: Blueprint | None = None
     features: Features | None = None
+
+    def to_schema(self) -> Schema:
+        features = None if self.features is None else self.features.to_schema()
+        return {"names": self.names, "sparse": self.sparse, "features": features}
+
+    @classmethod
+    def from_schema(cls, schema: Schema, blueprint: Blueprint) -> Encoding:
+        if (features := schema.get("features")) is None:
+            return cls(tuple(schema["names"]), schema.get("sparse", False))
+        return cls(tuple(schema["names"]), False, blueprint, Features.from_schema(features))
 
     def read(self, newdata: Data) -> tuple[Rows, Any]:
         if self.blueprint and not is_sparse(newdata):
@@ -112,7 +122,7 @@ class DMatrix:
     x: Any
     label: Value | None
     weight: FloatArray | None
-    label_blueprint: Blueprint | None = None  # it knows the values behind a label's classes
+    label_blueprint: Blueprint | None = None  # without a formula, it knows the classes' values
     label_name: str = "the label"
 
     @property
@@ -133,13 +143,12 @@ class DMatrix:
         return replace(self, encoding=encoding, rows=Rows(self.rows.index, {}, offset), x=x)
 
     @property
-    def counts(self) -> BoolArray:
-        """Which rows have weight."""
+    def has_weight(self) -> BoolArray:
         return np.ones(len(self.rows), dtype=bool) if self.weight is None else self.weight > 0
 
-    def counting(self) -> DMatrix:
+    def with_positive_weight(self) -> DMatrix:
         """Without the rows of zero weight, which would move the library's bins and samples."""
-        return self if self.weight is None or self.weight.all() else self.take(self.counts)
+        return self if self.weight is None or self.weight.all() else self.take(self.has_weight)
 
     def take(self, rows: Any) -> DMatrix:
         label = None if self.label is None else self.label[rows]
@@ -175,13 +184,11 @@ def frame_options(given: Mapping[str, Any]) -> dict[str, Any]:
     return usual | {name: value for name, value in given.items() if value is not None}
 
 
-def from_formula(formula: str, data: Data, **options: Any) -> tuple[DMatrix, ModelFrame]:
-    table = as_frame(data).copy()
-    frame = build_frame(read_terms(formula, table.columns), table, **frame_options(options))
-    return from_frame(frame, table), frame
+def formula_frame(formula: str, table: pd.DataFrame, **options: Any) -> ModelFrame:
+    return build_frame(read_terms(formula, table.columns), table, **frame_options(options))
 
 
-def from_frame(frame: ModelFrame, table: Any = None) -> DMatrix:
+def from_frame(frame: ModelFrame, table: pd.DataFrame) -> DMatrix:
     blueprint = frame.blueprint
     features = read_features(frame, offset_allowed=True)
     seen = {variable.node.label: variable.seen for variable in blueprint.variables.values()}
@@ -190,9 +197,7 @@ def from_frame(frame: ModelFrame, table: Any = None) -> DMatrix:
     matrix = DMatrix(table, encoding, frame, encoding.matrix(frame), None, frame.weights)
     if (response := blueprint.terms.formula.response) is None:
         return matrix
-    return replace(
-        matrix, label=frame.response, label_blueprint=blueprint, label_name=response.text
-    )
+    return replace(matrix, label=frame.response, label_name=response.text)
 
 
 def require_distinct_integers(matrix: DMatrix) -> None:
@@ -244,10 +249,12 @@ def _read(data: Any, label: Any, weight: Any, base_margin: Any) -> DMatrix:
     labelled: Any = next(filter(has_labels, (label, weight, base_margin)), None)
     takes_labels = labelled is not None and not has_labels(data)
     if is_table(data) or is_records(data) or dimensions(data) == 1:
-        table = with_response(data, None)[1]
+        table = with_response(data, None)[1].copy()
         if takes_labels and len(labelled) == len(table):
             table = table.set_axis(labelled.index)
-        matrix = from_formula("~ .", table, weights=_weights(weight, table.index))[0]
+        matrix = from_frame(
+            formula_frame("~ .", table, weights=_weights(weight, table.index)), table
+        )
     else:
         data = _numeric_matrix(data, "the data")
         encoding = Encoding(tuple(str(j + 1) for j in range(data.shape[1])), is_sparse(data))

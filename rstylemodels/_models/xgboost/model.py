@@ -5,22 +5,28 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data, as_series, positional_like
+from rstylemodels._core.call import Call
+from rstylemodels._core.classes import tidy_columns
 from rstylemodels._core.components import copied_field
+from rstylemodels._core.documents import Figure
+from rstylemodels._core.importance import importance_figures, ranked_importance
 from rstylemodels._core.model import Model, expect
+from rstylemodels._core.training import SavedTraining, Training
 from rstylemodels._formula.blueprint import NO_FORMULA, Blueprint, Rows
+from rstylemodels._formula.schema import blueprint_schema, read_blueprint
 from rstylemodels._models.xgboost.binning import binned
 from rstylemodels._models.xgboost.library import library, limited_threads
 from rstylemodels._models.xgboost.matrix import DMatrix, Encoding, read_margin
-from rstylemodels._models.xgboost.recording import without_matrices
-from rstylemodels._models.xgboost.training import Problem
+from rstylemodels._models.xgboost.training import Monitor, Problem
 from rstylemodels._models.xgboost.units import Units
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
@@ -28,6 +34,8 @@ from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Report, summary_digits
 from rstylemodels._render.tables import frame_table
 from rstylemodels._runtime.threads import thread_count
+
+_MATRICES = ("x", "y", "data", "label", "weights", "evals")
 
 
 def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
@@ -43,7 +51,9 @@ def log_blocks(log: pd.DataFrame | None, best: int | None) -> list[Block]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class XGBoost(Model):
+class XGBoost(Model, kind="xgboost"):
+    """One that was fitted to a matrix has no formula, and no `training`."""
+
     encoding: Encoding
     booster: Any
     levels: tuple[str, ...]
@@ -53,7 +63,7 @@ class XGBoost(Model):
     evaluation_log: pd.DataFrame | None = copied_field(wrap=ResultTable)
     units: Units = field(default_factory=Units)
     needs_margin: bool = False
-    label_blueprint: Blueprint | None = None
+    label_blueprint: Blueprint | None = None  # without a formula, it knows the classes' values
 
     @classmethod
     def trained(
@@ -61,8 +71,7 @@ class XGBoost(Model):
         booster: Any,
         problem: Problem,
         data: DMatrix,
-        log: pd.DataFrame | None,
-        best: int | None,
+        monitor: Monitor,
     ) -> XGBoost:
         return cls(
             blueprint=NO_FORMULA,
@@ -71,13 +80,21 @@ class XGBoost(Model):
             booster=booster,
             params=problem.params,
             levels=problem.levels,
-            row_count=int(data.counts.sum()),
-            evaluation_log=log,
-            best_iteration=best,
+            row_count=int(data.has_weight.sum()),
+            evaluation_log=monitor.log,
+            best_iteration=monitor.best,
             units=_with_used_bins(problem.units, booster),
             needs_margin=data.rows.offset is not None,
             label_blueprint=data.label_blueprint if problem.levels else None,
         )
+
+    @property
+    def has_formula(self) -> bool:
+        return self.blueprint.terms.formula.response is not None
+
+    @property
+    def is_linear(self) -> bool:
+        return self.params.get("booster") == "gblinear"
 
     @property
     def niter(self) -> int:
@@ -93,26 +110,23 @@ class XGBoost(Model):
         outputmargin: bool = False,
         nrounds: int | None = None,
         base_margin: Any = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame:
         """Values or probabilities ("response"), classes ("class"), scores ("raw") or "contrib".
 
         Classes are the default for a model of classes with a formula. After early stopping the best
         round is used, unless `nrounds` says otherwise. A model that was trained with a `base_margin`
         needs one here too, unless `newdata` is an `xgb_DMatrix` that holds it.
         """
-        switches = {
-            "contrib": flag("predcontrib", predcontrib),
-            "raw": flag("outputmargin", outputmargin),
-        }
-        asked = [kind for kind, on in switches.items() if on] + [type] * (type is not None)
+        asked = [] if type is None else [type]
+        asked += ["contrib"] if flag("predcontrib", predcontrib) else []
+        asked += ["raw"] if flag("outputmargin", outputmargin) else []
         if len(asked) > 1:
             raise ValueError("give only one of type, predcontrib and outputmargin.")
-        wants_labels = self.training is not None or self.params["objective"] == "multi:softmax"
+        wants_labels = self.has_formula or self.params["objective"] == "multi:softmax"
         usual = "class" if self.levels and wants_labels else "response"
+        kinds = ("response", "raw", "contrib")
         kind = choose(
-            "type",
-            [*asked, usual][0],
-            ("response", "raw", "contrib", "class")[: 3 + bool(self.levels)],
+            "type", asked[0] if asked else usual, (*kinds, "class") if self.levels else kinds
         )
         rows, x = self._read(newdata)
         if base_margin is not None:
@@ -127,7 +141,7 @@ class XGBoost(Model):
         if given is None:
             return self.best_iteration or 0
         rounds = whole_number("nrounds", given, 1, self.niter)
-        if rounds < self.niter and self.params.get("booster") == "gblinear":
+        if rounds < self.niter and self.is_linear:
             raise ValueError(
                 f"a linear booster keeps only the coefficients of round {self.niter}. For those "
                 f"of an earlier one, fit again with nrounds={rounds}."
@@ -140,12 +154,8 @@ class XGBoost(Model):
             return matrix.rows, matrix.x
         if newdata is not None:
             return self.encoding.read(newdata)
-        if self.training is None or self.encoding.features is None:
+        if not self.has_formula:
             raise ValueError("predict needs newdata, unless the model has a formula.")
-        if not len(self.model_frame):
-            raise ValueError(
-                "a model fitted to a Dask frame keeps no rows, so give that as newdata."
-            )
         return self.model_frame, self.encoding.matrix(self.model_frame)
 
     def outputs(self, rows: Rows, x: Any, kind: str, rounds: int) -> Any:
@@ -154,31 +164,27 @@ class XGBoost(Model):
                 "the model was trained with a base_margin, so give one here too: as base_margin=, "
                 "or in an xgb_DMatrix."
             )
-        params = self.params
         margins = self.units.margin(rows.offset)
         found, done = [], 0
-        with library(), limited_threads(min(int(params["nthread"]), thread_count())):
+        with library(), limited_threads(min(int(self.params["nthread"]), thread_count())):
             for piece in self.encoding.pieces(x):
                 first, done = done, done + piece.shape[0]
                 margin = None if margins is None else margins[first:done]
                 if done > first:
-                    piece = binned(piece, self.units.bins)
-                    found.append(self._predicted(piece, margin, kind, (0, rounds)))
+                    found.append(
+                        self._predicted(binned(piece, self.units.bins), margin, kind, (0, rounds))
+                    )
         if not found:
-            classes = params.get("num_class", 1)
-            width = (len(self.encoding.names) + 1,) * (kind == "contrib")
-            return np.empty((0, *(classes,) * (classes > 1), *width))
+            classes = self.params.get("num_class", 1)
+            shape = (0, classes) if classes > 1 else (0,)
+            return np.empty((*shape, len(self.encoding.names) + 1) if kind == "contrib" else shape)
         return self.units.outputs(
             np.concatenate(found, dtype=float), rows.offset, kind == "contrib"
         )
 
     def _predicted(self, x: Any, margin: Any, kind: str, span: tuple[int, int]) -> Any:
         is_raw = kind in ("raw", "class")
-        if (
-            self.encoding.blueprint
-            and kind != "contrib"
-            and self.params.get("booster") != "gblinear"
-        ):
+        if self.encoding.blueprint and kind != "contrib" and not self.is_linear:
             # No copy into the library's matrix, whose only other use is to refuse infinities.
             return self.booster.inplace_predict(
                 x,
@@ -192,13 +198,13 @@ class XGBoost(Model):
             matrix, output_margin=is_raw, pred_contribs=kind == "contrib", iteration_range=span
         )
 
-    def labelled(self, rows: Rows, values: Any, kind: str) -> Any:
+    def labelled(self, rows: Rows, values: Any, kind: str) -> pd.Series | pd.DataFrame:
         classes = list(self.levels or range(self.params.get("num_class", 1)))
         if kind == "class":
             codes = values.argmax(axis=1) if values.ndim > 1 else 1 * (values > 0)
             if rows.offset is not None:
                 codes[np.isnan(rows.offset)] = -1
-            return rows.classes(codes, self.levels, self.label_blueprint)
+            return rows.classes(codes, self.levels, self.label_blueprint or self.blueprint)
         if values.ndim == 1:
             return rows.labelled(values)
         columns: Any = [*self.encoding.names, "(Intercept)"] if kind == "contrib" else classes
@@ -209,20 +215,20 @@ class XGBoost(Model):
             values.reshape(len(values), width), columns if len(columns) == width else range(width)
         )
 
-    def predict_response(self, newdata: Data) -> Any:
+    def predict_response(self, newdata: Data) -> pd.Series:
         return self.predict(newdata, "class" if self.levels else "response")
 
-    def class_probabilities(self, newdata: Data) -> Any:
+    def class_probabilities(self, newdata: Data) -> pd.DataFrame | None:
         if not self.params["objective"].startswith(("binary:logi", "multi:")):
             return None
         return self._by_class(newdata, lambda scores: special.softmax(scores, axis=1))
 
-    def class_scores(self, newdata: Data) -> Any:
+    def class_scores(self, newdata: Data) -> pd.DataFrame | None:
         if self.params["objective"] == "binary:hinge":
             return self._by_class(newdata, lambda scores: scores)
         return self.class_probabilities(newdata)
 
-    def _by_class(self, newdata: Data, transform: Callable[[Any], Any]) -> Any:
+    def _by_class(self, newdata: Data, transform: Callable[[Any], Any]) -> pd.DataFrame:
         rows, x = self._read(newdata)
         scores = self.outputs(rows, x, "raw", self.best_iteration or 0)
         scores = scores if scores.ndim > 1 else np.column_stack([-scores, scores]) / 2
@@ -236,7 +242,7 @@ class XGBoost(Model):
 
     def trees(self) -> list[dict[str, Any]]:
         """Each tree as the library's nested dicts, in the data's units. Feature j is called ``fj``."""
-        if self.params.get("booster") == "gblinear":
+        if self.is_linear:
             raise ValueError("this needs trees, but the booster is 'gblinear'.")
         trees = _dumped(self.booster)
         scale = self.units.scale or 1.0
@@ -248,15 +254,6 @@ class XGBoost(Model):
             if bins := self.units.bins.get(int(node["split"][1:])):
                 node["split_condition"] = bins.edge_at(node["split_condition"])
         return trees
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return state if self.training is not None else state | {"call": without_matrices(self.call)}
-
-    def update(self, formula: str | None = None, **changes: Any) -> Any:
-        if "dask_frame" in vars(self) and not changes.keys() & {"x", "data"}:
-            changes["data"] = vars(self)["dask_frame"]
-        return super().update(formula, **changes)
 
     def nobs(self) -> int:
         return self.row_count
@@ -275,15 +272,91 @@ class XGBoost(Model):
     @r_function
     def summary(self) -> Report:
         """The model, and its twenty most important features."""
-        if self.params.get("booster") == "gblinear":
+        if self.is_linear:
             return Report(self.blocks())
         table = frame_table(xgb_importance(self).iloc[:20], summary_digits())
         return Report([*self.blocks(), BLANK, Heading("Importance:"), table])
 
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        from rstylemodels._models.xgboost.plots import plot
+    @r_function
+    def tidy(self) -> pd.DataFrame:
+        """Each predictor's importance, or a linear booster's coefficients."""
+        if self.is_linear:
+            weights = list(self.booster.get_score(importance_type="weight").values())
+            table = pd.DataFrame(np.reshape(weights, (len(weights), -1)), self.encoding.names)
+            return tidy_columns(table.rename(columns=dict(enumerate(self.levels))))
+        table = xgb_importance(self).set_index("Feature")
+        return ranked_importance(
+            table["Gain"], self.encoding.names, cover=table["Cover"], frequency=table["Frequency"]
+        )
 
-        return plot(self, *args, **kwargs)
+    def fit_statistics(self) -> dict[str, Any]:
+        figures = {"objective": self.params["objective"], "niter": self.niter}
+        figures |= {} if self.best_iteration is None else {"best_iteration": self.best_iteration}
+        if self.evaluation_log is not None:
+            figures |= dict(self.evaluation_log.loc[self.best_iteration or self.niter].drop("iter"))
+        return figures | {"nobs": self.nobs()}
+
+    def figures(self) -> Iterator[Figure]:
+        if self.evaluation_log is not None:
+            yield Figure("Error by round", self.plot)
+        if not self.is_linear:
+            yield from importance_figures(self.tidy(), "Share of the gain")
+
+    @r_function
+    def plot(self, *, ax: Any = None) -> Any:
+        """The evaluation log against the round, or without a log the importance of the features."""
+        from rstylemodels._models.xgboost.plots import plot_log, xgb_plot_importance
+
+        if self.evaluation_log is None:
+            return xgb_plot_importance(xgb_importance(self), top_n=20, ax=ax)
+        return plot_log(self.evaluation_log, self.best_iteration, ax)
+
+    def saved_call(self) -> Call:
+        """A model without a formula is saved without its matrices."""
+        call = super().saved_call()
+        if self.has_formula:
+            return call
+        return replace(call, arguments=call.changed(dict.fromkeys(_MATRICES)).arguments)
+
+    def fit_schema(self) -> Schema:
+        predictors = None if self.has_formula else self.encoding.blueprint
+        return {
+            "booster": np.frombuffer(self.booster.save_raw("ubj"), np.uint8),
+            "params": self.params,
+            "predictors": self.encoding.to_schema(),
+            "x_formula": predictors and blueprint_schema(predictors),
+            "y_formula": self.label_blueprint and blueprint_schema(self.label_blueprint),
+            "levels": self.levels,
+            "nobs": self.row_count,
+            "best_iteration": self.best_iteration,
+            "evaluation_log": self.evaluation_log,
+            "units": self.units.to_schema(),
+            "needs_base_margin": self.needs_margin,
+        }
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        with library() as xgb:
+            booster = xgb.Booster(model_file=bytearray(schema["booster"].tobytes()))
+        predictors, label = schema.get("x_formula"), schema.get("y_formula")
+        return cls(
+            blueprint=blueprint,
+            training=training and Training(training.frame),
+            encoding=Encoding.from_schema(
+                schema["predictors"], read_blueprint(predictors) if predictors else blueprint
+            ),
+            booster=booster,
+            params=schema["params"],
+            levels=tuple(schema.get("levels", ())),
+            row_count=schema["nobs"],
+            best_iteration=schema.get("best_iteration"),
+            evaluation_log=schema.get("evaluation_log"),
+            units=Units.from_schema(schema.get("units", {})),
+            needs_margin=schema.get("needs_base_margin", False),
+            label_blueprint=read_blueprint(label) if label else None,
+        )
 
 
 def _dumped(booster: Any) -> list[dict[str, Any]]:
@@ -308,7 +381,7 @@ def _with_used_bins(units: Units, booster: Any) -> Units:
 
 
 @r_function
-def xgb_importance(model: Any, feature_names: Any = None) -> pd.DataFrame:
+def xgb_importance(model: XGBoost, feature_names: Any = None) -> pd.DataFrame:
     """Each used feature's share of the gain, of the rows covered and of the splits.
 
     >>> xgb_importance(xgboost("Volume ~ .", data("trees"), nrounds=10))["Feature"].tolist()

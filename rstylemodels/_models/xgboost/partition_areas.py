@@ -45,9 +45,9 @@ def _sketches(scores: Any, labels: Any, weights: Any) -> list[FloatArray]:
     ]
 
 
-def _sketch(scores: Any, ups: FloatArray, downs: FloatArray) -> FloatArray:
+def _sketch(scores: Any, positives: FloatArray, negatives: FloatArray) -> FloatArray:
     """Rising scores with the weight of each class. A bin holds little of either, however rare."""
-    table = np.array(tallies(scores.astype(float), ups, downs))
+    table = np.array(tallies(scores.astype(float), positives, negatives))
     if table.shape[1] <= 2 * _BINS:
         return table
     shares = sum((np.cumsum(mass) - mass / 2) / mass.sum() for mass in table[1:] if mass.any())
@@ -58,22 +58,29 @@ def _sketch(scores: Any, ups: FloatArray, downs: FloatArray) -> FloatArray:
 
 def _area(metric: str, curves: Sequence[Any]) -> float:
     """As in the library, classes count by their size in "auc", and equally in "aucpr"."""
-    if not all(ups.any() and downs.any() for _, ups, downs in curves):
+    if not all(positives.any() and negatives.any() for _, positives, negatives in curves):
         return np.nan
     if metric == "aucpr":
-        return float(np.mean([_precision_area(ups[::-1], downs[::-1]) for _, ups, downs in curves]))
+        return float(
+            np.mean(
+                [
+                    _precision_area(positives[::-1], negatives[::-1])
+                    for _, positives, negatives in curves
+                ]
+            )
+        )
     areas = [area_under_curve(*curve) for curve in curves]
-    return float(np.average(areas, weights=[ups.sum() for _, ups, _ in curves]))
+    return float(np.average(areas, weights=[positives.sum() for _, positives, _ in curves]))
 
 
-def _precision_area(ups: FloatArray, downs: FloatArray) -> float:
+def _precision_area(positives: FloatArray, negatives: FloatArray) -> float:
     """From the highest score down. Within a tie, both classes arrive at an even rate.
 
     Keilwagen, Grosse and Grau (2014), "Area under precision-recall curves".
     """
-    sizes = ups + downs
-    shares = ups / sizes
+    sizes = positives + negatives
+    shares = positives / sizes
     earlier = np.cumsum(sizes) - sizes
-    excess = np.cumsum(ups) - ups - shares * earlier
+    excess = np.cumsum(positives) - positives - shares * earlier
     growth = np.log1p(np.divide(sizes, earlier, out=np.zeros(len(sizes)), where=earlier > 0))
-    return float(shares @ (ups + excess * growth) / ups.sum())
+    return float(shares @ (positives + excess * growth) / positives.sum())

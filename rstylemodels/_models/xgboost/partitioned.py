@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +17,6 @@ import pandas as pd
 from rstylemodels._base.errors import collecting_warnings, number
 from rstylemodels._distributed.partitions import Sealed, shared
 from rstylemodels._distributed.survey import Framer, Survey, on_a_sample, survey
-from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._models.xgboost.binning import SAMPLE_SIZE
 from rstylemodels._models.xgboost.library import library
@@ -34,10 +32,9 @@ from rstylemodels._models.xgboost.partition_areas import AREAS, pooled_areas
 from rstylemodels._models.xgboost.training import (
     Monitor,
     Problem,
-    Schedule,
+    complete_parameters,
     is_maximised,
     run,
-    settled,
 )
 from rstylemodels._models.xgboost.units import Units, learn_units
 from rstylemodels._r.stream import current_stream
@@ -50,32 +47,28 @@ def train(
     given: Mapping[str, Any],
     eval_set: Any,
     monitored: bool,
-    schedule: Schedule,
+    monitor: Monitor,
 ) -> XGBoost:
-    if not hasattr(data, "columns"):
-        raise TypeError("data must be a Dask DataFrame, not a Series or an array.")
     if isinstance(eval_set, pd.Index):
         raise TypeError("with a Dask frame, eval_set must be a share of the rows.")
     if given.get("booster") == "gblinear":
         raise ValueError("booster='gblinear' can't train on a Dask frame. lm and glm can.")
     share = 0.0 if eval_set is None else number("eval_set", eval_set, 0, 1, strict=True)
     client = _client()
-    monitor = Monitor(schedule, bool(share), Units())
     found = survey(read_terms(formula, data.columns), data, **frame_options(selection))
-    witnesses = from_frame(found.frame, found.witnesses)
+    extremes = from_frame(found.frame, found.witnesses)
     seed = int(current_stream().integers(2**31, 1)[0]) if share else 0
     sampled = min(4 * SAMPLE_SIZE / found.counts.sum(), 1)
-    cutter = _Cutter(found.framer, _rehearsed(given, witnesses), share, seed, sampled)
+    reader = _PartitionReader(found.framer, _trial_fit(given, extremes), share, seed, sampled)
     with library():
-        parts, shapes, problem = _partitions(client, found, cutter, witnesses)
-        monitor.units = problem.units
+        parts, shapes, problem = _partitions(client, found, reader, extremes)
         remote = problem.units.parameters(problem.params)
         remote["nthread"] = given.get("nthread", 0)  # 0 is each worker's own count
-        matrices = _matrices(client, parts, shapes, bool(share), witnesses, remote)
+        matrices = _matrices(client, parts, shapes, bool(share), extremes, remote)
         evals = [(m, name) for name, m in matrices.items() if monitored or name == "eval"]
-        booster = _boost(client, remote, matrices["train"], evals, monitor)
+        booster = _boost(client, remote, matrices["train"], evals, monitor, problem.units)
         booster.set_param({"nthread": 0, "objective": problem.params["objective"]})
-    model = XGBoost.trained(booster, problem, witnesses, monitor.log, monitor.best)
+    model = XGBoost.trained(booster, problem, extremes, monitor)
     row_count = sum(own["train"]["label"][0] for own in shapes if "train" in own)
     return replace(model, blueprint=found.frame.blueprint, row_count=row_count)
 
@@ -89,22 +82,22 @@ def _client() -> Any:
         ) from None
 
 
-def _rehearsed(given: Mapping[str, Any], witnesses: DMatrix) -> Problem:
+def _trial_fit(given: Mapping[str, Any], extremes: DMatrix) -> Problem:
     """Boost once on every level and extreme, since a worker that fails alone leaves the rest waiting."""
     with on_a_sample():
-        require_distinct_integers(witnesses)
-        counting = witnesses.counting()
-        problem = Problem(*settled(given, counting), Units())
+        require_distinct_integers(extremes)
+        rows = extremes.with_positive_weight()
+        problem = Problem(*complete_parameters(given, rows), Units())
         # The units are not known yet, and until then the extremes may overflow.
-        arrays = problem.arrays(counting)
+        arrays = problem.arrays(rows)
         arrays["data"] = np.clip(arrays["data"], -1e38, 1e38)
-        matrix = counting.encoding.for_library(**arrays)
-        run(problem, [(matrix, {})], Schedule(1, False, 1, None, None))
+        matrix = rows.encoding.for_library(**arrays)
+        run(problem, [(matrix, {})], Monitor(1))
     return problem
 
 
 @dataclass(frozen=True, eq=False)
-class _Cutter:
+class _PartitionReader:
     """Turns a partition into the library's arrays for training and evaluation, and a 64-bit sample."""
 
     framer: Framer
@@ -116,7 +109,7 @@ class _Cutter:
     def __call__(self, data: pd.DataFrame, place: int) -> dict[str, dict[str, Any]]:
         if not len(data) or not (frame := self.framer(data)).prior_weights.any():
             return {}
-        arrays = self.problem.arrays(from_frame(frame))
+        arrays = self.problem.arrays(from_frame(frame, data))
         arrays = {key: values for key, values in arrays.items() if values is not None}
         held, drawn = np.random.default_rng([self.seed, place]).random((2, len(arrays["label"])))
         with np.errstate(over="ignore"):
@@ -128,10 +121,10 @@ class _Cutter:
         return parts | {"sample": {key: v[drawn < self.sampled] for key, v in arrays.items()}}
 
 
-def _cut(cutter: Sealed, data: pd.DataFrame, place: int) -> Any:
+def _read_partition(reader: Sealed, data: pd.DataFrame, place: int) -> Any:
     # The survey has warned of these rows already. The worker loads the library as we would.
     with collecting_warnings(), library():
-        return cutter.value(data, place)
+        return reader.value(data, place)
 
 
 def _outline(part: Mapping[str, Mapping[str, Any]]) -> tuple[dict[str, Any], Any]:
@@ -140,10 +133,10 @@ def _outline(part: Mapping[str, Mapping[str, Any]]) -> tuple[dict[str, Any], Any
     return shapes, part.get("sample")
 
 
-def _persisted(client: Any, found: Survey, cutter: _Cutter) -> tuple[Any, Any, Any]:
-    work = shared(cutter)
+def _persisted(client: Any, found: Survey, reader: _PartitionReader) -> tuple[Any, Any, Any]:
+    work = shared(reader)
     parts = client.persist(
-        [dask.delayed(_cut)(work, p, i) for i, p in enumerate(found.partitions.parts)]
+        [dask.delayed(_read_partition)(work, p, i) for i, p in enumerate(found.partitions.parts)]
     )
     outlines = client.compute(list(map(dask.delayed(_outline), parts)), sync=True)
     shapes, samples = zip(*outlines, strict=True)
@@ -151,26 +144,26 @@ def _persisted(client: Any, found: Survey, cutter: _Cutter) -> tuple[Any, Any, A
 
 
 def _partitions(
-    client: Any, found: Survey, cutter: _Cutter, witnesses: DMatrix
+    client: Any, found: Survey, reader: _PartitionReader, extremes: DMatrix
 ) -> tuple[Any, Any, Problem]:
     """The arrays on the workers, and their shapes. Only data in awkward units is read a second time."""
-    parts, shapes, samples = _persisted(client, found, cutter)
-    problem = cutter.problem
-    if cutter.sampled < 1:
-        samples.append(problem.arrays(witnesses))  # a sample can miss the extremes
+    parts, shapes, samples = _persisted(client, found, reader)
+    problem = reader.problem
+    if reader.sampled < 1:
+        samples.append(problem.arrays(extremes))  # a sample can miss the extremes
     sample = {key: np.concatenate([own[key] for own in samples]) for key in samples[0]}
     units = learn_units(
         sample.pop("data"),
         {"weight": None, "base_margin": None} | sample,
         problem.params,
-        witnesses.encoding.names,
-        witnesses.label_name,
+        extremes.encoding.names,
+        extremes.label_name,
         int(found.counts.sum()),
     )
     if units.bins or units.weight != 1 or units.scale is not None:
         problem = replace(problem, units=units)
         del parts  # so that the workers never hold both
-        parts, shapes, _ = _persisted(client, found, replace(cutter, problem=problem, sampled=0))
+        parts, shapes, _ = _persisted(client, found, replace(reader, problem=problem, sampled=0))
     return parts, shapes, problem
 
 
@@ -179,16 +172,17 @@ def _matrices(
     parts: Any,
     shapes: Any,
     has_eval: bool,
-    witnesses: DMatrix,
+    extremes: DMatrix,
     params: Mapping[str, Any],
 ) -> dict[str, Any]:
     """The library's matrices, which stay on the workers."""
-    module = importlib.import_module("xgboost.dask")
-    options = {"feature_types": witnesses.encoding.feature_types, "enable_categorical": True}
+    import xgboost.dask  # only now, once `library` has loaded it
+
+    options = {"feature_types": extremes.encoding.feature_types, "enable_categorical": True}
     # Histograms need only each value's bin, which takes a fraction of the memory.
     is_binned = "updater" not in params and params.get("tree_method", "hist") in ("hist", "auto")
     options |= {"max_bin": params.get("max_bin")} if is_binned else {}
-    kind = module.DaskQuantileDMatrix if is_binned else module.DaskDMatrix
+    kind = xgboost.dask.DaskQuantileDMatrix if is_binned else xgboost.dask.DaskDMatrix
     matrices = {"train": kind(client, **_arrays(parts, shapes, "train"), **options)}
     if has_eval:
         options |= {"ref": matrices["train"]} if is_binned else {}
@@ -218,6 +212,7 @@ def _boost(
     training: Any,
     evals: list[tuple[Any, str]],
     monitor: Monitor,
+    units: Units,
 ) -> Any:
     metrics = metrics_of(params)
     areas = [metric for metric in metrics if metric in AREAS]
@@ -252,7 +247,7 @@ def _boost(
         for metric in sorted(own, key=lambda metric: order.get(metric, 0))
     }
     for scores in zip(*history.values(), strict=True):
-        monitor.stops_after([dict(zip(history, scores, strict=True))])
+        monitor.stops_after([dict(zip(history, scores, strict=True))], units)
     return result["booster"]
 
 
@@ -264,14 +259,3 @@ def _without_areas(params: Mapping[str, Any]) -> dict[str, Any]:
         "eval_metric": [metric for metric in metrics_of(params) if metric not in AREAS],
         "disable_default_eval_metric": True,
     }
-
-
-def _without_rows(frame: ModelFrame) -> ModelFrame:
-    """The witnesses are real rows, which must not be saved or taken for all the data."""
-    none = np.empty(0, dtype=int)
-    rows = frame.take(none)
-    return replace(
-        frame, index=rows.index, variables=rows.variables, offset=rows.offset,
-        values={text: value[none] for text, value in frame.values.items()}, weights=None,
-        chosen=rows.index, positions=None, complete=None, pads=False,
-    )  # fmt: skip

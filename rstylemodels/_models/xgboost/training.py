@@ -26,15 +26,6 @@ _HIGHER_IS_BETTER = ("auc", "map", "ndcg", "pre")
 _TINY = 2000  # cells: on fewer, a round takes less time than starting a thread
 
 
-@dataclass(frozen=True)
-class Schedule:
-    nrounds: int
-    verbose: Any
-    print_every_n: int
-    early_stopping_rounds: int | None
-    maximize: bool | None
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
     """What the library is asked to fit, apart from the rows."""
@@ -44,7 +35,7 @@ class Problem:
     units: Units
 
     def arrays(self, data: DMatrix) -> dict[str, Any]:
-        data = data.counting()
+        data = data.with_positive_weight()
         if not len(data.rows):
             raise ValueError("a fold or an evaluation set has no row with weight.")
         return self.units.arrays(data.predictors(), data.columns(self.levels))
@@ -55,8 +46,8 @@ class Problem:
 
 def problem_of(given: Mapping[str, Any], data: DMatrix) -> Problem:
     require_distinct_integers(data)
-    data = data.counting()
-    params, levels = settled(given, data)
+    data = data.with_positive_weight()
+    params, levels = complete_parameters(given, data)
     units = learn_units(
         data.predictors(),
         data.columns(levels),
@@ -68,7 +59,9 @@ def problem_of(given: Mapping[str, Any], data: DMatrix) -> Problem:
     return Problem(params, levels, units)
 
 
-def settled(params: Mapping[str, Any], data: DMatrix) -> tuple[dict[str, Any], tuple[str, ...]]:
+def complete_parameters(
+    params: Mapping[str, Any], data: DMatrix
+) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The parameters with an objective that suits the label, and the label's classes if it has any."""
     objective = params.get("objective", "")
     params = {"nthread": thread_count(), **params, **constraints(params, data.encoding)}
@@ -102,42 +95,50 @@ def _require_proportions(label: FloatArray) -> None:
 class Monitor:
     """Takes each round's scores, prints them, and says when to stop."""
 
-    def __init__(self, schedule: Schedule, has_evals: bool, units: Units) -> None:
-        self.units = units
-        self.rounds = whole_number("nrounds", schedule.nrounds, 1)
-        self.every = whole_number("print_every_n", schedule.print_every_n, 1)
-        self.verbose = whole_number("verbose", schedule.verbose)
-        self.maximize = None if schedule.maximize is None else flag("maximize", schedule.maximize)
-        self.patience = schedule.early_stopping_rounds
-        if self.patience is not None and not (
-            whole_number("early_stopping_rounds", self.patience, 1) and has_evals
-        ):
-            raise ValueError(
-                "early_stopping_rounds needs rows to validate on: evals= or eval_set=."
-            )
+    def __init__(
+        self,
+        nrounds: Any,
+        *,
+        verbose: bool | int = False,
+        print_every_n: int = 1,
+        early_stopping_rounds: int | None = None,
+        maximize: bool | None = None,
+    ) -> None:
+        self.rounds = whole_number("nrounds", nrounds, 1)
+        self.every = whole_number("print_every_n", print_every_n, 1)
+        self.verbose = whole_number("verbose", verbose)
+        self.maximize = None if maximize is None else flag("maximize", maximize)
+        self.patience = (
+            None
+            if early_stopping_rounds is None
+            else whole_number("early_stopping_rounds", early_stopping_rounds, 1)
+        )
         self.best: int | None = None
         self.names: list[tuple[str, str]] = []
         self.history: list[Any] = []
 
-    def stops_after(self, scores: Sequence[Mapping[tuple[str, str], float]]) -> bool:
+    def stops_after(self, scores: Sequence[Mapping[tuple[str, str], float]], units: Units) -> bool:
         """`scores` has an item for each fold, by the name of the rows and of the metric."""
-        self.names, history = list(scores[0]), self.history
-        history.append(
-            np.array([[self.units.score(key[1], v) for key, v in fold.items()] for fold in scores])
+        self.names = list(scores[0])
+        self.history.append(
+            np.array([[units.score(key[1], v) for key, v in fold.items()] for fold in scores])
         )
-        done = len(history)
+        done = len(self.history)
         if self.patience is not None:
-            if np.isnan(history[0][:, -1]).any():
+            if np.isnan(self.history[0][:, -1]).any():
                 raise ValueError(
                     f"early stopping watches {'-'.join(self.names[-1])}, which is undefined on "
                     "those rows. They may hold only one class."
                 )
             sign = -1 if is_maximised(self.names[-1][1], self.maximize) else 1
-            if self.best is None or sign * (history[-1] - history[self.best - 1])[:, -1].mean() < 0:
+            if (
+                self.best is None
+                or sign * (self.history[-1] - self.history[self.best - 1])[:, -1].mean() < 0
+            ):
                 self.best = done
         stops = done == self.rounds or (self.best is not None and done - self.best == self.patience)
         if self.verbose and (stops or (done - 1) % self.every == 0):
-            print(printable(_line(done, self.names, history[-1])))
+            print(printable(_line(done, self.names, self.history[-1])))
         return stops
 
     @property
@@ -146,12 +147,11 @@ class Monitor:
 
 
 def run(
-    problem: Problem, folds: Sequence[tuple[Any, Mapping[str, Any]]], schedule: Schedule
-) -> tuple[list[Any], pd.DataFrame | None, int | None]:
-    """Train on each fold's matrix and score its named ones. Gives the boosters, log and best round."""
+    problem: Problem, folds: Sequence[tuple[Any, Mapping[str, Any]]], monitor: Monitor
+) -> list[Any]:
+    """Train a booster on each fold's matrix, and give `monitor` the scores of its named ones."""
     trains, named = zip(*folds, strict=True)
     params = problem.units.parameters(problem.params)
-    monitor = Monitor(schedule, bool(named[0]), problem.units)
     best_linear = []  # a linear booster overwrites its earlier rounds
     with library() as xgb, progress("xgboost", monitor.rounds, "rounds"):
         cells = trains[0].num_nonmissing()
@@ -162,14 +162,12 @@ def run(
         ]
         # The library's random state can belong to a thread, so folds that draw stay on this one.
         draws = "seed" in params or params.get("booster", "gbtree") != "gbtree"
-        abreast = 1 if draws or cells < _TINY else int(params["nthread"]) // threads
+        fold_threads = 1 if draws or cells < _TINY else int(params["nthread"]) // threads
         for done in range(monitor.rounds):
-            step = partial(_boost, done)
-            scores = list(
-                parallel_map(step, list(zip(boosters, folds, strict=True)), "blocks", abreast)
-            )
+            jobs = list(zip(boosters, folds, strict=True))
+            scores = list(parallel_map(partial(_boost, done), jobs, "blocks", fold_threads))
             advance("rounds")
-            stops = bool(named[0]) and monitor.stops_after(scores)
+            stops = bool(named[0]) and monitor.stops_after(scores, problem.units)
             if params.get("booster") == "gblinear" and monitor.best == done + 1:
                 best_linear = [booster.save_raw() for booster in boosters]
             if stops:
@@ -178,7 +176,7 @@ def run(
         for booster in boosters:
             booster.reset()  # lets go of the data
             booster.set_param("nthread", 0)  # each prediction sets its own limit
-    return boosters, monitor.log, monitor.best
+    return boosters
 
 
 def _boost(
@@ -202,7 +200,7 @@ def is_maximised(metric: str, given: bool | None) -> bool:
 
 
 def _line(done: int, names: list[tuple[str, str]], scores: Any) -> str:
-    cells = (f"{c.mean():.6f}" + f"±{c.std():.6f}" * (len(c) > 1) for c in scores.T)
+    cells = (f"{c.mean():.6f}±{c.std():.6f}" if len(c) > 1 else f"{c[0]:.6f}" for c in scores.T)
     return (
         f"[{done}]"
         + "".join(
@@ -215,6 +213,6 @@ def _line(done: int, names: list[tuple[str, str]], scores: Any) -> str:
 def _log(names: list[tuple[str, str]], history: Any) -> pd.DataFrame:
     columns = {"iter": np.arange(1, len(history) + 1)}
     for name, scores in zip(map("_".join, names), np.moveaxis(history, 2, 0), strict=True):
-        spread = {f"{name}_mean": scores.mean(axis=1), f"{name}_std": scores.std(axis=1)}
-        columns |= spread if history.shape[1] > 1 else {name: scores[:, 0]}
+        moments = {f"{name}_mean": scores.mean(axis=1), f"{name}_std": scores.std(axis=1)}
+        columns |= moments if history.shape[1] > 1 else {name: scores[:, 0]}
     return pd.DataFrame(columns, columns["iter"])

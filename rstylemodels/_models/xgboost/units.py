@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import is_sparse
 from rstylemodels._models.xgboost.binning import Bins, binned, learn_bins
 from rstylemodels._models.xgboost.parameters import metrics_of
@@ -26,7 +27,9 @@ _PARAMETER_POWERS = {"min_split_loss": 2, "reg_alpha": 1, "max_delta_step": 1}
 _PENALTIES = {"min_child_weight": 1, "reg_lambda": 1, "reg_alpha": 0, "min_split_loss": 0}
 _METRIC_POWERS = {"rmse": 1, "mae": 1, "quantile": 1, "mphe": 2}
 
-_COARSE = 2**14  # a size of this many standard deviations leaves 32 bits three digits of the spread
+_COARSE = (
+    2**14
+)  # a size of this many standard deviations leaves 32 bits three digits of the variation
 _LEAST_VARIANCE = 4e-6
 _LEAST_SUM_OF_SQUARES = 5e-3
 _FEWEST_LEAVES = 16
@@ -41,6 +44,25 @@ class Units:
     penalty: float = 1.0  # the same, for the parameters that are amounts of weight
     centre: float = 0.0
     scale: float | None = None  # None if the response is as it was given
+
+    def to_schema(self) -> Schema:
+        return {
+            "bins": [(j, own.edges, own.numbers) for j, own in self.bins.items()],
+            "weight": self.weight,
+            "penalty": self.penalty,
+            "center": self.centre,
+            "scale": self.scale,
+        }
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Units:
+        return cls(
+            bins={j: Bins(edges, numbers) for j, edges, numbers in schema.get("bins", ())},
+            weight=schema.get("weight", 1.0),
+            penalty=schema.get("penalty", 1.0),
+            centre=schema.get("center", 0.0),
+            scale=schema.get("scale"),
+        )
 
     def arrays(self, x: Any, columns: Mapping[str, Any]) -> dict[str, Any]:
         """What the library trains on, by its own names."""
@@ -94,7 +116,7 @@ def learn_units(
     title: str,
     row_count: int,
 ) -> Units:
-    """From the rows that count, or a sample of `row_count` such rows. `title` names the response."""
+    """From the rows of positive weight, or a sample of `row_count` such rows. `title` names the response."""
     y, weights = columns["label"], columns["weight"]
     weight, penalty = (
         (1.0, 1.0) if weights is None else _weight_units(weights, y, params, row_count)
@@ -102,7 +124,7 @@ def learn_units(
     weights = np.ones(len(y)) if weights is None else weights / weight
     bins = learn_bins(x)
     if params.get("booster") == "gblinear":
-        _require_spread(x, bins, names)
+        _require_precision(x, bins, names)
         bins = {}
     if params["objective"] not in _SHIFTABLE:
         _require_splittable(y, weights.mean() * row_count, params, title)
@@ -150,16 +172,16 @@ def _response_units(
     if not 0 < (width := np.ptp(residuals)) < np.inf:
         return 0.0, None
     mean = float(np.average(residuals, weights=weights))
-    spread = width * np.sqrt(np.average(((residuals - mean) / width) ** 2, weights=weights))
-    centre = mean if abs(mean) > _COARSE * spread else 0.0
+    sd = width * np.sqrt(np.average(((residuals - mean) / width) ** 2, weights=weights))
+    centre = mean if abs(mean) > _COARSE * sd else 0.0
     with np.errstate(over="ignore"):
-        variance = spread**2 * weights.mean()
+        variance = sd**2 * weights.mean()
         total = variance * row_count
     is_out_of_range = variance < _LEAST_VARIANCE or not _LEAST_SUM_OF_SQUARES < total < _HUGE
     has_splits = params.get("booster") != "gblinear"
     if is_out_of_range and has_splits and params["objective"] in _SCALABLE:
-        return centre, float(2 ** np.round(np.log2(spread / 16)))  # a power of 2 rounds nothing
-    is_coarse = np.average(np.abs(y), weights=weights) > _COARSE * spread
+        return centre, float(2 ** np.round(np.log2(sd / 16)))  # a power of 2 rounds nothing
+    is_coarse = np.average(np.abs(y), weights=weights) > _COARSE * sd
     return centre, 1.0 if is_coarse else None
 
 
@@ -183,7 +205,7 @@ def _require_splittable(
         )
 
 
-def _require_spread(x: Any, bins: Mapping[int, Bins], names: tuple[str, ...]) -> None:
+def _require_precision(x: Any, bins: Mapping[int, Bins], names: tuple[str, ...]) -> None:
     """A linear booster can't use bins, but a few merged values hardly move its slope."""
     for j in bins:
         column = x[:, [j]].toarray() if is_sparse(x) else x[:, j]

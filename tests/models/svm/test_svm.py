@@ -33,7 +33,7 @@ def test_the_optimality_conditions_hold_in_float64(monkeypatch, kind, kernel, co
 
     def spy(dual, tolerance):
         gram = plain_kernel(dual.kernel, dual.points.x)[np.ix_(dual.rows, dual.rows)]
-        problems.append((dual, gram, dual.slopes + gram @ dual.beta, dual.beta.copy()))
+        problems.append((dual, gram, dual.gradient + gram @ dual.beta, dual.beta.copy()))
         return solver.solve(dual, tolerance)
 
     monkeypatch.setattr(machines, "solve", spy)
