@@ -85,7 +85,7 @@ from ._models.forest.tools import getTree as getTree
 from ._models.forest.tools import importance as importance
 from ._models.forest.tools import treesize as treesize
 from ._models.gbm.gbm import gbm as gbm
-from ._models.gbm.plots import gbm_perf as gbm_perf
+from ._models.gbm.gbm import gbm_perf as gbm_perf
 from ._models.glmnet.cross_validation import cv_glmnet as cv_glmnet
 from ._models.glmnet.glmnet import glmnet as glmnet
 from ._models.linear.contrast_tables import contr_helmert as contr_helmert

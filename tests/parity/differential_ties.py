@@ -109,7 +109,9 @@ def _training_ends(model) -> np.ndarray:
 def end_nodes(model, rows: pd.DataFrame | None) -> list[int]:
     """0 for a row that `na.exclude` put back."""
     frame = model.model_frame if rows is None else model.blueprint.rows(rows)
-    ends = np.array([model.numbers[end] for end in model._ends(frame)])
+    ends = np.array(
+        [model.numbers[end] for end in model.end_nodes(None if rows is None else frame)]
+    )
     return frame.labelled(ends * 1.0).fillna(0).astype(int).tolist()
 
 
@@ -120,10 +122,10 @@ def _rows_of(model, node: int) -> np.ndarray:
 def _class_masses(target, rows: np.ndarray) -> np.ndarray:
     """The weight of each class among the rows, after the priors."""
     own, whole = (
-        np.bincount(target.y[r].astype(int), target.weights[r], len(target.prior))
+        np.bincount(target.y[r].astype(int), target.weights[r], len(target.parms["prior"]))
         for r in (rows, ...)
     )
-    return target.prior * own / np.maximum(whole, 1e-300)
+    return target.parms["prior"] * own / np.maximum(whole, 1e-300)
 
 
 def _impurity(target, rows: np.ndarray) -> float:
@@ -135,7 +137,9 @@ def _impurity(target, rows: np.ndarray) -> float:
         return 2 * weights @ (xlogy(y, y) - xlogy(y, times * (weights @ y) / (weights @ times)))
     masses = _class_masses(target, rows)
     shares = masses / masses.sum()
-    return masses @ (1 - shares) if target.split == "gini" else -xlogy(masses, shares).sum()
+    return (
+        masses @ (1 - shares) if target.parms["split"] == "gini" else -xlogy(masses, shares).sum()
+    )
 
 
 def split_gain(model, node: int, rule: str) -> float:
@@ -144,13 +148,13 @@ def split_gain(model, node: int, rule: str) -> float:
     x = model.features.matrix(model.model_frame)[list(model.features.names).index(name)]
     rows = _rows_of(model, node) & ~np.isnan(x)
     is_left = x < float(cut) if cut else np.isin(x, [i for i, s in enumerate(sides) if s == "L"])
-    sons = [_impurity(model.target, rows & side) for side in (is_left, ~is_left)]
-    return _impurity(model.target, rows) - sum(sons)
+    sons = [_impurity(model.training.target, rows & side) for side in (is_left, ~is_left)]
+    return _impurity(model.training.target, rows) - sum(sons)
 
 
 def node_values(model, node: int) -> np.ndarray:
     """The mean, the shrunken rate or the class probabilities of a node's training rows."""
-    target, rows = model.target, _rows_of(model, node)
+    target, rows = model.training.target, _rows_of(model, node)
     if target.method == "class":
         return _class_masses(target, rows) / _class_masses(target, rows).sum()
     y, weights = target.y, target.weights

@@ -38,7 +38,7 @@ def absent_classes(t: Trial) -> Trial | None:
     if t.model.method != "class":
         return None
     name = t.case.formula.split()[0]
-    column, seen = t.case.data[name], int(t.model.target.y.max()) + 1
+    column, seen = t.case.data[name], int(t.model.training.target.y.max()) + 1
     if seen == len(column.cat.categories):
         return None
     absent = len(column.cat.categories) - seen
@@ -101,7 +101,9 @@ def tied_classes(t: Trial) -> Trial | None:
     """Priors that favour the earlier classes, by a little more than rounding, settle these in R."""
     if t.model.method != "class":
         return None
-    prior = t.model.target.prior * (1 - 1e-12 * np.arange(len(t.model.target.prior)))
+    prior = t.model.training.target.parms["prior"] * (
+        1 - 1e-12 * np.arange(len(t.model.training.target.parms["prior"]))
+    )
     prior = np.round(prior / prior.sum() * 2**50) / 2**50  # so that they sum to exactly 1
     prior[prior.argmax()] += 1 - prior.sum()
     parms = json.loads(t.case.arguments.get("parms", "{}")) | {"prior": prior.tolist()}
@@ -162,7 +164,7 @@ def _expecting(t: Trial, check: str, rows: dict[int, np.ndarray]) -> Trial:
 
 
 def _residuals(t: Trial, predictions: dict[int, np.ndarray]) -> dict[int, float]:
-    target, pad = t.model.target, t.model.model_frame.labelled
+    target, pad = t.model.training.target, t.model.model_frame.labelled
     y = pad(target.y).to_numpy()
     if target.method == "class":
         return {i: float(y[i] != np.argmax(p.round(12))) for i, p in predictions.items()}
@@ -246,7 +248,7 @@ def pure_nodes(t: Trial) -> Trial | None:
 def zero_means(t: Trial) -> Trial | None:
     if t.model.method != "anova":
         return None
-    floor = 1e-14 * np.abs(t.model.target.y).max()
+    floor = 1e-14 * np.abs(t.model.training.target.y).max()
     return t.cutting(r"(?<=mean=)[^,]+", lambda n: n[0] if abs(float(n[0])) > floor else "0")
 
 

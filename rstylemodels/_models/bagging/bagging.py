@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.classes import best_codes
+from rstylemodels._core.documents import Figure
+from rstylemodels._core.importance import importance_figures, ranked_importance
 from rstylemodels._core.model import Model
 from rstylemodels._core.recorder import model_function
-from rstylemodels._core.training import Training
+from rstylemodels._core.training import SavedTraining, Training, required
+from rstylemodels._formula.blueprint import Blueprint
+from rstylemodels._models.bagging.measures import averaged, error_curve, importance, mean_error
 from rstylemodels._models.rpart.control import merged_control
 from rstylemodels._models.rpart.grower import Grower
 from rstylemodels._models.rpart.rpart import tree_frame
@@ -28,10 +33,10 @@ from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.printable import Report
 from rstylemodels._runtime.executors import spread
-from rstylemodels._runtime.threads import parallel_map, row_blocks
 from rstylemodels._solvers.cart.features import Features, read_features
-from rstylemodels._solvers.cart.routing import Trees, all_rows, end_nodes, joined
+from rstylemodels._solvers.cart.routing import Trees, joined
 from rstylemodels._solvers.cart.sampling import sampler, seeds
+from rstylemodels._solvers.cart.schema import node_column, read_trees, trees_schema
 
 
 @model_function
@@ -75,119 +80,167 @@ def bagging(
         [repeats] = draws.draw(np.random.default_rng(seed), 1)
         risk = _resampled(target, repeats).root_risk()
         tree = grower.grow(repeats, settings["cp"] * risk, competitors=False, surrogates=True)
-        values = (
-            target.probabilities(tree)
-            if isinstance(target, Classes)
-            else target.values(tree)[:, None]
-        )
+        values = tree.nodes["value"][:, None]
+        if target.levels:
+            values = tree.totals / tree.totals.sum(axis=1, keepdims=True)
         routing = tree.for_new_rows(settings["usesurrogate"], features)
         return routing, values, np.packbits(repeats == 0)
 
     trees, values, unused = zip(*spread(grow, seeds(tree_count), "trees", executor), strict=True)
     return Bagging(
         frame.blueprint,
-        Training(frame),
-        features,
-        target,
-        joined(trees),
-        np.vstack(values),
-        np.array(unused),
-        flag("coob", coob),
+        BaggingTraining(frame, target.y, np.array(unused)),
+        features=features,
+        classes=target.levels,
+        trees=joined(trees),
+        values=np.vstack(values),
+        row_count=len(frame),
+        OOB=flag("coob", coob),
     )
 
 
-def _resampled(target: Target, repeats: Any) -> Target:
+def _resampled(target: Target, repeats: IntArray) -> Target:
     sample = target.take(np.repeat(np.arange(len(repeats)), repeats))
-    return replace(sample, prior=sample.shares) if isinstance(sample, Classes) else sample
+    if isinstance(sample, Classes):
+        return replace(sample, parms={**sample.parms, "prior": sample.shares})
+    return sample
+
+
+@dataclass(frozen=True, eq=False)
+class BaggingTraining(Training):
+    y: FloatArray
+    out_of_bag: Any  # for each tree, a bit for each row
+
+    def to_schema(self) -> Schema:
+        return {"y": self.y, "out_of_bag": self.out_of_bag}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bagging(Model):
+class Bagging(Model, kind="bagging"):
+    training: BaggingTraining | None
     features: Features
-    target: Target
+    classes: tuple[str, ...]
     trees: Trees
     values: FloatArray  # for each node, the mean or the class probabilities
-    out_of_bag: Any  # for each tree, a bit for each training row
+    row_count: int
     OOB: bool
-
-    def _averaged(self, x: FloatArray, values: FloatArray, out_of_bag: bool) -> FloatArray:
-        def average(rows: slice) -> FloatArray:
-            ends = end_nodes(
-                self.trees, np.ascontiguousarray(x[:, rows]), all_rows(rows.stop - rows.start)
-            )
-            if not out_of_bag:
-                return np.asarray(sum(values[leaves] for leaves in ends)) / len(ends)
-            at = np.arange(rows.start, rows.stop)
-            votes = self.out_of_bag[:, at >> 3] >> (7 - at % 8) & 1
-            total = sum(
-                values[leaves] * counts[:, None] for leaves, counts in zip(ends, votes, strict=True)
-            )
-            with np.errstate(invalid="ignore"):
-                return total / votes.sum(axis=0)[:, None]
-
-        return np.vstack(list(parallel_map(average, row_blocks(x.shape[1], len(self.trees.roots)))))
+    saved_error: float | None = None
+    saved_importance: FloatArray | None = None
 
     @r_function
     def predict(
         self, newdata: Data = None, type: str | None = None, aggregation: str = "average"
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame:
         """Values, classes, or with ``type="prob"`` probabilities; out of bag without `newdata`.
 
         `aggregation` is "average", of the trees' probabilities, or "majority", of their votes.
         """
-        target, frame, values = self.target, self.model_frame, self.values
-        is_class = isinstance(target, Classes)
-        kind = choose("type", type or "response", ("response", "class", "prob")[: 1 + 2 * is_class])
-        if (
-            choose("aggregation", aggregation, ("average", "majority")[: 1 + is_class])
-            == "majority"
-        ):
+        kinds = ("response", "class", "prob") if self.classes else ("response",)
+        kind = choose("type", type or "response", kinds)
+        aggregations = ("average", "majority") if self.classes else ("average",)
+        values = self.values
+        if choose("aggregation", aggregation, aggregations) == "majority":
             values = np.eye(values.shape[1])[values.argmax(axis=1)]
-        rows = frame if newdata is None else frame.blueprint.rows(newdata)
-        means = self._averaged(self.features.matrix(rows), values, newdata is None)
-        if not isinstance(target, Classes):
+        rows = self.rows(newdata)
+        out_of_bag = required(self.training).out_of_bag if newdata is None else None
+        means = averaged(self.trees, values, self.features.matrix(rows), out_of_bag)
+        if not self.classes:
             return rows.labelled(means[:, 0])
         if kind == "prob":
-            return rows.labelled(means, list(target.levels))
-        return rows.classes(best_codes(means, axis=1), target.levels, frame.blueprint)
+            return rows.labelled(means, list(self.classes))
+        return rows.classes(best_codes(means, axis=1), self.classes, self.blueprint)
+
+    def class_probabilities(self, newdata: Data) -> pd.DataFrame | None:
+        return self.predict(newdata, "prob") if self.classes else None
 
     @cached_property
     def err(self) -> float:
         """The out-of-bag misclassification rate, or root mean squared error."""
-        means = self._averaged(self.features.matrix(self.model_frame), self.values, True)
-        scored = ~np.isnan(means[:, 0])
-        if not scored.any():
-            return math.nan
-        if isinstance(self.target, Classes):
-            return float(np.mean((means.argmax(axis=1) != self.target.y)[scored]))
-        return math.sqrt(np.mean((means[:, 0] - self.target.y)[scored] ** 2))
+        if self.saved_error is not None:
+            return self.saved_error
+        training = required(self.training)
+        x = self.features.matrix(training.frame)
+        return mean_error(averaged(self.trees, self.values, x, training.out_of_bag), training.y)
 
-    def class_probabilities(self, newdata: Data) -> Any:
-        return self.predict(newdata, "prob") if isinstance(self.target, Classes) else None
+    @cached_property
+    def _importance(self) -> FloatArray:
+        if self.saved_importance is not None:
+            return self.saved_importance
+        return importance(self.trees, self.values, self.features.matrix(self.model_frame))
+
+    @property
+    def _measure(self) -> str:
+        return "misclassification error" if self.classes else "root mean squared error"
 
     def nobs(self) -> int:
-        return len(self.model_frame)
+        return self.row_count
 
     def blocks(self, with_error: bool = False) -> list[Block]:
-        is_class = isinstance(self.target, Classes)
-        kind = "classification" if is_class else "regression"
-        title = Heading(
-            f"Bagging {kind} trees with {len(self.trees.roots)} bootstrap replications "
-        )
-        blocks: list[Block] = [BLANK, title, BLANK, Lines(f"Call: {call_text(self.call)}"), BLANK]
+        kind = "classification" if self.classes else "regression"
+        title = f"Bagging {kind} trees with {len(self.trees.roots)} bootstrap replications "
+        blocks: list[Block] = [BLANK, Heading(title), BLANK, Lines(f"Call: {call_text(self.call)}")]
         if self.OOB or with_error:
-            measure = "misclassification error" if is_class else "root mean squared error"
-            blocks += [
-                Lines(f"Out-of-bag estimate of {measure}:  {format_number(round(self.err, 4))} "),
-                BLANK,
-            ]
-        return blocks
+            error = format_number(round(self.err, 4))
+            blocks += [BLANK, Lines(f"Out-of-bag estimate of {self._measure}:  {error} ")]
+        return [*blocks, BLANK]
 
     @r_function
     def summary(self) -> Report:
         return Report(self.blocks(with_error=True))
 
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        from rstylemodels._models.bagging.plots import plot
+    def tidy(self) -> pd.DataFrame:
+        names = self.features.names
+        return ranked_importance(pd.Series(self._importance, names), names)
 
-        return plot(self, *args, **kwargs)
+    def fit_statistics(self) -> dict[str, Any]:
+        error = "oob_error" if self.classes else "oob_rmse"
+        return {"n_trees": len(self.trees.roots), error: self.err} | super().fit_statistics()
+
+    @r_function
+    def plot(self, *, main: str | None = None, ax: Any = None) -> Any:
+        """The out-of-bag error against the number of trees."""
+        from rstylemodels._render.plots import canvas
+
+        training = required(self.training)
+        x = self.features.matrix(training.frame)
+        errors = error_curve(self.trees, self.values, x, training.y, training.out_of_bag)
+        panel = canvas.error_curves(errors.to_frame(), "trees", f"Out-of-bag {self._measure}", ax)
+        canvas.label(panel, None, None, main)
+        return panel
+
+    def figures(self) -> Iterator[Figure]:
+        yield Figure("Out-of-bag error by number of trees", self.plot)
+        yield from importance_figures(self.tidy(), "Fall in impurity")
+
+    def fit_schema(self) -> Schema:
+        return {
+            "classes": self.classes,
+            "features": self.features.to_schema(),
+            "trees": trees_schema(self.trees, value=self.values),
+            "nobs": self.row_count,
+            "coob": self.OOB,
+            "err": self.err,
+            "importance": self._importance,
+        }
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        features = Features.from_schema(schema["features"])
+        rows = None
+        if training is not None:
+            frame, saved = training
+            rows = BaggingTraining(frame, saved["y"], saved["out_of_bag"])
+        return cls(
+            blueprint,
+            rows,
+            features=features,
+            classes=tuple(schema.get("classes", ())),
+            trees=read_trees(schema["trees"], features),
+            values=node_column(schema["trees"], "value"),
+            row_count=schema["nobs"],
+            OOB=schema.get("coob", False),
+            saved_error=schema.get("err"),
+            saved_importance=schema.get("importance"),
+        )

@@ -1,46 +1,73 @@
-"""What bagged trees say of themselves: their error as trees are added, and what they rely on."""
+"""The averages of bagged trees, their out-of-bag error, and the importance of their predictors.
+
+`values` has a row for each node: its mean, or its probability of each class.
+"""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._models.bagging.bagging import Bagging
-from rstylemodels._solvers.cart.routing import LEAF, all_rows, end_nodes, feature_numbers
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._runtime.threads import parallel_map, row_blocks
+from rstylemodels._solvers.cart.routing import LEAF, Trees, all_rows, end_nodes, feature_numbers
 
 
-def error_curve(model: Bagging) -> pd.Series:
-    """For each number of trees, the out-of-bag misclassification rate or root mean squared error."""
-    x, y, trees = model.features.matrix(model.model_frame), model.target.y, model.trees
-    by_class = model.target.method == "class"
-    totals, times = np.zeros((len(y), model.values.shape[1])), np.zeros(len(y))
-    errors = pd.Series(np.nan, range(1, len(trees.roots) + 1), name="OOB")
-    for k, bits in enumerate(model.out_of_bag):
+def averaged(trees: Trees, values: FloatArray, x: FloatArray, out_of_bag: Any) -> FloatArray:
+    """Over all the trees or, unless it is None, over those whose bit in `out_of_bag` is set."""
+
+    def average(rows: slice) -> FloatArray:
+        ends = end_nodes(trees, np.ascontiguousarray(x[:, rows]), all_rows(rows.stop - rows.start))
+        if out_of_bag is None:
+            return np.asarray(sum(values[leaves] for leaves in ends)) / len(ends)
+        at = np.arange(rows.start, rows.stop)
+        votes = out_of_bag[:, at >> 3] >> (7 - at % 8) & 1
+        total = sum(values[leaves] * own[:, None] for leaves, own in zip(ends, votes, strict=True))
+        with np.errstate(invalid="ignore"):
+            return total / votes.sum(axis=0)[:, None]
+
+    return np.vstack(list(parallel_map(average, row_blocks(x.shape[1], len(trees.roots)))))
+
+
+def mean_error(means: FloatArray, y: FloatArray) -> float:
+    """The misclassification rate or root mean squared error, of the rows that have a mean."""
+    scored = ~np.isnan(means[:, 0])
+    if not scored.any():
+        return np.nan
+    if means.shape[1] > 1:
+        return float(np.mean((means.argmax(axis=1) != y)[scored]))
+    return float(np.sqrt(np.mean((means[:, 0] - y)[scored] ** 2)))
+
+
+def error_curve(
+    trees: Trees, values: FloatArray, x: FloatArray, y: FloatArray, out_of_bag: Any
+) -> pd.Series:
+    """The out-of-bag error for each number of trees."""
+    totals, times, errors = np.zeros((len(y), values.shape[1])), np.zeros((len(y), 1)), []
+    for root, bits in zip(trees.roots[:, None], out_of_bag, strict=True):
         rows = np.flatnonzero(np.unpackbits(bits, count=len(y))).astype(np.int32)
-        tree = trees._replace(roots=trees.roots[k : k + 1])
-        totals[rows] += model.values[end_nodes(tree, x, rows)[0]]
+        totals[rows] += values[end_nodes(trees._replace(roots=root), x, rows)[0]]
         times[rows] += 1
-        if (seen := times > 0).any():
-            means = totals[seen] / times[seen, None]
-            losses = means.argmax(axis=1) != y[seen] if by_class else (means[:, 0] - y[seen]) ** 2
-            errors[k + 1] = losses.mean() if by_class else np.sqrt(losses.mean())
-    return errors
+        errors.append(mean_error(totals / np.where(times, times, np.nan), y))
+    return pd.Series(errors, range(1, len(errors) + 1), name="OOB")
 
 
-def importance(model: Bagging) -> pd.Series:
+def importance(trees: Trees, values: FloatArray, x: FloatArray) -> FloatArray:
     """Each predictor's gain in the average tree.
 
     The trees keep no gains. A split is credited with the squared changes that it makes to the
     predictions for the training rows, which for a tree's own sample is its gain.
     """
-    nodes, values, x = model.trees.nodes, model.values, model.features.matrix(model.model_frame)
-    ends = end_nodes(model.trees, x, all_rows(x.shape[1]))
-    counts, levels = np.bincount(ends.ravel(), minlength=len(nodes)), [model.trees.roots]
+    nodes = trees.nodes
+    ends = end_nodes(trees, x, all_rows(x.shape[1]))
+    counts, levels = np.bincount(ends.ravel(), minlength=len(nodes)), [trees.roots]
     while len(splits := levels[-1][nodes["feature"][levels[-1]] != LEAF]):
         levels[-1:] = splits, (nodes["child"][splits, None] + np.arange(2)).ravel()
-    gains = np.zeros(len(model.features))
+    gains = np.zeros(len(x))
     for splits in levels[-2::-1]:
         children = nodes["child"][splits, None] + np.arange(2)
         counts[splits] += counts[children].sum(axis=1)
         squares = np.sum((values[children] - values[splits, None]) ** 2, axis=2)
         shares = np.sum(counts[children] * squares, axis=1) / len(ends)
         gains += np.bincount(feature_numbers(nodes["feature"][splits]), shares, len(gains))
-    return pd.Series(gains, model.features.names)
+    return gains

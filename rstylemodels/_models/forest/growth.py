@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -39,12 +38,11 @@ class _Batch(NamedTuple):
     permuted: Any
 
 
-@dataclass(frozen=True, eq=False)
-class Grown:
+class Grown(NamedTuple):
     trees: Trees | None
     values: FloatArray
     gains: FloatArray  # by feature, for the average tree
-    permuted: FloatArray | None  # the mean over trees of the rise in loss, and of its square
+    permuted: FloatArray | None  # over the trees, the mean rise in loss and its standard error
     inbag: IntArray | None
     proximity: FloatArray | None
 
@@ -58,27 +56,33 @@ def grow_forest(
     wanted: Wanted,
     executor: Executor | None,
 ) -> Grown:
-    trees: list[Trees] = []
-    values, samples, ends = [np.empty(0)], [], []
+    trees, values, samples, ends = [], [np.empty(0)], [], []
     gains: Any = 0
-    permuted: Any = 0
+    moments: Any = 0
     for batch in _grow_batches(data, sampler, tree_count, test, wanted, executor):
         for scorer, reached in zip(scorers, batch.ends, strict=True):
             scorer.add(reached, batch.values)
         if wanted.trace_every:
             print_trace(scorers, wanted.trace_every, scorers[0].done - len(batch.ends[0]))
-        gains, permuted = gains + batch.gains / tree_count, permuted + batch.permuted / tree_count
-        trees += [batch.trees] * wanted.forest
-        values += [batch.values] * wanted.forest
-        samples += [batch.samples] * wanted.inbag
-        ends += batch.ends[:1] * wanted.proximity
+        gains += batch.gains / tree_count
+        moments += batch.permuted / tree_count
+        samples.append(batch.samples)
+        if wanted.forest:
+            trees.append(batch.trees)
+            values.append(batch.values)
+        if wanted.proximity:
+            ends.append(batch.ends[0])
+    permuted = None
+    if wanted.importance:
+        mean, squares = moments[:, :, -data.class_count - 1 :]
+        permuted = np.array([mean, np.sqrt(np.maximum(squares - mean**2, 0) / tree_count)])
     return Grown(
-        joined(trees) if trees else None,
-        np.concatenate(values),
-        np.asarray(gains),
-        np.asarray(permuted) if wanted.importance else None,
-        np.vstack(samples).T if samples else None,
-        proximities(np.vstack(ends)) if ends else None,
+        trees=joined(trees) if trees else None,
+        values=np.concatenate(values),
+        gains=gains,
+        permuted=permuted,
+        inbag=np.vstack(samples).T if wanted.inbag else None,
+        proximity=proximities(np.vstack(ends)) if ends else None,
     )
 
 
@@ -142,7 +146,7 @@ def _permuted(
 
 
 def proximities(ends: IntArray) -> FloatArray:
-    """For each pair of rows, the share of trees in which they share a leaf. An end of -1 abstains."""
+    """For each pair of rows, the share of trees with both in one leaf. An end of -1 is left out."""
     trees, rows = np.nonzero(ends >= 0)
     leaves = np.unique(trees.astype(np.int64) << 32 | ends[trees, rows], return_inverse=True)[1]
     member = sparse.csr_array((np.ones(len(rows)), (rows, leaves)), (ends.shape[1], len(rows) + 1))

@@ -2,30 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag
-from rstylemodels._base.settings import settings
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text
+from rstylemodels._core.documents import Figure
+from rstylemodels._core.importance import importance_figures, ranked_importance
 from rstylemodels._core.model import Model
 from rstylemodels._core.response import by_class
-from rstylemodels._formula.blueprint import Rows
-from rstylemodels._models.forest.growth import Grown
-from rstylemodels._models.forest.results import Results, winners
+from rstylemodels._core.training import SavedTraining, required
+from rstylemodels._formula.blueprint import Blueprint, Rows
+from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._models.forest.results import (
+    Errors,
+    ForestTraining,
+    Results,
+    Votes,
+    facts,
+    winners,
+)
 from rstylemodels._r.arguments import r_function
-from rstylemodels._r.numbers import format_number
-from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Preformatted
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Report, summary_digits
 from rstylemodels._render.tables import number_table
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._solvers.cart.routing import Trees, all_rows, end_nodes, level_order
+from rstylemodels._solvers.cart.schema import node_column, read_trees, require_within, trees_schema
 from rstylemodels._solvers.cart.voting import summed_votes
 
 
@@ -42,30 +53,45 @@ def read_cutoff(cutoff: Any, classes: tuple[str, ...]) -> FloatArray:
 
 @dataclass(frozen=True, eq=False)
 class AllPredictions:
-    aggregate: Any
+    aggregate: pd.Series | pd.DataFrame
     individual: pd.DataFrame
 
 
-def _from_oob(name: str) -> Any:
-    return property(lambda self: getattr(self.oob, name), doc=f"The out-of-bag {name}.")
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class RandomForest(Model):
+class RandomForest(Model, kind="randomForest"):
+    training: ForestTraining | None
     features: Features
+    classes: tuple[str, ...]
+    cutoff: FloatArray
     ntree: int
     mtry: int
-    grown: Grown
-    oob: Results
-    test: Results | None
+    row_count: int
+    kept_trees: Trees | None
+    values: FloatArray  # of each node
+    gains: FloatArray  # by feature, the fall in impurity in the average tree
+    permuted: FloatArray | None  # by feature and class: the rise in loss, and its standard error
+    oob_errors: Errors | None
+    test_errors: Errors | None
 
-    predicted, votes = _from_oob("predicted"), _from_oob("votes")
-    err_rate, confusion = _from_oob("err_rate"), _from_oob("confusion")
-    mse, rsq = _from_oob("mse"), _from_oob("rsq")
+    predicted = property(lambda self: self.oob.predicted)
+    votes = property(lambda self: self.oob.votes)
+    err_rate = property(lambda self: self.oob.err_rate)
+    confusion = property(lambda self: self.oob.confusion)
+    mse = property(lambda self: self.oob.mse)
+    rsq = property(lambda self: self.oob.rsq)
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        return self.oob.classes
+    def oob(self) -> Results:
+        votes = None if self.training is None else self.training.oob
+        return Results("OOB", self.blueprint, self.classes, self.cutoff, self.oob_errors, votes)
+
+    @property
+    def test(self) -> Results | None:
+        votes = None if self.training is None else self.training.test
+        results = Results(
+            "Test", self.blueprint, self.classes, self.cutoff, self.test_errors, votes
+        )
+        return results if votes or self.test_errors else None
 
     @property
     def type(self) -> str:
@@ -73,57 +99,52 @@ class RandomForest(Model):
 
     @property
     def trees(self) -> Trees:
-        if self.grown.trees is None:
+        if self.kept_trees is None:
             raise ValueError(
                 "this needs the trees, but the forest was grown with keep_forest=False."
             )
-        return self.grown.trees
+        return self.kept_trees
 
     @property
     def y(self) -> pd.Series:
-        rows, y = self.oob.rows, np.asarray(self.oob.y)
+        rows, y, *_ = required(self.training).oob
         if not self.classes:
-            return rows.labelled(y.copy())
-        return rows.classes(y.astype(int), self.classes, self.blueprint)
+            return rows.labelled(np.array(y))
+        return rows.classes(np.array(y, int), self.classes, self.blueprint)
 
     @property
     def oob_times(self) -> pd.Series:
-        return self.oob.rows.labelled(self.oob.times.copy())
+        votes = required(self.training).oob
+        return votes.rows.labelled(votes.times.copy())
 
     @property
-    def inbag(self) -> Any:
-        counts = self.grown.inbag
-        if counts is None:
+    def inbag(self) -> pd.DataFrame | None:
+        training = required(self.training)
+        if training.inbag is None:
             return None
-        return self.oob.rows.labelled(counts.copy(), range(1, self.ntree + 1))
+        return training.oob.rows.labelled(training.inbag.copy(), range(1, self.ntree + 1))
 
     @property
-    def proximity(self) -> Any:
-        shares, index = self.grown.proximity, self.oob.rows.index
+    def proximity(self) -> pd.DataFrame | None:
+        training = required(self.training)
+        shares, index = training.proximity, training.oob.rows.index
         return None if shares is None else ResultTable(shares, index, index, copy=True)
 
     @property
     def importance(self) -> pd.DataFrame:
         """R's component, which is not scaled. See `importance` for the usual table."""
         table = ResultTable(index=list(self.features.names))
-        if self.grown.permuted is not None:
-            table = self._by_permutation(self.grown.permuted[0])
-        return table.assign(
-            **{"MeanDecreaseGini" if self.classes else "IncNodePurity": self.grown.gains}
-        )
+        if self.permuted is not None:
+            table = self._by_permutation(self.permuted[0])
+        return table.assign(**{"MeanDecreaseGini" if self.classes else "IncNodePurity": self.gains})
 
     @property
-    def importanceSD(self) -> Any:
-        if self.grown.permuted is None:
-            return None
-        mean, squares = self.grown.permuted
-        return self._by_permutation(np.sqrt(np.maximum(squares - mean**2, 0) / self.ntree))
+    def importanceSD(self) -> pd.DataFrame | None:
+        return None if self.permuted is None else self._by_permutation(self.permuted[1])
 
     def _by_permutation(self, values: FloatArray) -> pd.DataFrame:
         columns = [*self.classes, "MeanDecreaseAccuracy"] if self.classes else ["%IncMSE"]
-        return ResultTable(
-            values[:, -len(columns) :], list(self.features.names), columns, copy=True
-        )
+        return ResultTable(values, list(self.features.names), columns, copy=True)
 
     def scaled_importance(self) -> pd.DataFrame:
         table, errors = self.importance, self.importanceSD
@@ -133,7 +154,7 @@ class RandomForest(Model):
 
     def mean_votes(self, x: FloatArray) -> FloatArray:
         """For each column of `x`, the mean prediction or each class's share of the votes."""
-        totals = summed_votes(self.trees, self.grown.values, x, len(self.oob.cutoff))
+        totals = summed_votes(self.trees, self.values, x, len(self.cutoff))
         totals[np.isnan(x).any(axis=0)] = np.nan
         return totals / self.ntree
 
@@ -147,7 +168,7 @@ class RandomForest(Model):
         *,
         nodes: bool = False,
         cutoff: Any = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame | AllPredictions:
         """Classes or values ("response" or "class"), or the votes ("prob" or "vote").
 
         Without `newdata` these are out of bag. `predict_all` adds each tree's prediction, and `nodes`
@@ -158,31 +179,33 @@ class RandomForest(Model):
             type,
             ("response", "class", "prob", "vote") if self.classes else ("response", "class"),
         )
-        thresholds = self.oob.cutoff if cutoff is None else read_cutoff(cutoff, self.classes)
-        blueprint = self.blueprint
+        thresholds = self.cutoff if cutoff is None else read_cutoff(cutoff, self.classes)
         if newdata is None:
             if predict_all or nodes:
                 raise ValueError("predict_all and nodes need newdata.")
-            rows, shares, counts = self.oob.rows, self.oob.means, self.oob.totals.copy()
+            rows, _, counts, _ = required(self.training).oob
+            shares = self.oob.means
         else:
-            rows = blueprint.rows(newdata)
+            rows = self.blueprint.rows(newdata)
             shares = self.mean_votes(x := self.features.matrix(rows))
             counts = np.rint(shares * self.ntree)
         if not self.classes:
             result = rows.labelled(shares[:, 0])
         elif kind in ("prob", "vote"):
             as_counts = kind == "vote" and not flag("norm_votes", norm_votes)
-            result = rows.labelled(counts if as_counts else shares, list(self.classes))
+            result = rows.labelled(counts.copy() if as_counts else shares, list(self.classes))
         else:
             result = rows.classes(
-                winners(np.nan_to_num(counts), thresholds), self.classes, blueprint
+                winners(np.nan_to_num(counts), thresholds), self.classes, self.blueprint
             )
         if flag("nodes", nodes):
             result.attrs["nodes"] = self._by_tree(rows, x, level_order(self.trees) + 1)
         if flag("predict_all", predict_all):
-            leaves = self.grown.values
+            leaves = self.values
             if self.classes:
-                leaves = blueprint.class_values(self.classes).to_numpy(object)[leaves.astype(int)]
+                leaves = self.blueprint.class_values(self.classes).to_numpy(object)[
+                    leaves.astype(int)
+                ]
             return AllPredictions(result, self._by_tree(rows, x, leaves))
         return result
 
@@ -192,24 +215,21 @@ class RandomForest(Model):
         )
         return table.mask(np.broadcast_to(np.isnan(x).any(axis=0, keepdims=True).T, table.shape))
 
-    def class_probabilities(self, newdata: Data) -> Any:
+    def class_probabilities(self, newdata: Data) -> pd.DataFrame | None:
         return self.predict(newdata, "prob") if self.classes else None
 
     def nobs(self) -> int:
-        return len(self.oob.rows)
+        return self.row_count
 
     def blocks(self) -> list[Block]:
-        setup = {"Type of random forest": self.type, "Number of trees": self.ntree}
-        blocks: list[Block] = [
-            BLANK,
-            Heading("Call:"),
-            Lines(" " + call_text(self.call).replace("\n", " ") + " "),
-        ]
-        blocks += [_facts(setup | {"No. of variables tried at each split": self.mtry}), BLANK]
-        for results in filter(None, (self.oob, self.test)):
-            if results.errors is not None:
-                blocks += _result_blocks(results)
-        return blocks
+        call = Lines(" " + call_text(self.call).replace("\n", " ") + " ")
+        setup = {
+            "Type of random forest": self.type,
+            "Number of trees": self.ntree,
+            "No. of variables tried at each split": self.mtry,
+        }
+        errors = self.oob.blocks() + (self.test.blocks() if self.test else [])
+        return [BLANK, Heading("Call:"), call, facts(setup, 36), BLANK, *errors]
 
     @r_function
     def summary(self) -> Report:
@@ -220,33 +240,93 @@ class RandomForest(Model):
             [*self.blocks(), BLANK, Heading("Importance:"), number_table(ranked, summary_digits())]
         )
 
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        from rstylemodels._models.forest.plots import plot
+    def tidy(self) -> pd.DataFrame:
+        """The fall in impurity and, if measured, the rise in error when a predictor is shuffled."""
+        table, errors, shuffled = self.importance, self.importanceSD, {}
+        if errors is not None:
+            shuffled = {"permutation": table.iloc[:, -2], "std_error": errors.iloc[:, -1]}
+        return ranked_importance(table.iloc[:, -1], table.index, **shuffled)
 
-        return plot(self, *args, **kwargs)
+    def fit_statistics(self) -> dict[str, Any]:
+        if self.classes:
+            errors = {"oob_error": self.err_rate.iloc[-1, 0]}
+        else:
+            errors = {"oob_rmse": np.sqrt(self.mse.iloc[-1]), "oob_r_squared": self.rsq.iloc[-1]}
+        return {"n_trees": self.ntree, "mtry": self.mtry} | errors | super().fit_statistics()
 
+    @r_function
+    def plot(self, *, main: str | None = None, ax: Any = None) -> Any:
+        """The out-of-bag error against the number of trees, by class, and on any test rows."""
+        from rstylemodels._render.plots import canvas
 
-def _facts(facts: dict[str, Any], width: int = 36) -> Block:
-    return Preformatted("\n".join(f"{title:>{width}}: {value}" for title, value in facts.items()))
+        curves = self.oob.curves
+        if self.test_errors is not None:
+            curves.insert(
+                curves.shape[1], "Test", self.test_errors.error[:, 0], allow_duplicates=True
+            )
+        panel = canvas.error_curves(curves, "trees", "Error", ax)
+        canvas.label(panel, None, None, main)
+        return panel
 
+    def figures(self) -> Iterator[Figure]:
+        yield Figure("Out-of-bag error by number of trees", self.plot)
+        yield from importance_figures(self.tidy(), "Fall in impurity")
 
-def _result_blocks(results: Results) -> list[Block]:
-    is_test = results.title == "Test"
-    if results.classes:
-        rate = format_number(round(100 * float(results.err_rate.iloc[-1, 0]), 2))
-        title = "Test set error rate" if is_test else "OOB estimate of  error rate"
-        table = number_table(results.confusion, settings.digits)
-        return [_facts({title: f"{rate}%"}, 35), Heading("Confusion matrix:"), table]
-    mse, explained = float(results.mse.iloc[-1]), round(100 * float(results.rsq.iloc[-1]), 2)
-    title, shown = (
-        ("Test set MSE", round(mse, 2)) if is_test else ("Mean of squared residuals", mse)
-    )
-    return [
-        _facts(
-            {
-                title: format_number(shown, settings.digits),
-                "% Var explained": format_number(explained),
-            },
-            35,
+    def fit_schema(self) -> Schema:
+        mean, standard_error = (None, None) if self.permuted is None else self.permuted
+        return {
+            "classes": self.classes,
+            "cutoff": self.cutoff,
+            "ntree": self.ntree,
+            "mtry": self.mtry,
+            "nobs": self.row_count,
+            "features": self.features.to_schema(),
+            "trees": self.kept_trees and trees_schema(self.kept_trees, value=self.values),
+            "impurity_importance": self.gains,
+            "permutation_importance": mean,
+            "permutation_sd": standard_error,
+            "oob": self.oob_errors and self.oob_errors._asdict(),
+            "test": self.test_errors and self.test_errors._asdict(),
+        }
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        features = Features.from_schema(schema["features"])
+        trees, values = None, np.empty(0)
+        if schema.get("trees"):
+            trees = read_trees(schema["trees"], features)
+            values = node_column(schema["trees"], "value")
+        if len(schema["cutoff"]) != 1:  # a row with a missing value may vote from any node
+            require_within(values, 0, len(schema["cutoff"]))
+        mean = schema.get("permutation_importance")
+        return cls(
+            blueprint,
+            training and _read_training(training),
+            features=features,
+            classes=tuple(schema.get("classes", ())),
+            cutoff=schema["cutoff"],
+            ntree=schema["ntree"],
+            mtry=schema["mtry"],
+            row_count=schema["nobs"],
+            kept_trees=trees,
+            values=values,
+            gains=schema["impurity_importance"],
+            permuted=None if mean is None else np.array([mean, schema["permutation_sd"]]),
+            oob_errors=Errors(**schema["oob"]) if schema.get("oob") else None,
+            test_errors=Errors(**schema["test"]) if schema.get("test") else None,
         )
-    ]
+
+
+def _read_training(training: SavedTraining) -> ForestTraining:
+    frame, saved = training
+    oob = Votes(rows_with_weight(frame), **saved["oob"])
+    if test := saved.get("test"):
+        test = Votes(Rows(test["index"], {}, None), test.get("y"), test["totals"], test["times"])
+    return ForestTraining(frame, oob, test, saved.get("inbag"), saved.get("proximity"))
+
+
+def rows_with_weight(frame: ModelFrame) -> Rows:
+    has_weight = frame.prior_weights > 0
+    return frame if has_weight.all() else frame.take(has_weight)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
 
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._base.tables import Data
@@ -23,19 +21,6 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._solvers.cart.dates import date_clocks
 from rstylemodels._validate.plots.date_axis import placed_on
-
-
-@r_function
-def plot(self: RandomForest, *, main: str | None = None, ax: Any = None) -> Axes:
-    """The out-of-bag error against the number of trees, by class, and on any test rows."""
-    curves = self.err_rate if self.classes else self.mse.to_frame("OOB")
-    if self.test is not None and self.test.errors is not None:
-        curves = pd.concat(
-            [curves, pd.Series(self.test.errors[:, 0], curves.index, name="Test")], axis=1
-        )
-    panel = canvas.error_curves(curves, "trees", "Error", ax)
-    canvas.label(panel, None, None, main)
-    return panel
 
 
 @r_function

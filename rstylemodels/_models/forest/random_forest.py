@@ -21,7 +21,6 @@ from rstylemodels._core.response import (
     read_numbers,
     with_used_responses,
 )
-from rstylemodels._core.training import Training
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.columns import Columns, read_operand, require_levels
 from rstylemodels._formula.frame import ModelFrame, build_frame
@@ -35,8 +34,8 @@ from rstylemodels._formula.values import (
     to_vector,
 )
 from rstylemodels._models.forest.growth import Wanted, grow_forest
-from rstylemodels._models.forest.model import RandomForest, read_cutoff
-from rstylemodels._models.forest.results import Scorer
+from rstylemodels._models.forest.model import RandomForest, read_cutoff, rows_with_weight
+from rstylemodels._models.forest.results import ForestTraining, Scorer
 from rstylemodels._models.forest.roughfix import fill_roughly
 from rstylemodels._runtime.memory import require_memory
 from rstylemodels._solvers.cart.features import Features, dense_ranks, read_features
@@ -78,7 +77,7 @@ def randomForest(
     """Grow a random forest, as R's ``randomForest::randomForest`` does.
 
     Give a formula and data, or `x` and `y`. A factor response means classification. `weights` are
-    chances of being drawn. `classwt`, `cutoff` and `sampsize` go by class, as a list or a dict.
+    probabilities of being drawn. `classwt`, `cutoff` and `sampsize` go by class, as a list or a dict.
     `executor` grows the trees elsewhere, with the same result.
 
     >>> forest = randomForest("Species ~ .", data("iris"), ntree=50)
@@ -89,9 +88,14 @@ def randomForest(
         raise TypeError("randomForest does not support a sparse x. Pass x.toarray().")
     tree_count, every = whole_number("ntree", ntree, 1, 10**7), whole_number("do_trace", do_trace)
     frame = build_frame(
-        read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
-        na_action=na_action, na_choices=_NA_CHOICES,
-    )  # fmt: skip
+        read_terms(formula, data.columns),
+        data,
+        subset=subset,
+        weights=weights,
+        env=env,
+        na_action=na_action,
+        na_choices=_NA_CHOICES,
+    )
     features = read_features(frame)
     rows = positive_weight_rows(frame.prior_weights)
     response, classes = _read_response(with_used_responses(frame))
@@ -99,37 +103,56 @@ def randomForest(
     if na_action_named(na_action, _NA_CHOICES) == "na.roughfix":
         fill_roughly(matrix, features)
     target = response[rows].copy()
-    training = RankedSample(
-        matrix, dense_ranks(matrix, features.level_counts), features.level_counts, target,
-        _class_weights(classwt, target, classes), len(classes), _mtry(mtry, len(features), classes),
-        (1 if classes else 5) if nodesize is None else whole_number("nodesize", nodesize, 1, 2**31),
-        0 if maxnodes is None else whole_number("maxnodes", maxnodes, 2, 2**31),
-    )  # fmt: skip
+    if nodesize is None:
+        nodesize = 1 if classes else 5
+    sample = RankedSample(
+        x=matrix,
+        ranks=dense_ranks(matrix, features.level_counts),
+        level_counts=features.level_counts,
+        y=target,
+        weights=_class_weights(classwt, target, classes),
+        class_count=len(classes),
+        mtry=_mtry(mtry, len(features), classes),
+        nodesize=whole_number("nodesize", nodesize, 1, 2**31),
+        most_leaves=0 if maxnodes is None else whole_number("maxnodes", maxnodes, 2, 2**31),
+    )
     groups = _strata(strata, sampsize, frame, data, rows) or (
         Factor(target.astype(int), classes) if classes else None
     )
-    chances = None if frame.weights is None else frame.weights[rows]
-    draws = sampler(len(target), sampsize, groups, chances, flag("replace", replace))
+    probabilities = None if frame.weights is None else frame.weights[rows]
+    draws = sampler(len(target), sampsize, groups, probabilities, flag("replace", replace))
     thresholds = read_cutoff(cutoff, classes)
     test_rows, test_matrix, test_y = _test_set(xtest, ytest, frame, features, classes)
-    scorers = [Scorer(target, len(target), thresholds, tree_count)]
-    scorers += [] if test_rows is None else [Scorer(test_y, len(test_rows), thresholds, tree_count)]
-    if flag("proximity", proximity):
-        require_memory(4 * len(target) ** 2, f"proximity among {len(target):,} rows")
+    oob = Scorer(rows_with_weight(frame), target, thresholds, tree_count)
+    test = None if test_rows is None else Scorer(test_rows, test_y, thresholds, tree_count)
     wanted = Wanted(
-        flag("keep_forest", keep_forest), flag("keep_inbag", keep_inbag), bool(proximity),
-        flag("importance", importance), every,
-    )  # fmt: skip
-    grown = grow_forest(training, draws, tree_count, test_matrix, scorers, wanted, executor)
-    own_rows = frame if isinstance(rows, slice) else frame.take(rows)
-    test = (
-        None
-        if test_rows is None
-        else scorers[1].results(test_rows, classes, "Test", frame.blueprint)
+        forest=flag("keep_forest", keep_forest),
+        inbag=flag("keep_inbag", keep_inbag),
+        proximity=flag("proximity", proximity),
+        importance=flag("importance", importance),
+        trace_every=every,
     )
-    oob = scorers[0].results(own_rows, classes, "OOB", frame.blueprint)
+    if wanted.proximity:
+        require_memory(4 * len(target) ** 2, f"proximity among {len(target):,} rows")
+    scorers = [oob] if test is None else [oob, test]
+    grown = grow_forest(sample, draws, tree_count, test_matrix, scorers, wanted, executor)
     return RandomForest(
-        frame.blueprint, Training(frame), features, tree_count, training.mtry, grown, oob, test
+        frame.blueprint,
+        ForestTraining(
+            frame, oob.votes, None if test is None else test.votes, grown.inbag, grown.proximity
+        ),
+        features=features,
+        classes=classes,
+        cutoff=thresholds,
+        ntree=tree_count,
+        mtry=sample.mtry,
+        row_count=len(target),
+        kept_trees=grown.trees,
+        values=grown.values,
+        gains=grown.gains,
+        permuted=grown.permuted,
+        oob_errors=oob.errors(),
+        test_errors=None if test is None else test.errors(),
     )
 
 

@@ -82,7 +82,7 @@ def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
     root, stop = np.append(trees.roots, len(trees.nodes))[index : index + 2]
     places = level_order(trees._replace(roots=trees.roots[index : index + 1]))
     members = root + np.argsort(places[root:stop])
-    nodes, values = trees.nodes[members], forest.grown.values[members]
+    nodes, values = trees.nodes[members], forest.values[members]
     is_split = nodes["feature"] != LEAF
     left = (places[np.where(is_split, nodes["child"], root)] + 1) * is_split
     variables = (feature_numbers(nodes["feature"]) + 1) * is_split
@@ -174,7 +174,7 @@ def search_mtry(
 
     def attempt(mtry: int | None, gap: str) -> tuple[RandomForest, float]:
         forest = randomForest(x=x, y=y, mtry=mtry, keep_forest=False, **options)
-        error = float(np.asarray(forest.oob.errors)[-1, 0])
+        error = float(forest.oob.curves.iloc[-1, 0])
         shown = (
             f"{format_number(round(100 * error, 2))}%" if forest.classes else format_number(error)
         )
@@ -197,4 +197,4 @@ def search_mtry(
             say(f"{format_number(gain)} {format_number(improve)} ")
             best = errors[current] if gain > improve else best
     table = ResultTable(sorted(errors.items()), columns=["mtry", "OOBError"])
-    return table.set_axis([f"{mtry}{'.OOB' * bool(first.classes)}" for mtry in table["mtry"]])
+    return table.set_axis([f"{mtry}.OOB" if first.classes else str(mtry) for mtry in table["mtry"]])

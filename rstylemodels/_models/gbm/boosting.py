@@ -11,7 +11,12 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._models.gbm.losses import Gaussian, Leaves
 from rstylemodels._runtime.jit import kernel
 from rstylemodels._runtime.progress import advance
-from rstylemodels._solvers.cart.best_first import BUD, append_tree, describe_nodes, grow_best_first
+from rstylemodels._solvers.cart.best_first import (
+    GROWING,
+    append_tree,
+    describe_nodes,
+    grow_best_first,
+)
 from rstylemodels._solvers.cart.presorted import Sample, key_room, repeat_keys
 from rstylemodels._solvers.cart.routing import NODE, Trees, plain_trees
 from rstylemodels._solvers.cart.small_trees import sweep
@@ -123,10 +128,10 @@ class _Grown:
         self.roots: list[int] = []
         self.node_count = self.free = 0
 
-    def append(self, buds: Any, subsets: IntArray) -> tuple[int, FloatArray]:
+    def append(self, growing: Any, subsets: IntArray) -> tuple[int, FloatArray]:
         """Gives the new tree's root, and its rows of `by_node` to fill."""
         trees, root = self.trees, self.node_count
-        self.node_count += len(buds)
+        self.node_count += len(growing)
         if self.node_count > len(trees.nodes):
             nodes, fallbacks, self.by_node = (
                 _resized(array, 2 * self.node_count)
@@ -135,7 +140,7 @@ class _Grown:
             self.trees = trees._replace(nodes=nodes, fallbacks=fallbacks)
         if (needed := self.free + len(subsets)) > len(trees.subsets):
             self.trees = self.trees._replace(subsets=_resized(trees.subsets, 2 * needed))
-        self.free = append_tree(buds, subsets, self.trees, root, self.free)
+        self.free = append_tree(growing, subsets, self.trees, root, self.free)
         self.roots.append(root)
         return root, self.by_node[root : self.node_count]
 
@@ -164,8 +169,11 @@ class _Grower:
             plan.x, plan.level_counts, SQUARES, terms, np.zeros(count, np.int32), plan.weights
         )
         self.room, keys = key_room(len(plan.keys), bag_size)
-        self.work, self.buds = new_work(self.sample, keys, 2), np.empty(3 * plan.splits + 1, BUD)
-        self.subsets = np.zeros(len(self.buds) * (plan.level_counts.max() + 2), np.int32)
+        self.work, self.growing = (
+            new_work(self.sample, keys, 2),
+            np.empty(3 * plan.splits + 1, GROWING),
+        )
+        self.subsets = np.zeros(len(self.growing) * (plan.level_counts.max() + 2), np.int32)
 
     def add_tree(
         self, bag: IntArray, drawn: IntArray, gradients: FloatArray, scores: FloatArray
@@ -175,15 +183,15 @@ class _Grower:
         np.multiply(plan.weights, gradients, out=self.sample.terms[:, 1])
         repeat_keys(plan.keys.ravel(), drawn, self.room)
         count = grow_best_first(
-            self.sample, self.work, plan.least_rows, plan.monotone, self.buds, self.subsets
+            self.sample, self.work, plan.least_rows, plan.monotone, self.growing, self.subsets
         )
-        buds = self.buds[:count]
-        root, by_node = self.grown.append(buds, self.subsets)
+        growing = self.growing[:count]
+        root, by_node = self.grown.append(growing, self.subsets)
         sweep(self.grown.trees, root, plan.x, plan.level_counts, 0, ends)
         ends -= root
         leaves = Leaves(
             ends[bag], count, plan.y[bag], plan.weights[bag], scores[bag], gradients[bag]
         )
         steps = plan.shrinkage * plan.loss.steps(leaves)
-        describe_nodes(buds, plan.least_rows, steps, leaves.leaf, leaves.weights, by_node)
+        describe_nodes(growing, plan.least_rows, steps, leaves.leaf, leaves.weights, by_node)
         _add_steps(by_node, ends, scores)

@@ -10,16 +10,17 @@ import numpy as np
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._base.tables import Data
+from rstylemodels._core.model import expect
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import positive_weight_rows, with_used_responses
-from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import build_frame
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.selection import NA_ACTIONS
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._models.gbm.boosting import Boosted, Plan, boost
-from rstylemodels._models.gbm.losses import Bernoulli, read_loss
-from rstylemodels._models.gbm.model import GBM
+from rstylemodels._models.gbm.losses import Bernoulli, Multinomial, Poisson, read_loss
+from rstylemodels._models.gbm.model import GBM, GBMTraining
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import optional_fold_count, shuffled_folds, stratified_folds
 from rstylemodels._runtime.progress import count_in
 from rstylemodels._runtime.threads import parallel_map, serial_blas
@@ -61,33 +62,44 @@ def gbm(
     """
     flag("keep_data", keep_data)
     frame = build_frame(
-        read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
-        na_action=na_action, na_choices=("na.pass", *NA_ACTIONS),
-    )  # fmt: skip
+        read_terms(formula, data.columns),
+        data,
+        subset=subset,
+        weights=weights,
+        env=env,
+        na_action=na_action,
+        na_choices=("na.pass", *NA_ACTIONS),
+    )
     features = read_features(frame, offset_allowed=True)
     loss, y, levels = read_loss(distribution, with_used_responses(frame))
     rows = positive_weight_rows(frame.prior_weights)
     x, shift = np.ascontiguousarray(features.matrix(frame)[:, rows]), frame.shift + np.zeros(len(y))
     plan = Plan(
-        x, sorted_keys(x, features.level_counts), features.level_counts, _monotone(var_monotone, features),
-        y[rows], frame.prior_weights[rows].copy(), shift[rows], loss,
-        len(levels) if loss.name == "multinomial" else 1,
-        whole_number("n_trees", n_trees, 1, 10**7),
-        whole_number("interaction_depth", interaction_depth, 1, 49),
-        whole_number("n_minobsinnode", n_minobsinnode, 1, 2**31),
-        number("shrinkage", shrinkage, 0, strict=True),
-        number("bag_fraction", bag_fraction, 0, 1),
-    )  # fmt: skip
+        x=x,
+        keys=sorted_keys(x, features.level_counts),
+        level_counts=features.level_counts,
+        monotone=_monotone(var_monotone, features),
+        y=y[rows],
+        weights=frame.prior_weights[rows].copy(),
+        offset=shift[rows],
+        loss=loss,
+        width=len(levels) if isinstance(loss, Multinomial) else 1,
+        rounds=whole_number("n_trees", n_trees, 1, 10**7),
+        splits=whole_number("interaction_depth", interaction_depth, 1, 49),
+        least_rows=whole_number("n_minobsinnode", n_minobsinnode, 1, 2**31),
+        shrinkage=number("shrinkage", shrinkage, 0, strict=True),
+        bag_fraction=number("bag_fraction", bag_fraction, 0, 1),
+    )
     training_count = int(number("train_fraction", train_fraction, 0, 1) * len(plan.y))
     training, held = np.split(np.arange(len(plan.y)), [training_count])
     jobs = [(training, held), *_folds(plan, training, cv_folds)]
     for part, _ in jobs:
         _require_enough(plan, part)
     threads = None if n_cores is None else whole_number("n_cores", n_cores, 1)
-    job_seeds, talks = seeds(len(jobs)), flag("verbose", verbose)
+    job_seeds, is_verbose = seeds(len(jobs)), flag("verbose", verbose)
 
     def run(k: int) -> Boosted:
-        return boost(plan, *jobs[k], job_seeds[k], talks and k == 0)
+        return boost(plan, *jobs[k], job_seeds[k], is_verbose and k == 0)
 
     if len(jobs) == 1:
         count_in("rounds", plan.rounds)
@@ -100,17 +112,36 @@ def gbm(
     trained = np.flatnonzero(frame.prior_weights)[training]
     return GBM(
         frame.blueprint,
-        Training(frame),
-        features,
-        loss,
-        y,
-        levels,
-        plan.width,
-        plan.shrinkage,
-        fit,
-        cv_errors,
-        trained,
+        GBMTraining(frame, y, trained),
+        features=features,
+        loss=loss,
+        levels=levels,
+        shrinkage=plan.shrinkage,
+        boosted=fit,
+        cv_errors=cv_errors,
+        row_count=len(trained),
     )
+
+
+@r_function
+def gbm_perf(
+    object: Any, plot_it: bool = True, *, method: str | None = None, ax: Any = None
+) -> int:
+    """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it.
+
+    >>> model = gbm("Sepal.Length ~ .", "gaussian", data("iris"), n_trees=50, cv_folds=3)
+    >>> predicted = predict(model, data("iris"), n_trees=gbm_perf(model, method="cv"))
+    """
+    model = expect(object, GBM, "gbm_perf", "gbm")
+    best = model.best_size(method)
+    if flag("plot_it", plot_it):
+        from rstylemodels._render.plots import canvas
+
+        names = {"train_error": "training", "valid_error": "test", "cv_error": "cross-validation"}
+        curves = model.error_curves().rename(columns=names)
+        panel = canvas.error_curves(curves, "Iteration", f"{model.distribution} loss", ax)
+        panel.axvline(best, color=canvas.PALETTE[3], linestyle="--", linewidth=1)
+    return best
 
 
 def _monotone(given: Any, features: Features) -> IntArray:
@@ -142,6 +173,6 @@ def _require_enough(plan: Plan, rows: IntArray) -> None:
         )
     y = plan.y[rows]
     if (isinstance(plan.loss, Bernoulli) and not np.ptp(y)) or (
-        plan.loss.name == "poisson" and not y.any()
+        isinstance(plan.loss, Poisson) and not y.any()
     ):
         raise ValueError("the rows that train have only one class, or no events. Are they sorted?")

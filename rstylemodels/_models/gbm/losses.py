@@ -40,6 +40,8 @@ class Leaves(NamedTuple):
 
 @dataclass(frozen=True)
 class Gaussian:
+    """Its fields are R's `distribution`, and keys in a saved model."""
+
     name: str
 
     def start(self, y: FloatArray, weights: FloatArray, offset: FloatArray) -> float:
@@ -77,7 +79,9 @@ class Quantile(Gaussian):
         return self._of(y - offset, weights)
 
     def gradients(self, y: FloatArray, scores: FloatArray) -> FloatArray:
-        return np.where(y > scores, self.alpha, self.alpha - 1) * (1 + (self.name == "laplace"))
+        return np.where(y > scores, self.alpha, self.alpha - 1) * (
+            2 if self.name == "laplace" else 1
+        )
 
     def steps(self, rows: Leaves) -> FloatArray:
         members = (rows.leaf == k for k in range(rows.node_count))
@@ -98,9 +102,11 @@ class Bernoulli(Gaussian):
             offset, weights=weights
         )
         for _ in range(50 if offset.any() else 0):
-            chances = expit(log_odds + offset)
+            probabilities = expit(log_odds + offset)
             log_odds += np.clip(
-                weights @ (y - chances) / (weights @ (chances * (1 - chances))), -2, 2
+                weights @ (y - probabilities) / (weights @ (probabilities * (1 - probabilities))),
+                -2,
+                2,
             )
         return float(log_odds)
 
@@ -160,10 +166,8 @@ class Poisson(Gaussian):
 
     def steps(self, rows: Leaves) -> FloatArray:
         """A leaf without events would step to minus infinity. As in R, scores stop at -19."""
-        ratios, lowest = (
-            rows.ratio(rows.y, rows.y - rows.gradients),
-            np.full(rows.node_count, np.inf),
-        )
+        ratios = rows.ratio(rows.y, rows.y - rows.gradients)
+        lowest = np.full(rows.node_count, np.inf)
         np.minimum.at(lowest, rows.leaf, rows.scores)
         return np.maximum(np.log(np.where(ratios > 0, ratios, math.exp(-19))), -19 - lowest)
 
@@ -178,13 +182,15 @@ _LOSSES: dict[str, type[Gaussian]] = {
     "gaussian": Gaussian,
     "bernoulli": Bernoulli,
     "poisson": Poisson,
-}
-_LOSSES |= {
     "laplace": Quantile,
     "quantile": Quantile,
     "adaboost": AdaBoost,
     "multinomial": Multinomial,
 }
+
+
+def loss_named(name: str, **options: float) -> Gaussian:
+    return _LOSSES[name](name, **options)
 
 
 def read_loss(distribution: Any, frame: ModelFrame) -> tuple[Gaussian, FloatArray, tuple[str, ...]]:
@@ -193,7 +199,9 @@ def read_loss(distribution: Any, frame: ModelFrame) -> tuple[Gaussian, FloatArra
     options = dict(distribution) if isinstance(distribution, Mapping) else {"name": distribution}
     if isinstance(value, Matrix) and len(value.names) > 1:
         raise ValueError("gbm needs a response of one column.")
-    name = choose("distribution", options.pop("name", None) or _guess(frame), list(_LOSSES))
+    name = choose(
+        "distribution", options.pop("name", None) or _default_distribution(frame), list(_LOSSES)
+    )
     if name == "quantile" and "alpha" not in options:
         raise ValueError(
             "write distribution={'name': 'quantile', 'alpha': 0.25}, with your quantile."
@@ -201,7 +209,7 @@ def read_loss(distribution: Any, frame: ModelFrame) -> tuple[Gaussian, FloatArra
     alpha = number("alpha", options.pop("alpha"), 0, 1, strict=True) if name == "quantile" else None
     if options:
         raise TypeError(f"the {name} distribution does not support {next(iter(options))!r}.")
-    loss = _LOSSES[name](name) if alpha is None else Quantile(name, alpha)
+    loss = loss_named(name) if alpha is None else Quantile(name, alpha)
     if name == "multinomial":
         factor = read_classes(frame)
         return loss, factor.codes.astype(float), factor.levels
@@ -213,7 +221,7 @@ def read_loss(distribution: Any, frame: ModelFrame) -> tuple[Gaussian, FloatArra
     return loss, y, ()
 
 
-def _guess(frame: ModelFrame) -> str:
+def _default_distribution(frame: ModelFrame) -> str:
     if isinstance(frame.response, Factor):
         return "multinomial" if len(frame.response.levels) > 2 else "bernoulli"
     return "bernoulli" if np.isin(read_numbers(frame).y, (0, 1)).all() else "gaussian"

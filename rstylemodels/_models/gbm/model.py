@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import choose, flag, whole_number
+from rstylemodels._base.schema import Schema, fields_of
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.classes import best_codes, both_classes
+from rstylemodels._core.documents import Figure
+from rstylemodels._core.importance import importance_figures, ranked_importance
 from rstylemodels._core.model import Model
+from rstylemodels._core.training import SavedTraining, Training, required
+from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._models.gbm.boosting import Boosted
-from rstylemodels._models.gbm.losses import Bernoulli, Gaussian
+from rstylemodels._models.gbm.losses import Bernoulli, Gaussian, Multinomial, Poisson, loss_named
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import permutation
 from rstylemodels._render.blocks import Block, Lines
@@ -23,20 +30,43 @@ from rstylemodels._render.exporting import ResultVector
 from rstylemodels._render.results import TitledFrame
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._solvers.cart.routing import LEAF, Trees, feature_numbers
+from rstylemodels._solvers.cart.schema import node_column, read_trees, require_within, trees_schema
 from rstylemodels._solvers.cart.small_trees import marginal_effects, summed_values
+
+_MOST_EFFECTS = 4  # in a report
+# In a saved model, the rows of `Boosted.by_node` and the columns of `Boosted.errors`.
+_BY_NODE = ("value", "weight", "improvement")
+_BY_ROUND = ("train_error", "valid_error", "oobag_improve")
+
+
+@dataclass(frozen=True, eq=False)
+class GBMTraining(Training):
+    y: FloatArray
+    trained_rows: IntArray  # those with weight, within `train_fraction`
+
+    def to_schema(self) -> Schema:
+        return {"y": self.y, "trained_rows": self.trained_rows}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GBM(Model):
+class GBM(Model, kind="gbm"):
+    training: GBMTraining | None
     features: Features
     loss: Gaussian
-    y: FloatArray
     levels: tuple[str, ...]
-    width: int
     shrinkage: float
     boosted: Boosted
     cv_errors: FloatArray | None
-    trained_rows: IntArray
+    row_count: int
+
+    @property
+    def y(self) -> FloatArray:
+        return required(self.training).y.copy()
+
+    @property
+    def width(self) -> int:
+        """The number of trees in each round."""
+        return len(self.levels) if isinstance(self.loss, Multinomial) else 1
 
     @property
     def distribution(self) -> str:
@@ -54,7 +84,7 @@ class GBM(Model):
     def var_names(self) -> list[str]:
         return list(self.features.names)
 
-    def _by_round(self, values: FloatArray | None) -> Any:
+    def _by_round(self, values: FloatArray | None) -> pd.Series | None:
         return (
             None if values is None else ResultVector(values, range(1, self.n_trees + 1), copy=True)
         )
@@ -63,6 +93,11 @@ class GBM(Model):
     valid_error = property(lambda self: self._by_round(self.boosted.errors[:, 1]))
     oobag_improve = property(lambda self: self._by_round(self.boosted.errors[:, 2]))
     cv_error = property(lambda self: self._by_round(self.cv_errors))
+
+    def error_curves(self) -> pd.DataFrame:
+        """Those that were measured, by the number of trees."""
+        curves = {"train_error": self.train_error, "valid_error": self.valid_error}
+        return pd.DataFrame(curves | {"cv_error": self.cv_error}).dropna(axis=1, how="all")
 
     @property
     def _has_test_rows(self) -> bool:
@@ -108,23 +143,25 @@ class GBM(Model):
         return found
 
     @r_function
-    def predict(self, newdata: Data = None, n_trees: Any = None, type: str = "link") -> Any:
+    def predict(
+        self, newdata: Data = None, n_trees: Any = None, type: str = "link"
+    ) -> pd.Series | pd.DataFrame:
         """Scores ("link"), means or probabilities ("response"), or for classes "class".
 
         A list of `n_trees` gives a column for each. By default it is the best size by validation, if
         there was any, and otherwise every tree.
         """
-        kind = choose("type", type, ("link", "response", "class")[: 2 + bool(self.levels)])
-        frame = self.model_frame
+        kinds = ("link", "response", "class") if self.levels else ("link", "response")
+        kind = choose("type", type, kinds)
         sizes = [self._size(size) for size in (n_trees if np.ndim(n_trees) else [n_trees])]
         if not sizes:
             raise ValueError(f"n_trees needs at least one number, from 1 to {self.n_trees}.")
-        rows = frame if newdata is None else frame.blueprint.rows(newdata)
+        rows = self.rows(newdata)
         scores, results = self._scores(self.features.matrix(rows), sizes), []
         for values in (scores[size] + rows.shift for size in sizes):
             if kind == "class":
                 results.append(
-                    rows.classes(best_codes(values, axis=0), self.levels, frame.blueprint)
+                    rows.classes(best_codes(values, axis=0), self.levels, self.blueprint)
                 )
                 continue
             values = self.loss.response(values) if kind == "response" else values
@@ -135,20 +172,18 @@ class GBM(Model):
             )
         return pd.concat(results, axis=1, keys=sizes) if np.ndim(n_trees) else results[0]
 
-    def predict_response(self, newdata: Data) -> Any:
+    def predict_response(self, newdata: Data) -> pd.Series:
         return self.predict(newdata, type="class" if self.levels else "response")
 
-    def class_probabilities(self, newdata: Data) -> Any:
-        if not isinstance(self.loss, Bernoulli) and self.width == 1:
+    def class_probabilities(self, newdata: Data) -> pd.DataFrame | None:
+        if not isinstance(self.loss, Bernoulli):
             return None
-        chances = self.predict(newdata, type="response")
-        if self.width > 1:
-            return chances
-        return both_classes(chances, self.levels or ("0", "1"))
+        means = self.predict(newdata, type="response")
+        return means if self.width > 1 else both_classes(means, self.levels or ("0", "1"))
 
     @property
     def predicts_counts(self) -> bool:
-        return self.distribution == "poisson"
+        return isinstance(self.loss, Poisson)
 
     @r_function
     def relative_influence(self, n_trees: int | None = None) -> pd.Series:
@@ -164,17 +199,14 @@ class GBM(Model):
     @r_function
     def permutation_test_gbm(self, n_trees: int | None = None) -> pd.Series:
         """The rise in training loss when each predictor is shuffled."""
-        rows, size = self.model_frame.take(self.trained_rows), self._size(n_trees)
-        x = self.features.matrix(rows)
-        shuffled = permutation(len(rows))
+        training, size = required(self.training), self._size(n_trees)
+        used = training.trained_rows
+        rows = training.frame.take(used)
+        x, shuffled = self.features.matrix(rows), permutation(len(rows))
 
         def loss() -> float:
-            losses = self.loss.losses(
-                self.y[self.trained_rows], self._scores(x, [size])[size] + rows.shift
-            )
-            return float(
-                np.average(losses, weights=self.model_frame.prior_weights[self.trained_rows])
-            )
+            losses = self.loss.losses(training.y[used], self._scores(x, [size])[size] + rows.shift)
+            return float(np.average(losses, weights=training.frame.prior_weights[used]))
 
         baseline, rises = loss(), []
         for column in x:
@@ -197,10 +229,12 @@ class GBM(Model):
     ) -> pd.DataFrame:
         """Each predictor's influence, by "relative.influence" or "permutation.test.gbm", with bars."""
         name = str(getattr(method, "__name__", method)).replace("_", ".")
-        name = choose("method", name, ("relative.influence", "permutation.test.gbm")).replace(
-            ".", "_"
-        )
-        influence = getattr(self, name)(self.n_trees if n_trees is None else n_trees).clip(lower=0)
+        measures = {
+            "relative.influence": self.relative_influence,
+            "permutation.test.gbm": self.permutation_test_gbm,
+        }
+        measure = measures[choose("method", name, list(measures))]
+        influence = measure(self.n_trees if n_trees is None else n_trees).clip(lower=0)
         if flag("normalize", normalize):
             influence *= 100 / (influence.sum() or 1)
         ranked = influence.sort_values(ascending=False, kind="stable")
@@ -226,14 +260,14 @@ class GBM(Model):
         )
 
     def nobs(self) -> int:
-        return len(self.trained_rows)
+        return self.row_count
 
     def blocks(self) -> list[Block]:
         lines = [
             call_text(self.call),
             f"A gradient boosted model with {self.loss.name} loss function.",
+            f"{self.n_trees} iterations were performed.",
         ]
-        lines.append(f"{self.n_trees} iterations were performed.")
         if self.cv_errors is not None:
             lines.append(f"The best cross-validation iteration was {self.best_size('cv')}.")
         if self._has_test_rows:
@@ -244,10 +278,78 @@ class GBM(Model):
         )
         return [Lines("\n".join(lines))]
 
+    def summary_html(self) -> str:
+        """The summary is a table alone, and would draw bars."""
+        return f"{self.to_html()}\n{self.summary(plotit=False).to_html()}"
+
+    def tidy(self) -> pd.DataFrame:
+        return ranked_importance(self.summary(plotit=False)["rel.inf"], self.var_names)
+
+    def fit_statistics(self) -> dict[str, Any]:
+        """The errors are at the size that `predict` uses."""
+        errors = self.error_curves().loc[size := self._size(None)]
+        figures = {
+            "distribution": self.distribution,
+            "n_trees": self.n_trees,
+            "shrinkage": self.shrinkage,
+        }
+        if len(errors) > 1:
+            figures["best_iteration"] = size
+        return figures | dict(errors) | super().fit_statistics()
+
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         from rstylemodels._models.gbm.plots import plot
 
         return plot(self, *args, **kwargs)
+
+    def figures(self) -> Iterator[Figure]:
+        from rstylemodels._models.gbm.plots import plot_each
+
+        yield from importance_figures(ranked := self.tidy(), "Relative influence")
+        effects = partial(plot_each, self, ranked["term"].tolist()[:_MOST_EFFECTS])
+        yield Figure("Partial dependence on the most influential predictors", effects)
+
+    def fit_schema(self) -> Schema:
+        by_node = dict(zip(_BY_NODE, self.boosted.by_node, strict=True))
+        return {
+            "distribution": fields_of(self.loss),
+            "classes": self.levels,
+            "features": self.features.to_schema(),
+            "initF": self.initF,
+            "shrinkage": self.shrinkage,
+            "trees": trees_schema(self.boosted.trees, **by_node),
+            **dict(zip(_BY_ROUND, self.boosted.errors.T, strict=True)),
+            "cv_error": self.cv_errors,
+            "nobs": self.row_count,
+        }
+
+    @classmethod
+    def from_fit_schema(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> Self:
+        features = Features.from_schema(schema["features"])
+        trees = read_trees(schema["trees"], features)
+        # The third child of each split takes the missing values.
+        require_within(
+            trees.nodes["child"][trees.nodes["feature"] != LEAF], 0, len(trees.nodes) - 2
+        )
+        by_node = np.array([node_column(schema["trees"], name) for name in _BY_NODE])
+        errors = np.column_stack([schema[name] for name in _BY_ROUND])
+        rows = None
+        if training is not None:
+            frame, saved = training
+            rows = GBMTraining(frame, saved["y"], saved["trained_rows"])
+        return cls(
+            blueprint,
+            rows,
+            features=features,
+            loss=loss_named(**schema["distribution"]),
+            levels=tuple(schema.get("classes", ())),
+            shrinkage=schema["shrinkage"],
+            boosted=Boosted(schema["initF"], trees, by_node, errors),
+            cv_errors=schema.get("cv_error"),
+            row_count=schema["nobs"],
+        )
 
 
 def _smoothed(values: FloatArray) -> FloatArray:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, whole_number
-from rstylemodels._core.model import expect
 from rstylemodels._formula.terms import chosen_terms
-from rstylemodels._models.gbm.model import GBM
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.plots import canvas
@@ -19,28 +17,8 @@ from rstylemodels._solvers.cart.dates import date_clocks
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._validate.plots.date_axis import placed_on
 
-
-@r_function
-def gbm_perf(
-    object: Any, plot_it: bool = True, *, method: str | None = None, ax: Any = None
-) -> int:
-    """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it.
-
-    >>> model = gbm("Sepal.Length ~ .", "gaussian", data("iris"), n_trees=50, cv_folds=3)
-    >>> predicted = predict(model, data("iris"), n_trees=gbm_perf(model, method="cv"))
-    """
-    model = expect(object, GBM, "gbm_perf", "gbm")
-    best = model.best_size(method)
-    if flag("plot_it", plot_it):
-        curves = {
-            "training": model.train_error,
-            "test": model.valid_error,
-            "cross-validation": model.cv_error,
-        }
-        table = pd.DataFrame(curves).dropna(axis=1)
-        panel = canvas.error_curves(table, "Iteration", f"{model.distribution} loss", ax)
-        panel.axvline(best, color=canvas.PALETTE[3], linestyle="--", linewidth=1)
-    return best
+if TYPE_CHECKING:
+    from rstylemodels._models.gbm.model import GBM
 
 
 @r_function
@@ -92,6 +70,11 @@ def plot(
             canvas.name_ticks(panel, list(levels))
         canvas.label(panel, names[0], [*names, "y"][1])
     return canvas.returned(axes)
+
+
+def plot_each(model: GBM, terms: list[str]) -> None:
+    for term, panel in zip(terms, canvas.panels(len(terms)), strict=True):
+        plot(model, term, ax=panel)
 
 
 def _grid_frame(

@@ -28,7 +28,9 @@ def grow_and_validate(
 
     def grow(batch: range | None) -> Any:
         if folds is None or batch is None:
-            return grower.grow(np.ones(len(weights), np.int32), alpha, True, True)
+            return grower.grow(
+                np.ones(len(weights), np.int32), alpha, competitors=True, surrogates=True
+            )
         return _grow_folds(grower, alpha, folds, batch)
 
     jobs = [None, *batches]
@@ -37,7 +39,7 @@ def grow_and_validate(
     tree = next(grown)
     alphas, table = _prunings(tree, alpha, cp)
     if folds is not None:
-        # Each pruning is judged in the middle of the range of complexities that give it.
+        # Each pruning is scored in the middle of the range of complexities that give it.
         # The first range has no upper end, and R takes ten times its lower one.
         typical = np.append(10 * alphas[0], np.sqrt(np.maximum(alphas[:-1] * alphas[1:], 0)))
         total, squares = np.sum(
@@ -98,7 +100,7 @@ def _held_out_errors(target: Target, folds: _Folds, alphas: FloatArray) -> Float
 
     A node predicts from the pruning that keeps its parent's split until the one that keeps its own.
     """
-    count, parents, values = len(alphas), folds.whole.nodes["parent"], target.values(folds.whole)
+    count, parents, values = len(alphas), folds.whole.nodes["parent"], folds.whole.nodes["value"]
     split_from = np.concatenate(
         [
             (-alphas * share).searchsorted(-tree.nodes["complexity"], side="right")

@@ -3,74 +3,82 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import BoolArray, IntArray
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._models.rpart.splits import Split
+from rstylemodels._models.rpart.tree import FittedTree
 from rstylemodels._r.numbers import format_numbers
 from rstylemodels._solvers.cart.dates import date_clocks
-
-if TYPE_CHECKING:
-    from rstylemodels._models.rpart.model import Rpart
+from rstylemodels._solvers.cart.routing import feature_numbers
 
 _EXACT = 17  # digits that give back any double
 
-Formatter = Callable[[Sequence[float], int], list[str]]
-
 
 class Cuts:
-    """The rows that grew a tree, sorted so that those of each node are one stretch."""
+    """For each rule, the values next to its cut, among the rows that grew its node."""
 
-    def __init__(self, model: Rpart) -> None:
-        frame = model.model_frame
+    def __init__(self, model: FittedTree) -> None:
+        frame, rules = model.model_frame, model.tree.rules
         rows = np.flatnonzero(frame.prior_weights)
         places = model.where.to_numpy()[rows] - 1  # depth first, so a branch's places are adjacent
         order = np.argsort(places.astype(np.min_scalar_type(places.max())), kind="stable")
         self.x = model.features.matrix(frame).take(rows[order], axis=1)
-        nodes = list(model.numbers)
-        starts = dict(zip(nodes, np.searchsorted(places[order], range(len(nodes))), strict=True))
-        sizes = model.tree.sizes
-        self.stretches = {
-            split: slice(starts[at], starts[at] + sizes[at])
-            for at, splits in model.node_splits.items()
-            for split in splits
-        }
+        self.cuts = rules["cut"]
+        self.below, self.above = np.full((2, len(rules)), [[-np.inf], [np.inf]])
+        features, nodes = feature_numbers(rules["feature"]), model.tree.nodes[list(model.numbers)]
+        starts = np.searchsorted(places[order], range(len(nodes)))
+        for node, start in zip(nodes, starts, strict=True):
+            if node["child"] >= 0:
+                own = node["rule"] + np.arange(1 + node["competitors"] + node["surrogates"])
+                values = self.x[features[own], start : start + node["stop"] - node["start"]]
+                cuts = self.cuts[own, None]
+                self.below[own] = np.where(values < cuts, values, -np.inf).max(1, initial=-np.inf)
+                self.above[own] = np.where(values >= cuts, values, np.inf).min(1, initial=np.inf)
 
-    def values(self, split: Split) -> FloatArray:
-        return self.x[split.feature, self.stretches[split]]
-
-    def is_faithful(self, split: Split, shown: float) -> bool:
-        values = self.values(split)
+    def is_faithful(self, rules: Any, shown: Any) -> BoolArray:
+        """A float32 that prints as `shown` would not read as below it, so that fails too."""
         with np.errstate(over="ignore"):
-            single = float(np.float32(shown))
-        if single < min(shown, split.cut) and single in values:
-            return False  # a float32 that prints as `shown` would not read as below it
-        return np.count_nonzero(values < shown) == np.count_nonzero(values < split.cut)
+            is_distinct = np.float32(shown) != self.below[rules]
+        return (self.below[rules] < shown) & (shown <= self.above[rules]) & is_distinct
 
-    def texts(self, splits: Sequence[Split], digits: int, formatter: Formatter) -> list[str]:
+    def least_digits(self) -> IntArray:
+        """For each rule, the fewest that show its cut strictly between its neighbours.
+
+        A cut is midway between them, so any more digits do so too, however a tie is rounded.
+        """
+        digits, pending = np.full(len(self.cuts), _EXACT), np.arange(len(self.cuts))
+        for tried in range(1, _EXACT):
+            shown = np.array([float(f"{cut:.{tried}g}") for cut in self.cuts[pending].tolist()])
+            suffices = self.is_faithful(pending, shown) & (shown < self.above[pending])
+            digits[pending[suffices]] = tried
+            pending = pending[~suffices]
+        return digits
+
+    def texts(self, splits: Sequence[Split], digits: int) -> list[str]:
         """With `digits`, or as many more as keep every row on its own side."""
-        cuts = [split.cut for split in splits]
-        for tried in range(digits, _EXACT):
-            texts = formatter(cuts, tried)
-            if all(map(self.is_faithful, splits, map(float, texts))):
-                return texts
-        return format_numbers(cuts, _EXACT)
+        rules = [split.rule for split in splits]
+        for tried in range(digits, _EXACT + 1):
+            texts = format_numbers(self.cuts[rules], tried)
+            if self.is_faithful(rules, np.array(texts, dtype=float)).all():
+                break
+        return texts
 
     def date(self, split: Split, clock: Clock) -> str:
         """The cut to the day, the minute or the second: the roundest that moves no row."""
         time = clock.times([split.cut])[0].tz_localize(None)
         for unit in ("D", "min", "s"):
             for rounded in (time.ceil(unit), time.floor(unit)):
-                if self.is_faithful(split, shown := clock.parse(str(rounded))):
+                if self.is_faithful(split.rule, shown := clock.parse(str(rounded))):
                     return clock.labels(np.array([shown]))[0]
         return clock.labels(np.array([split.cut]))[0]
 
 
-def shown_cuts(model: Rpart, digits: int, roundint: bool, together: bool) -> dict[Split, str]:
+def shown_cuts(model: FittedTree, digits: int, roundint: bool, together: bool) -> dict[Split, str]:
     """Each numeric cut as text. With `roundint`, that of a variable of whole numbers is one too."""
     cuts, clocks = Cuts(model), date_clocks(model.blueprint)
     by_feature: dict[int, list[Split]] = {}
@@ -84,8 +92,8 @@ def shown_cuts(model: Rpart, digits: int, roundint: bool, together: bool) -> dic
         elif roundint and not np.any(cuts.x[feature] % 1 > 0):
             texts = [str(math.ceil(split.cut)) for split in splits]
         elif together:
-            texts = cuts.texts(splits, digits, format_numbers)
+            texts = cuts.texts(splits, digits)
         else:
-            texts = [cuts.texts([split], digits, format_numbers)[0] for split in splits]
+            texts = [cuts.texts([split], digits)[0] for split in splits]
         shown.update(zip(splits, map(str.strip, texts), strict=True))
     return shown

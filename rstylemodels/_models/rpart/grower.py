@@ -13,6 +13,7 @@ from rstylemodels._models.rpart.control import limits_of
 from rstylemodels._models.rpart.targets import Target
 from rstylemodels._solvers.cart.features import Features, sorted_keys
 from rstylemodels._solvers.cart.presorted import Sample, key_room, repeat_keys
+from rstylemodels._solvers.cart.subsets import SQUARES
 from rstylemodels._solvers.cart.tree import Tree, grow_tree
 
 
@@ -25,8 +26,11 @@ class Grower:
         control: Mapping[str, Any],
         costs: FloatArray,
     ) -> None:
-        self.x, self.target, self.costs = x, target, costs / target.gain_factor
-        self.limits, self.keys = limits_of(control, len(x)), sorted_keys(x, features.level_counts)
+        self.x, self.target = x, target
+        # For two classes the search is by squared error, which is half the Gini index.
+        self.costs = costs / 2 if target.levels and target.kind == SQUARES else costs
+        self.limits = limits_of(control, len(x))
+        self.keys = sorted_keys(x, features.level_counts)
         self.sample = Sample(
             x,
             features.level_counts,
@@ -44,11 +48,13 @@ class Grower:
     def grow(self, repeats: IntArray, alpha: float, competitors: bool, surrogates: bool) -> Tree:
         """A tree on each row taken `repeats` times, with or without the splits kept in reserve."""
         limits = self.limits._replace(
-            maxcompete=self.limits.maxcompete * competitors,
-            maxsurrogate=self.limits.maxsurrogate * surrogates,
+            maxcompete=self.limits.maxcompete if competitors else 0,
+            maxsurrogate=self.limits.maxsurrogate if surrogates else 0,
         )
         if not self.limits.maxsurrogate:  # in R, the majority rule comes with the surrogates
             limits = limits._replace(usesurrogate=0)
         room, keys = key_room(len(self.keys), int(repeats.sum()))
         repeat_keys(self.keys.ravel(), repeats.astype(np.int32), room)
-        return grow_tree(self.sample, self.target.loss(repeats), keys, limits, self.costs, alpha)
+        tree = grow_tree(self.sample, self.target.loss(repeats), keys, limits, self.costs, alpha)
+        tree.nodes["value"] += self.target.origin
+        return tree

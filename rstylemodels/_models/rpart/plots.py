@@ -16,10 +16,9 @@ from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.settings import settings
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.cuts import shown_cuts
-from rstylemodels._models.rpart.model import Rpart
-from rstylemodels._models.rpart.rules import short_chance
+from rstylemodels._models.rpart.rules import short_probability
 from rstylemodels._models.rpart.splits import LEFT, RIGHT, Split
-from rstylemodels._models.rpart.targets import Classes, Rates
+from rstylemodels._models.rpart.tree import FittedTree
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.plots import canvas
@@ -50,7 +49,7 @@ def rpart_plot(
 
     >>> ax = rpart_plot(rpart("Species ~ .", data("iris")), type=4, extra=104)
     """
-    model, style = expect(x, Rpart, "rpart_plot", "rpart"), whole_number("type", type, 0, 5)
+    model, style = expect(x, FittedTree, "rpart_plot", "rpart"), whole_number("type", type, 0, 5)
     shown = abs(whole_number("digits", digits, -17, 17)) or settings.digits
     tree, cuts = model.tree, shown_cuts(model, shown, flag("roundint", roundint), together=False)
     labels, (colours, key) = _node_labels(model, extra, shown), _colours(model, box_palette)
@@ -66,14 +65,16 @@ def rpart_plot(
     if main is not None:
         panel.set_title(main, parse_math=False, pad=headroom - 20)
     if key:
-        place = {
-            "loc": "lower center",
-            "bbox_to_anchor": (0.5, 1),
-            "borderaxespad": 0,
-            "borderpad": 0,
-        }
         canvas.legend(
-            panel, [Patch(color=c) for c in key.values()], list(key), ncols=4, fontsize=9, **place
+            panel,
+            [Patch(color=colour) for colour in key.values()],
+            list(key),
+            ncols=4,
+            fontsize=9,
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            borderaxespad=0,
+            borderpad=0,
         )
     return panel
 
@@ -81,11 +82,11 @@ def rpart_plot(
 def _caption(box: Box, split: Split, cuts: dict[Split, str], style: int, is_root: bool) -> None:
     def condition(side: int, named: bool) -> str:
         if split.levels:
-            test = "= " * named + textwrap.fill(", ".join(split.levels_going(side)), 28)
+            test = ("= " if named else "") + textwrap.fill(", ".join(split.levels_going(side)), 28)
         else:
             test = f"{'<' if side == split.below else '>='} {cuts[split]}"
         gap = " " if is_root or len(split.name + test) < 18 else "\n"
-        return (split.name + gap) * named + test
+        return split.name + gap + test if named else test
 
     if style in (0, 3, 5):
         box.text, box.colour = split.name if style == 5 else "", "white"
@@ -98,61 +99,64 @@ def _caption(box: Box, split: Split, cuts: dict[Split, str], style: int, is_root
     box.above, box.below = (question, "") if style == 1 else ("", question)
 
 
-def _node_labels(model: Rpart, extra: int | str, digits: int) -> list[str]:
-    target, tree = model.target, model.tree
+def _node_labels(model: FittedTree, extra: int | str, digits: int) -> list[str]:
+    tree = model.tree
     if isinstance(extra, str) and extra.lower() == "auto":
-        extra = (106 if len(target.levels) == 2 else 104) if isinstance(target, Classes) else 100
+        extra = {0: 100, 2: 106}.get(len(model.classes), 104)
     with_share, code = divmod(whole_number("extra", extra, 0, 111), 100)
-    if code > (11 if isinstance(target, Classes) else 2 if isinstance(target, Rates) else 1):
+    if code > {"class": 11, "poisson": 2, "anova": 1}[model.method]:
         raise ValueError(f"extra={extra} does not apply to a tree of method {model.method!r}.")
-    values, labels = target.values(tree), []
-    details = _class_details(model, target, code, digits) if isinstance(target, Classes) else None
-    for at, value in enumerate(values):
-        if isinstance(target, Classes) and details is not None:
-            lines = [target.levels[int(value)] * (code not in (5, 7, 11)), details[at]]
-        else:
-            count, events = f"{tree.sizes[at]}", f"{tree.totals[at, 0]:g}"
-            options = (
-                ["", f"{events} / {count}", events]
-                if isinstance(target, Rates)
-                else ["", f"n={count}"]
-            )
-            lines = [format_number(value, digits), options[code]]
-        lines += [f"{tree.nodes['weight'][at] / tree.nodes['weight'][0]:.0%}"] * with_share
-        labels.append("\n".join(filter(None, lines)))
-    return labels
+    if not model.classes:
+        lines = [[format_number(value, digits) for value in tree.nodes["value"]]]
+    else:
+        lines = [] if code in (5, 7, 11) else [[model.classes[int(k)] for k in tree.nodes["value"]]]
+    if code:
+        lines.append(_class_details(model, code, digits) if model.classes else _counts(model, code))
+    if with_share:
+        lines.append([f"{share:.0%}" for share in tree.nodes["weight"] / tree.nodes["weight"][0]])
+    return ["\n".join(filter(None, label)) for label in zip(*lines, strict=True)]
 
 
-def _class_details(model: Rpart, target: Classes, code: int, digits: int) -> list[str]:
-    tree, fitted = model.tree, target.values(model.tree).astype(int)
-    if code <= 1:
-        return ["  ".join(f"{count:g}" for count in row) * code for row in tree.totals]
+def _counts(model: FittedTree, code: int) -> list[str]:
+    form = "n={n}" if model.method == "anova" else "{events:g} / {n}" if code == 1 else "{events:g}"
+    counts = zip(model.tree.sizes, model.tree.totals[:, 0], strict=True)
+    return [form.format(n=n, events=events) for n, events in counts]
+
+
+def _class_details(model: FittedTree, code: int, digits: int) -> list[str]:
+    tree, fitted = model.tree, model.tree.nodes["value"].astype(int)
+    if code == 1:
+        return ["  ".join(f"{count:g}" for count in row) for row in tree.totals]
     if code <= 3:
         right, total = tree.totals[np.arange(len(fitted)), fitted], tree.nodes["weight"]
         return [
             f"{part:g} / {whole:g}"
             for part, whole in zip(right if code == 2 else total - right, total, strict=True)
         ]
-    chances = target.joint_probabilities(tree) if code >= 9 else target.probabilities(tree)
+    probabilities = model.joint_probabilities if code >= 9 else model.node_probabilities
     if code in (4, 5, 9):
-        return ["  ".join(short_chance(p, digits) for p in row) for row in chances]
+        return ["  ".join(short_probability(p, digits) for p in row) for row in probabilities]
     return [
-        f"{row[k if code == 8 else 1]:.{digits}f}" for row, k in zip(chances, fitted, strict=True)
+        f"{row[k if code == 8 else 1]:.{digits}f}"
+        for row, k in zip(probabilities, fitted, strict=True)
     ]
 
 
-def _colours(model: Rpart, palette: Any) -> tuple[list[Any], dict[str, Any]]:
+def _colours(model: FittedTree, palette: Any) -> tuple[list[Any], dict[str, Any]]:
     """Each node's colour and, for many classes, each class's."""
-    target, values = model.target, model.target.values(model.tree)
+    values = model.tree.nodes["value"]
     if isinstance(palette, int) and palette == 0:
         return ["white"] * len(values), {}
-    if isinstance(target, Classes) and len(target.levels) > 2:
-        hues = _class_hues(palette, len(target.levels))
-        chances = target.probabilities(model.tree).max(axis=1)
-        tints = [1 - (1 - hues[int(k)]) * chance for k, chance in zip(values, chances, strict=True)]
-        return tints, {target.levels[k]: hues[k] for k in np.unique(values).astype(int)}
-    if isinstance(target, Classes):
-        places, ramp = target.probabilities(model.tree)[:, 1], _ramp(palette, "BuGn")
+    if len(model.classes) > 2:
+        hues = _class_hues(palette, len(model.classes))
+        probabilities = model.node_probabilities.max(axis=1)
+        tints = [
+            1 - (1 - hues[int(k)]) * probability
+            for k, probability in zip(values, probabilities, strict=True)
+        ]
+        return tints, {model.classes[k]: hues[k] for k in np.unique(values).astype(int)}
+    if model.classes:
+        places, ramp = model.node_probabilities[:, 1], _ramp(palette, "BuGn")
     else:
         places = np.searchsorted(np.sort(values), values) / max(len(values) - 1, 1)
         ramp = _ramp(palette, "Bu")
@@ -197,7 +201,7 @@ def plotcp(x: Any, minline: bool = True, *, upper: str = "size", ax: Any = None)
 
     >>> ax = plotcp(rpart("Ozone ~ .", data("airquality")))
     """
-    table = expect(x, Rpart, "plotcp", "rpart").cptable
+    table = expect(x, FittedTree, "plotcp", "rpart").cptable
     if "xerror" not in table:
         raise ValueError("plotcp needs cross-validation, but the tree was grown with xval=0.")
     [panel], places, cp = canvas.panels(1, ax), np.arange(len(table)), table["CP"].to_numpy()

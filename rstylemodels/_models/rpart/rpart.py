@@ -13,7 +13,6 @@ from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import Data
 from rstylemodels._core.recorder import model_function
 from rstylemodels._core.response import by_class, positive_weight_rows
-from rstylemodels._core.training import Training
 from rstylemodels._formula.frame import ModelFrame, build_frame
 from rstylemodels._formula.selection import NA_ACTIONS
 from rstylemodels._formula.terms import read_terms
@@ -22,6 +21,7 @@ from rstylemodels._models.rpart.control import merged_control
 from rstylemodels._models.rpart.grower import Grower
 from rstylemodels._models.rpart.model import Rpart
 from rstylemodels._models.rpart.targets import read_target
+from rstylemodels._models.rpart.tree import TreeTraining
 from rstylemodels._r.folds import given_folds, shuffled_folds
 from rstylemodels._solvers.cart.features import Features, read_features
 
@@ -68,19 +68,36 @@ def rpart(
     settings = merged_control(
         control,
         {
-            "minsplit": minsplit, "minbucket": minbucket, "cp": cp, "maxcompete": maxcompete, "xval": xval,
-            "maxsurrogate": maxsurrogate, "usesurrogate": usesurrogate, "surrogatestyle": surrogatestyle,
+            "minsplit": minsplit,
+            "minbucket": minbucket,
+            "cp": cp,
+            "maxcompete": maxcompete,
+            "xval": xval,
+            "maxsurrogate": maxsurrogate,
+            "usesurrogate": usesurrogate,
+            "surrogatestyle": surrogatestyle,
             "maxdepth": maxdepth,
         },
-    )  # fmt: skip
+    )
     frame = tree_frame(formula, data, subset, na_action, env, weights)
     features, target = read_features(frame), read_target(frame, method, parms)
-    counting = positive_weight_rows(target.weights)
-    matrix = np.ascontiguousarray(features.matrix(frame)[:, counting])
-    grower = Grower(matrix, features, target.take(counting), settings, _costs(cost, features))
-    folds = _folds(settings["xval"], frame, data.index, counting, matrix.shape[1])
+    has_weight = positive_weight_rows(target.weights)
+    matrix = np.ascontiguousarray(features.matrix(frame)[:, has_weight])
+    grower = Grower(matrix, features, target.take(has_weight), settings, _costs(cost, features))
+    folds = _folds(settings["xval"], frame, data.index, has_weight, matrix.shape[1])
     tree, cptable = grow_and_validate(grower, settings["cp"], folds)
-    return Rpart(frame.blueprint, Training(frame), features, target, tree, cptable, settings)
+    return Rpart(
+        frame.blueprint,
+        TreeTraining(frame, target),
+        features=features,
+        method=target.method,
+        classes=target.levels,
+        parms=target.parms,
+        tree=tree,
+        dropped_count=frame.dropped_count,
+        cptable=cptable,
+        control=settings,
+    )
 
 
 def tree_frame(
@@ -88,9 +105,15 @@ def tree_frame(
 ) -> ModelFrame:
     """Missing predictors stay, and so do declared levels without rows: surrogates handle both."""
     return build_frame(
-        read_terms(formula, data.columns), data, subset=subset, weights=weights, env=env,
-        na_action=na_action, na_choices=("na.rpart", "na.pass", *NA_ACTIONS), unused_levels="accept",
-    )  # fmt: skip
+        read_terms(formula, data.columns),
+        data,
+        subset=subset,
+        weights=weights,
+        env=env,
+        na_action=na_action,
+        na_choices=("na.rpart", "na.pass", *NA_ACTIONS),
+        unused_levels="accept",
+    )
 
 
 def _costs(cost: Any, features: Features) -> FloatArray:
@@ -103,8 +126,8 @@ def _costs(cost: Any, features: Features) -> FloatArray:
 
 
 def _folds(
-    xval: Any, frame: ModelFrame, index: pd.Index, counting: Any, count: int
+    xval: Any, frame: ModelFrame, index: pd.Index, has_weight: Any, count: int
 ) -> IntArray | None:
     if np.ndim(xval) == 0:
         return shuffled_folds(count, int(xval)) if xval and count > 1 else None
-    return given_folds(frame.per_row(xval, index, "xval")[counting], "xval")
+    return given_folds(frame.per_row(xval, index, "xval")[has_weight], "xval")

@@ -12,9 +12,8 @@ from rstylemodels._base.arrays import BoolArray
 from rstylemodels._base.errors import flag, whole_number
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.cuts import shown_cuts
-from rstylemodels._models.rpart.model import Rpart
 from rstylemodels._models.rpart.splits import Split
-from rstylemodels._models.rpart.targets import Classes
+from rstylemodels._models.rpart.tree import FittedTree
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers
 from rstylemodels._render.blocks import Block, Preformatted
@@ -33,7 +32,7 @@ class Rules(Printable, ResultTable):
         return [Preformatted(self.text)]
 
 
-def _conditions(model: Rpart, leaf: int, cuts: dict[Split, str]) -> dict[str, str]:
+def _conditions(model: FittedTree, leaf: int, cuts: dict[Split, str]) -> dict[str, str]:
     """What the path to `leaf` says of each variable. Going up, the tightest bound comes first."""
     bounds: dict[str, dict[bool, str]] = {}
     allowed: dict[str, BoolArray] = {}
@@ -66,7 +65,7 @@ def _conditions(model: Rpart, leaf: int, cuts: dict[Split, str]) -> dict[str, st
 def rpart_rules(
     x: Any, *, cover: bool = False, nn: bool = False, digits: int = 2, roundint: bool = True
 ) -> Rules:
-    """The tree as rules, in order of their prediction: a value, a class, or the second class's chance.
+    """The tree as rules, in order of their value, class, or second class's probability.
 
     A cut gets more than `digits` where fewer would put a row on its other side.
     `cover` adds each rule's share of the rows, and `nn` prints the node numbers.
@@ -77,7 +76,10 @@ def rpart_rules(
       20 when wt is 2.4 to 3.5
       29 when wt <  2.4
     """
-    model, shown = expect(x, Rpart, "rpart_rules", "rpart"), whole_number("digits", digits, 1, 17)
+    model, shown = (
+        expect(x, FittedTree, "rpart_rules", "rpart"),
+        whole_number("digits", digits, 1, 17),
+    )
     tree, cuts = model.tree, shown_cuts(model, shown, flag("roundint", roundint), together=True)
     values, printed, order = _predictions(model, shown)
     leaves = sorted((at for at in model.numbers if not tree.is_split[at]), key=order.__getitem__)
@@ -92,43 +94,43 @@ def rpart_rules(
         " & ".join(rule[n].replace("<  ", "< ") for n in names if n in rule) for rule in conditions
     ]
     table = Rules({response: values[leaves], "when": plain}, numbers)
-    columns = [_padded("nn", map(str, numbers))] * flag("nn", nn) + [
-        _padded(response, [printed[i] for i in leaves])
-    ]
+    columns = [padded(["nn", *map(str, numbers)], False)] if flag("nn", nn) else []
+    columns.append(padded([response, *(printed[leaf] for leaf in leaves)], False))
     for j, name in enumerate(names):
-        joiners = ["&" if rule.keys() & names[:j] else "when" for rule in conditions]
-        columns.append(
-            _padded(
-                "",
-                [joiner * (name in rule) for joiner, rule in zip(joiners, conditions, strict=True)],
-            )
-        )
-        columns.append(_padded("", [rule.get(name, "") for rule in conditions], left=True))
+        joiners = [
+            "" if name not in rule else "&" if rule.keys() & names[:j] else "when"
+            for rule in conditions
+        ]
+        columns.append(padded(["", *joiners], False))
+        columns.append(padded(["", *(rule.get(name, "") for rule in conditions)], True))
     if flag("cover", cover):
         table["cover"] = tree.nodes["weight"][leaves] / tree.nodes["weight"][0]
-        columns.append(_padded("  cover", [f"{share:.0%}" for share in table["cover"]]))
+        columns.append(padded(["  cover", *(f"{share:.0%}" for share in table["cover"])], False))
     table.text = "\n".join(" " + " ".join(cells).rstrip() for cells in zip(*columns, strict=True))
     return table
 
 
-def _predictions(model: Rpart, digits: int) -> tuple[Any, list[str], list[Any]]:
+def _predictions(model: FittedTree, digits: int) -> tuple[Any, list[str], list[Any]]:
     """For each node: its prediction, that as text, and its place in the order of rules."""
-    target, values = model.target, model.target.values(model.tree)
-    if not isinstance(target, Classes):
+    values = model.tree.nodes["value"]
+    if not model.classes:
         return values, format_numbers(values, digits), values.tolist()
-    chances = target.probabilities(model.tree)
-    if len(target.levels) == 2:
-        return chances[:, 1], [f"{p:.{digits}f}" for p in chances[:, 1]], chances[:, 1].tolist()
-    names = np.array(target.levels, dtype=object)[values.astype(int)]
-    rows = (" ".join(short_chance(p, digits).rjust(digits + 2) for p in row) for row in chances)
+    probabilities = model.node_probabilities
+    if len(model.classes) == 2:
+        return (
+            probabilities[:, 1],
+            [f"{p:.{digits}f}" for p in probabilities[:, 1]],
+            probabilities[:, 1].tolist(),
+        )
+    names = np.array(model.classes, dtype=object)[values.astype(int)]
+    rows = (
+        " ".join(short_probability(p, digits).rjust(digits + 2) for p in row)
+        for row in probabilities
+    )
     printed = [f"{name} [{row}]" for name, row in zip(names, rows, strict=True)]
-    classes = model.blueprint.class_values(target.levels)[values.astype(int)]
-    return classes.to_numpy(), printed, list(zip(values, chances.max(axis=1), strict=True))
+    classes = model.blueprint.class_values(model.classes)[values.astype(int)]
+    return classes.to_numpy(), printed, list(zip(values, probabilities.max(axis=1), strict=True))
 
 
-def short_chance(chance: float, digits: int) -> str:
-    return f"{chance:.{digits}f}".removeprefix("0")
-
-
-def _padded(header: str, cells: Any, left: bool = False) -> list[str]:
-    return padded([header, *cells], left)
+def short_probability(probability: float, digits: int) -> str:
+    return f"{probability:.{digits}f}".removeprefix("0")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ _NO_SIDES = np.empty(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    rule: int  # its place among the tree's rules
     feature: int
     name: str
     cut: float
@@ -40,51 +40,40 @@ def node_splits(
     tree: Tree, features: Features, order: list[int], relative: bool
 ) -> dict[int, list[Split]]:
     """With `relative`, an improvement is a share of its node's risk."""
-    found, is_split = {}, tree.is_split
+    found, rules = {}, tree.rules.tolist()
+    nodes = tree.nodes[["child", "risk", "rule", "competitors", "surrogates"]].tolist()
+
+    def split(rule: int, unit: float, flip: int, is_surrogate: bool) -> Split:
+        cut, gain, adjusted, stored, reverse, count = rules[rule]
+        feature, below = feature_of(stored), reverse ^ flip
+        levels = features.levels[feature]
+        if stored <= FACTOR:
+            sides = level_sides(tree.subsets, cut, len(levels))
+            sides = np.where(sides == UNKNOWN, UNKNOWN, sides ^ flip)
+        else:
+            sides = (np.arange(len(levels)) > cut) ^ np.int64(below) if levels else _NO_SIDES
+        return Split(
+            rule=rule,
+            feature=feature,
+            name=features.names[feature],
+            cut=cut,
+            below=below,
+            levels=levels,
+            sides=sides,
+            count=count,
+            improvement=gain / unit,
+            adjusted=adjusted,
+            is_surrogate=is_surrogate,
+            is_ordered=stored >= 0,
+        )
+
     for at in order:
-        if is_split[at]:
-            node = tree.nodes[at]
-            first, stop = node["rule"], node["rule"] + 1 + node["competitors"]
-            unit, flip = (
-                float(node["risk"]) if relative else 1.0,
-                int(tree.rules["reversed"][first]),
-            )
-            found[at] = [
-                _split(tree, features, rule, unit, 0, False)
-                for rule in tree.rules[first:stop].tolist()
-            ]
-            found[at] += [
-                _split(tree, features, rule, 1.0, flip, True)
-                for rule in tree.rules[stop : stop + node["surrogates"]].tolist()
-            ]
+        child, risk, first, competitors, surrogates = nodes[at]
+        if child >= 0:
+            stop, flip = first + 1 + competitors, int(tree.rules["reversed"][first])
+            found[at] = [split(k, risk if relative else 1.0, 0, False) for k in range(first, stop)]
+            found[at] += [split(k, 1.0, flip, True) for k in range(stop, stop + surrogates)]
     return found
-
-
-def _split(
-    tree: Tree, features: Features, rule: Any, unit: float, flip: int, is_surrogate: bool
-) -> Split:
-    cut, gain, adjusted, stored, reverse, count = rule
-    feature, below = feature_of(stored), reverse ^ flip
-    levels = features.levels[feature]
-    if stored <= FACTOR:
-        sides = level_sides(tree.subsets, cut, len(levels))
-        sides = np.where(sides == UNKNOWN, UNKNOWN, sides ^ flip)
-    else:
-        sides = (np.arange(len(levels)) > cut) ^ np.int64(below) if levels else _NO_SIDES
-    name = features.names[feature]
-    return Split(
-        feature,
-        name,
-        cut,
-        below,
-        levels,
-        sides,
-        count,
-        gain / unit,
-        adjusted,
-        is_surrogate,
-        stored >= 0,
-    )
 
 
 def splits_frames(by_node: dict[int, list[Split]]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
@@ -26,7 +26,6 @@ from rstylemodels._formula.labels import matrix_by_label
 from rstylemodels._formula.values import Factor, Logical, Matrix
 from rstylemodels._solvers.cart.growth import Loss
 from rstylemodels._solvers.cart.subsets import GINI, INFORMATION, POISSON, SQUARES
-from rstylemodels._solvers.cart.tree import Tree
 
 _NO_CLASSES = np.empty((0, 0))
 
@@ -37,11 +36,14 @@ class Target:
 
     y: FloatArray
     weights: FloatArray
+    parms: Mapping[str, Any] = field(default_factory=dict)
+    levels: tuple[str, ...] = ()  # for classes
+    times: Any = None  # for rates
     method: ClassVar[str] = "anova"
-    gain_factor: ClassVar[float] = 1.0
 
     def take(self, rows: Any) -> Target:
-        return replace(self, y=self.y[rows], weights=self.weights[rows])
+        times = None if self.times is None else self.times[rows]
+        return replace(self, y=self.y[rows], weights=self.weights[rows], times=times)
 
     @property
     def kind(self) -> int:
@@ -65,35 +67,29 @@ class Target:
     def loss(self, repeats: IntArray) -> Loss:
         return Loss(_NO_CLASSES, 0.0, 0.0)
 
-    def values(self, tree: Tree) -> FloatArray:
-        return tree.nodes["value"] + self.origin
-
     def root_risk(self) -> float:
         return float(self.weights @ (self.y - np.average(self.y, weights=self.weights)) ** 2)
 
     def errors(self, rows: IntArray, predicted: FloatArray) -> FloatArray:
         return (self.y[rows] - predicted) ** 2
 
+    def residuals(self, kind: str, predicted: FloatArray) -> FloatArray:
+        return self.y - predicted
 
-@dataclass(frozen=True, eq=False)
+
 class Rates(Target):
-    """Events in a time at risk. Rates shrink towards the overall one (the paper's section 8)."""
+    """Events in a time at risk, shrunk towards the overall rate (Therneau and Atkinson 2023, 8)."""
 
-    times: FloatArray
-    shrink: float
     method = "poisson"
     kind = POISSON
     origin = 0.0
-
-    def take(self, rows: Any) -> Rates:
-        return replace(self, y=self.y[rows], weights=self.weights[rows], times=self.times[rows])
 
     def terms(self) -> FloatArray:
         return np.column_stack([self.weights * self.times, self.weights * self.y])
 
     def loss(self, repeats: IntArray) -> Loss:
         time, events = repeats @ self.terms()
-        prior_events = self.shrink**-2 if self.shrink and events else 0.0
+        prior_events = self.parms["shrink"] ** -2 if self.parms["shrink"] and events else 0.0
         return Loss(_NO_CLASSES, prior_events, prior_events * time / (events or 1))
 
     def root_risk(self) -> float:
@@ -104,30 +100,26 @@ class Rates(Target):
         events, expected = self.y[rows], predicted * self.times[rows]
         return 2 * (xlogy(events, events) - xlogy(events, expected) - events + expected)
 
+    def residuals(self, kind: str, predicted: FloatArray) -> FloatArray:
+        expected = predicted * self.times
+        if kind == "deviance":
+            deviances = self.errors(np.arange(len(self.y)), predicted)
+            return np.copysign(np.sqrt(np.maximum(deviances, 0)), self.y - expected)
+        return (self.y - expected) / (np.sqrt(expected) if kind == "pearson" else 1)
 
-@dataclass(frozen=True, eq=False)
+
 class Classes(Target):
-    levels: tuple[str, ...]
-    prior: FloatArray
-    losses: FloatArray  # [true, predicted]
-    split: str
+    """`parms` has the prior, the criterion, and the loss of each [true, predicted] class."""
+
     method = "class"
     origin = 0.0
 
     @property
     def kind(self) -> int:
         """For two classes, the Gini index is twice the squared error of a 0 or 1."""
-        return (
-            INFORMATION
-            if self.split == "information"
-            else GINI
-            if len(self.levels) > 2
-            else SQUARES
-        )
-
-    @property
-    def gain_factor(self) -> float:  # type: ignore[override]
-        return 2.0 if self.kind == SQUARES else 1.0
+        if self.parms["split"] == "information":
+            return INFORMATION
+        return GINI if len(self.levels) > 2 else SQUARES
 
     @property
     def classes(self) -> IntArray:
@@ -144,10 +136,11 @@ class Classes(Target):
 
     @cached_property
     def _weighted_losses(self) -> FloatArray:
-        return self._reweighting(self.prior)[:, None] * self.losses
+        return self._reweighting(self.parms["prior"])[:, None] * self.parms["loss"]
 
     def terms(self) -> FloatArray:
-        altered = self.prior * self.losses.sum(axis=1)  # losses reach the split search as priors
+        # Losses reach the search for splits as altered priors.
+        altered = self.parms["prior"] * self.parms["loss"].sum(axis=1)
         weights = self.weights * self._reweighting(altered / altered.sum())[self.classes]
         return np.column_stack([weights, weights * self.y])
 
@@ -155,31 +148,30 @@ class Classes(Target):
         return Loss(self._weighted_losses, 0.0, 0.0)
 
     def root_risk(self) -> float:
-        return float(np.min(self.prior * (self.shares > 0) @ self.losses) * self.weights.sum())
+        risks = self.parms["prior"] * (self.shares > 0) @ self.parms["loss"]
+        return float(risks.min() * self.weights.sum())
 
     def errors(self, rows: IntArray, predicted: FloatArray) -> FloatArray:
         return self._weighted_losses[self.y[rows].astype(int), predicted.astype(int)]
 
-    def joint_probabilities(self, tree: Tree) -> FloatArray:
-        """Of reaching each node and being in each class."""
-        return tree.totals * (
-            self.prior
-            / np.maximum(np.bincount(self.classes, self.weights, len(self.levels)), 1e-300)
-        )
-
-    def probabilities(self, tree: Tree) -> FloatArray:
-        joint = self.joint_probabilities(tree)
-        return joint / _row_sums(joint)[:, None]
+    def residuals(self, kind: str, predicted: FloatArray) -> FloatArray:
+        """`predicted` is the class for the usual kind, or else the true class's probability."""
+        if kind == "usual":
+            return self.parms["loss"][self.classes, predicted.astype(int)]
+        return (1 - predicted) / predicted if kind == "pearson" else -2 * np.log(predicted)
 
 
-def _row_sums(table: FloatArray) -> FloatArray:
+TARGETS = {target.method: target for target in (Target, Classes, Rates)}
+
+
+def row_sums(table: FloatArray) -> FloatArray:
     """Rounded once, as R's wider sums are, but alike on every platform (Knuth's two-sum)."""
-    total, lost = table[:, 0], 0.0
+    total, error = table[:, 0], 0.0
     for column in table.T[1:]:
         before, total = total, total + column
         added = total - before
-        lost += (before - (total - added)) + (column - added)
-    return total + lost
+        error += (before - (total - added)) + (column - added)
+    return total + error
 
 
 def read_target(frame: ModelFrame, method: str | None, parms: Any) -> Target:
@@ -189,7 +181,7 @@ def read_target(frame: ModelFrame, method: str | None, parms: Any) -> Target:
         method = (
             "class" if isinstance(value, Factor | Logical) else "poisson" if is_pair else "anova"
         )
-    method = choose("method", method, ("anova", "class", "poisson"))
+    method = choose("method", method, list(TARGETS))
     if method == "class":
         return _read_classes(frame, _settings(parms, ("prior", "loss", "split")))
     if method == "poisson":
@@ -218,10 +210,12 @@ def _read_rates(frame: ModelFrame, shrink: float) -> Rates:
         times, events = value.values.T
     else:
         times, events = np.ones(len(frame)), read_numbers(frame).y
-    counts = frame.prior_weights > 0
-    refuse(frame, counts & (times <= 0), "a time of zero or less", " Write cbind(time, events).")
-    refuse(frame, counts & (events < 0), "a negative count")
-    return Rates(events, frame.prior_weights, times, shrink)
+    has_weight = frame.prior_weights > 0
+    refuse(
+        frame, has_weight & (times <= 0), "a time of zero or less", " Write cbind(time, events)."
+    )
+    refuse(frame, has_weight & (events < 0), "a negative count")
+    return Rates(events, frame.prior_weights, {"shrink": shrink}, times=times)
 
 
 def _read_classes(frame: ModelFrame, parms: Mapping[str, Any]) -> Classes:
@@ -234,7 +228,8 @@ def _read_classes(frame: ModelFrame, parms: Mapping[str, Any]) -> Classes:
         raise ValueError("prior must be positive and sum to 1.")
     losses = _read_losses(parms["loss"], levels) if "loss" in parms else 1 - np.eye(count)
     split = choose("split", parms.get("split", "gini"), ("gini", "information"))
-    return Classes(factor.codes.astype(float), frame.prior_weights, levels, prior, losses, split)
+    parms = {"prior": prior, "loss": losses, "split": split}
+    return Classes(factor.codes.astype(float), frame.prior_weights, parms, levels)
 
 
 def _read_losses(given: Any, levels: tuple[str, ...]) -> FloatArray:

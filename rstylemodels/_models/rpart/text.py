@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.settings import settings
 from rstylemodels._core.call_text import call_text, missingness_note
 from rstylemodels._core.components import copied_field
-from rstylemodels._models.rpart.cuts import Cuts
 from rstylemodels._models.rpart.splits import LEFT, RIGHT, Split
-from rstylemodels._models.rpart.targets import Classes, Rates
+from rstylemodels._models.rpart.tree import FittedTree
 from rstylemodels._r.collation import collation_key
 from rstylemodels._r.numbers import format_general, format_number, format_numbers, signif
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, NamedValues, Preformatted
@@ -22,43 +21,35 @@ from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import Printable
 from rstylemodels._render.tables import number_table, word_lines
 
-if TYPE_CHECKING:
-    from rstylemodels._models.rpart.model import Rpart
-
 
 def _significant(values: Iterable[float], digits: int | None = None) -> list[str]:
     digits = digits or settings.digits
     return format_numbers([signif(value, digits) for value in values], digits, "NaN")
 
 
-def _general(values: Iterable[float], digits: int) -> list[str]:
-    return [format_general(value, digits) for value in values]
-
-
-def _row_count(model: Rpart) -> str:
-    dropped = model.model_frame.dropped_count
+def _row_count(model: FittedTree) -> str:
+    dropped = model.dropped_count
     return f"n={model.nobs()} {missingness_note(dropped)}" if dropped else f"n= {model.nobs()} "
 
 
-def _branch_labels(split: Split, cuts: Cuts) -> list[str]:
+def _branch_labels(split: Split, cut_digits: IntArray) -> list[str]:
     """Left, then right."""
     if split.levels:
         return [f"{split.name}={','.join(split.levels_going(side))}" for side in (LEFT, RIGHT)]
-    [cut] = cuts.texts([split], settings.digits, _general)
+    cut = format_general(split.cut, max(settings.digits, cut_digits[split.rule]))
     return [f"{split.name}{'< ' if side == split.below else '>='}{cut}" for side in (LEFT, RIGHT)]
 
 
-def tree_blocks(model: Rpart) -> list[Block]:
-    tree, order, labels = model.tree, list(model.numbers), {0: "root"}
-    cuts = Cuts(model)
+def tree_blocks(model: FittedTree, cut_digits: IntArray) -> list[Block]:
+    tree, labels = model.tree, {0: "root"}
     for at, (split, *_) in model.node_splits.items():
-        labels.update(zip(tree.children(at), _branch_labels(split, cuts), strict=True))
+        labels.update(zip(tree.children(at), _branch_labels(split, cut_digits), strict=True))
     width, sizes, is_split = len(str(max(model.numbers.values()))), tree.sizes, tree.is_split
     risks, values = _significant(tree.nodes["risk"]), _printed_values(model)
     lines = [
-        f"{'  ' * tree.nodes['depth'][at]}{model.numbers[at]:>{width}}) {labels[at]} {sizes[at]} "
+        f"{'  ' * (number.bit_length() - 1)}{number:>{width}}) {labels[at]} {sizes[at]} "
         f"{risks[at]} {values[at]} {' ' if is_split[at] else '*'}"
-        for at in order
+        for at, number in model.numbers.items()
     ]
     legend = "loss, yval, (yprob)" if model.method == "class" else "deviance, yval"
     return [
@@ -70,24 +61,24 @@ def tree_blocks(model: Rpart) -> list[Block]:
     ]
 
 
-def _printed_values(model: Rpart) -> list[str]:
-    target, values = model.target, model.target.values(model.tree)
-    if not isinstance(target, Classes):
+def _printed_values(model: FittedTree) -> list[str]:
+    values = model.tree.nodes["value"]
+    if not model.classes:
         return _significant(values)
-    chances = target.probabilities(model.tree)
-    few = len(target.levels) < 5
+    probabilities = model.node_probabilities
+    few = len(model.classes) < 5
     cells = (
-        format_numbers(chances.flat, settings.digits, least_decimals=settings.digits)
+        format_numbers(probabilities.flat, settings.digits, least_decimals=settings.digits)
         if few
-        else [format_general(p, 2) for p in chances.flat]
+        else [format_general(p, 2) for p in probabilities.flat]
     )
-    rows = np.reshape(cells, chances.shape)
+    rows = np.reshape(cells, probabilities.shape)
     return [
-        f"{target.levels[int(k)]} ({' '.join(row)})" for k, row in zip(values, rows, strict=True)
+        f"{model.classes[int(k)]} ({' '.join(row)})" for k, row in zip(values, rows, strict=True)
     ]
 
 
-def cp_blocks(model: Rpart, digits: int) -> list[Block]:
+def cp_blocks(model: FittedTree, digits: int) -> list[Block]:
     title = {"anova": "Regression", "class": "Classification", "poisson": "Rates regression"}[
         model.method
     ]
@@ -139,12 +130,14 @@ class TreeSummary(Printable):
         ]
 
 
-def summarise_tree(model: Rpart, cp: float) -> TreeSummary:
+def summarise_tree(model: FittedTree, cp: float, cut_digits: IntArray) -> TreeSummary:
     tree, complexities, descriptions = model.tree, model.complexities, _descriptions(model)
     every = [split for splits in model.node_splits.values() for split in splits]
-    rows = Cuts(model)
     cuts = {
-        s: f"< {rows.texts([s], settings.digits, _significant)[0]}" for s in every if not s.levels
+        split: "< "
+        + _significant([split.cut], max(settings.digits, int(cut_digits[split.rule])))[0]
+        for split in every
+        if not split.levels
     }
     width = max(map(len, cuts.values()), default=0)
     cuts = {split: text.ljust(width) for split, text in cuts.items()}
@@ -161,12 +154,12 @@ def summarise_tree(model: Rpart, cp: float) -> TreeSummary:
     return TreeSummary(heading, model.cptable, model.variable_importance, tuple(nodes))
 
 
-def _descriptions(model: Rpart) -> list[str]:
-    target, tree, digits = model.target, model.tree, settings.digits
-    values, mean_risks = target.values(tree), tree.nodes["risk"] / tree.nodes["weight"]
-    if isinstance(target, Classes):
-        return _class_descriptions(model, target)
-    if isinstance(target, Rates):
+def _descriptions(model: FittedTree) -> list[str]:
+    if model.classes:
+        return _class_descriptions(model)
+    tree, digits = model.tree, settings.digits
+    values, mean_risks = tree.nodes["value"], tree.nodes["risk"] / tree.nodes["weight"]
+    if model.method == "poisson":
         return [
             f"  events={format_general(events, digits)},  estimated rate={format_general(rate, digits)} , "
             f"mean deviance={format_general(risk, digits)} "
@@ -178,23 +171,23 @@ def _descriptions(model: Rpart) -> list[str]:
     ]
 
 
-def _class_descriptions(model: Rpart, target: Classes) -> list[str]:
+def _class_descriptions(model: FittedTree) -> list[str]:
     tree, digits = model.tree, settings.digits
-    names = [target.levels[int(k)] for k in target.values(tree)]
-    width, reach = max(map(len, names)), target.joint_probabilities(tree).sum(axis=1)
+    names = [model.classes[int(k)] for k in tree.nodes["value"]]
+    width, reach = max(map(len, names)), model.joint_probabilities.sum(axis=1)
     losses = tree.nodes["risk"] / (tree.nodes["weight"][0] * reach)
     return [
         f"  predicted class={name:<{width}}  expected loss={format_general(loss, digits)}  "
         f"P(node) ={format_general(share, digits)}\n"
         f"    class counts: {' '.join(f'{count:5g}' for count in counts)}\n"
-        f"   probabilities: {' '.join(f'{chance:5.3f}' for chance in chances)} "
-        for name, loss, share, counts, chances in zip(
-            names, losses, reach, tree.totals, target.probabilities(tree), strict=True
+        f"   probabilities: {' '.join(f'{probability:5.3f}' for probability in probabilities)} "
+        for name, loss, share, counts, probabilities in zip(
+            names, losses, reach, tree.totals, model.node_probabilities, strict=True
         )
     ]
 
 
-def _split_lines(model: Rpart, at: int, number: int, cuts: dict[Split, str]) -> list[str]:
+def _split_lines(model: FittedTree, at: int, number: int, cuts: dict[Split, str]) -> list[str]:
     size, left, right = model.tree.sizes[[at, *model.tree.children(at)]].tolist()
     lines = [f"  left son={2 * number} ({left} obs) right son={2 * number + 1} ({right} obs)"]
     if stopped := size - left - right:

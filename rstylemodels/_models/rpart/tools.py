@@ -7,6 +7,7 @@ from typing import Any
 from rstylemodels._base.errors import whole_number
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.model import Rpart
+from rstylemodels._models.rpart.text import cp_blocks
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.printable import summary_digits
 from rstylemodels._render.text import to_text
@@ -45,4 +46,4 @@ def printcp(x: Any, digits: int | None = None) -> None:
     3 0.010      2     0.219  0.441 0.0935
     """
     shown = summary_digits(fewer=2) if digits is None else whole_number("digits", digits, 1, 17)
-    print(to_text(expect(x, Rpart, "printcp", "rpart").cp_blocks(shown)))
+    print(to_text(cp_blocks(expect(x, Rpart, "printcp", "rpart"), shown)))

@@ -18,10 +18,10 @@ from rstylemodels._solvers.cart.splitting import (
     Limits,
     Work,
     assign_sides,
-    part_rows,
+    partition_rows,
     rank_splits,
     rank_surrogates,
-    send_the_rest,
+    route_missing,
 )
 from rstylemodels._solvers.cart.subsets import POISSON
 from rstylemodels._solvers.cart.surrogates import side_weights
@@ -100,8 +100,8 @@ def _may_split(node: Any, limits: Limits, alpha: float) -> bool:
 
 
 @light_subroutine
-def _majority(keys: IntArray, pulls: FloatArray, limits: Limits) -> int:
-    low, high, _ = side_weights(keys, pulls)
+def _majority(keys: IntArray, signed_weights: FloatArray, limits: Limits) -> int:
+    low, high, _ = side_weights(keys, signed_weights)
     return UNKNOWN if low == high or limits.usesurrogate < 2 else int(high > low)
 
 
@@ -126,7 +126,7 @@ def _merge(node: Any, first: Any, second: Any) -> None:
 
 
 @light_subroutine
-def _sprout(nodes: Any, at: int, child: int, low: int, high: int) -> None:
+def _add_children(nodes: Any, at: int, child: int, low: int, high: int) -> None:
     """Give a node two children, with `low` and `high` of its rows."""
     node = nodes[at]
     node.child, middle = child, node.start + low
@@ -160,7 +160,7 @@ def grow(
     for count in sample.level_counts:
         subset_room += 2 * (count + 2)
     # R takes a factor's levels by rising mean, but by falling rate or share of the second class.
-    way = -1.0 if len(loss.by_class) or sample.kind == POISSON else 1.0
+    direction = -1.0 if len(loss.by_class) or sample.kind == POISSON else 1.0
     node_count, rule_count, at, came_from = 1, 0, 0, -1
     _begin(nodes[0], came_from, at, at, work.keys.shape[1])
     nodes[0].complexity = np.inf
@@ -171,23 +171,25 @@ def grow(
             node.complexity, node.branch_risk = min(node.risk, node.complexity), node.risk
             node.rule, own, found = rule_count, rules[rule_count:], 0
             if _may_split(node, limits, alpha):
-                subsets, best = (
-                    with_room(subsets, work.used[0] + subset_room),
-                    own[: 1 + limits.maxcompete],
+                subsets = with_room(subsets, work.used[0] + subset_room)
+                best = own[: 1 + limits.maxcompete]
+                found = rank_splits(
+                    sample, work, node, limits.minbucket, direction, costs, best, subsets
                 )
-                found = rank_splits(sample, work, node, limits.minbucket, way, costs, best, subsets)
             if found:
                 node.feature, node.competitors = feature_of(own[0].feature), found - 1
                 unknown = assign_sides(sample, work, node, own[0], subsets)
-                node.default = _majority(work.keys[0, node.start : node.stop], work.pulls, limits)
+                node.default = _majority(
+                    work.keys[0, node.start : node.stop], work.signed_weights, limits
+                )
                 spare = own[found : found + limits.maxsurrogate]
                 node.surrogates = rank_surrogates(
                     sample, work, node, own[0], limits.surrogatestyle == 1, spare, subsets
                 )
                 usable = spare[: node.surrogates if limits.usesurrogate else 0]
-                send_the_rest(sample, work, node, unknown, usable, subsets)
-                low, high = part_rows(work, node, limits)
-                _sprout(nodes, at, node_count, low, high)
+                route_missing(sample, work, node, unknown, usable, subsets)
+                low, high = partition_rows(work, node, limits)
+                _add_children(nodes, at, node_count, low, high)
                 node_count, rule_count = node_count + 2, rule_count + found + node.surrogates
                 following = node.child + own[0].reversed
                 nodes[following].complexity = node.complexity - alpha

@@ -63,12 +63,9 @@ def _load(
         row = unsigned(rows[unsigned(i)])
         w, y = repeats[row] * data.weights[row], data.y[row]
         s.loaded[unsigned(i)].weight, s.loaded[unsigned(i)].response = w, y
-        weight, total, size, mixed = (
-            weight + w,
-            total + w * y,
-            size + repeats[row],
-            mixed | (y != first),
-        )
+        weight, total = weight + w, total + w * y
+        size += repeats[row]
+        mixed |= y != first
     if not mixed:
         return weight, first, False
     mean = total / weight
@@ -155,17 +152,15 @@ def _choose(
 
 
 @light_subroutine
-def _part_by_rank(
+def _partition_by_rank(
     data: RankedSample, feature: int, threshold: int, rows: IntArray, spare: IntArray, node: Any
 ) -> int:
     """Move the low side's rows to the front and the rest to `spare`, and set the node's cut."""
     column, low, high, below, above = data.ranks[feature], 0, 0, -1, 2**63 - 1
     for i in range(len(rows)):
         row = rows[unsigned(i)]
-        key, side = (
-            signed(column[unsigned(row)]) << 32 | row,
-            signed(column[unsigned(row)] >= threshold),
-        )
+        key = signed(column[unsigned(row)]) << 32 | row
+        side = signed(column[unsigned(row)] >= threshold)
         below, above = max(below, key | -side), min(above, key | (side - 1) & (2**63 - 1))
         rows[unsigned(low)] = spare[unsigned(high)] = row
         low, high = low + 1 - side, high + side
@@ -176,7 +171,7 @@ def _part_by_rank(
 
 
 @light_subroutine
-def _part_by_level(column: IntArray, subset: IntArray, rows: IntArray, work: _Work) -> int:
+def _partition_by_level(column: IntArray, subset: IntArray, rows: IntArray, work: _Work) -> int:
     listed, low, high = work.level_sides, 0, 0
     for i in range(subset[0]):
         listed[subset[2 + i] >> 1] = 1
@@ -229,10 +224,10 @@ def _grow(
             if feature < 0:
                 continue
             if data.level_counts[feature]:
-                low = _part_by_level(data.ranks[feature], subsets[free:], rows, work)
+                low = _partition_by_level(data.ranks[feature], subsets[free:], rows, work)
                 node.feature, node.cut, free = FACTOR - feature, free, free + 2 + subsets[free]
             else:
-                low = _part_by_rank(data, feature, threshold, rows, work.spare_rows, node)
+                low = _partition_by_rank(data, feature, threshold, rows, work.spare_rows, node)
             for i in range(len(rows) - low):
                 rows[unsigned(low + i)] = work.spare_rows[unsigned(i)]
             _push(work.pending, tail, node_count, start, start + low)

@@ -209,11 +209,8 @@ def tally_sorted(s: Scratch, count: int, weight: float, t: Tallies) -> int:
         t.table[0, k] = s.class_weights[k] if many else weight * (k == 0)
     for i in range(1, count + 1):
         if s.ordered[i].rank != t.levels[present - 1].code:
-            t.levels[present].code, t.levels[present].count, present = (
-                s.ordered[i].rank,
-                1,
-                present + 1,
-            )
+            t.levels[present].code, t.levels[present].count = s.ordered[i].rank, 1
+            present += 1
             for k in range(width):
                 t.table[present - 1, k] = 0.0
         k = int(s.ordered[i].response) if many else 0

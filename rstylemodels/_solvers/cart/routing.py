@@ -39,10 +39,6 @@ def concatenated(arrays: Sequence[Any]) -> Any:
     return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
-def copied(array: Any) -> Any:
-    return concatenated([array])
-
-
 def offsets(counts: IntArray, repeats: Any) -> IntArray:
     """Where each part starts, if the parts hold `counts` items; each given `repeats` times."""
     return np.repeat((np.cumsum(counts) - counts).astype(np.int32), repeats)

@@ -27,7 +27,7 @@ def seeds(count: int) -> list[np.random.SeedSequence]:
 class Sampler:
     row_count: int
     strata: list[tuple[IntArray, int]]  # the rows to draw from, and how many to draw
-    chances: FloatArray | None
+    probabilities: FloatArray | None
     replace: bool
 
     def draw(self, rng: np.random.Generator, tree_count: int) -> IntArray:
@@ -40,12 +40,16 @@ class Sampler:
         return counts.astype(np.int32).reshape(tree_count, -1)
 
     def _from(self, rng: np.random.Generator, rows: IntArray, shape: tuple[int, int]) -> IntArray:
-        chances = None if self.chances is None else self.chances[rows] / self.chances[rows].sum()
+        probabilities = (
+            None
+            if self.probabilities is None
+            else self.probabilities[rows] / self.probabilities[rows].sum()
+        )
         if self.replace:
-            return rng.choice(rows, shape, p=chances)
+            return rng.choice(rows, shape, p=probabilities)
         # The earliest of exponential arrival times are a weighted sample without replacement.
         arrivals = rng.standard_exponential((shape[0], len(rows))) / (
-            1 if chances is None else chances
+            1 if probabilities is None else probabilities
         )
         return rows[np.argpartition(arrivals, shape[1] - 1, axis=1)[:, : shape[1]]]
 
@@ -57,7 +61,11 @@ def is_by_stratum(sampsize: Any) -> bool:
 
 
 def sampler(
-    count: int, sampsize: Any, strata: Factor | None, chances: FloatArray | None, replace: bool
+    count: int,
+    sampsize: Any,
+    strata: Factor | None,
+    probabilities: FloatArray | None,
+    replace: bool,
 ) -> Sampler:
     """As in R, `strata` matter only if `sampsize` gives a size for each."""
     if sampsize is None:
@@ -75,4 +83,4 @@ def sampler(
     require_memory(sum(size for _, size in groups), "sampsize")
     if not any(size for _, size in groups):
         raise ValueError("sampsize must ask for at least one row.")
-    return Sampler(count, groups, chances, replace)
+    return Sampler(count, groups, probabilities, replace)

@@ -98,7 +98,8 @@ def marginal_effects(
 
     `places` gives each feature's column in `grid`, or -1. Splits on others go both ways, by weight.
     """
-    effects, pending, shares = np.zeros(len(grid)), np.empty(256, np.int64), np.empty(256)
+    effects = np.zeros(len(grid))
+    pending, shares = np.empty(len(values), np.int64), np.empty(len(values))
     for point in range(len(grid)):
         for root in trees.roots:
             pending[0], shares[0], depth = root, 1.0, 1

@@ -19,7 +19,7 @@ from rstylemodels._solvers.cart.presorted import (
 )
 from rstylemodels._solvers.cart.routing import FACTOR, UNKNOWN, feature_of, side_of
 from rstylemodels._solvers.cart.subsets import TIE, Tallies, best_subset
-from rstylemodels._solvers.cart.surrogates import mimic_by_cut, mimic_by_levels, side_weights
+from rstylemodels._solvers.cart.surrogates import side_weights, surrogate_cut, surrogate_subset
 
 MOST_EXHAUSTIVE = 18
 
@@ -38,7 +38,7 @@ class Work(NamedTuple):
     keys: IntArray
     spare: IntArray
     sides: IntArray  # by row
-    pulls: FloatArray  # by row
+    signed_weights: FloatArray  # by row: its weight, negative on the low side and 0 on neither
     tallies: Tallies
     whole: FloatArray  # the tally of the node
     trial: Any  # one RULE
@@ -46,7 +46,7 @@ class Work(NamedTuple):
 
 
 @light_subroutine
-def _admit(ranked: Any, count: int, rule: Any) -> int:
+def _insert_ranked(ranked: Any, count: int, rule: Any) -> int:
     """Put `rule` among the `count` best so far, after its equals. Gives its place, or -1."""
     at = count
     while at and rule.gain > ranked[at - 1].gain * TIE:
@@ -83,7 +83,7 @@ def rank_splits(
     work: Work,
     node: Any,
     least_rows: int,
-    way: float,
+    direction: float,
     costs: FloatArray,
     ranked: Any,
     subsets: IntArray,
@@ -97,7 +97,7 @@ def rank_splits(
             continue
         if sample.level_counts[feature]:
             found = tally_levels(sample, keys, t)
-            rule.gain = best_subset(sample.kind, t, found, least_rows, MOST_EXHAUSTIVE, way)
+            rule.gain = best_subset(sample.kind, t, found, least_rows, MOST_EXHAUSTIVE, direction)
         else:
             for k in range(len(t.low)):
                 t.low[k] = work.whole[k]
@@ -106,7 +106,7 @@ def rank_splits(
             found = best_cut(sample, keys, t, least_rows, rule)
         if found and rule.gain > node.negligible:
             rule.gain, rule.count, rule.adjusted = rule.gain / costs[feature], len(keys), 0.0
-            place = _admit(ranked, count, rule)
+            place = _insert_ranked(ranked, count, rule)
             if place >= 0:
                 _keep(sample, work, keys, feature, found, ranked[place], subsets)
                 count = min(count + 1, len(ranked))
@@ -121,7 +121,7 @@ def assign_sides(sample: Sample, work: Work, node: Any, rule: Any, subsets: IntA
         row = key & ROW
         side = side_of(rule.feature, rule.cut, subsets, sample.x[feature, row])
         work.sides[row] = side
-        work.pulls[row] = 0.0 if side == UNKNOWN else (2 * side - 1) * sample.weights[row]
+        work.signed_weights[row] = 0.0 if side == UNKNOWN else (2 * side - 1) * sample.weights[row]
         unknown += side == UNKNOWN
     return unknown
 
@@ -139,23 +139,27 @@ def rank_surrogates(
     if not len(ranked):
         return 0
     rule, count = work.trial[0], 0
-    everyone = side_weights(work.keys[0, node.start : node.stop], work.pulls)
+    node_totals = side_weights(work.keys[0, node.start : node.stop], work.signed_weights)
     for feature in range(len(work.keys)):
         stretch = work.keys[feature, node.start : node.stop]
         keys = stretch[: known_count(stretch)]
         if feature == feature_of(primary.feature) or not len(keys):
             continue
-        totals = everyone if len(keys) == node.stop - node.start else side_weights(keys, work.pulls)
+        totals = (
+            node_totals
+            if len(keys) == node.stop - node.start
+            else side_weights(keys, work.signed_weights)
+        )
         if sample.level_counts[feature]:
             larger = int(totals[1] > totals[0]) if totals[0] != totals[1] else 1 - primary.reversed
-            found = mimic_by_levels(keys, work.pulls, work.tallies, larger, rule)
+            found = surrogate_subset(keys, work.signed_weights, work.tallies, larger, rule)
         else:
-            found = mimic_by_cut(keys, work.pulls, totals, rule)
-        low, high, _ = totals if by_share else everyone
+            found = surrogate_cut(keys, work.signed_weights, totals, rule)
+        low, high, _ = totals if by_share else node_totals
         rule.gain, majority = rule.gain / (low + high), max(low, high) / (low + high)
         rule.adjusted, rule.count = (rule.gain - majority) / (1 - majority), 0
         if found and min(low, high) > 0 and rule.adjusted > 1e-10:
-            place = _admit(ranked, count, rule)
+            place = _insert_ranked(ranked, count, rule)
             if place >= 0:
                 _keep(sample, work, keys, feature, found, ranked[place], subsets)
                 count = min(count + 1, len(ranked))
@@ -163,7 +167,7 @@ def rank_surrogates(
 
 
 @light_subroutine
-def send_the_rest(
+def route_missing(
     sample: Sample, work: Work, node: Any, unknown: int, surrogates: Any, subsets: IntArray
 ) -> None:
     """Rows without the split's feature follow the first surrogate they can, else `node.default`."""
@@ -180,7 +184,7 @@ def send_the_rest(
 
 
 @light_subroutine
-def part_rows(work: Work, node: Any, limits: Limits) -> tuple[int, int]:
+def partition_rows(work: Work, node: Any, limits: Limits) -> tuple[int, int]:
     """Reorder the node's stretch of each run, and give the number of rows on each side."""
     low = high = 0
     for key in work.keys[0, node.start : node.stop]:

@@ -129,12 +129,17 @@ def _score_by_principal_component(t: Tallies, present: int) -> None:
 
 @light_subroutine
 def best_subset(
-    kind: int, t: Tallies, present: int, least_rows: int, most_exhaustive: int, way: float = 1.0
+    kind: int,
+    t: Tallies,
+    present: int,
+    least_rows: int,
+    most_exhaustive: int,
+    direction: float = 1.0,
 ) -> float:
     """The best gain, or -1 if there is no split. Side 0 has the lower `centre`.
 
     Ordering the levels by their mean is exact for a number or two classes. With more classes, every
-    subset is tried, up to `most_exhaustive` levels. The `way` of that order, 1 or -1, decides ties.
+    subset is tried, up to `most_exhaustive` levels. Its `direction`, 1 or -1, decides ties.
     """
     many_classes = kind >= GINI and len(t.low) > 2
     exhaustive = many_classes and present <= most_exhaustive
@@ -142,7 +147,7 @@ def best_subset(
         _score_by_principal_component(t, present)
     else:
         for level in range(present):
-            t.levels[level].score = way * centre(kind, t.table[level])
+            t.levels[level].score = direction * centre(kind, t.table[level])
     _order_by_score(t.levels, present)
     rows, low_rows = _all_high(t, present), 0
     whole, best, chosen, flip = purity(kind, t.high), -1.0, 0, 0

@@ -11,19 +11,21 @@ from rstylemodels._solvers.cart.subsets import Tallies
 
 
 @light_subroutine
-def side_weights(keys: IntArray, pulls: FloatArray) -> tuple[float, float, int]:
-    """The weight on each side, and the rows on either. A row's pull is its weight, negative if low."""
+def side_weights(keys: IntArray, signed_weights: FloatArray) -> tuple[float, float, int]:
+    """The weight on each side, and the rows on either. A weight is negative on the low side."""
     low = high = 0.0
     count = 0
     for key in keys:
-        pull = pulls[unsigned(key & ROW)]
-        low, high, count = low - min(pull, 0.0), high + max(pull, 0.0), count + (pull != 0)
+        signed_weight = signed_weights[unsigned(key & ROW)]
+        low -= min(signed_weight, 0.0)
+        high += max(signed_weight, 0.0)
+        count += signed_weight != 0
     return low, high, count
 
 
 @light_subroutine
-def mimic_by_cut(
-    keys: IntArray, pulls: FloatArray, totals: tuple[float, float, int], rule: Any
+def surrogate_cut(
+    keys: IntArray, signed_weights: FloatArray, totals: tuple[float, float, int], rule: Any
 ) -> int:
     """Where the best cut falls, or 0 if none beats the majority. Two rows must go each way."""
     low, high, count = totals
@@ -33,8 +35,8 @@ def mimic_by_cut(
         key = keys[unsigned(i)]
         if key >> 32 == lowest:
             break
-        pull = pulls[unsigned(key & ROW)]
-        above, rows_above = above + pull, rows_above + (pull != 0)
+        signed_weight = signed_weights[unsigned(key & ROW)]
+        above, rows_above = above + signed_weight, rows_above + (signed_weight != 0)
         agreement = max(low + above, high - above)
         differs = (key ^ keys[unsigned(i - 1)]) >> 32 != 0
         if (agreement > rule.gain - margin) & differs and 2 <= rows_above <= count - 2:
@@ -43,19 +45,21 @@ def mimic_by_cut(
 
 
 @light_subroutine
-def mimic_by_levels(keys: IntArray, pulls: FloatArray, t: Tallies, majority: int, rule: Any) -> int:
+def surrogate_subset(
+    keys: IntArray, signed_weights: FloatArray, t: Tallies, majority: int, rule: Any
+) -> int:
     """Send each level the way that most of its rows went. Gives the number of levels, or 0."""
-    present, start, dissenters = 0, 0, 0
+    present, start, disagreements = 0, 0, 0
     rule.gain, rule.reversed = 0.0, 0
     for stop in range(1, len(keys) + 1):
         if stop == len(keys) or keys[stop] >> 32 != keys[start] >> 32:
-            low, high, count = side_weights(keys[start:stop], pulls)
+            low, high, count = side_weights(keys[start:stop], signed_weights)
             if count:
                 side = majority if low == high else int(high > low)
                 t.levels[present].code, t.levels[present].side = keys[start] >> 32, side
                 rule.gain += max(low, high)
                 for key in keys[start:stop]:
-                    dissenters += pulls[key & ROW] * (2 * side - 1) < 0
+                    disagreements += signed_weights[key & ROW] * (2 * side - 1) < 0
                 present += 1
             start = stop
-    return present if dissenters > 1 else 0
+    return present if disagreements > 1 else 0

@@ -18,7 +18,6 @@ from rstylemodels._solvers.cart.routing import (
     NODE,
     Trees,
     concatenated,
-    copied,
     offsets,
 )
 from rstylemodels._solvers.cart.splitting import Limits, Work
@@ -123,7 +122,7 @@ def new_work(sample: Sample, keys: IntArray, tally_width: int) -> Work:
         keys,
         spare=np.empty(keys.shape[1] + 1, np.int64),
         sides=np.empty(len(sample.weights), np.int8),
-        pulls=np.empty(len(sample.weights)),
+        signed_weights=np.empty(len(sample.weights)),
         tallies=new_tallies(sample.level_counts, tally_width),
         whole=np.empty(tally_width),
         trial=np.zeros(1, RULE),
@@ -144,4 +143,4 @@ def grow_tree(
         sample, loss, work, limits, costs, alpha, (nodes, totals, rules)
     )
     used = nodes[:node_count], totals[:node_count], rules[:rule_count], subsets
-    return Tree(*map(copied, used))
+    return Tree(*(array.copy() for array in used))

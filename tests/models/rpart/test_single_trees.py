@@ -78,9 +78,9 @@ def test_probabilities_divide_by_an_exact_sum():
     rng = np.random.default_rng(2)
     data = {"x": rng.normal(size=900), "y": pd.Categorical(rng.integers(9, size=900))}
     model = r.rpart("y ~ x", data, cp=0, xval=0)
-    joint = model.target.joint_probabilities(model.tree)
+    joint = model.joint_probabilities
     assert (joint.sum(axis=1) != list(map(math.fsum, joint))).any()
-    assert_array_equal(model.target.probabilities(model.tree), [j / math.fsum(j) for j in joint])
+    assert_array_equal(model.node_probabilities, [j / math.fsum(j) for j in joint])
 
 
 def test_an_explicit_setting_joins_control(d):
@@ -158,7 +158,7 @@ def test_bagging_is_the_mean_of_rpart_on_its_samples(d):
     control = r.rpart_control(xval=0)
     for formula in ("y ~ x + z", "g ~ x + z"):
         model = r.bagging(formula, d, nbagg=5, ns=100, control=control)
-        unused = np.unpackbits(model.out_of_bag, axis=1, count=len(d)).astype(bool)
+        unused = np.unpackbits(model.training.out_of_bag, axis=1, count=len(d)).astype(bool)
         kind = "prob" if formula[0] == "g" else None
         each = np.array([r.rpart(formula, d[~u], control=control).predict(d) for u in unused])
         assert_allclose(model.predict(d, kind), each.mean(axis=0))
