@@ -29,7 +29,7 @@ class Beta(DensityFamily, kind="betar"):
 
     eps: float = 100 * EPSILON
     variance_function = BinomialVariance()
-    support: ClassVar[Support] = "positive"
+    support: ClassVar[Support] = "unit interval"
 
     def with_theta(self, *theta: float) -> Self:
         return replace(self, family=f"Beta regression({theta_text(*theta)})", theta=theta)

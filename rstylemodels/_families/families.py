@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, ParamSpec, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,10 @@ from rstylemodels._families.variances import Variance
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._r.arguments import r_function
 
-Support: TypeAlias = Literal["real", "non-negative", "positive", "successes"]
-C = TypeVar("C", bound=Callable[..., BaseFamily])
-_CONSTRUCTORS: dict[str, Callable[[], BaseFamily]] = {}
+Support: TypeAlias = Literal["real", "non-negative", "positive", "unit interval", "successes"]
+P = ParamSpec("P")
+F = TypeVar("F", bound=BaseFamily)
+_CONSTRUCTORS: dict[str, Callable[..., BaseFamily]] = {}
 
 
 @dataclass(frozen=True, repr=False)
@@ -199,7 +200,7 @@ def shaped_like(given: Any, function: Callable[[FloatArray], FloatArray]) -> Any
     return result if np.ndim(given) else float(result)
 
 
-def family_function(constructor: C) -> C:
+def family_function(constructor: Callable[P, F]) -> Callable[P, F]:
     """Make a family's public constructor, which ``family=`` and a saved call can then name."""
     public = saved_by_name(r_function(constructor))
     _CONSTRUCTORS[constructor.__name__.replace("_", ".")] = public

@@ -199,15 +199,14 @@ def _steps(
             allowance = control.epsilon * (abs(previous.deviance) + _floor(passes, previous))
             limit = previous.objective + allowance
         current = _halved(passes, solution.coefficients, previous, limit)
-        assert current.coefficients is not None
-        at_boundary |= not descends and not np.array_equal(
-            current.coefficients, solution.coefficients
-        )
+        is_shortened = np.any(current.coefficients != solution.coefficients)
+        at_boundary |= bool(is_shortened) and not descends
         if iteration == 1 or current.objective < best.objective:
             best = current
         floor = _floor(passes, current)
         if converged := has_converged(current.deviance, previous.deviance, control.epsilon, floor):
             break
+    assert current.coefficients is not None
     still_moving = np.max(np.abs(current.eta - previous.eta)) > 0.01
     step = _step(current, tolerance).coefficients - current.coefficients if still_moving else None
     fit = IrlsFit(

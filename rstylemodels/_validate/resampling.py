@@ -29,6 +29,7 @@ from rstylemodels._validate.samples import Sample, training_sample
 
 C = TypeVar("C")
 R = TypeVar("R")
+M = TypeVar("M", bound=Model)
 Changes: TypeAlias = Mapping[str, Any]  # to the arguments of a call
 _NO_ROWS = np.empty(0, dtype=int)
 _NO_OUTCOMES = Outcomes(_NO_ROWS, _NO_ROWS, rows=_NO_ROWS)
@@ -143,7 +144,7 @@ def within_subset(call: Call) -> Call:
     return call.changed({"subset": None}) if isinstance(call.arguments.get("subset"), str) else call
 
 
-def fitted_to(model: Model, data: Data) -> Model:
+def fitted_to(model: M, data: Data) -> M:
     if model.training is None and not is_dask(data):  # its data is a matrix
         return model.update(data=data)  # type: ignore[no-any-return]
     table, own = as_frame(data), model.call.data
