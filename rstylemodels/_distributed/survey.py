@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,12 @@ import pandas as pd
 from rstylemodels._base.arrays import BoolArray, IntArray
 from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._distributed.partitions import KEY_BITS, Partitions
+from rstylemodels._distributed.sample import representative_rows, stacked
 from rstylemodels._distributed.transforms import Scope, learn_transforms
-from rstylemodels._distributed.witnesses import stacked, telling_rows
 from rstylemodels._formula.columns import Columns
-from rstylemodels._formula.evaluate import Evaluator
+from rstylemodels._formula.evaluate import CONSTANTS, Evaluator
 from rstylemodels._formula.frame import ModelFrame, learn_frame, part_frame
+from rstylemodels._formula.functions import FUNCTIONS
 from rstylemodels._formula.misread import vet_text
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.request import Request, Selection
@@ -33,10 +34,9 @@ class Framer:
     """Makes the frame of any partition. It is small, and goes to the workers."""
 
     request: Request
-    like: ModelFrame  # of the witnesses; its blueprint is that of all the rows
-    schema: Mapping[
-        str, Value
-    ]  # these two hold what `subset` needs, which the blueprint leaves out
+    like: ModelFrame  # of the sample; its blueprint is that of all the rows
+    # These two hold what `subset` needs, which the blueprint leaves out.
+    schema: Mapping[str, Value]
     scope: Scope
 
     def __call__(self, data: pd.DataFrame) -> ModelFrame:
@@ -50,13 +50,17 @@ class Survey:
     source: Any  # the frame as it was given
     partitions: Partitions
     framer: Framer
-    witnesses: pd.DataFrame
+    sample: pd.DataFrame  # some rows that hold every level and extreme
     counts: IntArray  # of the rows that count, in each partition
     dropped_count: int
 
     @property
     def frame(self) -> ModelFrame:
         return self.framer.like
+
+    @property
+    def witnesses(self) -> pd.DataFrame:
+        return self.sample
 
     def rows_at(self, positions: IntArray) -> pd.DataFrame:
         """The data's rows at these positions among those that count."""
@@ -99,23 +103,24 @@ def survey(
     census = _Census(request, scope, na_choices)
     if (found := partitions.fold(census.visit, census.combine)) is None:
         raise ValueError("there are no usable rows: the data has none.")
-    witnesses, counts = stacked([*earlier, found.witnesses]), np.zeros(data.npartitions, dtype=int)
+    sample = stacked([*earlier, found.sample])
+    counts = np.zeros(data.npartitions, dtype=int)
     counts[list(found.counts)] = list(found.counts.values())
-    evaluator = scope.evaluator(witnesses)
+    evaluator = scope.evaluator(sample)
     with on_a_sample():
         frame = learn_frame(request, evaluator, na_choices)
     _require_row_by_row(nodes, evaluator.state)
-    for text, value in frame.values.items():  # no partition has every level to judge by
+    for text, value in frame.values.items():  # again, as the sample's warnings were silenced
         if isinstance(value, Factor) and value.is_text and isinstance(request.nodes[text], Name):
             vet_text(value, text)
-    learned = Scope(scope.columns, scope.env, evaluator.state)
+    learned = replace(scope, state=evaluator.state)
     framer = Framer(request, frame, evaluator.columns.empties(), learned)
-    return Survey(data, partitions, framer, witnesses, counts, found.dropped_count)
+    return Survey(data, partitions, framer, sample, counts, found.dropped_count)
 
 
 @contextmanager
 def on_a_sample() -> Iterator[None]:
-    """For work on the witnesses, whose counts of rows mean nothing. The partitions do the warning."""
+    """For work on the sample, whose counts of rows mean nothing. The partitions do the warning."""
     with collecting_warnings():
         try:
             yield
@@ -128,16 +133,16 @@ def on_a_sample() -> Iterator[None]:
 def _needed_columns(data: Any, nodes: Sequence[Node], scope: Scope) -> Any:
     """So that the others are never read."""
     names = {name for node in nodes for name in node.names()}
-    for name in names - {*scope.columns, *scope.env, "pi", "T", "F"}:
-        if not any(
-            part.is_call("C") and name in part.names() for node in nodes for part in node.walk()
-        ):
-            raise Columns(pd.DataFrame(columns=data.columns)).absent(name, scope.env)
+    known = {*scope.columns, *scope.env, *CONSTANTS}
+    quoting = [name for name, function in FUNCTIONS.items() if function.bare_name]
+    calls = [part for node in nodes for part in node.walk() if part.is_call(*quoting)]
+    for name in names - known.union(*(call.names() for call in calls)):
+        raise Columns(pd.DataFrame(columns=data.columns)).absent(name, scope.env)
     return data[[column for column in data.columns if str(column) in names]]
 
 
 class _Count(NamedTuple):
-    witnesses: pd.DataFrame
+    sample: pd.DataFrame
     counts: dict[int, int]
     dropped_count: int
 
@@ -153,23 +158,25 @@ class _Census:
         keys = found.chosen if found.complete is None else found.chosen[found.complete]
         counts = np.ones(len(keys), dtype=bool) if found.weights is None else found.weights > 0
         # The first rows let an error name its cause even if none is usable.
-        telling = [data.index[:8], found.chosen[:1]]
+        kept = [data.index[:8], found.chosen[:1]]
         for rows in (np.flatnonzero(counts), np.flatnonzero(~counts)):
             values = {**found.values, "weights": found.weights}
-            telling += [
-                keys[rows[telling_rows(v[rows], t)]] for t, v in values.items() if v is not None
+            kept += [
+                keys[rows[representative_rows(v[rows], t)]]
+                for t, v in values.items()
+                if v is not None
             ]
-        return found, counts, data.loc[np.unique(np.concatenate(telling))]
+        return found, counts, data.loc[np.unique(np.concatenate(kept))]
 
     def visit(self, data: pd.DataFrame) -> _Count:
-        found, counts, witnesses = self._select(data)
+        found, counts, sample = self._select(data)
         number = int(data.index[0]) >> KEY_BITS
-        return _Count(witnesses, {number: int(counts.sum())}, len(found.chosen) - len(counts))
+        return _Count(sample, {number: int(counts.sum())}, len(found.chosen) - len(counts))
 
     def combine(self, parts: list[_Count]) -> _Count:
-        witnesses = self._select(stacked([part.witnesses for part in parts]))[2]
+        sample = self._select(stacked([part.sample for part in parts]))[2]
         counts = {number: count for part in parts for number, count in part.counts.items()}
-        return _Count(witnesses, counts, sum(part.dropped_count for part in parts))
+        return _Count(sample, counts, sum(part.dropped_count for part in parts))
 
 
 def _require_row_by_row(nodes: Sequence[Node], state: Mapping[str, Any]) -> None:

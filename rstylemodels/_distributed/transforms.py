@@ -1,46 +1,26 @@
-"""Learn the state of a formula's transforms over all partitions, innermost first."""
+"""Learn the state of a formula's functions over all partitions, innermost first."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NoReturn
+import functools
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial import legendre
 
-from rstylemodels._base.arrays import FloatArray, joint_triangle, qr_triangle
 from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._distributed.partitions import Partitions
-from rstylemodels._distributed.witnesses import stacked, telling_rows
+from rstylemodels._distributed.sample import representative_rows, stacked
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.functions import FUNCTIONS
+from rstylemodels._formula.functions.merging import COMPUTE_BEFOREHAND, Merge, PartitionedCall
 from rstylemodels._formula.syntax import Apply, Chain, Node
-from rstylemodels._formula.values import Logical, Operand, to_factor, to_numbers
+from rstylemodels._formula.values import Operand
 
-BY_LEVELS = {"factor", "ordered", "as.ordered", "as.factor", "interaction"}
-BY_WITNESSES = {
-    "as.numeric",
-    "as.double",
-    "as.integer",
-    "relevel",
-    "cut",
-    "min",
-    "max",
-    "range",
-    "bs",
-    "ns",
-}
-BY_MOMENTS = {"mean", "sum", "var", "sd", "scale", "poly"}
-BY_ORDER = {"median", "quantile"}
-_LEARNING = BY_LEVELS | BY_WITNESSES | BY_MOMENTS
-_SOME_VALUES = 30  # enough distinct ones to show that a polynomial's degree is possible
-
-# For each column: the count, the mean, and the squares about it.
-Moments = tuple[FloatArray, FloatArray, FloatArray]
+_Partial = tuple[pd.DataFrame, list[Any]]  # a sample, and a summary for each call
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,174 +32,106 @@ class Scope:
     state: Mapping[str, Any]
 
     def evaluator(self, data: pd.DataFrame) -> Evaluator:
-        return Evaluator(Columns(data), self.env, dict(self.state))
+        return Evaluator(Columns(data), self.env, dict(self.state), has_all_rows=False)
 
     def uses_rows(self, node: Node) -> bool:
         return any(name in self.columns for name in node.names())
+
+    def arguments(self, call: Apply, data: pd.DataFrame) -> list[Operand]:
+        """Those that have a value for each row."""
+        found = []
+        for node in filter(self.uses_rows, call.arguments):
+            if len(value := self.evaluator(data).operand(node)) == len(data):
+                found.append(value)
+            elif len(value) != len(self.evaluator(data[:1]).operand(node)):  # as c(x, z) is
+                raise refusal(call, COMPUTE_BEFOREHAND)
+        return found
+
+
+def refusal(node: Node, advice: str) -> ValueError:
+    return ValueError(f"{node.text} can't be learned partition by partition. {advice}")
 
 
 def learn_transforms(
     nodes: Iterable[Node], partitions: Partitions, scope: Scope
 ) -> tuple[Scope, list[pd.DataFrame]]:
     """The scope with their state, and the rows that they were learned from."""
-    inner = [part for node in nodes for part in node.walk()]
-    for node in inner:
-        _vet(node, scope)
-    pending = {
-        node.text: node
-        for node in inner
-        if isinstance(node, Apply) and node.name in _LEARNING and node.function not in scope.env
-        if scope.uses_rows(node)
-    }
-    witnesses = []
+    parts = (part for node in nodes for part in node.walk())
+    pending = {part.text: pair for part in parts if (pair := _with_merge(part, scope))}
+    samples = []
     while pending:
         ready = [
-            n for n in pending.values() if not any(p.text in pending for p in list(n.walk())[1:])
+            (call, merge)
+            for call, merge in pending.values()
+            if not any(part.text in pending for node in call.arguments for part in node.walk())
         ]
-        survey = _Round(ready, scope)
-        if (found := partitions.fold(survey.visit, survey.combine)) is None:
+        step = _Pass(ready, scope)
+        if (found := partitions.fold(step.visit, step.combine)) is None:
             break
-        witnesses.append(found[0])
-        scope = Scope(scope.columns, scope.env, survey.state(found[0], found[1], partitions))
-        pending = {text: node for text, node in pending.items() if node not in ready}
-    return scope, witnesses
+        samples.append(found[0])
+        scope = replace(scope, state=step.state(found, partitions))
+        pending = {text: pair for text, pair in pending.items() if pair not in ready}
+    return scope, samples
 
 
-def _vet(node: Node, scope: Scope) -> None:
+def _with_merge(node: Node, scope: Scope) -> tuple[Apply, Merge] | None:
+    """For a call that learns from the rows. One that has no merge is refused when it tries to."""
     if isinstance(node, Chain):
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
             if operator == "%in%" and scope.uses_rows(operand):
-                _refuse(node, "Write out the set with c().")
-    if not (
-        isinstance(node, Apply) and node.name in _LEARNING | BY_ORDER and scope.uses_rows(node)
-    ):
-        return
-    if node.function in scope.env:
-        return
-    unnamed, named = FUNCTIONS[node.name].match(node)
-    if node.name in ("bs", "ns") and "df" in named and "knots" not in named:
-        _refuse(node, "Its knots are quantiles. Give them as knots = c(...), or use s() in bam().")
-    if node.name in BY_ORDER or "trim" in named or (node.name == "sum" and len(unnamed) > 1):
-        _refuse(node, "Compute it beforehand, and write the number in its place.")
-
-
-def _refuse(node: Node, advice: str) -> NoReturn:
-    raise ValueError(f"{node.text} can't be learned partition by partition. {advice}")
+                raise refusal(node, "Write out the set with c().")
+    if not isinstance(node, Apply) or node.function in scope.env or not scope.uses_rows(node):
+        return None
+    if (function := FUNCTIONS.get(node.name)) is None or function.merge is None:
+        return None
+    if advice := function.merge.refusal(*function.match(node)):
+        raise refusal(node, advice)
+    return node, function.merge
 
 
 @dataclass(frozen=True, eq=False)
-class _Round:
-    """One pass, for transforms whose arguments need nothing more."""
+class _Pass:
+    """One pass over the data, for calls whose arguments have nothing more to learn."""
 
-    calls: Sequence[Apply]
+    calls: Sequence[tuple[Apply, Merge]]
     scope: Scope
 
-    def _arguments(self, call: Apply, evaluator: Evaluator) -> list[Operand]:
-        values = (evaluator.operand(node) for node in call.arguments if self.scope.uses_rows(node))
-        return [value for value in values if len(value) == len(evaluator.columns.data)]
+    def visit(self, data: pd.DataFrame) -> _Partial:
+        places, summaries = [np.zeros(1, dtype=int)], []
+        for call, merge in self.calls:
+            arguments = self.scope.arguments(call, data)
+            values = (value for argument in arguments for value in merge.sampled(argument))
+            places += [representative_rows(value, call.text) for value in values]
+            summaries.append(merge.summarise(arguments))
+        return data.iloc[np.unique(np.concatenate(places))], summaries
 
-    def _witnesses(self, data: pd.DataFrame) -> pd.DataFrame:
-        evaluator, places = self.scope.evaluator(data), [np.zeros(1, dtype=int)]
-        for call in self.calls:
-            for value in self._arguments(call, evaluator):
-                places.append(
-                    telling_rows(to_factor(value) if call.name in BY_LEVELS else value, call.text)
-                )
-                for column in _columns([value]) if call.name == "poly" else ():
-                    places.append(np.flatnonzero(~pd.Index(column).duplicated())[:_SOME_VALUES])
-        return data.iloc[np.unique(np.concatenate(places))]
+    def combine(self, parts: list[_Partial]) -> _Partial:
+        samples, summaries = zip(*parts, strict=True)
+        pairs = zip(self.calls, zip(*summaries, strict=True), strict=True)
+        return self.visit(stacked(samples))[0], [merge.combine(own) for (_, merge), own in pairs]
 
-    def visit(self, data: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Moments]]:
-        evaluator, moments = self.scope.evaluator(data), {}
-        for call in self.calls:
-            if call.name in BY_MOMENTS - {"poly"}:
-                columns = _columns(self._arguments(call, evaluator)[:1])
-                columns = columns if call.name == "scale" else columns.reshape(1, -1)
-                counts = np.sum(~np.isnan(columns), axis=1)
-                means = np.nansum(columns, axis=1) / np.maximum(counts, 1)
-                moments[call.text] = (
-                    counts,
-                    means,
-                    np.nansum((columns - means[:, None]) ** 2, axis=1),
-                )
-        return self._witnesses(data), moments
-
-    def combine(self, parts: list[Any]) -> tuple[pd.DataFrame, dict[str, Moments]]:
-        moments = {}
-        for text in parts[0][1]:
-            counts, means, squares = np.stack([part[1][text] for part in parts], axis=1)
-            mean = np.sum(counts * means, axis=0) / np.maximum(counts.sum(axis=0), 1)
-            moments[text] = (
-                counts.sum(axis=0),
-                mean,
-                np.sum(squares + counts * (means - mean) ** 2, axis=0),
-            )
-        return self._witnesses(stacked([part[0] for part in parts])), moments
-
-    def state(
-        self, witnesses: pd.DataFrame, moments: Mapping[str, Moments], partitions: Partitions
-    ) -> dict[str, Any]:
-        """What the witnesses teach, with whatever depends on every row put right."""
-        evaluator = self.scope.evaluator(witnesses)
+    def state(self, found: _Partial, partitions: Partitions) -> dict[str, Any]:
+        """What the calls learn from the sample, corrected where it depends on every row."""
+        sample, summaries = found
+        evaluator = self.scope.evaluator(sample)
         with collecting_warnings():
-            for call in self.calls:
+            for (call, merge), summary in zip(self.calls, summaries, strict=True):
                 evaluator.value(call)
-                if call.text in moments:
-                    evaluator.state[call.text] = _from_moments(call, moments[call.text], evaluator)
-                elif (key := call.text + "basis") in evaluator.state:
-                    degree = len(evaluator.state[key][0][0])
-                    evaluator.state[key] = self._recurrences(call, degree, evaluator, partitions)
+                partitioned = PartitionedCall(
+                    node=call,
+                    state=evaluator.state,
+                    sample=self.scope.arguments(call, sample),
+                    value=evaluator.value,
+                    fold=functools.partial(self._fold, partitions, call),
+                )
+                merge.correct(summary, partitioned)
         return evaluator.state
 
-    def _recurrences(
-        self, call: Apply, degree: int, witnessed: Evaluator, partitions: Partitions
-    ) -> list[tuple[FloatArray, FloatArray]]:
-        """For ``poly``, from the triangle of some polynomials that are nearly orthogonal already."""
-        columns = _columns(self._arguments(call, witnessed))
-        low, high = np.nanmin(columns, axis=1), np.nanmax(columns, axis=1)
-        centres, radii = (low + high) / 2, (high - low) / 2
-
-        def visit(data: pd.DataFrame) -> list[FloatArray]:
-            own = _columns(self._arguments(call, self.scope.evaluator(data)))[: len(centres)]
-            scaled = (own - centres[:, None]) / radii[:, None]
-            return [qr_triangle(legendre.legvander(t[~np.isnan(t)], degree)) for t in scaled]
-
-        triangles = partitions.fold(
-            visit, lambda parts: [joint_triangle(own) for own in zip(*parts, strict=True)]
-        )
-        return list(map(_recurrence, triangles, centres, radii))
-
-
-def _columns(values: Sequence[Operand]) -> FloatArray:
-    return np.vstack([to_numbers(value).T for value in values])
-
-
-def _from_moments(call: Apply, moments: Moments, evaluator: Evaluator) -> Any:
-    counts, means, squares = moments
-    if call.name != "scale":
-        variances = squares / (counts - 1)
-        return {"mean": means, "sum": counts * means, "var": variances, "sd": np.sqrt(variances)}[
-            call.name
-        ]
-    named, (centres, spreads) = FUNCTIONS["scale"].match(call)[1], evaluator.state[call.text]
-
-    def is_learned(argument: str) -> bool:
-        value = evaluator.value(named[argument]) if argument in named else None
-        return value is None or (isinstance(value, Logical) and bool(value.values[0]))
-
-    centres = means if is_learned("center") else centres
-    squares = squares + counts * (means - centres) ** 2
-    return centres, np.sqrt(squares / np.maximum(counts - 1, 1)) if is_learned("scale") else spreads
-
-
-def _recurrence(
-    triangle: FloatArray, centre: float, radius: float
-) -> tuple[FloatArray, FloatArray]:
-    """Multiplying by x is tridiagonal in the orthonormal polynomials; this is that matrix."""
-    degree = len(triangle) - 1
-    by_x = np.column_stack(
-        [np.pad(legendre.legmulx(np.eye(j + 1)[j]), (0, degree - j - 1)) for j in range(degree)]
-    )
-    jacobi = triangle @ by_x @ np.linalg.inv(triangle[:degree, :degree])
-    norms = np.append(math.fabs(triangle[0, 0]), radius * np.abs(np.diag(jacobi, -1)))
-    return centre + radius * np.diag(jacobi), norms
+    def _fold(
+        self,
+        partitions: Partitions,
+        call: Apply,
+        summarise: Callable[..., Any],
+        combine: Callable[..., Any],
+    ) -> Any:
+        return partitions.fold(lambda data: summarise(self.scope.arguments(call, data)), combine)

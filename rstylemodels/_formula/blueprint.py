@@ -117,7 +117,8 @@ class Blueprint:
     )
     response_values: pd.Series | None = None  # by the label of their level; None for text
     has_ordered_response: bool = False
-    clocks: Mapping[str, Clock] | None = None  # of the columns that are times; None from 0.2.0
+    clocks: Mapping[str, Clock] = field(default_factory=dict)  # of the columns that are times
+    plain_numbers: bool = False  # columns are read by `read_as_plain_numbers`
     subset_state: Mapping[str, Any] = field(default_factory=dict)  # only refits need it
 
     def class_values(self, levels: Sequence[str]) -> pd.Index:
@@ -146,18 +147,18 @@ class Blueprint:
 
     def columns(self, newdata: Data) -> Columns:
         """The columns of any rows, read as in training."""
-        return Columns(self.table(newdata), self.schema, self.clocks)
+        return Columns(self.table(newdata), self.schema, self.clocks, self.plain_numbers)
 
     def as_column(self, name: str, numbers: Any) -> Any:
         """Numbers on the scale of the column `name` as new data: times, if it held times."""
-        clock = (self.clocks or {}).get(name)
+        clock = self.clocks.get(name)
         return numbers if clock is None else clock.times(numbers)
 
     def rows(self, newdata: Data, offset: Any = None) -> Rows:
         """One row for each row of `newdata`, missing values and all."""
         evaluator = self.evaluator(newdata)
         index = evaluator.columns.data.index
-        evaluator.columns.expect([variable.node for variable in self.variables.values()])
+        evaluator.columns.fetch(self.inputs)
         values = {text: v.conform(evaluator.per_row(v.node)) for text, v in self.variables.items()}
         if self.has_vector_offset and offset is None:
             raise ValueError("the model was fitted with a vector offset, so give offset= here too.")
@@ -285,4 +286,4 @@ def require_finite(value: Value, title: str) -> None:
 
 
 # For a model that was fitted to a matrix.
-NO_FORMULA = Blueprint(expand(parse_formula("~1")), {}, (), False, {}, (), {}, {}, clocks={})
+NO_FORMULA = Blueprint(expand(parse_formula("~1")), {}, (), False, {}, (), {}, {})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from numbers import Number
@@ -25,7 +25,6 @@ from rstylemodels._base.tables import (
 )
 from rstylemodels._formula.clocks import Clock, read_times
 from rstylemodels._formula.precision import as_printed, narrow_type, with_long_integers
-from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.values import (
     LOGICAL_LEVELS,
     Factor,
@@ -46,14 +45,15 @@ from rstylemodels._formula.values import (
 _NUMBER_KINDS = {"integer", "floating", "decimal", "empty"}
 _TIME_KINDS = {"date", "datetime", "datetime64", "timedelta", "timedelta64"}
 _NARROW = {np.float32, np.float16}
-_FEW_COLUMNS, _SHORT_COLUMN, _MOST_FETCHED = 8, 8192, 1 << 21
+_MANY_COLUMNS = 100
+_MOST_CELLS = 1 << 21
 
 
 class Columns:
     """The columns of a frame by name, each read once.
 
     With a `schema` (an empty value for each training column), they are read as in training.
-    Its `clocks` say which were times. A model saved by 0.2.0 has None, and reads as it did then.
+    Its `clocks` say which were times. For `plain_numbers`, see `read_as_plain_numbers`.
     """
 
     def __init__(
@@ -61,16 +61,14 @@ class Columns:
         data: pd.DataFrame,
         schema: Mapping[str, Value] | None = None,
         clocks: Mapping[str, Clock] | None = None,
+        plain_numbers: bool = False,
     ) -> None:
         self.data, self.schema = data, schema
         self.clocks = dict(clocks or {})
-        self.is_first_format = schema is not None and clocks is None
+        self.plain_numbers = plain_numbers
         keys = data.columns.tolist()
         self.keys = {str(key): key for key in keys}
-        repeats = len(self.keys) < len(keys)
-        self.repeated = (
-            {n for n, c in Counter(map(str, keys)).items() if c > 1} if repeats else set()
-        )
+        self.repeated = {name for name, count in Counter(map(str, keys)).items() if count > 1}
         self.read: dict[str, Value] = {}
         self.added: dict[str, pd.Series] = {}
         self.fetched: dict[str, FloatArray] = {}
@@ -108,7 +106,7 @@ class Columns:
     def _value(self, name: str) -> Value:
         value: Operand | None = self.fetched.get(name)
         if value is None:
-            reader = _read_as_first_saved if self.is_first_format else _read
+            reader = read_as_plain_numbers if self.plain_numbers else _read
             value = reader(
                 self.added[name] if name in self.added else self.data[self.keys[name]], name
             )
@@ -129,7 +127,7 @@ class Columns:
     def operand(self, name: str, printed: bool) -> Operand:
         """The column for an expression. With `printed`, a float32 has the value that it prints as."""
         value = self._timed(name, self[name])
-        if self.is_first_format or (series := self.series(name)) is None:
+        if self.plain_numbers or (series := self.series(name)) is None:
             return value
         return _in_detail(value, series, printed)
 
@@ -141,25 +139,13 @@ class Columns:
         """The column as it was given, if the frame has it."""
         return self.data[self.keys[name]] if name in self.keys else self.added.get(name)
 
-    def expect(self, nodes: Collection[Node]) -> None:
-        """Fetch the numeric columns among `nodes` together, where that is quicker.
-
-        pandas takes as long to hand over one column as to copy many thousands of numbers.
-        """
-        rows = len(self.data)
-        if len(nodes) < _FEW_COLUMNS or rows > _SHORT_COLUMN or self.repeated:
-            return
-        wanted = {node.name for node in nodes if isinstance(node, Name)}
-        places = {
-            name: place
-            for place, (name, dtype) in enumerate(
-                zip(self.keys, self.data.dtypes.tolist(), strict=True)
-            )
-            if name in wanted and _is_plain_number(dtype)
-        }
-        if places and rows * len(places) <= _MOST_FETCHED:
-            block = self.data.take(list(places.values()), axis=1).to_numpy(dtype=float)
-            self.fetched = dict(zip(places, np.ascontiguousarray(block.T), strict=True))
+    def fetch(self, names: Iterable[str]) -> None:
+        """Take the numbers among many short columns at once, which is far quicker than one by one."""
+        keys = [self.keys[name] for name in names if name in self.keys]
+        if len(keys) >= _MANY_COLUMNS and len(keys) * len(self.data) <= _MOST_CELLS:
+            numbers = self.data.loc[:, keys].select_dtypes([np.floating, np.integer], "timedelta")
+            block = np.ascontiguousarray(numbers.to_numpy(dtype=float, na_value=np.nan).T)
+            self.fetched = dict(zip(map(str, numbers.columns), block, strict=True))
 
     def absent(self, name: str, also: Iterable[str] = ()) -> ValueError:
         hint = did_you_mean(name, [*self.keys, *also])
@@ -167,10 +153,6 @@ class Columns:
             hint = " It is in the index: use reset_index()."
         hint = hint or f" Its columns are {listing(self.keys) or 'none'}."
         return AbsentColumnError(f"{self.title} has no column {name!r}.{hint}")
-
-
-def _is_plain_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def read_series(series: pd.Series, name: str) -> Value:
@@ -193,7 +175,7 @@ def _in_detail(value: Operand, series: pd.Series, printed: bool) -> Operand:
 
 def _read(series: pd.Series, name: str) -> Operand:
     dtype = series.dtype
-    if _is_plain_number(dtype):
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         return np.asarray(series.to_numpy(), dtype=float)
     if isinstance(dtype, pd.CategoricalDtype):
         levels = dtype.categories
@@ -233,8 +215,12 @@ def _read_objects(series: pd.Series, name: str) -> Operand:
     return text_of(*pd.factorize(series))
 
 
-def _read_as_first_saved(series: pd.Series, name: str) -> Value:
-    """For a model from 0.2.0: days by the column's own clock, and every digit of a float32."""
+def read_as_plain_numbers(series: pd.Series, name: str) -> Value:
+    """For a blueprint whose expressions see nothing but 64-bit floats.
+
+    A time counts days by its own wall clock, whatever its zone, a float32 has all its binary digits,
+    and a long integer is rounded. Durations that are Python objects are text.
+    """
     if isinstance(series.dtype, pd.CategoricalDtype) and narrow_type(series.cat.categories.dtype):
         series = series.cat.rename_categories(series.cat.categories.astype(float))
     kind = pd.api.types.infer_dtype(series) if series.dtype == object else None
@@ -246,7 +232,7 @@ def _read_as_first_saved(series: pd.Series, name: str) -> Value:
     return plain(value)
 
 
-def from_python(item: Any, name: str) -> Operand:
+def from_python(item: Any, name: str, plain_numbers: bool = False) -> Operand:
     """A number, string, time, sequence or matrix as an R value."""
     if is_table(item):
         frame = as_frame(item, name)
@@ -256,14 +242,8 @@ def from_python(item: Any, name: str) -> Operand:
         return Matrix(np.asarray(values), tuple(str(j + 1) for j in range(values.shape[1])))
     if isinstance(item, np.ndarray) and not item.ndim:
         item = item[()]
-    return read_operand(as_series(item if dimensions(item) else [item], name), name)
-
-
-def as_first_saved(item: Any, value: Operand, name: str) -> Value:
-    """What `from_python` gave for `item` in 0.2.0."""
-    if isinstance(value, Matrix):
-        return value
-    return _read_as_first_saved(as_series(item if dimensions(item) else [item], name), name)
+    series = as_series(item if dimensions(item) else [item], name)
+    return read_as_plain_numbers(series, name) if plain_numbers else read_operand(series, name)
 
 
 def _like(trained: Operand, value: Operand, name: str) -> Value:
@@ -271,25 +251,21 @@ def _like(trained: Operand, value: Operand, name: str) -> Value:
     if kind_of(trained) != kind_of(value):
         if not is_missing(value).all():
             found = describe_factor(value) if isinstance(value, Factor) else kind_of(value)
-            advice = " Convert it with pd.to_datetime." * (
-                isinstance(trained, Time) and isinstance(value, Factor)
-            )
+            is_text_for_time = isinstance(trained, Time) and isinstance(value, Factor)
+            advice = " Convert it with pd.to_datetime." if is_text_for_time else ""
             raise ValueError(
                 f"column {name!r} was {kind_of(trained)} in training, but is "
                 f"{'a factor: ' if found.startswith('text') else ''}{found} in newdata.{advice}"
             )
         value = np.full(len(value), np.nan)  # an empty column has no kind
     if isinstance(trained, Factor):
-        return replace(to_factor(value).extending(trained.levels), **_traits(trained))
+        factor = to_factor(value).extending(trained.levels)
+        return replace(factor, ordered=trained.ordered, is_text=trained.is_text)
     if isinstance(trained, Logical) and not isinstance(value, Logical):
         factor = to_factor(value)
         require_levels(factor, LOGICAL_LEVELS, name)
         return Logical(factor.recoded(LOGICAL_LEVELS).by_level([0.0, 1.0], np.nan))
     return plain(value)
-
-
-def _traits(factor: Factor) -> dict[str, Any]:
-    return {"ordered": factor.ordered, "is_text": factor.is_text}
 
 
 def kind_of(value: Operand) -> str:

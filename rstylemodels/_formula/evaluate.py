@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,25 +13,28 @@ import numpy as np
 from rstylemodels._base.errors import NewLevelError, did_you_mean
 from rstylemodels._base.tables import dimensions, one_per_row
 from rstylemodels._formula import operators
-from rstylemodels._formula.columns import Columns, as_first_saved, from_python
+from rstylemodels._formula.columns import Columns, from_python
 from rstylemodels._formula.functions import FUNCTIONS, Site
 from rstylemodels._formula.functions.factors import interaction
 from rstylemodels._formula.precision import has_steps, long_constant
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Group, Name, Node, Unary
-from rstylemodels._formula.user_functions import UserCall, batch_key
+from rstylemodels._formula.user_functions import ANY_BATCH, UserCall, batch_key
 from rstylemodels._formula.values import Factor, Logical, Operand, Value, plain
 from rstylemodels._r.other_terms import FUNCTION_ADVICE
 
-_CONSTANTS = {"pi": math.pi, "T": True, "F": False}
+CONSTANTS = {"pi": math.pi, "T": True, "F": False}
 
 
+@dataclass(eq=False)
 class Evaluator:
     """Whatever a function learns from the rows goes into `state`, and is reused from there."""
 
-    def __init__(self, columns: Columns, env: Mapping[str, Any], state: dict[str, Any]) -> None:
-        self.columns, self.env, self.state = columns, env, state
-        self.used_env: dict[str, Any] = {}
-        self._has_steps = False  # of the expression that is being evaluated
+    columns: Columns
+    env: Mapping[str, Any]
+    state: dict[str, Any]
+    has_all_rows: bool = True  # False on a partition or a sample of a Dask frame
+    used_env: dict[str, Any] = field(default_factory=dict)
+    _has_steps: bool = False  # of the expression that is being evaluated
 
     def per_row(self, node: Node) -> Value:
         if isinstance(node, Name) and node.name in self.columns:
@@ -83,7 +87,7 @@ class Evaluator:
                     self.state[key] = operators.distinct(operand)
                 operand = self.state[key]
             if operator == ":" and isinstance(value, Factor) and isinstance(operand, Factor):
-                value = interaction([value, operand], ":", False, self._site(node), f" {i}")
+                value = interaction([value, operand], ":", False, Site(node, self.state), f" {i}")  # type: ignore[arg-type]
             else:
                 value = operators.binary(operator, value, operand)
         return value
@@ -91,16 +95,13 @@ class Evaluator:
     def _reads_columns(self, node: Node) -> bool:
         return any(name in self.columns for name in node.names())
 
-    def _site(self, node: Any) -> Site:
-        return Site(node, self.state, self.columns.is_first_format)
-
     def _lookup(self, name: str) -> Operand:
         if name in self.columns:
             return self.columns.operand(name, self._has_steps)
         if name in self.env:
             return self._from_env(name)
-        if name in _CONSTANTS:
-            return from_python(_CONSTANTS[name], name)
+        if name in CONSTANTS:
+            return from_python(CONSTANTS[name], name)
         if name in ("True", "False"):
             raise ValueError(f"a formula spells {name} as R does: {name.upper()}.")
         raise self.columns.absent(name, self.env)
@@ -112,11 +113,7 @@ class Evaluator:
             self.columns.add(name, one_per_row(item, index, name))
             return self._lookup(name)
         self.used_env[name] = item
-        return self._from_python(item, name)
-
-    def _from_python(self, item: Any, name: str) -> Operand:
-        value = from_python(item, name)
-        return as_first_saved(item, value, name) if self.columns.is_first_format else value
+        return from_python(item, name, self.columns.plain_numbers)
 
     def _apply(self, node: Apply) -> Operand:
         if callable(supplied := self.env.get(node.function)):
@@ -139,8 +136,9 @@ class Evaluator:
             if bare and argument.label not in self.env:
                 argument = Constant(argument.label)
             options[name] = self._evaluate(argument)
+        may_learn = self.has_all_rows or bool(function.merge) or not self._reads_columns(node)
         with blaming(node):
-            return function(self._site(node), values, options)
+            return function(Site(node, self.state, may_learn), values, options)
 
     def _call_python(self, function: Callable[..., Any], node: Apply, values: list[Any]) -> Operand:
         index = self.columns.data.index
@@ -150,10 +148,10 @@ class Evaluator:
         ]
         call = UserCall(function, node, values, are_columns, index)
         trained_on = self.state.get(batch_key(node))
-        if trained_on is not None and trained_on != call.fingerprint():
+        if trained_on not in (None, ANY_BATCH) and trained_on != call.fingerprint():
             _refuse_other_rows(node)
-        value = self._from_python(call.result(), node.text)
-        if trained_on is None and not self.columns.is_first_format and call.depends_on_batch(value):
+        value = from_python(call.result(), node.text, self.columns.plain_numbers)
+        if trained_on is None and call.depends_on_batch(value):
             if self.columns.schema is not None:
                 _refuse_other_rows(node)
             self.state[batch_key(node)] = call.fingerprint()

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     rf"""(?P<space>(?:\s|\#[^\n]*)+)
       | (?P<number>(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?)
       | (?P<word>{_WORD}(?:::{_WORD})?)
-      | (?P<name>`(?:[^`\\]|\\.)+`)
+      | (?P<name>`(?:[^`\\]|\\.)*`)
       | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
       | (?P<symbol>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>!&|(),=])
       | (?P<stray>.)""",
@@ -29,12 +29,13 @@ _PRECEDENCE = {symbol: rank for rank, level in enumerate(_LEVELS) for symbol in 
 _NOT, _SIGN = _PRECEDENCE.pop("!"), _PRECEDENCE.pop("sign")
 _KEYWORDS = {"TRUE": True, "FALSE": False, "NULL": None, "Inf": math.inf, "NaN": math.nan}
 _KEYWORDS |= {"NA": math.nan, "NA_real_": math.nan, "NA_integer_": math.nan}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 _ADVICE = {
     "$": "Write the column's name alone, and pass the table as data=.",
     "[": "Indexing isn't supported. Make a column for it, or use subset=.",
     "=": "To compare, write ==.",
     "~": "A formula has one ~.",
-    **dict.fromkeys("\"'`", "The quote is never closed, or holds no name."),
+    **dict.fromkeys("\"'`", "The quote is never closed."),
 }
 
 
@@ -187,6 +188,6 @@ def _leaf(kind: str, text: str) -> Node:
 def _unquoted(text: str) -> str:
     def unescape(match: re.Match[str]) -> str:
         code = match.group(1)
-        return chr(int(code[1:], 16)) if len(code) > 1 else {"n": "\n", "t": "\t"}.get(code, code)
+        return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPES.get(code, code)
 
     return re.sub(r"\\(u[0-9a-fA-F]{4}|.)", unescape, text[1:-1], flags=re.DOTALL)

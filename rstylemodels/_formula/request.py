@@ -113,7 +113,7 @@ class Request:
         return Selection(kept, weights, offset, chosen, positions, complete, missing)
 
     def _evaluate(self, evaluator: Evaluator) -> dict[str, Value]:
-        evaluator.columns.expect(self.nodes.values())
+        evaluator.columns.fetch(node.label for node in self.nodes.values())
         values = {text: evaluator.per_row(node) for text, node in self.nodes.items()}
         # A removed variable only costs its incomplete rows their place. It may be private, so it is
         # read apart, and nothing of it is kept.

@@ -26,17 +26,19 @@ _VALUE_TYPES: dict[str, Any] = {
     "long": Long,
     "clock": Clock,
     "contrast": Contrast,
+    "dict": dict,
 }
 _VALUE_NAMES = {kind: name for name, kind in _VALUE_TYPES.items()}
 
 
 def value_schema(value: Any) -> Any:
-    """Of a value, or of a transform's state, which may hold values in tuples and lists."""
+    """Of a value, or of a transform's state, which may hold values in tuples, lists and dicts."""
     if type(value) in (list, tuple):
         return type(value)(map(value_schema, value))
     if type(value) not in _VALUE_NAMES:
         return value
-    return {"type": _VALUE_NAMES[type(value)]} | values_schema(fields_of(value))
+    parts = {"items": list(value.items())} if isinstance(value, dict) else fields_of(value)
+    return {"type": _VALUE_NAMES[type(value)]} | values_schema(parts)
 
 
 def read_value(schema: Any) -> Any:
@@ -45,7 +47,8 @@ def read_value(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     parts = read_values(schema)
-    return _VALUE_TYPES[parts.pop("type")](**parts)
+    kind = _VALUE_TYPES[parts.pop("type")]
+    return dict(parts["items"]) if kind is dict else kind(**parts)
 
 
 def values_schema(values: Mapping[str, Any]) -> Schema:
@@ -117,7 +120,8 @@ def blueprint_schema(blueprint: Blueprint) -> Schema:
         "has_ordered_response": blueprint.has_ordered_response,
         "columns": values_schema(blueprint.schema),
         "inputs": blueprint.inputs,
-        "clocks": None if blueprint.clocks is None else values_schema(blueprint.clocks),
+        "clocks": values_schema(blueprint.clocks),
+        "plain_numbers": blueprint.plain_numbers,
         "state": values_schema(blueprint.state),
         "env": env_schema(blueprint.env),
     }
@@ -128,7 +132,6 @@ def read_blueprint(schema: Schema) -> Blueprint:
         Variable(parse_expression(v["expression"]), read_value(v["outline"]), v.get("seen", ()))
         for v in schema["predictors"]
     ]
-    clocks = schema.get("clocks", {})
     return Blueprint(
         terms=_read_terms(schema),
         variables={variable.node.text: variable for variable in variables},
@@ -141,7 +144,8 @@ def read_blueprint(schema: Schema) -> Blueprint:
         response_outline=read_value(schema.get("response_outline")),
         response_values=schema.get("response_values"),
         has_ordered_response=schema.get("has_ordered_response", False),
-        clocks=None if clocks is None else read_values(clocks),
+        clocks=read_values(schema.get("clocks", {})),
+        plain_numbers=schema.get("plain_numbers", False),
     )
 
 

@@ -156,6 +156,8 @@ class Formula(Node):
 
 
 def exact_text(value: float | str | None) -> str:
+    if isinstance(value, float) and 1e15 < value < 1e30:  # plain digits would be a long integer
+        return f"{value:.16e}"
     if isinstance(value, float):
         return {"inf": "Inf", "nan": "NaN"}.get(repr(value), repr(value).removesuffix(".0"))
     return json.dumps(value, ensure_ascii=False)

@@ -26,6 +26,7 @@ from rstylemodels._formula.values import (
 )
 
 _SAMPLE_SIZE = 64
+ANY_BATCH = "any"  # in place of a fingerprint: the function is applied to whatever rows come
 
 
 def batch_key(node: Apply) -> str:
@@ -66,8 +67,8 @@ class UserCall:
 
     def _samples(self) -> Iterator[IntArray]:
         count = len(self.index)
-        spread = np.arange(count)[:: -max(count // _SAMPLE_SIZE, 1)]
-        yield spread[: len(spread) // 2 + 1]
+        spaced = np.arange(count)[:: -max(count // _SAMPLE_SIZE, 1)]
+        yield spaced[: len(spaced) // 2 + 1]
         # Clipping shows only at the extremes, and imputing only at a gap.
         alone = {0, count - 1}
         for column in self.columns:

@@ -4,23 +4,36 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
+from numpy.polynomial import legendre
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, joint_triangle, qr_triangle
 from rstylemodels._base.errors import counted, warn
 from rstylemodels._base.splines import spline_values
-from rstylemodels._formula.functions.registry import Site, integer, register, switch
-from rstylemodels._formula.syntax import Name
+from rstylemodels._formula.functions.merging import (
+    Merge,
+    Moments,
+    PartitionedCall,
+    columns_of,
+)
+from rstylemodels._formula.functions.registry import FUNCTIONS, Site, integer, register, switch
+from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.values import (
     Logical,
     Matrix,
+    Operand,
     Value,
     common_length,
+    to_factor,
     to_numbers,
     to_vector,
 )
 from rstylemodels._runtime.memory import require_memory
+
+_SOME_VALUES = 30  # enough distinct ones to show that a polynomial's degree is possible
 
 
 def _numbered(values: FloatArray) -> Matrix:
@@ -53,11 +66,34 @@ def _cbind(*values: Value, site: Site) -> Matrix:
     return Matrix(stacked, tuple(names)) if any(names) else _numbered(stacked)
 
 
-def _bare_name(node: object) -> str:
+def _bare_name(node: Node) -> str:
     return node.name if isinstance(node, Name) else ""
 
 
-@register("scale")
+class _ScaleMerge(Merge):
+    def summarise(self, arguments: Sequence[Operand]) -> Moments:
+        return Moments.of(columns_of(arguments[:1]))
+
+    def combine(self, summaries: Sequence[Moments]) -> Moments:
+        return Moments.pooled(summaries)
+
+    def correct(self, summary: Moments, call: PartitionedCall) -> None:
+        named = FUNCTIONS["scale"].match(call.node)[1]
+
+        def is_learned(argument: str) -> bool:
+            value = call.value(named[argument]) if argument in named else None
+            return value is None or (isinstance(value, Logical) and bool(value.values[0]))
+
+        centres, sds = call.state[call.node.text]
+        if is_learned("center"):
+            centres = summary.mean
+        if is_learned("scale"):
+            squares = summary.squares + summary.n * (summary.mean - centres) ** 2
+            sds = np.sqrt(squares / np.maximum(summary.n - 1, 1))
+        call.state[call.node.text] = centres, sds
+
+
+@register("scale", merge=_ScaleMerge())
 def _scale(
     x: Value, center: Value | bool = True, scale: Value | bool = True, *, site: Site
 ) -> Value:
@@ -77,16 +113,42 @@ def _scale(
         counts = (~np.isnan(values)).sum(axis=0)
         centres = statistic(center, "center", np.nansum(values, axis=0) / counts, 0.0)
         squares = np.nansum((values - centres) ** 2, axis=0)
-        spreads = statistic(scale, "scale", np.sqrt(squares / np.maximum(counts - 1, 1)), 1.0)
-        if np.any(spreads == 0):
+        sds = statistic(scale, "scale", np.sqrt(squares / np.maximum(counts - 1, 1)), 1.0)
+        if np.any(sds == 0):
             raise ValueError("a constant column can't be scaled.")
-        return centres, spreads
+        return centres, sds
 
-    centres, spreads = site.learn(learn)
-    return Matrix((values - centres) / spreads, matrix.names)
+    centres, sds = site.learn(learn)
+    return Matrix((values - centres) / sds, matrix.names)
 
 
-@register("poly")
+class _PolyMerge(Merge):
+    """A second pass finds the QR triangle of Legendre's polynomials, which are well conditioned."""
+
+    def sampled(self, argument: Operand) -> list[Operand]:
+        codes = (pd.factorize(column)[0] for column in columns_of([argument]))
+        return [argument, *(to_factor(np.minimum(own, _SOME_VALUES)) for own in codes)]
+
+    def correct(self, summary: None, call: PartitionedCall) -> None:
+        if (key := call.node.text + "basis") not in call.state:  # it is raw
+            return
+        degree = len(call.state[key][0][0])
+        columns = columns_of(call.sample)
+        low, high = np.nanmin(columns, axis=1), np.nanmax(columns, axis=1)
+        centres = (low + high) / 2
+        radii = (high - low) / 2
+
+        def summarise(arguments: Sequence[Operand]) -> list[FloatArray]:
+            scaled = (columns_of(arguments)[: len(centres)] - centres[:, None]) / radii[:, None]
+            return [qr_triangle(legendre.legvander(t[~np.isnan(t)], degree)) for t in scaled]
+
+        triangles = call.fold(
+            summarise, lambda parts: list(map(joint_triangle, zip(*parts, strict=True)))
+        )
+        call.state[key] = list(map(_recurrence_of_triangle, triangles, centres, radii))
+
+
+@register("poly", merge=_PolyMerge())
 def _poly(*x: Value, degree: Value | int = 1, raw: Value | bool = False, site: Site) -> Matrix:
     if site.learn(lambda: len(x) == 2 and len(x[1]) == 1):  # poly(x, 3), not poly(x, z)
         x, degree = x[:1], x[1]
@@ -134,6 +196,19 @@ def _recurrence(values: FloatArray, order: int) -> tuple[FloatArray, FloatArray]
     return shifts + mean, norms
 
 
+def _recurrence_of_triangle(
+    triangle: FloatArray, centre: float, radius: float
+) -> tuple[FloatArray, FloatArray]:
+    """Multiplying by x is tridiagonal in the orthonormal polynomials: it is their Jacobi matrix."""
+    degree = len(triangle) - 1
+    by_x = np.column_stack(
+        [np.pad(legendre.legmulx(np.eye(j + 1)[j]), (0, degree - j - 1)) for j in range(degree)]
+    )
+    jacobi = triangle @ by_x @ np.linalg.inv(triangle[:degree, :degree])
+    norms = np.append(math.fabs(triangle[0, 0]), radius * np.abs(np.diag(jacobi, -1)))
+    return centre + radius * np.diag(jacobi), norms
+
+
 def _orthogonal(values: FloatArray, shifts: FloatArray, norms: FloatArray) -> FloatArray:
     basis = np.empty((len(norms), len(values)))
     basis[0] = 1 / norms[0]
@@ -144,7 +219,13 @@ def _orthogonal(values: FloatArray, shifts: FloatArray, norms: FloatArray) -> Fl
     return basis
 
 
-@register("bs")
+class _SplineMerge(Merge):
+    def refusal(self, unnamed: Sequence[Node], named: Mapping[str, Node]) -> str | None:
+        advice = "Its knots are quantiles. Give them as knots = c(...), or use s() in bam()."
+        return advice if "df" in named and "knots" not in named else None
+
+
+@register("bs", merge=_SplineMerge())
 def _bs(
     x: Value,
     df: Value | None = None,
@@ -168,7 +249,7 @@ def _bs(
     return _numbered(spline_values(sequence, selection, power, values))
 
 
-@register("ns")
+@register("ns", merge=_SplineMerge())
 def _ns(
     x: Value,
     df: Value | None = None,

@@ -18,6 +18,7 @@ from rstylemodels._base.errors import counted, did_you_mean, listing, warn
 from rstylemodels._formula import contrasts
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import require_levels
+from rstylemodels._formula.functions.merging import Merge
 from rstylemodels._formula.functions.registry import Site, integer, register, string, switch
 from rstylemodels._formula.times import on_clock
 from rstylemodels._formula.values import (
@@ -39,13 +40,21 @@ from rstylemodels._r.numbers import format_general
 from rstylemodels._runtime.memory import require_memory
 
 OPEN = " is open"  # marks a call that knows only some levels, and passes on any others
+MERGES_LABELS = " merges labels"  # marks a crossing whose cells with one label are one level
 
 
 def _strings(value: Operand) -> list[str]:
     return [label for label in to_factor(value).labels() if label is not None]
 
 
-@register("factor")
+class _ByLevels(Merge):
+    """The sample holds every distinct value, of numbers too."""
+
+    def sampled(self, argument: Operand) -> list[Operand]:
+        return [to_factor(argument)]
+
+
+@register("factor", merge=_ByLevels())
 def _factor(
     x: Operand,
     levels: Operand | None = None,
@@ -83,14 +92,14 @@ def _level_names(labels: list[str], count: int) -> list[str]:
     raise ValueError(f"there are {len(labels)} labels for {counted(count, 'level')}.")
 
 
-@register("ordered", "as.ordered")
+@register("ordered", "as.ordered", merge=_ByLevels())
 def _ordered(
     x: Value, levels: Value | None = None, labels: Value | None = None, *, site: Site
 ) -> Factor:
     return replace(_factor(x, levels, labels, site=site), ordered=True)
 
 
-@register("as.factor")
+@register("as.factor", merge=_ByLevels())
 def _as_factor(x: Value, *, site: Site) -> Factor:
     return x if isinstance(x, Factor) and not x.is_text else _factor(x, site=site)
 
@@ -100,7 +109,7 @@ def _as_character(x: Value) -> Factor:
     return to_text(x)
 
 
-@register("as.numeric", "as.double")
+@register("as.numeric", "as.double", merge=Merge())
 def _as_numeric(x: Value, *, site: Site) -> FloatArray:
     """Text that spells numbers gives them. Other text is a factor, and gives its codes."""
     if not isinstance(x, Factor):
@@ -117,7 +126,7 @@ def _as_numeric(x: Value, *, site: Site) -> FloatArray:
     return values
 
 
-@register("as.integer")
+@register("as.integer", merge=Merge())
 def _as_integer(x: Value, *, site: Site) -> FloatArray:
     return np.trunc(_as_numeric(x, site=site))
 
@@ -135,7 +144,7 @@ def _as_logical(x: Value) -> Value:
     return logical(to_vector(x) != 0, is_missing(x))
 
 
-@register("relevel")
+@register("relevel", merge=Merge())
 def _relevel(x: Value, ref: Value, *, site: Site) -> Factor:
     if not isinstance(x, Factor) or x.ordered:
         raise ValueError("relevel() needs a factor without an order.")
@@ -154,7 +163,7 @@ def _level_at(factor: Factor, ref: Value) -> str:
     return level
 
 
-@register("interaction")
+@register("interaction", merge=_ByLevels())
 def _interaction(
     *factors: Value,
     drop: Value | bool = False,
@@ -186,7 +195,9 @@ def interaction(
     factors = [factor.extending(own) for factor, own in zip(factors, known, strict=True)]
     cells = _cells(factors, first_fastest)
     labels = list(map(separator.join, cells))
-    clashes = set() if site.is_first_format else {*shared, *_repeated(labels)}
+    clashes = (
+        set() if site.node.text + MERGES_LABELS in site.state else {*shared, *_repeated(labels)}
+    )
     for i, cell in enumerate(cells if clashes else ()):
         if labels[i] in clashes and (
             labels[i] in shared or not all(map(operator.contains, known, cell))
@@ -243,7 +254,7 @@ for _scheme in SCHEMES[1:]:
     register(_scheme)(functools.partial(lambda scheme, n: _contrast_matrix(scheme, n), _scheme))
 
 
-@register("cut")
+@register("cut", merge=Merge())
 def _cut(
     x: Operand,
     breaks: Operand,

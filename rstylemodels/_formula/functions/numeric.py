@@ -11,6 +11,7 @@ from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, warn
+from rstylemodels._formula.functions.merging import ByMoments, Merge, Refused
 from rstylemodels._formula.functions.registry import Site, integer, register, scalar, switch
 from rstylemodels._formula.operators import elementwise, picking, steps
 from rstylemodels._formula.times import clock_among
@@ -213,16 +214,18 @@ def _range(values: Any) -> Any:
 
 
 _EXTREMES = np.min, np.max, _range
-register("median")(functools.partial(_of_one, np.median))
-register("var")(functools.partial(_of_one, _variance))
-register("sd")(functools.partial(_of_one, lambda v: np.sqrt(_variance(v))))
-register("min")(functools.partial(_of_all, np.min))
-register("max")(functools.partial(_of_all, np.max))
-register("sum")(functools.partial(_of_all, np.sum))
-register("range")(functools.partial(_of_all, _range))
+_VARIANCE = ByMoments(lambda m: m.squares / (m.n - 1))
+_SD = ByMoments(lambda m: np.sqrt(m.squares / (m.n - 1)))
+register("median", merge=Refused())(functools.partial(_of_one, np.median))
+register("var", merge=_VARIANCE)(functools.partial(_of_one, _variance))
+register("sd", merge=_SD)(functools.partial(_of_one, lambda v: np.sqrt(_variance(v))))
+register("min", merge=Merge())(functools.partial(_of_all, np.min))
+register("max", merge=Merge())(functools.partial(_of_all, np.max))
+register("sum", merge=ByMoments(lambda m: m.n * m.mean))(functools.partial(_of_all, np.sum))
+register("range", merge=Merge())(functools.partial(_of_all, _range))
 
 
-@register("mean")
+@register("mean", merge=ByMoments(lambda m: m.mean))
 def _mean(x: Value, trim: Value | float = 0, na_rm: Value | bool = False, *, site: Site) -> Operand:
     share = min(max(scalar(trim, "trim"), 0.0), 0.5)
 
@@ -233,7 +236,7 @@ def _mean(x: Value, trim: Value | float = 0, na_rm: Value | bool = False, *, sit
     return _summarised(trimmed, x, na_rm, site)
 
 
-@register("quantile")
+@register("quantile", merge=Refused())
 def _quantile(
     x: Value, probs: Value | None = None, na_rm: Value | bool = False, *, site: Site
 ) -> Operand:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rstylemodels._base.errors import did_you_mean
+from rstylemodels._formula.functions.merging import Merge
 from rstylemodels._formula.syntax import Apply, Node
 from rstylemodels._formula.values import Factor, Operand, Value, to_vector
 
@@ -23,21 +24,28 @@ class Site:
 
     node: Apply
     state: dict[str, Any]
-    is_first_format: bool = False  # the model was saved by 0.2.0, and must predict as it did
+    may_learn: bool = True  # False on a part of the rows, for a function without a merge
 
     def learn(self, compute: Callable[[], T], part: str = "") -> T:
         """What `compute` gave on the training rows."""
         if (key := self.node.text + part) not in self.state:
+            if not self.may_learn:
+                raise ValueError(
+                    "it can't be learned partition by partition. Compute it beforehand, as a column."
+                )
             self.state[key] = compute()
         learned: T = self.state[key]
         return learned
 
 
 class Function:
-    def __init__(self, implementation: Callable[..., Operand], bare_name: str) -> None:
+    def __init__(
+        self, implementation: Callable[..., Operand], bare_name: str, merge: Merge | None
+    ) -> None:
         parameters = dict(inspect.signature(implementation).parameters)
         self.implementation = implementation
         self.bare_name = bare_name  # a parameter where a bare name means its own text
+        self.merge = merge
         self.takes_site = parameters.pop("site", None) is not None
         self.variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters.values())
         plain = [p for p in parameters.values() if p.kind is not p.VAR_POSITIONAL]
@@ -94,9 +102,11 @@ def match_arguments(
 FUNCTIONS: dict[str, Function] = {}
 
 
-def register(*names: str, bare_name: str = "") -> Callable[[F], F]:
+def register(*names: str, bare_name: str = "", merge: Merge | None = None) -> Callable[[F], F]:
+    """A function that calls `site.learn` is refused on Dask, unless it has a `merge`."""
+
     def add(implementation: F) -> F:
-        FUNCTIONS.update(dict.fromkeys(names, Function(implementation, bare_name)))
+        FUNCTIONS.update(dict.fromkeys(names, Function(implementation, bare_name, merge)))
         return implementation
 
     return add

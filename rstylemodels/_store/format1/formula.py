@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.schema import Omitted, Schema
-from rstylemodels._formula.syntax import exact_text, quoted
+from rstylemodels._formula.functions.factors import MERGES_LABELS
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._formula.syntax import Apply, Chain, exact_text, quoted
+from rstylemodels._formula.user_functions import ANY_BATCH, batch_key
 from rstylemodels._store.format1.families import family
 from rstylemodels._store.format1.records import Record
 
@@ -102,10 +105,23 @@ def blueprint(model_frame: Record) -> Schema:
         "response_outline": _outline(value(response)),
         "columns": values(old["schema"]),
         "inputs": old["inputs"],
-        "clocks": None,  # so times count days, whatever their zone
-        "state": values(old["state"]),
+        "plain_numbers": True,
+        "state": values(old["state"]) | _marks(old),
         "env": old["env"],
     }
+
+
+def _marks(old: Record) -> Schema:
+    """Crossed levels with one label were one level, and a user's function took any rows."""
+    marks: Schema = {}
+    roots = [old["terms"]["formula"]["response"], *old["offsets"]]
+    roots += [variable["node"] for variable in old["variables"].values()]
+    for node in (part for root in roots if root for part in parse_expression(source(root)).walk()):
+        if isinstance(node, Apply) and node.function in old["env"]:
+            marks[batch_key(node)] = ANY_BATCH
+        elif node.is_call("interaction") or (isinstance(node, Chain) and ":" in node.operators):
+            marks[node.text + MERGES_LABELS] = True
+    return marks
 
 
 def _outline(response: Any) -> Any:

@@ -25,7 +25,7 @@ def placed_on(axis: Axis, clock: Clock | None, numbers: Any) -> Any:
 
 def column_clocks(blueprint: Blueprint) -> dict[str, Clock]:
     """For the columns of the data that hold dates or times. A duration reads well in days."""
-    return {n: clock for n, clock in (blueprint.clocks or {}).items() if clock.kind != "duration"}
+    return {n: clock for n, clock in blueprint.clocks.items() if clock.kind != "duration"}
 
 
 def label_dates(axis: Axis, clock: Clock | None) -> None:

@@ -1,4 +1,4 @@
-"""A few rows that stand for all: one for each level of a factor, and the extremes of numbers.
+"""A sample of rows that holds every level of a factor, and the extremes of numbers.
 
 Whatever the in-memory code learns from levels or ranges, it learns from these rows too.
 """
@@ -17,7 +17,7 @@ from rstylemodels._formula.values import Factor, Logical, Operand, to_numbers
 MOST_LEVELS = 50_000
 
 
-def telling_rows(value: Operand, title: str) -> IntArray:
+def representative_rows(value: Operand, title: str) -> IntArray:
     """The first position of each level; or of each column's least, greatest and missing value."""
     if isinstance(value, Factor):
         firsts = np.flatnonzero(~pd.Index(value.codes).duplicated())
