@@ -19,7 +19,7 @@ from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import CONSTANTS, Evaluator
 from rstylemodels._formula.frame import ModelFrame, learn_frame, part_frame
 from rstylemodels._formula.functions import FUNCTIONS
-from rstylemodels._formula.misread import vet_text
+from rstylemodels._formula.misread import validate_text
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.request import Request, Selection
 from rstylemodels._formula.selection import NA_ACTIONS, na_action_named
@@ -112,7 +112,7 @@ def survey(
     _require_row_by_row(nodes, evaluator.state)
     for text, value in frame.values.items():  # again, as the sample's warnings were silenced
         if isinstance(value, Factor) and value.is_text and isinstance(request.nodes[text], Name):
-            vet_text(value, text)
+            validate_text(value, text)
     learned = replace(scope, state=evaluator.state)
     framer = Framer(request, frame, evaluator.columns.empties(), learned)
     return Survey(data, partitions, framer, sample, counts, found.dropped_count)

@@ -27,7 +27,7 @@ from rstylemodels._base.tables import (
 from rstylemodels._formula.classes import class_values
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns, read_series, require_levels
-from rstylemodels._formula.evaluate import Evaluator, blaming
+from rstylemodels._formula.evaluate import Evaluator, errors_in
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.special import R, SpecialResponse
 from rstylemodels._formula.syntax import Name, Node
@@ -257,7 +257,7 @@ def numeric_argument(evaluator: Evaluator, given: Any, argument: str) -> FloatAr
     else:
         series = one_per_row(given, evaluator.columns.data.index, argument)
         value = read_series(series, argument)
-    with blaming(given if isinstance(given, Node) else Name(argument)):
+    with errors_in(given if isinstance(given, Node) else Name(argument)):
         return to_vector(value)
 
 

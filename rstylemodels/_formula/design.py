@@ -21,7 +21,7 @@ from rstylemodels._formula.contrasts import (
     default_scheme,
     indicators,
 )
-from rstylemodels._formula.evaluate import blaming
+from rstylemodels._formula.evaluate import errors_in
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.terms import Term, Terms
 from rstylemodels._formula.values import Factor, Matrix, Value, to_factor, to_numbers
@@ -172,7 +172,7 @@ def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> Part:
             "no effect to estimate. Remove it from the formula."
         )
     contrast = chosen or empty.contrast or Contrast(default_scheme(empty.ordered))
-    with blaming(variable.node):
+    with errors_in(variable.node):
         coding = indicators(empty.levels) if in_full else contrast.coding(empty.levels)
     return Part(text, coding.names, coding)
 

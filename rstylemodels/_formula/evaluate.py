@@ -70,7 +70,7 @@ class Evaluator:
         if isinstance(node, Apply):
             return self._apply(node)
         operands = list(map(self._evaluate, node.children))
-        with blaming(node):
+        with errors_in(node):
             if any(operand is None for operand in operands):
                 raise ValueError("NULL is not a value.")
             if isinstance(node, Unary):
@@ -127,7 +127,7 @@ class Evaluator:
                 + (hint or f"Pass your own as env={{{node.function!r}: function}}.")
             )
         function = FUNCTIONS[node.name]
-        with blaming(node):
+        with errors_in(node):
             unnamed, named = function.match(node)
         values = list(map(self._evaluate, unnamed))
         options = {}
@@ -137,7 +137,7 @@ class Evaluator:
                 argument = Constant(argument.label)
             options[name] = self._evaluate(argument)
         may_learn = self.has_all_rows or bool(function.merge) or not self._reads_columns(node)
-        with blaming(node):
+        with errors_in(node):
             return function(Site(node, self.state, may_learn), values, options)
 
     def _call_python(self, function: Callable[..., Any], node: Apply, values: list[Any]) -> Operand:
@@ -175,7 +175,7 @@ def _constant(item: float | bool | str | None) -> Value | None:
 
 
 @contextmanager
-def blaming(node: Node) -> Iterator[None]:
+def errors_in(node: Node) -> Iterator[None]:
     """Say which part of the formula an error comes from."""
     try:
         yield

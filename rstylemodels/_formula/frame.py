@@ -23,7 +23,7 @@ from rstylemodels._formula.classes import outline_of, response_values
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.frame_contrasts import contrast_for
-from rstylemodels._formula.misread import vet_text
+from rstylemodels._formula.misread import validate_text
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.request import OFFSET, WEIGHTS, Request, Selection
 from rstylemodels._formula.retention import kept_env, kept_schema, kept_state, subset_state
@@ -199,7 +199,7 @@ def _with_final_levels(value: Value, node: Node, drop_levels: bool) -> Value:
     if not isinstance(value, Factor):
         return value
     if value.is_text and isinstance(node, Name):
-        vet_text(value, node.text)  # what made the column text may be in a dropped row
+        validate_text(value, node.text)  # what made the column text may be in a dropped row
     return value.recoded(value.used_levels()) if drop_levels or value.is_text else value
 
 

@@ -34,7 +34,7 @@ def _are_misread_numbers(text: Factor) -> bool:
     )
 
 
-def vet_numbers_as_text(
+def refuse_numbers_as_text(
     text: Factor, name: str, remedy: str = "If levels are meant, make it a Categorical."
 ) -> None:
     if _mostly(_TYPED_NUMBER, text.levels) or _mostly(_TYPED_NUMBER, text.used_levels()):
@@ -44,9 +44,9 @@ def vet_numbers_as_text(
         )
 
 
-def vet_text(text: Factor, name: str) -> None:
+def validate_text(text: Factor, name: str) -> None:
     remedy = f"If levels are meant, write factor({name}) or make it a Categorical."
-    vet_numbers_as_text(text, name, remedy)
+    refuse_numbers_as_text(text, name, remedy)
     spellings: dict[str, str] = {}
     for level in (used := text.used_levels()):
         twin = spellings.setdefault(unicodedata.normalize("NFC", level.strip()), level)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rstylemodels._base.errors import FormulaError
-from rstylemodels._formula.evaluate import Evaluator, blaming
+from rstylemodels._formula.evaluate import Evaluator, errors_in
 from rstylemodels._formula.functions.registry import integer, match_arguments, string, switch
 from rstylemodels._formula.special import SpecialTerm
 from rstylemodels._formula.syntax import Apply, Node
@@ -76,7 +76,7 @@ def _read_spec(call: Apply, evaluator: Evaluator, predictor: int) -> SmoothSpec:
     if call.name not in _PARAMETERS:
         raise ValueError(f"{call.name}() is not supported. Use te() or ti().")
     _refuse_other_spelling(call, evaluator)
-    with blaming(call):
+    with errors_in(call):
         named, covariates = match_arguments(call, _PARAMETERS[call.name], variadic=True)
         if not covariates:
             raise ValueError(f"{call.name}() needs a variable.")

@@ -60,7 +60,7 @@ def is_ours(error):
     place = traceback.extract_tb(error.__traceback__)[-1]
     if not (Path(place.filename).is_relative_to(PACKAGE) and place.line.startswith("raise")):
         return False
-    return place.name != "blaming" or is_ours(error.__context__)
+    return place.name != "errors_in" or is_ours(error.__context__)
 
 
 def survives(function, *arguments):

@@ -13,7 +13,7 @@ from rstylemodels._base.errors import counted, flag, listing, number, whole_numb
 from rstylemodels._base.tables import Data, as_frame, one_per_row
 from rstylemodels._core.response import positive_weight_rows
 from rstylemodels._formula.columns import Columns, read_series
-from rstylemodels._formula.misread import vet_numbers_as_text
+from rstylemodels._formula.misread import refuse_numbers_as_text
 from rstylemodels._formula.values import Factor, Value, is_missing, label_of, to_factor, to_vector
 from rstylemodels._models.vtreat.overlap import RowSummary
 from rstylemodels._models.vtreat.plan import TreatmentPlan, as_names, derived, read_codes
@@ -174,7 +174,7 @@ class _Designer:
     ) -> tuple[list[tuple[Treatment, list[float]]], dict[str, FloatArray]]:
         name, column = item
         if isinstance(column, Factor) and column.is_text:
-            vet_numbers_as_text(column, name)
+            refuse_numbers_as_text(column, name)
         treatments = learn(name, column, self.y, self.weights, self.rules)
         held_out = self._held_out(name, column, treatments)
         return [
