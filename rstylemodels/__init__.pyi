@@ -74,7 +74,7 @@ from ._models.additive.estimates import derivatives as derivatives
 from ._models.additive.estimates import fitted_samples as fitted_samples
 from ._models.additive.estimates import smooth_estimates as smooth_estimates
 from ._models.additive.gam import gam as gam
-from ._models.additive.surface_plots import vis_gam as vis_gam
+from ._models.additive.views import vis_gam as vis_gam
 from ._models.bagging.bagging import bagging as bagging
 from ._models.forest.plots import partialPlot as partialPlot
 from ._models.forest.plots import tuneRF as tuneRF

@@ -13,7 +13,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import require_known
-from rstylemodels._base.tables import as_frame, as_series, dimensions, is_table
+from rstylemodels._base.tables import Data, as_frame, as_series, dimensions, is_table
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.values import Factor, to_vector
 from rstylemodels._runtime.memory import require_memory
@@ -25,7 +25,7 @@ from rstylemodels._smooths.smooth import Smooth, row_products
 from rstylemodels._smooths.spline import orthogonal_to
 
 
-def read_knots(knots: Any, specs: Sequence[SmoothSpec]) -> dict[str, FloatArray]:
+def read_knots(knots: Data, specs: Sequence[SmoothSpec]) -> dict[str, FloatArray]:
     if knots is None:
         return {}
     if not (isinstance(knots, pd.Series) or is_table(knots)):
@@ -33,18 +33,16 @@ def read_knots(knots: Any, specs: Sequence[SmoothSpec]) -> dict[str, FloatArray]
     margins = (margin for spec in specs for margin in spec.margins if margin.basis.takes_knots)
     known = {node.label for margin in margins for node in margin.covariates}
     given = knots if isinstance(knots, Mapping | pd.Series) else as_frame(knots, "knots")
-    found = {name: _numbers(values) for name, values in given.items()}
-    require_known("knots", found, known, "variable of a spline")
-    for name, values in found.items():
-        if values.ndim != 1 or not np.isfinite(values).all():
-            raise ValueError(f"the knots for {name} must be a list of finite numbers.")
-    return found
+    require_known("knots", given.keys(), known, "variable of a spline")
+    return {name: _knot_vector(name, values) for name, values in given.items()}
 
 
-def _numbers(values: Any) -> FloatArray:
-    if dimensions(values) != 1:
-        return np.array(np.nan)
-    return as_series(values, "knots").to_numpy(dtype=float, na_value=np.nan, copy=True)
+def _knot_vector(name: str, values: Data) -> FloatArray:
+    if dimensions(values) == 1:
+        knots = as_series(values, "knots").to_numpy(dtype=float, na_value=np.nan, copy=True)
+        if np.isfinite(knots).all():
+            return knots
+    raise ValueError(f"the knots for {name} must be a list of finite numbers.")
 
 
 def learn_smooths(specs: Sequence[SmoothSpec], source: Rows, recipe: Recipe) -> list[Smooth]:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.schema import Schema
 from rstylemodels._formula.blueprint import Rows
-from rstylemodels._formula.design import ColumnPlan, Design
+from rstylemodels._formula.design import ColumnPlan
 from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._runtime.threads import parallel_map, row_blocks
-from rstylemodels._smooths.schema import read_smooth, smooth_schema
 from rstylemodels._smooths.smooth import Smooth
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,19 +27,19 @@ class Layout:
     smooths: tuple[Smooth, ...]
 
     def to_schema(self) -> Schema:
-        smooths = [smooth_schema(smooth) for smooth in self.smooths]
+        smooths = [smooth.to_schema() for smooth in self.smooths]
         return {"parametric": plan_schema(self.plan), "smooths": smooths}
 
     @classmethod
     def from_schema(cls, schema: Schema) -> Layout:
-        return cls(read_plan(schema["parametric"]), tuple(map(read_smooth, schema["smooths"])))
+        return cls(
+            read_plan(schema["parametric"]), tuple(map(Smooth.from_schema, schema["smooths"]))
+        )
 
     @cached_property
     def smooth_spans(self) -> list[slice]:
-        spans, width = [], self.plan.width
-        for smooth in self.smooths:
-            spans.append(slice(width, width := width + smooth.width))
-        return spans
+        edges = accumulate((smooth.width for smooth in self.smooths), initial=self.plan.width)
+        return [slice(start, stop) for start, stop in pairwise(edges)]
 
     @cached_property
     def placed(self) -> list[tuple[Smooth, slice]]:
@@ -75,20 +78,15 @@ class Layout:
         flags = [False, *(smooth.is_sparse for smooth in self.smooths)]
         return np.repeat(flags, [self.plan.width, *(smooth.width for smooth in self.smooths)])
 
-    def sparse_part(self, source: Rows, rows: slice) -> Any:
+    def sparse_part(self, source: Rows, rows: slice) -> csr_array | None:
         """The columns that `dense` leaves out, as a sparse matrix; None if there are none."""
-        columns, values, width = [], [], 0
-        for smooth in self.smooths:
-            if smooth.is_sparse:
-                own, entries = smooth.entries(source, rows)
-                columns.append(own + width)
-                values.append(entries)
-                width += smooth.width
-        if not width:
+        if not (smooths := [smooth for smooth in self.smooths if smooth.is_sparse]):
             return None
         from scipy.sparse import csr_array  # slow to import, and most models never need it
 
-        places = np.concatenate(columns).T
+        columns, values = zip(*(smooth.entries(source, rows) for smooth in smooths), strict=True)
+        *firsts, width = accumulate((smooth.width for smooth in smooths), initial=0)
+        places = np.concatenate([own + first for own, first in zip(columns, firsts, strict=True)]).T
         starts = np.arange(len(places) + 1) * places.shape[1]
         return csr_array(
             (np.concatenate(values).T.ravel(), places.ravel(), starts), (len(places), width)
@@ -98,10 +96,11 @@ class Layout:
         """The model matrix times `coefficients`, which each smooth takes in before it is evaluated."""
         effects = [s.mixed(coefficients[span, None]) for s, span in self.placed if not s.is_sparse]
         weights = np.append(coefficients[: self.plan.width], np.ones(len(effects)))
-        narrow, total = Design(Layout(self.plan, tuple(effects)), source), np.empty(len(source))
+        narrow = Layout(self.plan, tuple(effects))
+        total = np.empty(len(source))
 
         def visit(rows: slice) -> None:
-            narrow.fill(rows, block := np.empty((len(weights), rows.stop - rows.start)))
+            narrow.fill(source, rows, block := np.empty((len(weights), rows.stop - rows.start)))
             total[rows] = weights @ block
             if (sparse := self.sparse_part(source, rows)) is not None:
                 total[rows] += sparse @ coefficients[self.is_sparse]

@@ -47,7 +47,8 @@ def _rounded(x: FloatArray, bins: int) -> tuple[FloatArray, IntArray]:
 
 
 def _crossed(variables: Sequence[tuple[FloatArray, IntArray]]) -> Points:
-    columns, index = variables[0][0][None], variables[0][1]
+    first, index = variables[0]
+    columns = first[None]
     for values, codes in variables[1:]:
         index, pairs = pd.factorize(index * len(values) + codes, sort=True)
         columns = np.vstack([columns[:, pairs // len(values)], values[pairs % len(values)]])

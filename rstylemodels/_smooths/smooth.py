@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.schema import Schema, registered, restored, saved
 from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Factor, to_vector
-from rstylemodels._smooths.basis import SmoothSpec
+from rstylemodels._smooths.basis import BASES, MarginSpec, SmoothSpec
 from rstylemodels._smooths.margins import LevelMargin, Margin, SplineMargin
 
 _SPARSE_FROM = 24  # levels, below which dense arithmetic is quicker
@@ -102,6 +104,51 @@ class Smooth:
 
     def for_new_rows(self) -> Smooth:
         return replace(self, margins=tuple(margin.for_new_rows() for margin in self.margins))
+
+    def to_schema(self) -> Schema:
+        """Arguments such as k and m have done their work, and only the formula keeps them."""
+        return {
+            "function": self.spec.function,
+            "predictor": self.spec.predictor,
+            "bs": [margin.basis.code for margin in self.spec.margins],
+            "covariates": [
+                [node.source for node in margin.covariates] for margin in self.spec.margins
+            ],
+            "by": None if self.spec.by is None else self.spec.by.source,
+            "by_level": self.level,
+            "id": self.spec.link,
+            "sp": self.spec.smoothing_parameters,
+            "margins": [saved(margin) for margin in self.margins],
+            "constraint": self.constraint,
+            "penalties": self.penalties,
+            "penalty_scales": self.penalty_scales,
+            "null_space_dim": self.null_dimension,
+        }
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Smooth:
+        margins = tuple(
+            MarginSpec(tuple(map(parse_expression, covariates)), registered(BASES, code))
+            for covariates, code in zip(schema["covariates"], schema["bs"], strict=True)
+        )
+        by = schema.get("by")
+        spec = SmoothSpec(
+            function=schema["function"],
+            margins=margins,
+            by=None if by is None else parse_expression(by),
+            link=schema.get("id"),
+            smoothing_parameters=tuple(schema.get("sp", ())),
+            predictor=schema.get("predictor", 0),
+        )
+        return cls(
+            spec=spec,
+            margins=tuple(restored(margin, Margin) for margin in schema["margins"]),
+            penalties=tuple(schema["penalties"]),
+            penalty_scales=tuple(schema["penalty_scales"]),
+            null_dimension=schema["null_space_dim"],
+            constraint=schema.get("constraint"),
+            level=schema.get("by_level"),
+        )
 
 
 def row_products(factors: Sequence[FloatArray]) -> FloatArray:

@@ -20,7 +20,7 @@ from rstylemodels._smooths.margins import Functions, SplineMargin
 from rstylemodels._smooths.points import Points, distinct_points
 
 
-def whole_orders(m: Sequence[float | None]) -> tuple[int | None, ...]:
+def whole_orders(m: Sequence[Any]) -> tuple[int | None, ...]:
     if len(m) > 2:
         raise ValueError("m takes one number, or two.")
     return tuple(None if order is None else integer(order, "m", 0) for order in m)
@@ -149,6 +149,15 @@ class Piecewise(Functions, kind="piecewise"):
     pieces: FloatArray  # [power, interval, function]: Taylor coefficients at the interval's knot
     is_periodic: bool = False
 
+    @classmethod
+    def with_straight_tails(
+        cls, knots: FloatArray, pieces: FloatArray, is_periodic: bool
+    ) -> Piecewise:
+        """From Taylor coefficients at every knot, a spline that goes on along its end tangents."""
+        pieces = np.concatenate([pieces[:, :1], pieces], axis=1)
+        pieces[2:, [0, -1]] = 0
+        return cls(knots, pieces, is_periodic)
+
     @property
     def width(self) -> int:
         return self.pieces.shape[2]
@@ -196,13 +205,6 @@ def _intervals(knots: FloatArray, x: FloatArray) -> IntArray:
     crowded = np.flatnonzero((inside > 1).take(own))
     intervals[crowded] = np.searchsorted(knots, x[crowded], side="right")
     return intervals
-
-
-def with_straight_tails(knots: FloatArray, pieces: FloatArray, is_periodic: bool) -> Piecewise:
-    """From Taylor coefficients at every knot, a spline that goes on along its end tangents."""
-    pieces = np.concatenate([pieces[:, :1], pieces], axis=1)
-    pieces[2:, [0, -1]] = 0
-    return Piecewise(knots, pieces, is_periodic)
 
 
 def orthogonal_to(vector: FloatArray) -> FloatArray:

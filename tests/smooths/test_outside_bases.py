@@ -121,7 +121,7 @@ def test_a_basis_may_have_its_own_functions_and_m_and_several_penalties(d, tmp_p
     unpenalised = r.gam("y ~ s(x, bs = 'cos', m = 0.5, fx = TRUE)", d)
     plain = r.lm("y ~ cos(0.5 * x) + cos(x) + cos(1.5 * x) + cos(2 * x)", d)
     assert_allclose(unpenalised.fitted(), plain.fitted(), atol=1e-8)
-    model = r.gam("y ~ te(x, z, bs = c('cos', 'cr'), m = 0.5)", d, method="REML")
+    model = r.gam("y ~ te(x, z, bs = c('cos', 'cr'), m = c(0.5, 2))", d, method="REML")
     assert len(model.sp) == 3
     r.save_model(model, tmp_path / "model.zip", keep_data=False)
     for restored in (r.load_model(tmp_path / "model.zip"), pickle.loads(pickle.dumps(model))):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from scipy.special import betaincinv, ndtri
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, number, whole_number
 from rstylemodels._core.model import expect
+from rstylemodels._core.response import Response
+from rstylemodels._core.training import required
 from rstylemodels._models.additive.checks import check_blocks
 from rstylemodels._models.additive.model import GAM
-from rstylemodels._models.additive.quantiles import simulated_residuals
 from rstylemodels._r.arguments import r_function
+from rstylemodels._r.stream import Stream, drawing_from
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_points, plotting_positions
 from rstylemodels._render.printable import Report
+from rstylemodels._runtime.memory import require_memory
 
 
 @r_function
@@ -43,7 +47,8 @@ def gam_check(
     """
     model = expect(b, GAM, "gam_check", "gam")
     kind = choose("type", type, ("deviance", "pearson", "response"))
-    repeats, chance = whole_number("rep", rep), number("level", level, 0, 1, strict=True)
+    repeats = whole_number("rep", rep)
+    coverage = number("level", level, 0, 1, strict=True)
     text = Report(
         check_blocks(model, whole_number("k_sample", k_sample, 10), whole_number("k_rep", k_rep, 1))
     )
@@ -51,7 +56,10 @@ def gam_check(
     rows = model.positive_weight
     residuals = model.residual_values(kind)[rows]
     _draw_quantiles(
-        qq, np.sort(residuals), simulated_residuals(model, kind, repeats), repeats and chance
+        qq,
+        np.sort(residuals),
+        _simulated_residuals(model, kind, repeats),
+        coverage if repeats else 0,
     )
     canvas.label(qq, "theoretical quantiles", f"{kind} residuals")
     draw_points(by_predictor, model.eta[rows], residuals, "black")
@@ -63,6 +71,27 @@ def gam_check(
     print(text)
 
 
+def _simulated_residuals(model: GAM, kind: str, count: int) -> FloatArray | None:
+    """A sorted row for each of `count` simulations, or by default of enough for their mean.
+
+    See Augustin et al. (2012), CSDA 56, 2404-2409. They have a stream of their own, so that a plot
+    changes no later draw.
+    """
+    family = model.family
+    weights = model.response.weights[model.positive_weight]
+    if not family.can_simulate(weights):
+        return None
+    count = count or int(np.clip(100_000 // len(weights), 2, 50))
+    require_memory(20 * count * len(weights), f"{count} simulations")
+    weights = np.tile(weights, count)
+    eta = np.tile(model.eta[model.positive_weight], count)
+    precisions = np.ones(len(eta)) if family.weights_are_frequencies else weights
+    with drawing_from(Stream(1)):
+        y = family.simulate(family.link_function.linkinv(eta), precisions, model.sig2)
+    simulated = replace(required(model.training), response=Response(y, weights), eta=eta)
+    return np.sort(simulated.residuals(kind).reshape(count, -1), axis=1)
+
+
 def _draw_quantiles(
     ax: Axes, ordered: FloatArray, simulated: FloatArray | None, level: float
 ) -> None:
@@ -71,7 +100,8 @@ def _draw_quantiles(
     else:
         expected = simulated.mean(axis=0)
     if level:
-        tails, ranks = np.array([1 - level, 1 + level]) / 2, np.arange(len(ordered)) + 1
+        tails = np.array([1 - level, 1 + level]) / 2
+        ranks = np.arange(len(ordered)) + 1
         band = (
             ordered.std() * ndtri(betaincinv(ranks, ranks[::-1], tails[:, None]))
             if simulated is None

@@ -38,28 +38,33 @@ def k_check(b: GAM, subsample: int = 5000, n_rep: int = 400) -> pd.DataFrame:
     >>> k_check(gam("Ozone ~ s(Temp)", data("airquality")))["k'"].tolist()
     [9.0]
     """
-    model, most = expect(b, GAM, "k_check", "gam"), whole_number("subsample", subsample, 10)
-    count, stream = model.nobs(), current_stream()
-    rows = stream.distinct_integers(count, most) if count > most else np.arange(count)
+    model = expect(b, GAM, "k_check", "gam")
+    most = whole_number("subsample", subsample, 10)
+    count = model.nobs()
+    rows = current_stream().distinct_integers(count, most) if count > most else np.arange(count)
     residuals = model.residual_values("deviance")[model.positive_weight][rows]
-    generator = np.random.default_rng(stream.integers(2**31, 1))
+    generator = np.random.default_rng(current_stream().integers(2**31, 1))
     shuffled = generator.permuted(np.tile(residuals, (whole_number("n_rep", n_rep, 1), 1)), axis=1)
-    in_a_line = _disagreement(shuffled[:, 1:] - shuffled[:, :-1])
+    univariate_null = _semivariance(shuffled[:, 1:] - shuffled[:, :-1])
     table = {}
     for smooth, span in model.layout.placed:
-        term, test = SmoothTerm(model, smooth, span), [np.nan, np.nan]
+        term = SmoothTerm(model, smooth, span)
+        test = [np.nan, np.nan]
         if len(term.numeric) == len(smooth.spec.covariates):
             first, second = _neighbours(term, rows)
-            observed, null = _disagreement(residuals[first] - residuals[second]), in_a_line
-            if len(term.numeric) > 1:
-                null = _disagreement(shuffled.take(first, axis=1) - shuffled.take(second, axis=1))
+            observed = _semivariance(residuals[first] - residuals[second])
+            null = (
+                univariate_null
+                if len(term.numeric) == 1
+                else _semivariance(shuffled.take(first, axis=1) - shuffled.take(second, axis=1))
+            )
             test = [observed / np.mean(residuals**2), np.mean(null < observed)]
         table[smooth.label] = [smooth.width, model.posterior.edf[span].sum(), *test]
     columns = ["k'", "edf", "k-index", "p-value"]
     return ResultTable(list(table.values()), list(table), columns, dtype=float)
 
 
-def _disagreement(differences: FloatArray) -> Any:
+def _semivariance(differences: FloatArray) -> Any:
     return np.einsum("...i,...i->...", differences, differences) / (2 * differences.shape[-1])
 
 
@@ -72,15 +77,16 @@ def _neighbours(term: SmoothTerm, rows: IntArray) -> tuple[IntArray, IntArray]:
 
     points = np.column_stack(list(values.values()))
     if term.smooth.spec.is_tensor:  # a tensor product has no common unit but its own change
-        points = points * [_steepness(term, values, text) for text in values]
-    count, own = min(_NEIGHBOURS, len(rows) - 1), np.arange(len(rows))
+        points = points * [_mean_slope(term, values, text) for text in values]
+    count = min(_NEIGHBOURS, len(rows) - 1)
+    own = np.arange(len(rows))
     nearest = KDTree(points).query(points, count + 1)[1]
     # Among tied points, a row need not come first in its own list.
     others = np.where(nearest[:, 1:] == own[:, None], nearest[:, :1], nearest[:, 1:])
     return own.repeat(count), others.ravel()
 
 
-def _steepness(term: SmoothTerm, values: dict[str, Any], text: str) -> float:
+def _mean_slope(term: SmoothTerm, values: dict[str, FloatArray], text: str) -> float:
     step = np.ptp(values[text]) / 1000
     change = term.matrix(values | {text: values[text] + step}) - term.matrix(values)
     return float(np.mean(np.abs(term.coefficients @ change)) / step)
@@ -110,14 +116,14 @@ def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
         raise ValueError("the model has no smooth, so no concurvity. For its terms, see vif().")
     spans = {"para": slice(0, 1)} if model.plan.width else {}
     spans |= {smooth.label: span for smooth, span in model.layout.placed}
-    names, measures = list(spans), ["worst", "observed", "estimate"]
+    names = list(spans)
     with serial_blas():
         root = _column_root(model)
         terms = [(root[:, span], model.estimates[span]) for span in spans.values()]
         if flag("full", full):
             rests = (_span(np.delete(root, span, axis=1)) for span in spans.values())
             shares = [_shares(rest, *term) for rest, term in zip(rests, terms, strict=True)]
-            return ResultTable(np.transpose(shares), measures, names)
+            return ResultTable(np.transpose(shares), ["worst", "observed", "estimate"], names)
         bases = [_span(columns) for columns, _ in terms]
         pairs = np.array([[_shares(basis, *term) for term in terms] for basis in bases])
     return Concurvity(*(ResultTable(pairs[..., k], names, names) for k in range(3)))
@@ -125,12 +131,13 @@ def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
 
 def _column_root(model: GAM) -> FloatArray:
     """A small matrix whose columns have the lengths and angles of the model matrix's."""
-    rows, layout = model.model_frame.take(model.positive_weight), model.layout
-    reduced = RowReducer(layout, rows).reduce(np.arange(len(rows)) % 2.0, np.ones(len(rows)))
-    dense, mixed = reduced.triangle[:, :-1], reduced.mixed[:, :-1]
+    rows = model.model_frame.take(model.positive_weight)
+    reduced = RowReducer(model.layout, rows).reduce(np.arange(len(rows)) % 2.0, np.ones(len(rows)))
+    dense = reduced.triangle[:, :-1]
+    mixed = reduced.mixed[:, :-1]
     if not len(mixed):
         return dense
-    order = np.argsort(np.argsort(layout.is_sparse, kind="stable"))
+    order = np.argsort(np.argsort(model.layout.is_sparse, kind="stable"))
     return square_root(np.block([[dense.T @ dense, mixed.T], [mixed, reduced.sparse]])).T[:, order]
 
 
@@ -170,28 +177,31 @@ def check_blocks(model: GAM, subsample: int, shuffles: int) -> list[Block]:
 
 
 def _search_text(model: GAM) -> str:
-    found, is_bam = model.posterior.smoothness, isinstance(model, BAM)
+    found = model.posterior.smoothness
+    is_bam = isinstance(model, BAM)
     is_magic = found.likelihood_scale is None and (is_bam or model.family.is_least_squares)
-    optimiser = "perf " * is_bam + ("magic" if is_magic else "outer " * (not is_bam) + "newton")
+    names = ("perf magic", "perf newton") if is_bam else ("magic", "outer newton")
+    optimiser = names[0] if is_magic else names[1]
     title = f"Method: {found.method}   Optimizer: {optimiser}\n"
     steps = counted(found.steps, "iteration")
     if not len(found.gradient):
         return title + "Model required no smoothing parameter selection"
-    curvatures = np.linalg.eigvalsh(found.hessian)
+    eigenvalues = np.linalg.eigvalsh(found.hessian)
     if is_magic:
         ending = "converged" if model.converged else "did not converge"
         rms = format_number(np.sqrt(np.mean(found.gradient**2)))
         return (
             f"{title}Smoothing parameter selection {ending} after {steps}.\n"
             f"The RMS {found.method} score gradient at convergence was {rms} .\n"
-            f"The Hessian was {'' if curvatures[0] > 0 else 'not '}positive definite."
+            f"The Hessian was {'' if eigenvalues[0] > 0 else 'not '}positive definite."
         )
-    slopes, bends = (
-        f"[{format_number(v.min())},{format_number(v.max())}]" for v in (found.gradient, curvatures)
+    gradient_range, eigenvalue_range = (
+        f"[{format_number(v.min())},{format_number(v.max())}]"
+        for v in (found.gradient, eigenvalues)
     )
     return (
         f"{title}{'full' if model.converged else 'no'} convergence after {steps}.\n"
-        f"Gradient range {slopes}\n"
+        f"Gradient range {gradient_range}\n"
         f"(score {format_number(found.score)} & scale {format_number(model.sig2)}).\n"
-        f"{'Hessian positive definite, ' * bool(curvatures[0] > 0)}eigenvalue range {bends}."
+        f"{'Hessian positive definite, ' if eigenvalues[0] > 0 else ''}eigenvalue range {eigenvalue_range}."
     )

@@ -44,24 +44,27 @@ class _Band:
     @classmethod
     def read(cls, interval: str, level: float, n_sim: int) -> _Band:
         kind = choose("interval", interval, ("confidence", "simultaneous"))
-        chance = number("level", level, 0, 1, strict=True)
-        return cls(kind == "simultaneous", chance, whole_number("n_sim", n_sim, 10, 10**7))
+        return cls(
+            is_simultaneous=kind == "simultaneous",
+            level=number("level", level, 0, 1, strict=True),
+            draws=whole_number("n_sim", n_sim, 10, 10**7),
+        )
 
     def columns(
         self, name: str, values: FloatArray, matrix: FloatArray, covariance: FloatArray
     ) -> dict[str, Any]:
-        errors, critical = standard_errors(matrix, covariance), ndtri((1 + self.level) / 2)
+        errors = standard_errors(matrix, covariance)
+        critical = ndtri((1 + self.level) / 2)
         if self.is_simultaneous and (varies := errors > 0).any():
             critical = self._largest_error(
                 square_root(covariance).T @ (matrix[:, varies] / errors[varies])
             )
-        reach = critical * errors
         return {
             name: values,
             ".se": errors,
             ".crit": critical,
-            ".lower_ci": values - reach,
-            ".upper_ci": values + reach,
+            ".lower_ci": values - critical * errors,
+            ".upper_ci": values + critical * errors,
         }
 
     def _largest_error(self, loadings: FloatArray) -> float:
@@ -92,14 +95,16 @@ def smooth_estimates(
     """Each smooth over a grid of its variables, or at the rows of `data`, with an interval.
 
     With ``interval="simultaneous"`` the band holds the whole smooth, not each point, with the
-    chance `level`. `overall_uncertainty` includes that of the intercept.
+    probability `level`. `overall_uncertainty` includes that of the intercept.
 
     >>> smooth_estimates(gam("Ozone ~ s(Temp)", data("airquality")), n=5)["Temp"].tolist()
     [57.0, 67.0, 77.0, 87.0, 97.0]
     """
-    model, band = expect(object, GAM, "smooth_estimates", "gam"), _Band.read(interval, level, n_sim)
+    model = expect(object, GAM, "smooth_estimates", "gam")
+    band = _Band.read(interval, level, n_sim)
     sizes = [whole_number(name, v, 2) for name, v in {"n": n, "n_3d": n_3d, "n_4d": n_4d}.items()]
-    covariance, parts = model.covariance(unconditional), []
+    covariance = model.covariance(unconditional)
+    parts = []
     for term in _selected(model, select, partial_match):
         counts = [sizes[0], *sizes, *sizes[-1:] * len(term.numeric)][: len(term.numeric)]
         matrix = term.matrix(values := _points(term, counts, data))
@@ -136,20 +141,28 @@ def derivatives(
     >>> bool(slopes[".derivative"].iloc[60] > 0)
     True
     """
-    model, band = expect(object, GAM, "derivatives", "gam"), _Band.read(interval, level, n_sim)
-    degree, count = whole_number("order", order, 1, 2), whole_number("n", n, 2)
+    model = expect(object, GAM, "derivatives", "gam")
+    band = _Band.read(interval, level, n_sim)
+    degree = whole_number("order", order, 1, 2)
     weights = _DIFFERENCES[choose("type", type, list(_DIFFERENCES))][degree - 1]
     terms = _selected(model, select, partial_match)
     curves = [term for term in terms if len(term.numeric) == 1 and not term.smooth.is_random]
     if not curves or (select is not None and len(curves) < len(terms)):
         raise ValueError("derivatives() needs smooths of one numeric variable.")
-    covariance, parts = model.covariance(unconditional), []
+    covariance = model.covariance(unconditional)
+    parts = []
     for term in curves:
-        values, text = _points(term, [count], data), term.numeric[0].text
-        step = np.ptp(term.training(term.numeric[0])) * (1e-7, 1e-4)[degree - 1]
-        step = step if eps is None else number("eps", eps, 0, strict=True)
-        x = to_vector(values[text])
-        shifted = (w * term.matrix(values | {text: x + at * step}) for at, w in weights.items())
+        values = _points(term, [whole_number("n", n, 2)], data)
+        [node] = term.numeric
+        step = (
+            np.ptp(term.training(node)) * (1e-7, 1e-4)[degree - 1]
+            if eps is None
+            else number("eps", eps, 0, strict=True)
+        )
+        x = to_vector(values[node.text])
+        shifted = (
+            w * term.matrix(values | {node.text: x + at * step}) for at, w in weights.items()
+        )
         matrix = np.asarray(sum(shifted)) / step**degree
         figures = band.columns(
             ".derivative", term.coefficients @ matrix, matrix, covariance[term.span, term.span]
@@ -176,22 +189,30 @@ def fitted_samples(
     >>> fitted_samples(gam("Ozone ~ s(Temp)", data("airquality")), 10, seed=1).shape
     (1160, 4)
     """
-    model, count = expect(model, GAM, "fitted_samples", "gam"), whole_number("n", n, 1)
+    expect(model, GAM, "fitted_samples", "gam")
+    count = whole_number("n", n, 1)
     is_response = choose("scale", scale, ("response", "linear_predictor")) == "response"
-    rows, root = model.rows(data, offset), square_root(model.covariance(unconditional))
+    rows = model.rows(data, offset)
+    root = square_root(model.covariance(unconditional))
     require_memory(count * (6 * len(rows) + len(root)), f"{count:,} draws of {len(rows):,} rows")
     stream = current_stream() if seed is None else Stream(as_seed(seed))
     draws = model.estimates + stream.normal(count * len(root)).reshape(count, -1) @ root.T
     eta = (per_row(model.design(rows), lambda block: draws @ block) + rows.shift).ravel()
-    return ResultTable({
-        ".row": rows.index[np.tile(np.arange(len(rows)), count)],
-        ".draw": np.arange(1, count + 1).repeat(len(rows)),
-        ".parameter": pd.Categorical.from_codes(np.zeros(len(eta), dtype=np.int8), ["location"]),
-        ".fitted": model.family.linkinv(eta) if is_response else eta,
-    })  # fmt: skip
+    return ResultTable(
+        {
+            ".row": rows.index[np.tile(np.arange(len(rows)), count)],
+            ".draw": np.arange(1, count + 1).repeat(len(rows)),
+            ".parameter": pd.Categorical.from_codes(
+                np.zeros(len(eta), dtype=np.int8), ["location"]
+            ),
+            ".fitted": model.family.linkinv(eta) if is_response else eta,
+        }
+    )
 
 
-def _selected(model: GAM, select: Any, partial_match: bool) -> list[SmoothTerm]:
+def _selected(
+    model: GAM, select: str | Sequence[str] | None, partial_match: bool
+) -> list[SmoothTerm]:
     terms = {smooth.label: SmoothTerm(model, smooth, span) for smooth, span in model.layout.placed}
     if not terms:
         raise ValueError("the model has no smooth.")
@@ -205,8 +226,9 @@ def _points(term: SmoothTerm, counts: Sequence[int], data: Data) -> dict[str, Va
     """A grid, or the rows of `data`: for a smooth of one level, those at that level."""
     if data is None:
         return crossed(term.axes(counts))
-    blueprint, smooth = term.model.blueprint, term.smooth
+    smooth = term.smooth
     nodes = smooth.spec.covariates if smooth.level is None else smooth.spec.variables
+    blueprint = term.model.blueprint
     needed = {node.text: blueprint.variables[node.text] for node in nodes}
     rows = replace(blueprint, variables=needed, offsets=(), has_vector_offset=False).rows(data)
     if isinstance(by := rows.variables[nodes[-1].text], Factor) and smooth.level is not None:
@@ -217,13 +239,12 @@ def _points(term: SmoothTerm, counts: Sequence[int], data: Data) -> dict[str, Va
 def _frame(
     term: SmoothTerm, about: dict[str, Any], figures: dict[str, Any], values: Mapping[str, Value]
 ) -> pd.DataFrame:
-    smooth, by = term.smooth, term.smooth.spec.by
-    as_column = term.model.blueprint.as_column
+    smooth = term.smooth
     variables = {
-        node.label: as_column(node.label, to_pandas(values[node.text]))
+        node.label: term.model.blueprint.as_column(node.label, to_pandas(values[node.text]))
         for node in smooth.spec.covariates
     }
-    if by is not None:
+    if (by := smooth.spec.by) is not None:
         variables.setdefault(by.label, 1.0 if smooth.level is None else smooth.level)
     return ResultTable(
         {".smooth": smooth.label, **about, ".by": by and by.label, **figures, **variables}

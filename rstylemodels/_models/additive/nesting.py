@@ -44,12 +44,12 @@ def _variables(smooth: Smooth) -> set[tuple[str, ...]]:
 
 def _apart_from(layout: Layout, source: Rows) -> Smooth:
     """The last smooth, without the columns that the rest of `layout` makes redundant."""
-    smooth, start = layout.smooths[-1], layout.smooth_spans[-1].start
+    smooth, own = layout.placed[-1]
     triangle = reduce_rows(Design(layout, source), np.arange(len(source)) % 2.0, None)[:, :-1]
     roots = [_penalty_root(s, triangle[:, span]) for s, span in layout.placed]
     penalised = np.vstack([triangle, block_diag(np.zeros((0, layout.plan.width)), *roots)])
-    remainder, order = qr(qr_triangle(penalised)[start:, start:], mode="r", pivoting=True)
-    floor = np.sqrt(EPSILON) * np.linalg.norm(penalised[:, start:], axis=0).max()
+    remainder, order = qr(qr_triangle(penalised)[own, own], mode="r", pivoting=True)
+    floor = np.sqrt(EPSILON) * np.linalg.norm(penalised[:, own], axis=0).max()
     rank = np.count_nonzero(np.abs(np.diag(remainder)) > floor)
     if rank == smooth.width:
         return smooth

@@ -46,10 +46,10 @@ class SmoothTerm:
 
     def axes(self, counts: Sequence[int]) -> dict[str, Value]:
         """So many even steps over the range of each numeric variable, then each factor's levels."""
-        axes: dict[str, Value] = {}
-        for node, count in zip(self.numeric, counts, strict=True):
-            raw = self.training(node)
-            axes[node.text] = np.linspace(raw.min(), raw.max(), count)
+        axes: dict[str, Value] = {
+            node.text: even_grid(self.training(node), count)
+            for node, count in zip(self.numeric, counts, strict=True)
+        }
         for node in self.smooth.spec.covariates:
             if isinstance(empty := self._empty(node), Factor):
                 axes[node.text] = replace(empty, codes=np.arange(len(empty.levels)))
@@ -62,28 +62,24 @@ class SmoothTerm:
         alone = replace(self.smooth, spec=replace(self.smooth.spec, by=None))
         return alone.values(Rows(pd.RangeIndex(count), values, None), slice(None))
 
-    def with_mean(self, matrix: FloatArray) -> FloatArray:
-        """All the model's columns, with the others at their means (Marra and Wood 2012)."""
-        whole = np.repeat(self.model.column_means[:, None], matrix.shape[1], axis=1)
-        whole[self.span] = matrix
-        return whole
-
     def uncertain_part(
         self, matrix: FloatArray, covariance: FloatArray, with_mean: bool
     ) -> tuple[FloatArray, FloatArray]:
-        """The columns and the covariance that give its standard errors."""
+        """The columns and the covariance that give its standard errors.
+
+        `with_mean` adds the model's other columns, at their means (Marra and Wood 2012).
+        """
         smooth = self.smooth
         is_centred = not smooth.is_grouped and (smooth.spec.by is None or smooth.level is not None)
-        if with_mean and is_centred:
-            return self.with_mean(matrix), covariance
-        return matrix, covariance[self.span, self.span]
+        if not (with_mean and is_centred):
+            return matrix, covariance[self.span, self.span]
+        whole = np.repeat(self.model.column_means[:, None], matrix.shape[1], axis=1)
+        whole[self.span] = matrix
+        return whole, covariance
 
-    def estimates(
-        self, values: Mapping[str, Value], covariance: FloatArray, with_mean: bool
-    ) -> tuple[FloatArray, FloatArray]:
-        matrix = self.matrix(values)
-        errors = standard_errors(*self.uncertain_part(matrix, covariance, with_mean))
-        return self.coefficients @ matrix, errors
+
+def even_grid(values: Sequence[float] | FloatArray, count: int) -> FloatArray:
+    return np.linspace(np.nanmin(values), np.nanmax(values), count)
 
 
 def crossed(axes: Mapping[str, Value]) -> dict[str, Value]:

@@ -1,4 +1,4 @@
-"""An additive model's predictions over two variables, with the others held still."""
+"""`vis_gam`: an additive model's predictions over two variables, with the others held still."""
 
 from __future__ import annotations
 
@@ -7,23 +7,138 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 
-from rstylemodels._base.errors import did_you_mean
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import choose, did_you_mean, listing, number, whole_number
+from rstylemodels._core.model import expect
 from rstylemodels._formula.values import Factor, Logical, Value, to_factor, to_pandas, to_vector
-from rstylemodels._models.additive.curves import Surface, far_from_data
+from rstylemodels._models.additive import surface_plots as surfaces
+from rstylemodels._models.additive.curves import Surface
 from rstylemodels._models.additive.model import GAM
+from rstylemodels._r.arguments import r_function
+from rstylemodels._render.plots import canvas
+from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
+
+# R's colour schemes, and the nearest of matplotlib's.
+_SCHEMES = {
+    "heat": "YlOrRd_r",
+    "topo": "YlGnBu_r",
+    "cm": "cool",
+    "terrain": "summer",
+    "gray": "gray",
+    "bw": "gray",
+}
 
 
-def prediction_surface(
+@r_function
+def vis_gam(
+    x: GAM,
+    view: Sequence[str] | None = None,
+    cond: Mapping[str, Any] | None = None,
+    n_grid: int = 30,
+    too_far: float = 0,
+    col: Any = None,
+    color: str = "heat",
+    contour_col: Any = None,
+    se: float = -1,
+    type: str = "link",
+    plot_type: str = "persp",
+    zlim: Sequence[float] | None = None,
+    nCol: int = 50,
+    *,
+    theta: float = 0,
+    phi: float = 15,
+    ticktype: str = "simple",
+    xlab: str | None = None,
+    ylab: str | None = None,
+    zlab: str | None = None,
+    main: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the predictions over the two variables in `view`, as R's ``mgcv::vis.gam`` does.
+
+    The others stand at their values in `cond`, or else at their median or commonest level.
+    `plot_type` is "persp" or "contour". `too_far` hides what is further from any row than that
+    fraction of the axes, and a positive `se` adds the surfaces that many standard errors away.
+
+    >>> vis_gam(gam("Ozone ~ te(Temp, Wind)", data("airquality")), plot_type="contour").get_xlabel()
+    'Temp'
+    """
+    model = expect(x, GAM, "vis_gam", "gam")
+    surface, levels = _prediction_surface(
+        model,
+        view,
+        conditions={} if cond is None else dict(cond),
+        count=whole_number("n_grid", n_grid, 2, 1000),
+        scale=choose("type", type, ("link", "response")),
+    )
+    surface = surface.near_data(number("too_far", too_far, 0))
+    scheme = choose("color", color, list(_SCHEMES))
+    multiplier = max(number("se", se), 0)
+    colours = colormaps[_SCHEMES[scheme]].resampled(whole_number("nCol", nCol, 2, 10_000))
+    limits = None if zlim is None else tuple(number("zlim", end) for end in zlim)
+    if is_flat := choose("plot_type", plot_type, ("persp", "contour")) == "contour":
+        angles = {"theta": theta != 0, "phi": phi != 15, "ticktype": ticktype != "simple"}
+        _refuse("plot_type='contour'", se=multiplier, col=col is not None, zlab=zlab, **angles)
+    else:
+        _refuse("plot_type='persp'", contour_col=contour_col is not None)
+    if is_plain := scheme == "bw" or col is not None or multiplier > 0:
+        hues = {"color": scheme not in ("heat", "gray", "bw"), "nCol": nCol != 50}
+        _refuse("a surface of one colour", zlim=is_flat and limits, **hues)
+    has_ticks = choose("ticktype", ticktype, ("simple", "detailed")) == "detailed"
+    line = canvas.colour("contour_col", contour_col or 1)
+    low, high = limits or surfaces.finite_range(surface.fit)
+    facets: dict[str, Any] = {"cmap": colours, "vmin": low, "vmax": high}
+    if is_plain:
+        facets = {"color": canvas.colour("col", col or ((1, 1, 1, 0) if multiplier else "white"))}
+    panel: Any = canvas.panels(1, ax, projection=None if is_flat else "3d")[0]
+    if not is_flat:
+        panel = surfaces.in_three_dimensions(panel)
+        for side, hue in ((-1, 3), (0, 1), (1, 2)) if multiplier else ((0, 1),):
+            edge = "0.6" if side and scheme in ("gray", "bw") else canvas.colour("col", hue)
+            z = surface.fit[0] + side * multiplier * surface.se[0]
+            surfaces.perspective(panel, surface, z, theta, phi, edgecolor=edge, **facets)
+        panel.set(zlim=limits or panel.get_zlim())
+        panel.set_zlabel(zlab or surface.main, parse_math=False)
+        if not has_ticks:
+            panel.set(xticks=[], yticks=[], zticks=[])
+    elif is_plain:
+        surfaces.contours(
+            panel, surface, surface.fit[0], surfaces.contour_levels(surface.fit), line
+        )
+    else:
+        surfaces.heat_map(panel, surface, surface.fit, colours, line, limits)
+    for axis, name, names in zip(
+        (panel.xaxis, panel.yaxis), (surface.xlab, surface.ylab), levels, strict=True
+    ):
+        label_dates(axis, column_clocks(model.blueprint).get(name))
+        if names:
+            axis.set_ticks(range(len(names)), names, parse_math=False)
+    canvas.label(
+        panel,
+        xlab or surface.xlab,
+        ylab or surface.ylab,
+        main or (surface.main if is_flat else None),
+    )
+    return panel
+
+
+def _refuse(view: str, **is_given: Any) -> None:
+    if unused := [name for name, given in is_given.items() if given]:
+        raise ValueError(f"vis_gam() can't use {listing(unused)} with {view}.")
+
+
+def _prediction_surface(
     model: GAM,
     view: Sequence[str] | None,
     conditions: Mapping[str, Any],
     count: int,
-    too_far: float,
     scale: str,
 ) -> tuple[Surface, list[tuple[str, ...]]]:
     """The surface, and for each of its two variables the levels, if it has any."""
-    frame, blueprint = model.model_frame, model.blueprint
+    blueprint = model.blueprint
     nodes = [*(variable.node for variable in blueprint.variables.values()), *blueprint.offsets]
     names = [name for node in nodes for name in node.names() if name in blueprint.inputs]
     columns = {name: model.training_column(name) for name in names}
@@ -45,14 +160,11 @@ def prediction_surface(
         grid[name] = _at(columns[name], places.ravel())
     grid = {name: blueprint.as_column(name, values) for name, values in grid.items()}
     grid |= {name: [value] * count**2 for name, value in conditions.items()}
-    offset = np.zeros(count**2) if frame.blueprint.has_vector_offset else None
+    offset = np.zeros(count**2) if blueprint.has_vector_offset else None
     result = model.predict(pd.DataFrame(grid), scale, se_fit=True, offset=offset)
-    hidden = np.where(far_from_data(x, y, raw, too_far), np.nan, 0.0)
-    fit, se = (
-        part.to_numpy().reshape(1, count, count) + hidden for part in (result.fit, result.se_fit)
-    )
+    fit, se = (part.to_numpy().reshape(1, count, count) for part in (result.fit, result.se_fit))
     title = "linear predictor" if scale == "link" else "response"
-    return Surface(view[0], view[1], title, x, y, fit, se, [""], raw), levels
+    return Surface(view[0], view[1], title, x=x, y=y, fit=fit, se=se, slices=[""], raw=raw), levels
 
 
 def _levels(value: Value) -> tuple[str, ...]:
@@ -64,7 +176,7 @@ def _codes(value: Value) -> Any:
     return to_factor(value).recoded(levels).codes if levels else to_vector(value)
 
 
-def _at(value: Value, places: Any) -> Any:
+def _at(value: Value, places: FloatArray) -> Any:
     """The variable at these places along its axis."""
     if not _levels(value):
         return places
@@ -75,6 +187,6 @@ def _at(value: Value, places: Any) -> Any:
 def _typical(value: Value) -> Any:
     """The place of the commonest level, or the observed number nearest the median."""
     codes = _codes(value)
-    if _levels(value):
-        return np.argmax(np.bincount(codes))
-    return np.quantile(codes, 0.5, method="lower")
+    return (
+        np.argmax(np.bincount(codes)) if _levels(value) else np.quantile(codes, 0.5, method="lower")
+    )

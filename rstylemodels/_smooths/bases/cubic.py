@@ -15,11 +15,11 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._smooths.basis import MarginSpec, register
 from rstylemodels._smooths.points import Points
 from rstylemodels._smooths.spline import (
+    Piecewise,
     Spline,
     SplineBasis,
     basis_size,
     checked_knots,
-    with_straight_tails,
 )
 
 
@@ -68,7 +68,7 @@ def _through(knots: FloatArray, values: FloatArray, points: Points) -> Spline:
     pieces[3, :-1] = np.diff(curvature, axis=0) / (6 * gaps)
     return Spline.at(
         points,
-        with_straight_tails(knots, pieces, is_periodic),
+        Piecewise.with_straight_tails(knots, pieces, is_periodic),
         differences.T @ solved,
         null_dimension=1 if is_periodic else 2,
         constant=np.ones(values.shape[1]),

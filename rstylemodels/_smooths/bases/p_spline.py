@@ -16,7 +16,6 @@ from rstylemodels._smooths.spline import (
     SplineBasis,
     basis_size,
     checked_knots,
-    with_straight_tails,
 )
 
 
@@ -88,7 +87,7 @@ def _piecewise(knots: FloatArray, weights: FloatArray, degree: int, is_periodic:
         spline_values(knots, weights, degree, inner, power) / math.factorial(power)
         for power in range(degree + 1)
     ]
-    return with_straight_tails(inner, np.array(pieces), is_periodic)
+    return Piecewise.with_straight_tails(inner, np.array(pieces), is_periodic)
 
 
 register(
