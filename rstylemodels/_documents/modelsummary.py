@@ -11,20 +11,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rstylemodels._base.atomic import replacing
-from rstylemodels._base.errors import choose, did_you_mean, flag, listing, whole_number
+from rstylemodels._base.errors import choose, did_you_mean, flag, listing, number, whole_number
 from rstylemodels._core.capabilities import Likelihood
+from rstylemodels._core.documents import Estimate
 from rstylemodels._core.model import Model
 from rstylemodels._documents.page import page
-from rstylemodels._models.regression.model import Regression
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading, Lines, Table
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable
 from rstylemodels._render.text import to_text
-from rstylemodels._tidy.verbs import glance, tidy
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "+"))
 _STATISTICS = ("std.error", "statistic", "p.value", "conf.int")
@@ -51,6 +51,7 @@ class _Entry(NamedTuple):
     estimate: str
     beneath: str = ""
     source: str = ""  # the formula's term, which tells level 1 of x from a column x1
+    is_coefficient: bool = True  # the others come last
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,14 +65,15 @@ class ModelTable(Printable):
 
     def blocks(self) -> list[Block]:
         columns = [column.tolist() for _, column in self.table.items()]
-        breaks = (self.first_figure,) * (self.first_figure > 0)
+        breaks = (self.first_figure,) if self.first_figure else ()
         table = Table(list(self.table.index), list(self.table.columns), columns, breaks=breaks)
-        return [*[Heading(self.title)] * bool(self.title), table, *map(Lines, self.notes)]
+        heading = [Heading(self.title)] if self.title else []
+        return [*heading, table, *map(Lines, self.notes)]
 
 
 @r_function
 def modelsummary(
-    models: Any,
+    models: Model | Sequence[Model] | Mapping[Any, Model],
     output: str | os.PathLike[str] | None = None,
     fmt: int = 3,
     *,
@@ -110,11 +112,11 @@ def modelsummary(
         else choose("statistic", str(statistic).replace("_", "."), _STATISTICS)
     )
     style = _Style(
-        whole_number("fmt", fmt, 0, 15),
-        kind,
-        conf_level,
-        flag("exponentiate", exponentiate),
-        flag("stars", stars),
+        decimals=whole_number("fmt", fmt, 0, 15),
+        statistic=kind,
+        level=number("conf_level", conf_level, 0, 1, strict=True),
+        exponentiate=flag("exponentiate", exponentiate),
+        stars=flag("stars", stars),
     )
     entries = [style.entries(model) for model in named.values()]
     if coef_map is not None and coef_rename is not None:
@@ -127,7 +129,7 @@ def modelsummary(
     shows_criteria = any(not _matches("gof_omit", gof_omit, name) for name in ("AIC", "BIC"))
     scales = list(_scale_notes(named, figures)) if shows_criteria else []
     table = ResultTable([row[1:] for row in rows], [row[0] for row in rows], list(named))
-    legend = [", ".join(f"{mark} p < {limit}" for limit, mark in _STARS[::-1])] * style.stars
+    legend = [", ".join(f"{mark} p < {limit}" for limit, mark in _STARS[::-1])] if stars else []
     given = [notes] if isinstance(notes, str) else map(str, notes)
     result = ModelTable(table, first_figure, str(title), (*legend, *scales, *given))
     if output is not None:
@@ -166,65 +168,42 @@ class _Style:
     exponentiate: bool
     stars: bool
 
-    def entries(self, model: Any) -> list[_Entry]:
-        if hasattr(model, "lambda_"):
-            return self._penalised(model)
-        if not isinstance(model, Regression):
-            return []
-        options = {"conf_level": self.level, "exponentiate": self.exponentiate}
-        options |= {"conf_int": self.statistic == "conf.int"}
-        smooths = getattr(model.summary(), "s_table", None)  # type: ignore[attr-defined]
-        table = tidy(model, **options, **({} if smooths is None else {"parametric": True}))
-        if self.exponentiate:  # by the delta method
-            table["std_error"] *= table["estimate"]
-        sources = ["", *model.plan.spans]
-        found = [
-            _Entry(
-                row.term, self._starred(row.estimate, row.p_value), self._beneath(row), sources[k]
-            )
-            for row, k in zip(table.itertuples(), model.assign, strict=True)
-        ]
-        for term, edf, *_, p in () if smooths is None else smooths.itertuples():
-            beneath = self._p(p) if self.statistic == "p.value" else ""
-            found.append(_Entry(f"edf: {term}", self._starred(edf, p), beneath))
-        return found
-
-    def _penalised(self, model: Any) -> list[_Entry]:
-        """The coefficients that are not zero. A penalised estimate has no standard error."""
-        if len(model.chosen(None)[0]) > 1:
-            raise ValueError("a glmnet path has no one set of coefficients. Use cv_glmnet().")
-        found = model.coef()
-        by_class = found.items() if isinstance(found, dict) else [("", found)]
+    def entries(self, model: Model) -> list[_Entry]:
+        estimates = model.table_estimates(self.level if self.statistic == "conf.int" else None)
+        rows = map(_exponentiated, estimates) if self.exponentiate else estimates
         return [
-            _Entry(
-                f"{level}: {term}".removeprefix(": "),
-                _shown(math.exp(value) if self.exponentiate else value, self.decimals)
-                if value
-                else "",
-            )
-            for level, values in by_class
-            for term, value in values.items()
+            _Entry(row.name, self._starred(row), self._beneath(row), row.term, row.is_coefficient)
+            for row in rows
         ]
 
-    def _starred(self, value: float, p: float) -> str:
-        marks = next((mark for limit, mark in _STARS if p < limit), "")
-        return _shown(value, self.decimals) + marks * self.stars
+    def _starred(self, row: Estimate) -> str:
+        marks = next((mark for limit, mark in _STARS if self.stars and row.p_value < limit), "")
+        return _shown(row.estimate, self.decimals) + marks
 
     def _p(self, p: float) -> str:
         decimals = max(self.decimals, 1)
         return f"(<{10**-decimals:.{decimals}f})" if p < 10**-decimals else f"({p:.{decimals}f})"
 
-    def _beneath(self, row: Any) -> str:
+    def _beneath(self, row: Estimate) -> str:
+        if self.statistic == "p.value":
+            return "" if math.isnan(row.p_value) else self._p(row.p_value)
         if self.statistic is None or math.isnan(row.std_error):
             return ""
         if self.statistic == "conf.int":
-            return (
-                f"[{_shown(row.conf_low, self.decimals)}, {_shown(row.conf_high, self.decimals)}]"
-            )
-        value = getattr(row, self.statistic.replace(".", "_"))
-        return (
-            self._p(value) if self.statistic == "p.value" else f"({_shown(value, self.decimals)})"
-        )
+            low, high = (_shown(limit, self.decimals) for limit in (row.conf_low, row.conf_high))
+            return f"[{low}, {high}]"
+        value = row.std_error if self.statistic == "std.error" else row.statistic
+        return f"({_shown(value, self.decimals)})"
+
+
+def _exponentiated(row: Estimate) -> Estimate:
+    """Its standard error is by the delta method."""
+    if not row.is_coefficient:
+        return row
+    with np.errstate(over="ignore"):
+        ratio, low, high = np.exp([row.estimate, row.conf_low, row.conf_high]).tolist()
+    error = row.std_error * ratio
+    return row._replace(estimate=ratio, std_error=error, conf_low=low, conf_high=high)
 
 
 def _matches(argument: str, pattern: str | None, text: str) -> bool:
@@ -238,10 +217,8 @@ def _titles(
     entries: list[list[_Entry]], chosen: Any, renamed: Mapping[str, str], omitted: str | None
 ) -> dict[str, str]:
     """The terms to show, in order, with their titles."""
-    terms = sorted(
-        dict.fromkeys(entry.term for found in entries for entry in found),
-        key=lambda t: t.startswith("edf: "),
-    )
+    every = sorted((e for found in entries for e in found), key=lambda e: not e.is_coefficient)
+    terms = list(dict.fromkeys(entry.term for entry in every))
     if chosen is not None and not isinstance(chosen, Mapping):
         chosen = {term: term for term in ([chosen] if isinstance(chosen, str) else chosen)}
     if (asked := chosen or renamed) and not set(asked) & set(terms):
@@ -286,11 +263,10 @@ def _told_apart(entries: list[_Entry], repeated: set[str]) -> dict[str, dict[str
 
 def _figures(model: Model) -> dict[str, Any]:
     """As in R, AIC and BIC are those of y in a model of log(y), but the log-likelihood is not."""
-    figures: dict[str, Any] = glance(model).iloc[0].to_dict()
+    figures: dict[str, Any] = model.glance().iloc[0].to_dict()
     if isinstance(model, Likelihood) and (transform := model.response_transform()):
-        jacobian = transform[1]
-        for name in ("AIC", "BIC"):
-            figures[name] = figures[name] - 2 * jacobian if math.isfinite(jacobian) else math.nan
+        change = -2 * transform[1] if math.isfinite(transform[1]) else math.nan
+        return figures | {name: figures[name] + change for name in ("AIC", "BIC")}
     return figures
 
 

@@ -15,21 +15,21 @@ import pandas as pd
 from rstylemodels._base.atomic import replacing
 from rstylemodels._base.errors import recording_warnings
 from rstylemodels._base.tables import Data
+from rstylemodels._core.documents import Figure
 from rstylemodels._core.model import Model
 from rstylemodels._core.training import NoTrainingRowsError
-from rstylemodels._documents.figures import Figure, held_out_figures, model_figures
+from rstylemodels._documents.figures import held_out_figures
 from rstylemodels._documents.page import page
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.plots.capture import captured
-from rstylemodels._tidy.verbs import glance
 from rstylemodels._validate.performance import model_performance, outcomes_on
 from rstylemodels._validate.samples import read_sample
 
 
 @r_function
 def report(
-    model: Any,
+    model: Model,
     path: str | os.PathLike[str],
     newdata: Data = None,
     *,
@@ -57,19 +57,22 @@ def report(
         raise TypeError("truth, positive and offset apply to newdata, so give that too.")
     with recording_warnings() as raised:
         held_out = [] if newdata is None else list(_held_out(model, newdata, scoring))
-        facts, plots, summary = _facts(glance(model)), list(_plots(model)), list(_summary(model))
+        facts = _facts(model.glance())
+        plots = list(_plots(model))
+        summary = model.summary_html()
     later = [message for message in dict.fromkeys(raised) if message not in model.call.warnings]
     name = _name(model)
-    parts = [f"<h1>{escape(title or name)}</h1>"]
-    parts += [f'<p class="note">{escape(name)}</p>'] * bool(title)
-    parts += [
+    subtitle = [f'<p class="note">{escape(name)}</p>'] if title else []
+    parts = [
+        f"<h1>{escape(title or name)}</h1>",
+        *subtitle,
         *_warnings("Warnings from the fit", model.call.warnings),
         *_warnings("Warnings from the scores, plots and summary", later),
         facts,
         *held_out,
         *plots,
         "<h2>Summary</h2>",
-        *summary,
+        summary,
     ]
     with replacing(path) as file:
         file.write(page(title or name, "\n".join(parts)).encode())
@@ -77,7 +80,8 @@ def report(
 
 
 def _name(model: Model) -> str:
-    function, formula = model.call.function.replace("_", "."), model.call.arguments.get("formula")
+    function = model.call.function.replace("_", ".")
+    formula = model.call.arguments.get("formula")
     if formula is None:
         return function
     text = " ".join(formula.split())
@@ -104,16 +108,9 @@ def _text(value: Any) -> str:
     return format_number(float(value), 4) if is_fraction else str(value)
 
 
-def _summary(model: Any) -> Iterator[str]:
-    if type(model).__name__ == "GBM":  # its summary is a table alone, and draws bars
-        yield from (model.to_html(), model.summary(plotit=False).to_html())
-    else:
-        yield model.summary().to_html()
-
-
-def _plots(model: Any) -> Iterator[str]:
+def _plots(model: Model) -> Iterator[str]:
     images, lacks_rows = [], False
-    for figure in model_figures(model):
+    for figure in model.figures():
         try:
             images += _images(figure)
         except NoTrainingRowsError:

@@ -55,7 +55,7 @@ class ColumnSummary(Printable, ResultVector):
         cells = self.cells(self.digits or summary_digits())
         if self.form == "dates":
             cells = [f'"{cell}"' for cell in cells]
-        title = [Lines(f"Time differences in {self.form}")] * (self.form in _UNITS)
+        title = [Lines(f"Time differences in {self.form}")] if self.form in _UNITS else []
         return [*title, NamedValues(list(self.index), cells) if cells else Lines("integer(0)")]
 
 
@@ -103,7 +103,9 @@ def is_data(value: Any) -> bool:
 
 
 @r_function
-def summary(object: Any, maxsum: int | None = None, digits: int | None = None) -> Any:
+def summary(
+    object: Any, maxsum: int | None = None, digits: int | None = None
+) -> ColumnSummary | FrameSummary:
     """`maxsum` limits the levels shown, and `digits` the significant digits."""
     digits = None if digits is None else whole_number("digits", digits, 1, 17)
     most = None if maxsum is None else whole_number("maxsum", maxsum, 2)
@@ -117,8 +119,8 @@ def summary(object: Any, maxsum: int | None = None, digits: int | None = None) -
         return column
     frame = as_frame(object, "object")
     given = [series for _, series in frame.items()]
-    spread = parallel_map if len(frame) > 20_000 else map
-    columns = spread(lambda series: _summarised(series, most or 7), given)
+    apply = parallel_map if len(frame) > 20_000 else map
+    columns = apply(lambda series: _summarised(series, most or 7), given)
     return FrameSummary(tuple(frame.columns), tuple(columns), digits or summary_digits())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray
 from rstylemodels._base.settings import settings
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, format_numbers, zap_small
 from rstylemodels._render.blocks import Block, Heading, Lines, Table
 from rstylemodels._render.cells import CellOptions, frame_grid
@@ -17,6 +19,20 @@ from rstylemodels._render.document import Part
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._render.tables import labels, statistics_table
+
+# broom's name for each of R's headers.
+_TIDY_NAMES = {
+    "Df": "df",
+    "Sum Sq": "sumsq",
+    "Sum of Sq": "sumsq",
+    "Mean Sq": "meansq",
+    "RSS": "rss",
+    "Deviance": "deviance",
+    "Resid. Dev": "residual_deviance",
+    **dict.fromkeys(["Res.Df", "Resid. Df", "Resid. df"], "df_residual"),
+    **dict.fromkeys(["F", "F value", "Chisq", "Chi.sq"], "statistic"),
+    **dict.fromkeys(["Pr(>F)", "Pr(F)", "Pr(>Chi)", "Pr(Chi)", "p-value"], "p_value"),
+}
 
 
 class TitledFrame(Printable, ResultTable):
@@ -42,6 +58,15 @@ class TitledFrame(Printable, ResultTable):
         title, _, rest = self.heading.partition("\n")
         return [Heading(title), Lines(rest), frame_grid(self, options)]
 
+    @r_function
+    def tidy(self) -> pd.DataFrame:
+        """Where models are compared, a term is a model's formula."""
+        table = self.rename(columns=lambda h: _TIDY_NAMES.get(h, re.sub(r"\W+", "_", h).strip("_")))
+        formulas = re.split(r"(?m)^Model +\d+: ", self.heading)[1:]
+        terms = [re.sub(r"\s*\n\s*", " ", formula.strip()) for formula in formulas]
+        table.insert(0, "term", terms if len(terms) == len(self) else list(map(str, self.index)))
+        return table.reset_index(drop=True)
+
 
 class AnovaTable(TitledFrame):
     """A table of tests."""
@@ -61,6 +86,18 @@ class AnovaTable(TitledFrame):
         title, _, rest = self.heading.partition("\n")
         columns = dict(zip(map(str, self.columns), self.to_numpy(dtype=float).T, strict=True))
         return [Heading(title), Lines(rest), *anova_blocks(columns, self.index, self.untested)]
+
+    def glance(self) -> pd.DataFrame:
+        """The residual line, or the largest model's."""
+        table = self.tidy()
+        if "df_residual" in table:
+            line = table.loc[table["df_residual"].idxmin()]
+            deviance = line.get("rss", line.get("residual_deviance"))
+            return ResultTable([{"deviance": deviance, "df_residual": line["df_residual"]}])
+        line = table.iloc[-1]
+        if line["term"] != "Residuals":
+            raise TypeError("glance() needs a table with residual degrees of freedom. Use tidy().")
+        return ResultTable([{"deviance": line["sumsq"], "df_residual": line["df"]}])
 
 
 def anova_blocks(

@@ -16,6 +16,7 @@ from matplotlib.patches import Patch
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import listing, whole_number
 from rstylemodels._base.tables import Data
+from rstylemodels._core.model import Model
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns, from_python
 from rstylemodels._formula.parser import parse_formula
@@ -35,7 +36,7 @@ from rstylemodels._validate.vectors import as_classes, as_levels
 
 @r_function
 def plot_boundary(
-    model: Any,
+    model: Model,
     data: Data = None,
     formula: str | None = None,
     slice: Mapping[str, Any] | None = None,
@@ -103,7 +104,7 @@ def _as_column(numbers: FloatArray, clock: Clock | None) -> Any:
     return numbers if clock is None else clock.times(numbers)
 
 
-def _rows(model: Any, data: Data, truth: Any) -> tuple[Sample, pd.DataFrame]:
+def _rows(model: Model, data: Data, truth: Any) -> tuple[Sample, pd.DataFrame]:
     """The rows to draw, by default those of the fit, and the model's inputs among their columns."""
     if data is None and truth is None:
         sample = fitted_sample(model)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import choose, listing, number
+from rstylemodels._base.errors import choose, flag, listing, number
 from rstylemodels._base.tables import dimensions
 from rstylemodels._core.components import copied_field
 from rstylemodels._core.response import by_class
@@ -219,6 +219,35 @@ class ConfusionMatrix(Printable):
             None,
             ("Mcnemar's Test P-Value", tests[1]),
         ]
+
+    @r_function
+    def tidy(self, by_class: bool = True) -> pd.DataFrame:
+        overall = self.overall
+        accuracy = {
+            "term": "accuracy",
+            "estimate": overall["Accuracy"],
+            "conf_low": overall["AccuracyLower"],
+            "conf_high": overall["AccuracyUpper"],
+            "p_value": overall["AccuracyPValue"],
+        }
+        rows = [
+            accuracy,
+            {"term": "kappa", "estimate": overall["Kappa"]},
+            {"term": "mcnemar", "p_value": overall["McnemarPValue"]},
+        ]
+        if not flag("by_class", by_class):
+            return ResultTable(rows)
+        rates = self.byClass if self.positive is None else self.byClass.to_frame(self.positive).T
+        rows += [
+            {
+                "term": name.lower().replace(" ", "_"),
+                "class": level.removeprefix("Class: "),
+                "estimate": value,
+            }
+            for level, line in rates.iterrows()
+            for name, value in line.items()
+        ]
+        return ResultTable(rows, columns=["term", "class", *list(accuracy)[1:]])
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         from rstylemodels._validate.plots.validation import plot_confusion

@@ -12,6 +12,7 @@ import pandas as pd
 from rstylemodels._base.errors import counted
 from rstylemodels._base.tables import Data
 from rstylemodels._core.components import copied_field
+from rstylemodels._core.model import Model
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector
@@ -25,7 +26,7 @@ from rstylemodels._validate.samples import require_model
 
 @r_function
 def cross_validate(
-    model: Any,
+    model: Model,
     data: Data = None,
     k: int | None = None,
     *,
@@ -64,12 +65,12 @@ def cross_validate(
             "column that names the rows or the groups out of the formula."
         )
     return CrossValidation(
-        model.call.function,
-        None if pooled.positive is None else pooled.levels[pooled.positive],
-        parts[-1].repeat,
-        _by_fold(parts, outcomes),
-        ResultVector(pooled.scores()),
-        _predictions(resampler, parts, pooled, outcomes),
+        method=model.call.function,
+        positive=pooled.positive_level,
+        repeats=parts[-1].repeat,
+        scores=_by_fold(parts, outcomes),
+        pooled=ResultVector(pooled.scores()),
+        predictions=_predictions(resampler, parts, pooled, outcomes),
     )
 
 
@@ -90,7 +91,8 @@ def _predictions(
     resampler: Resampler, parts: list[Fold], pooled: Outcomes, outcomes: list[Outcomes]
 ) -> pd.DataFrame:
     """A row for each row in use and each repeat, in the data's order; missing where unscored."""
-    size, sizes = len(resampler.sample), [len(fold.held_out) for fold in parts]
+    size = len(resampler.sample)
+    sizes = [len(fold.held_out) for fold in parts]
     repeats = np.repeat([fold.repeat for fold in parts], sizes)
     places = np.concatenate([fold.held_out for fold in parts]) + size * repeats
     order = np.argsort(places)
@@ -137,14 +139,15 @@ class CrossValidation(Printable):
     def blocks(self) -> list[Block]:
         title = f"{len(self.scores) // self.repeats}-fold cross-validation of {self.method}"
         title += f" on {counted(len(self.predictions) // self.repeats, 'row')}"
-        title += f", repeated {self.repeats} times" * (self.repeats > 1)
+        if self.repeats > 1:
+            title += f", repeated {self.repeats} times"
         table = pd.DataFrame({"mean": self.mean, "se": self.se, "pooled": self.pooled})
         blocks: list[Block] = [
             Heading(title),
             BLANK,
             frame_table(table.dropna(how="all"), summary_digits()),
         ]
-        notes = [f"Positive class: {self.positive}"] * (self.positive is not None)
+        notes = [] if self.positive is None else [f"Positive class: {self.positive}"]
         if self.unscored:
             notes += [
                 f"{counted(self.unscored, 'held-out row')} went unscored, for a missing value or a "

@@ -13,6 +13,7 @@ import pandas as pd
 from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import counted, listing, warn
 from rstylemodels._base.tables import Data, as_series, dimensions
+from rstylemodels._core.model import Model
 from rstylemodels._formula.revision import revised
 from rstylemodels._formula.values import to_factor
 from rstylemodels._r.arguments import r_function
@@ -44,7 +45,7 @@ class Curve(ResultTable):
 
 @r_function
 def learning_curve(
-    model: Any,
+    model: Model,
     data: Data = None,
     sizes: Any = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0),
     k: int | None = None,
@@ -116,7 +117,7 @@ def _arrival_order(resampler: Resampler) -> IntArray:
 
 
 def validation_curve(
-    model: Any,
+    model: Model,
     data: Data = None,
     *,
     k: int | None = None,
@@ -179,8 +180,8 @@ def _changes(resampler: Resampler, argument: str, value: Any) -> dict[str, Any]:
     if argument in (env := resampler.arguments.get("env") or {}):
         return {"env": {**env, argument: value}}
     is_revision = argument == "formula" and str(value).partition("~")[0].strip() in ("", ".")
-    if is_revision and (frame := resampler.frame) is not None:
-        value = revised(frame.blueprint.terms.formula, value).text
+    if is_revision and resampler.frame is not None:
+        value = revised(resampler.blueprint.terms.formula, value).text
     return {argument: value}
 
 

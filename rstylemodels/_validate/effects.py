@@ -62,7 +62,7 @@ class Importance(ResultTable):
 
 @r_function
 def partial_dependence(
-    model: Any, data: Data = None, variables: Any = None, grid: Any = None, *, offset: Any = None
+    model: Model, data: Data = None, variables: Any = None, grid: Any = None, *, offset: Any = None
 ) -> PartialDependence:
     """The mean prediction over the rows of `data`, with one or two `variables` set to each value in turn.
 
@@ -192,7 +192,7 @@ def _expected(model: Model, inputs: pd.DataFrame) -> pd.DataFrame:
 
 @r_function
 def permutation_importance(
-    model: Any,
+    model: Model,
     newdata: Data,
     variables: Any = None,
     *,

@@ -75,18 +75,14 @@ def _predictions(model: Model, inputs: Any, metric: str | None) -> tuple[Any, An
     probabilities = model.class_probabilities(inputs)
     if probabilities is None:
         return model.predict_response(inputs), None, model.class_scores(inputs)
-    predicted = (
-        None if metric else model.predict_response(inputs)
-    )  # a cutoff or a loss may make it differ
-    return (
-        predicted if is_classes(predicted) else most_probable(model, probabilities),
-        probabilities,
-        probabilities,
-    )
+    # A cutoff or a loss may make the predicted class differ from the most probable one.
+    if metric or not is_classes(predicted := model.predict_response(inputs)):
+        predicted = most_probable(model, probabilities)
+    return predicted, probabilities, probabilities
 
 
-def is_classes(predicted: Any) -> bool:
-    return isinstance(getattr(predicted, "dtype", None), pd.CategoricalDtype)
+def is_classes(predicted: pd.Series) -> bool:
+    return isinstance(predicted.dtype, pd.CategoricalDtype)
 
 
 def labelled_classes(predicted: pd.Series) -> Factor:
@@ -110,15 +106,16 @@ def predicted_classes(model: Model, inputs: Any) -> pd.Series | None:
 
 def trained_levels(model: Model, predicted: Factor) -> tuple[str, ...]:
     """The classes in the model's order. A declared level that had no rows is no class for scoring."""
-    declared, frame = predicted.levels, model.model_frame
-    if frame is None or isinstance(response := frame.response, Matrix):
+    declared = predicted.levels
+    response = model.blueprint.response_outline
+    if response is None or isinstance(response, Matrix):
         return declared
     if isinstance(response, Factor) and set(response.levels) <= set(declared):
         declared = response.levels  # relevel() reorders these, but not the column's categories
     if len(declared) == 2:
         return declared
-    if isinstance(frame.weights, np.ndarray):
-        response = response[frame.weights > 0]
+    if model.training is not None and (frame := model.training.frame).weights is not None:
+        response = frame.response[frame.weights > 0]
     used = set(to_factor(response).used_levels())
     return tuple(level for level in declared if level in used) or declared
 
@@ -161,7 +158,19 @@ def on_common_rows(by_model: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:
     return common
 
 
-def with_positive_of(first: Measures, outcomes: M) -> M:
+def require_scored(scored: int, offered: int) -> None:
+    if not scored:
+        raise ValueError(f"none of the {offered} rows has both a true value and a prediction.")
+
+
+def comparable(common: Mapping[Any, M]) -> dict[Any, M]:
+    """Models that were evaluated on the same rows, with the same positive class."""
+    if not len(first := next(iter(common.values()))):
+        raise ValueError(f"no row can be scored by all of {listing(common)}.")
+    return {name: _with_positive_of(first, found) for name, found in common.items()}
+
+
+def _with_positive_of(first: Measures, outcomes: M) -> M:
     """Two models may list the same classes in different orders."""
     if first.positive is None or first.levels[first.positive] not in outcomes.levels:
         return outcomes

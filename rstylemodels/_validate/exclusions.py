@@ -1,21 +1,31 @@
-"""Rows that a model's `subset` or `weights` exclude, which no score counts."""
+"""Rows that a model's `subset` or `weights` exclude, which no score counts.
+
+Weights that are an expression apply to any rows. A subset, or a vector of weights, applies only
+where the rows that it keeps are those that it kept in the fit: other rows outside a subset are the
+usual test set. Rows are compared by hashes of their values, so their container makes no difference.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, IntArray
-from rstylemodels._base.tables import dimensions, is_sparse
+from rstylemodels._base.tables import Data, dimensions, is_dask, is_sparse
 from rstylemodels._core.call import Call
 from rstylemodels._core.model import Model
+from rstylemodels._distributed.partitions import Partitions, sums
 from rstylemodels._formula.blueprint import numeric_argument
-from rstylemodels._formula.frame import new_evaluator
+from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.frame import learned_state, new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.selection import chosen_rows
+from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._validate.samples import Sample, training_sample
 
 
@@ -41,17 +51,12 @@ def fitted_rows(model: Model, sample: Sample) -> IntArray:
 
 
 def fitted_sample(model: Model) -> Sample:
-    sample = training_sample(model.call)
+    sample = _own_sample(model)
     return sample.take(fitted_rows(model, sample))
 
 
-def included_rows(models: Iterable[Model], sample: Sample) -> IntArray:
-    """Where the rows are that none of the models excludes."""
-    return np.flatnonzero(~np.any([_excluded(model, sample) for model in models], axis=0))
-
-
 def without_excluded(models: Iterable[Model], sample: Sample) -> Sample:
-    rows = included_rows(models, sample)
+    rows = np.flatnonzero(~np.any([_excluded(model, sample) for model in models], axis=0))
     if not len(rows):
         raise ValueError(
             "every row has zero weight, or is outside the subset. To score rows that the weights "
@@ -61,51 +66,116 @@ def without_excluded(models: Iterable[Model], sample: Sample) -> Sample:
 
 
 def _excluded(model: Model, sample: Sample) -> BoolArray:
-    """A subset, or a vector of weights, speaks only of the model's own data.
-
-    Other rows outside the subset are the usual test set, so they count.
-    """
-    call = model.call
-    if _may_be_own_data(call, sample):
-        own = training_sample(call)
-        excluded = excluded_rows(call.arguments, own)
-        if excluded.any() and (places := _places_in(own, sample, model)) is not None:
-            return excluded[places]
-    return _of_zero_weight(call.arguments, sample)
+    if (excluded := excluded_by_vectors(model, sample)) is not None:
+        return excluded
+    return excluded_by_expressions(model, sample, subset_applies(model, sample.table))
 
 
-def _may_be_own_data(call: Call, sample: Sample) -> bool:
-    if all(call.arguments.get(name) is None for name in ("subset", "weights")):
-        return False
-    own = call.matrix if call.data is None else call.data
-    is_plain = isinstance(sample.inputs, pd.DataFrame | np.ndarray) or is_sparse(sample.inputs)
-    return is_plain and own is not None and np.shape(own)[0] == len(sample)
+def _own_sample(model: Model) -> Sample:
+    return training_sample(model.call).with_env(model.call.arguments.get("env"), model.blueprint)
 
 
-def _places_in(own: Sample, sample: Sample, model: Model) -> IntArray | None:
-    """Where each row of `sample` is in `own`; None unless they are the same rows."""
-    labels = own.table.index
-    places = labels.get_indexer(sample.table.index) if labels.is_unique else None
-    if places is None or places.min() < 0:
-        places = np.arange(len(own))
-    own = own.take(places)
-    if is_sparse(own.inputs) and is_sparse(sample.inputs):
-        is_same = own.inputs.shape == sample.inputs.shape and not (own.inputs != sample.inputs).nnz
-        return places if is_same else None
-    first, second = (rows.as_columns(model)[0].inputs for rows in (own, sample))
-    names = first.columns.intersection(second.columns)
-    if model.training is not None:
-        names = names[names.astype(str).isin(list(model.blueprint.schema))]
-    first, second = (frame[names].reset_index(drop=True) for frame in (first, second))
-    return places if len(names) and first.equals(second) else None
+# Expressions, which can be worked out for any rows
 
 
-def _of_zero_weight(arguments: Mapping[str, Any], sample: Sample) -> BoolArray:
-    """New rows have weights if the call's expression for them can be worked out there."""
-    if isinstance(weights := arguments.get("weights"), str):
-        env = {n: v for n, v in (arguments.get("env") or {}).items() if not dimensions(v)}
-        try:
-            return excluded_rows({"weights": weights, "env": env}, sample)
-        except ValueError:  # new data needn't have the columns, or usable values in them
-            pass
+def excluded_by_expressions(model: Model, sample: Sample, with_subset: bool) -> BoolArray:
+    excluded = _outside(model, "weights", sample)
+    return excluded | _outside(model, "subset", sample) if with_subset else excluded
+
+
+def _outside(model: Model, argument: str, sample: Sample) -> BoolArray:
+    given = model.call.arguments
+    if isinstance(text := given.get(argument), str):
+        env = {n: v for n, v in (given.get("env") or {}).items() if n not in model.blueprint.schema}
+        # New data needn't have the columns, or usable values in them.
+        with suppress(ValueError), learned_state(model.blueprint):
+            return excluded_rows({argument: text, "env": env}, sample)
     return excluded_rows({}, sample)
+
+
+def subset_applies(model: Model, data: Data) -> bool:
+    """Whether a subset that is text picks the fit's own rows from a pandas or a Dask frame."""
+    call = model.call
+    if not isinstance(call.arguments.get("subset"), str):
+        return False
+    own = call.source if call.data is None else _own_sample(model).table
+    if own is None:
+        return False
+    names = model.blueprint.schema.keys() & set(map(str, data.columns))
+    checksum = partial(_subset_checksum, model, names)
+    ours, theirs = (
+        Partitions(frame).fold(checksum, sums) if is_dask(frame) else checksum(frame)
+        for frame in (own, data)
+    )
+    return ours == theirs
+
+
+def _subset_checksum(model: Model, names: Collection[str], table: pd.DataFrame) -> list[int]:
+    """How many rows are in the subset, and the sum of their hashes. Both add over partitions."""
+    inside = table[~_outside(model, "subset", Sample(table, table))]
+    return [len(inside), int((_row_hashes(inside, names) >> 32).sum())]
+
+
+def _row_hashes(table: pd.DataFrame, names: Collection[str]) -> IntArray:
+    """Of the values as a formula reads them, whatever their dtypes and the order of the columns."""
+    columns = {"": np.zeros(len(table))}
+    for key in sorted((key for key in table.columns if str(key) in names), key=str):
+        value = read_series(table[key], str(key))
+        if isinstance(value, Factor):
+            columns[key] = pd.Categorical.from_codes(value.codes, pd.Index(value.levels, object))
+        else:
+            numbers = to_numbers(value)
+            columns[key] = np.where(np.isnan(numbers), np.nan, numbers)  # NaN has many bit patterns
+    return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
+
+
+# Vectors, which have values only for the model's own rows
+
+
+def has_row_vectors(call: Call) -> bool:
+    """Whether the call holds its data, and a vector says which of its rows count."""
+    given = [call.arguments.get(name) for name in ("subset", "weights")]
+    names = {
+        name for text in given if isinstance(text, str) for name in parse_expression(text).names()
+    }
+    given += [value for name, value in (call.arguments.get("env") or {}).items() if name in names]
+    return any(map(dimensions, given)) and np.ndim(_own_data(call)) == 2
+
+
+def _own_data(call: Call) -> Data:
+    return call.matrix if call.data is None else call.data
+
+
+def excluded_by_vectors(model: Model, sample: Sample) -> BoolArray | None:
+    """None unless the model has such vectors, and `sample` is its own data."""
+    call = model.call
+    is_plain = isinstance(sample.inputs, pd.DataFrame | np.ndarray) or is_sparse(sample.inputs)
+    if not (is_plain and has_row_vectors(call)):
+        return None
+    own = training_sample(call)
+    lacks_rows = call.learned is not None and len(own) < len(sample)  # as a saved model does
+    if len(own) != len(sample) and not lacks_rows:
+        return None
+    with learned_state(model.blueprint):
+        kept = ~excluded_rows(call.arguments, own)
+    places = _places(own.table.index, sample.table.index)
+    if places is None or not _are_same_rows(own, sample.take(places), model):
+        return None
+    return ~np.isin(np.arange(len(sample)), places[kept])
+
+
+def _places(own: pd.Index, index: pd.Index) -> IntArray | None:
+    """Where the model's own rows would be in `index`: by label, or failing that by position."""
+    if index.is_unique and own.is_unique and (places := index.get_indexer(own)).min() >= 0:
+        return places
+    return np.arange(len(own)) if len(own) == len(index) else None
+
+
+def _are_same_rows(own: Sample, sample: Sample, model: Model) -> bool:
+    if is_sparse(own.inputs) and is_sparse(sample.inputs):
+        return own.inputs.shape == sample.inputs.shape and not (own.inputs != sample.inputs).nnz
+    own = own.with_env(model.call.arguments.get("env"), model.blueprint)
+    first, second = (rows.as_columns(model)[0].inputs for rows in (own, sample))
+    names = set(map(str, first.columns)) & set(map(str, second.columns))
+    names &= set(model.blueprint.schema) or names
+    return bool(names) and np.array_equal(_row_hashes(first, names), _row_hashes(second, names))

@@ -75,9 +75,9 @@ def _split(resampler: Resampler, folds: IntArray, names: Sequence[Any], repeat: 
 
 def response(resampler: Resampler) -> Operand:
     """Of the rows in use."""
-    return resampler.sample.take(resampler.rows).response(
-        resampler.frame.blueprint if resampler.frame else None
-    )
+    blueprint = resampler.blueprint
+    sample = resampler.sample.with_env(resampler.arguments.get("env"), blueprint)
+    return sample.take(resampler.rows).response(blueprint)
 
 
 def _fold_count(k: int | None, most: int, units: str) -> int:
@@ -90,8 +90,9 @@ def _fold_count(k: int | None, most: int, units: str) -> int:
 def _grouped_folds(groups: IntArray, fold_count: int) -> IntArray:
     """Each group in turn, in random order, joins the fold that has the fewest rows."""
     sizes = np.bincount(groups)
-    loads, homes = [(0, fold) for fold in range(fold_count)], np.empty(len(sizes), dtype=int)
+    loads = [(0, fold) for fold in range(fold_count)]
+    folds = np.empty(len(sizes), dtype=int)
     for group in permutation(len(sizes)).tolist():
-        load, homes[group] = loads[0]
-        heapq.heapreplace(loads, (load + int(sizes[group]), int(homes[group])))
-    return homes[groups]
+        load, folds[group] = loads[0]
+        heapq.heapreplace(loads, (load + int(sizes[group]), int(folds[group])))
+    return folds[groups]

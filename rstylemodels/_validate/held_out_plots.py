@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from rstylemodels._base.errors import flag, whole_number
+from rstylemodels._base.errors import whole_number
 from rstylemodels._core.model import Model
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
@@ -17,46 +17,11 @@ from rstylemodels._render.plots.scatter import draw_cloud
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.partitions import quantile_bins
 from rstylemodels._validate.performance import evaluate_alike
+from rstylemodels._validate.plots.validation import GUIDE
 from rstylemodels._validate.ranking import tallies
-from rstylemodels._validate.roc import ROC, positive_ranks
+from rstylemodels._validate.roc import positive_ranks
 from rstylemodels._validate.samples import read_sample
 from rstylemodels._validate.scores import class_outcomes, number_outcomes
-
-_GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
-
-
-@r_function
-def plot_roc(
-    self: ROC,
-    *,
-    label: str | None = None,
-    col: Any = None,
-    print_auc: bool = True,
-    legacy_axes: bool = False,
-    main: str | None = None,
-    ax: Any = None,
-) -> Axes:
-    """Sensitivity against specificity, or with `legacy_axes` against 1 - specificity.
-
-    Pass the same `ax` to several, each with a `label`, to compare them.
-    """
-    [panel], is_legacy = canvas.panels(1, ax), flag("legacy_axes", legacy_axes)
-    curves = [line for line in panel.lines if line.get_gid() == "roc"]
-    if not curves:
-        panel.plot([0, 1], [0, 1] if is_legacy else [1, 0], **_GUIDE)
-    words = [label] * (label is not None) + [f"AUC {self.auc:.3f}"] * flag("print_auc", print_auc)
-    curves += panel.plot(
-        1 - self.specificities if is_legacy else self.specificities,
-        self.sensitivities,
-        color=f"C{len(curves)}" if col is None else canvas.colour("col", col),
-        gid="roc",
-        label=": ".join(map(str, words)) or " ",
-    )
-    if named := [line for line in curves if line.get_label() != " "]:
-        canvas.legend(panel, named, [str(line.get_label()) for line in named], loc="lower right")
-    panel.set(xlim=(-0.02, 1.02)[:: 1 if is_legacy else -1], ylim=(-0.02, 1.02), aspect="equal")
-    canvas.label(panel, "1 - Specificity" if is_legacy else "Specificity", "Sensitivity", main)
-    return panel
 
 
 def _outcomes(
@@ -108,7 +73,7 @@ def plot_precision_recall(
         curves[title] = recall, np.append(precision[0], precision)
     [panel] = canvas.panels(1, ax)
     lines = [panel.step(*curve, where="pre")[0] for curve in curves.values()]
-    panel.axhline(is_case.mean(), **_GUIDE)
+    panel.axhline(is_case.mean(), **GUIDE)
     panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     canvas.legend(panel, lines, list(curves), loc="lower left")
     canvas.label(panel, f"Recall of {outcomes.levels[outcomes.positive or 0]}", "Precision", main)
@@ -144,17 +109,21 @@ def plot_calibration(
         raise ValueError("calibration needs a classifier that gives probabilities.")
     count = whole_number("bins", bins, 1, 1000)
     probabilities = [positive_ranks(o) for o in found.values()]
-    [panel], lines = canvas.panels(1, ax), []
+    [panel] = canvas.panels(1, ax)
+    lines = []
     for outcomes, probability in zip(found.values(), probabilities, strict=True):
         has_few = len(np.unique(probability)) <= count
         groups = probability if has_few else quantile_bins(probability, count)
-        _, homes = np.unique(groups, return_inverse=True)
-        sizes, hits = np.bincount(homes), np.bincount(homes, outcomes.truth == outcomes.positive)
-        x, y = np.bincount(homes, probability) / sizes, hits / sizes
+        _, bin_of_row = np.unique(groups, return_inverse=True)
+        sizes, hits = (
+            np.bincount(bin_of_row),
+            np.bincount(bin_of_row, outcomes.truth == outcomes.positive),
+        )
+        x, y = np.bincount(bin_of_row, probability) / sizes, hits / sizes
         low, high = (special.betaincinv(hits + 0.5, sizes - hits + 0.5, q) for q in (0.025, 0.975))
         lines += panel.plot(x, y, "o-", markersize=4)
         panel.vlines(x, np.minimum(low, y), np.maximum(high, y), lines[-1].get_color(), alpha=0.4)
-    panel.plot([0, 1], [0, 1], **_GUIDE)
+    panel.plot([0, 1], [0, 1], **GUIDE)
     if None not in found:
         canvas.legend(panel, lines, list(map(str, found)), loc="upper left")
     panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")

@@ -46,6 +46,10 @@ class Measures:
         raise NotImplementedError
 
     @property
+    def positive_level(self) -> str | None:
+        return None if self.positive is None else self.levels[self.positive]
+
+    @property
     def names(self) -> tuple[str, ...]:
         return CLASS_SCORES if self.levels else COUNT_SCORES if self.counts else NUMBER_SCORES
 
@@ -162,7 +166,7 @@ class Outcomes(Measures):
         """One score's name; by default the misclassification rate, or the root mean squared error."""
         if given is None:
             return "error" if self.levels else "rmse"
-        name = choose("metric", given, (*self.names, *["error"] * bool(self.levels)))
+        name = choose("metric", given, (*self.names, "error") if self.levels else self.names)
         if self.levels and self.probabilities is None and name in ("dev_norm", "pseudo_r_squared"):
             raise ValueError(f"metric={name!r} needs probabilities, which this model doesn't give.")
         return name

@@ -15,13 +15,22 @@ from rstylemodels._base.errors import NewLevelError
 from rstylemodels._base.tables import is_dask
 from rstylemodels._core.model import Model
 from rstylemodels._distributed.partitions import Partitions
-from rstylemodels._formula.parser import parse_expression
-from rstylemodels._validate.evaluation import evaluate, on_common_rows, validate_truth
-from rstylemodels._validate.exclusions import included_rows
+from rstylemodels._validate.evaluation import (
+    comparable,
+    evaluate,
+    on_common_rows,
+    require_scored,
+    validate_truth,
+)
+from rstylemodels._validate.exclusions import (
+    excluded_by_expressions,
+    excluded_by_vectors,
+    has_row_vectors,
+    subset_applies,
+)
 from rstylemodels._validate.measures import LEAST_PROBABILITY, Measures, Outcomes
 from rstylemodels._validate.partition_ranking import Sketch, binned, exact_areas
-from rstylemodels._validate.performance import comparable, require_scored
-from rstylemodels._validate.samples import read_sample
+from rstylemodels._validate.samples import Sample, read_sample, training_sample
 
 _TRUTH, _OFFSET = "(truth)", "(offset)"
 
@@ -65,30 +74,38 @@ def _totals(rows: Outcomes, ranked: Sequence[int]) -> ScoreSums:
             if rows.ranks is not None
         }
         return ScoreSums(
-            len(rows), rows.levels, rows.positive, deviance=rows.deviance, margins=rows.margins,
+            size=len(rows),
+            levels=rows.levels,
+            positive=rows.positive,
+            deviance=rows.deviance,
+            margins=rows.margins,
             sketches=sketches,
-        )  # fmt: skip
-    names = ["squared_error", "absolute_error", "variation"]
-    names += ["deviance", "null_count_deviance"] * rows.counts
+        )
     return ScoreSums(
-        len(rows), counts=rows.counts, mean=rows.truth.mean(), ends=(rows.truth.min(), rows.truth.max()),
-        **{name: getattr(rows, name) for name in names},
-    )  # fmt: skip
+        size=len(rows),
+        counts=rows.counts,
+        mean=rows.truth.mean(),
+        ends=(rows.truth.min(), rows.truth.max()),
+        squared_error=rows.squared_error,
+        absolute_error=rows.absolute_error,
+        variation=rows.variation,
+        deviance=rows.deviance if rows.counts else 0.0,
+        null_count_deviance=rows.null_count_deviance if rows.counts else 0.0,
+    )
 
 
 def _merged(totals: Sequence[ScoreSums]) -> ScoreSums:
     if not (parts := [part for part in totals if part.size]):
         return ScoreSums(0)
-    names = (
-        "size",
-        "squared_error",
-        "absolute_error",
-        "variation",
-        "deviance",
-        "null_count_deviance",
+    whole = replace(
+        parts[0],
+        size=sum(part.size for part in parts),
+        squared_error=sum(part.squared_error for part in parts),
+        absolute_error=sum(part.absolute_error for part in parts),
+        variation=sum(part.variation for part in parts),
+        deviance=sum(part.deviance for part in parts),
+        null_count_deviance=sum(part.null_count_deviance for part in parts),
     )
-    sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in names}
-    whole = replace(parts[0], **sums)
     return _with_classes(whole, parts) if whole.levels else _about_common_mean(whole, parts)
 
 
@@ -102,15 +119,19 @@ def _with_classes(whole: ScoreSums, parts: Sequence[ScoreSums]) -> ScoreSums:
 
 
 def _about_common_mean(whole: ScoreSums, parts: Sequence[ScoreSums]) -> ScoreSums:
-    """A spread about the common mean is the parts' own, plus that of their means."""
+    """A sum of squares about the common mean is the parts' own, plus that of their means."""
     sizes, means, least, most = np.array([(p.size, p.mean, *p.ends) for p in parts]).T
-    mean, ends = sizes @ means / whole.size, (least.min(), most.max())
+    mean = sizes @ means / whole.size
+    ends = (least.min(), most.max())
     variation = whole.variation + sizes @ (means - mean) ** 2 if ends[0] < ends[1] else 0.0
     between = 2 * sizes @ special.kl_div(means, max(mean, LEAST_PROBABILITY))
     return replace(
-        whole, mean=mean, ends=ends, variation=variation,
+        whole,
+        mean=mean,
+        ends=ends,
+        variation=variation,
         null_count_deviance=whole.null_count_deviance + between,
-    )  # fmt: skip
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +182,7 @@ class _Evaluator:
     models: Mapping[Any, Model]
     truth: str | None
     positive: Any
+    with_subset: Sequence[bool]  # for each model
 
     def _one(self, model: Model, part: pd.DataFrame) -> tuple[_Seen, Outcomes | None]:
         sample = read_sample(part, self.truth, part.get(_OFFSET))
@@ -183,8 +205,10 @@ class _Evaluator:
         return list(seen), list(common.values()) if all(common.values()) else []
 
     def _included(self, part: pd.DataFrame) -> pd.DataFrame:
-        rows = included_rows(self.models.values(), read_sample(part))
-        return part if len(rows) == len(part) else part.take(rows)
+        pairs = zip(self.models.values(), self.with_subset, strict=True)
+        sample = read_sample(part)
+        excluded = np.any([excluded_by_expressions(m, sample, flag) for m, flag in pairs], axis=0)
+        return part[~excluded] if excluded.any() else part
 
     def report(self, part: pd.DataFrame) -> _Report:
         if not len(part := self._included(part)):
@@ -205,22 +229,49 @@ class _Evaluator:
 
 def _ranked(rows: Outcomes, first: Outcomes, seen: _Seen) -> list[int]:
     """The model's classes whose areas may be asked for: the first model may set the positive one."""
-    wanted = [o.levels[o.positive] for o in (rows, first) if o.positive is not None]
+    wanted = (rows.positive_level, first.positive_level)
     return [c for c, name in enumerate(seen.own_classes) if rows.positive is None or name in wanted]
 
 
-def evaluate_partitions(
-    models: Mapping[Any, Model], newdata: Any, truth: Any, positive: Any, offset: Any
-) -> tuple[dict[Any, ScoreSums], int]:
-    """Each model's totals on the rows that all can score, and how many rows there are."""
+def with_vectors(newdata: Any, truth: Any, offset: Any) -> tuple[Any, str | None]:
+    """The frame with `truth` and `offset` among its columns, and the truth's name there."""
     if not hasattr(newdata, "columns"):
         raise TypeError(f"newdata must be a Dask DataFrame, not a Dask {type(newdata).__name__}.")
-    if truth is not None and not isinstance(truth, str):
-        newdata, truth = _beside(newdata, _TRUTH, truth, "truth must be a column's name or"), _TRUTH
     if offset is not None:
         newdata = _beside(newdata, _OFFSET, offset, "offset must be")
-    partitions = Partitions(_narrowed(newdata, models, truth))
-    evaluator = _Evaluator(models, truth, positive)
+    if truth is None or isinstance(truth, str):
+        return newdata, truth
+    return _beside(newdata, _TRUTH, truth, "truth must be a column's name or"), _TRUTH
+
+
+def own_rows(models: Mapping[Any, Model], newdata: Any, truth: str | None) -> Sample | None:
+    """The rows in memory, if they are those that a model's vector of weights or subset is for.
+
+    No more rows are fetched than the model already holds.
+    """
+    for model in models.values():
+        if not has_row_vectors(model.call):
+            continue
+        labels = training_sample(model.call).table.index
+        rows = _narrowed(newdata, models, truth)
+        if model.call.learned is not None:  # a saved model has only the rows in its subset
+            rows = rows[rows.index.to_series().isin(labels.tolist())]
+        if len(rows) == len(labels):
+            table = rows.compute()
+            sample = read_sample(table, truth, table.get(_OFFSET))
+            if excluded_by_vectors(model, sample) is not None:
+                return sample
+    return None
+
+
+def evaluate_partitions(
+    models: Mapping[Any, Model], newdata: Any, truth: str | None, positive: Any
+) -> tuple[dict[Any, ScoreSums], int]:
+    """Each model's totals on the rows that all can score, and how many rows there are."""
+    newdata = _narrowed(newdata, models, truth)
+    with_subset = [subset_applies(model, newdata) for model in models.values()]
+    evaluator = _Evaluator(models, truth, positive, with_subset)
+    partitions = Partitions(newdata)
     report = partitions.fold(evaluator.report, _merged_reports)
     if report is None:
         raise ValueError("there are no rows to score.")
@@ -241,14 +292,13 @@ def _beside(newdata: Any, name: str, vector: Any, rule: str) -> Any:
 
 def _narrowed(newdata: Any, models: Mapping[Any, Model], truth: str | None) -> Any:
     """Only the columns that are used. If one is absent, the error needs the others for its hint."""
-    frames = [model.model_frame for model in models.values()]
-    if any(frame is None for frame in frames):
+    blueprints = [model.blueprint for model in models.values()]
+    if not all(blueprint.schema for blueprint in blueprints):  # fitted to a matrix
         return newdata
-    needed = {name for frame in frames for name in frame.blueprint.inputs}
-    needed |= {truth} if truth else {name for frame in frames for name in frame.blueprint.schema}
-    weights = [model.call.arguments.get("weights") for model in models.values()]
-    optional = {n for w in weights if isinstance(w, str) for n in parse_expression(w).names()}
-    wanted = needed | optional | {_OFFSET}
+    read = {name for blueprint in blueprints for name in blueprint.schema}
+    inputs = {name for blueprint in blueprints for name in blueprint.inputs}
+    needed = inputs | {truth} if truth else read
+    wanted = needed | read | {_OFFSET}
     kept = [name for name in newdata.columns if str(name) in wanted]
     return newdata[kept] if needed <= set(map(str, kept)) else newdata
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from rstylemodels._base.errors import listing
 from rstylemodels._base.tables import Data, is_dask
 from rstylemodels._core.model import Model
 from rstylemodels._r.arguments import r_function
@@ -15,9 +14,15 @@ from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._render.tables import frame_table
-from rstylemodels._validate.evaluation import M, evaluate, on_common_rows, with_positive_of
+from rstylemodels._validate.evaluation import (
+    comparable,
+    evaluate,
+    on_common_rows,
+    require_scored,
+)
 from rstylemodels._validate.exclusions import without_excluded
 from rstylemodels._validate.measures import Measures, Outcomes
+from rstylemodels._validate.partition_scores import evaluate_partitions, own_rows, with_vectors
 from rstylemodels._validate.samples import Sample, read_sample, require_model
 
 
@@ -39,7 +44,7 @@ class Comparison(Scores):
 
 @r_function
 def model_performance(
-    model: Any, newdata: Data, truth: Any = None, positive: Any = None, *, offset: Any = None
+    model: Model, newdata: Data, truth: Any = None, positive: Any = None, *, offset: Any = None
 ) -> pd.DataFrame:
     """One row of scores for the model's predictions of `newdata`.
 
@@ -57,7 +62,7 @@ def model_performance(
 
 @r_function
 def compare_models(
-    models: Mapping[Any, Any],
+    models: Mapping[Any, Model],
     newdata: Data,
     truth: Any = None,
     positive: Any = None,
@@ -85,12 +90,16 @@ def _rows(
     models: Any, newdata: Data, truth: Any, positive: Any, offset: Any, function: str
 ) -> list[dict[str, Any]]:
     models = _require_models(models, function)
+    found: Mapping[Any, Measures]
     if is_dask(newdata):
-        from rstylemodels._validate.partition_scores import evaluate_partitions
-
-        found, count = evaluate_partitions(models, newdata, truth, positive, offset)
+        newdata, truth = with_vectors(newdata, truth, offset)
+        sample = own_rows(models, newdata, truth)
     else:
-        sample = without_excluded(models.values(), read_sample(newdata, truth, offset))
+        sample = read_sample(newdata, truth, offset)
+    if sample is None:
+        found, count = evaluate_partitions(models, newdata, truth, positive)
+    else:
+        sample = without_excluded(models.values(), sample)
         found, count = _evaluate_all(models, sample, positive), len(sample)
     return [_row(measures, count) for measures in found.values()]
 
@@ -99,11 +108,6 @@ def _require_models(models: Any, function: str) -> dict[Any, Model]:
     if not isinstance(models, Mapping) or not models:
         raise TypeError(f"{function}() needs a dict of models, such as {{'tree': a, 'forest': b}}.")
     return {name: require_model(model, function) for name, model in models.items()}
-
-
-def require_scored(scored: int, offered: int) -> None:
-    if not scored:
-        raise ValueError(f"none of the {offered} rows has both a true value and a prediction.")
 
 
 def evaluate_some(model: Model, sample: Sample, positive: Any) -> Outcomes:
@@ -132,15 +136,8 @@ def _evaluate_all(
     return comparable(on_common_rows(found))
 
 
-def comparable(common: Mapping[Any, M]) -> dict[Any, M]:
-    """Models that were judged on the same rows, with the same positive class."""
-    if not len(first := next(iter(common.values()))):
-        raise ValueError(f"no row can be scored by all of {listing(common)}.")
-    return {name: with_positive_of(first, found) for name, found in common.items()}
-
-
 def _row(measures: Measures, offered: int) -> dict[str, Any]:
     row: dict[str, Any] = dict(measures.scores())
     if measures.positive is not None:
-        row["positive"] = measures.levels[measures.positive]
+        row["positive"] = measures.positive_level
     return row | {"n": len(measures), "unscored": offered - len(measures)}

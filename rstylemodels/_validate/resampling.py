@@ -1,4 +1,4 @@
-"""The one resampler: fits that never see the rows that judge them."""
+"""The one resampler: fits that never see the rows that evaluate them."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from rstylemodels._base.errors import NewLevelError
 from rstylemodels._base.tables import Data, as_frame, is_dask
 from rstylemodels._core.call import Call
 from rstylemodels._core.model import Model
+from rstylemodels._core.refitting import on_rows
+from rstylemodels._formula.blueprint import NO_FORMULA, Blueprint
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor
@@ -29,7 +31,6 @@ from rstylemodels._validate.samples import Sample, training_sample
 
 C = TypeVar("C")
 R = TypeVar("R")
-M = TypeVar("M", bound=Model)
 Changes: TypeAlias = Mapping[str, Any]  # to the arguments of a call
 _NO_ROWS = np.empty(0, dtype=int)
 _NO_OUTCOMES = Outcomes(_NO_ROWS, _NO_ROWS, rows=_NO_ROWS)
@@ -62,13 +63,20 @@ class Resampler:
                 model = fitted_to(model, data)
         sample = training_sample(model.call)
         rows = fitted_rows(model, sample)
-        blank = evaluate(model, sample.take(rows[:1]), positive).take(slice(0))
+        first = sample.with_env(model.call.arguments.get("env"), model.blueprint).take(rows[:1])
+        blank = evaluate(model, first, positive).take(slice(0))
+        frame = None if model.training is None else model.training.frame
         # The call goes apart from the model, which drops unused columns on its way to a worker.
-        # Unless it refits in a way of its own, its frame will do: a forest needn't send its trees.
-        refitter = model
-        frame = None if model.training is None else model.model_frame
-        fit = partial(_refit, refitter, within_subset(model.call))
+        call = within_subset(model.call)
+        if type(model).refit_on is Model.refit_on:  # so a forest needn't send its trees
+            fit = partial(_rerun, frame, call)
+        else:
+            fit = partial(_refit, model, call)
         return cls(fit, model.call.arguments, sample, rows, frame, blank)
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return NO_FORMULA if self.frame is None else self.frame.blueprint
 
     def run(
         self,
@@ -97,17 +105,21 @@ class Resampler:
 
     def trial(self, training: IntArray, changes: Changes) -> Trial:
         """Fit to the `training` rows alone. A factor that has one level in them is left out."""
+        arguments = {**self.arguments, **changes}
+        beyond = None
         try:
-            return Trial(self, self.fit(training, changes))
+            model = self.fit(training, changes)
         except ValueError:
             if "formula" in changes or "formula" not in self.arguments:
                 raise
             frame, positions = self._whole_frame(changes)
-            constant, unlike = _constant_factors(frame, positions, training)
+            constant, beyond = _constant_factors(frame, positions, training)
             if not constant:
                 raise
-        simpler = _without({**self.arguments, **changes}, frame.blueprint.terms, constant)
-        return Trial(self, self.fit(training, {**changes, **simpler}), unlike)
+            simpler = _without(arguments, frame.blueprint.terms, constant)
+            model = self.fit(training, {**changes, **simpler})
+        sample = self.sample.with_env(arguments.get("env"), model.blueprint)
+        return Trial(replace(self, sample=sample), model, beyond)
 
     def _whole_frame(self, changes: Changes) -> tuple[ModelFrame, IntArray]:
         """The frame of a fit to all the rows, and where its rows are in the data."""
@@ -130,10 +142,11 @@ class Trial:
         rows = rows if self.beyond is None else np.setdiff1d(rows, self.beyond)
         if not len(rows):
             return blank
-        positive = None if blank.positive is None else blank.levels[blank.positive]
         sample = self.resampler.sample.take(rows)
         try:
-            found = evaluate(self.model, sample, positive, blank.levels, metric, None, predict)
+            found = evaluate(
+                self.model, sample, blank.positive_level, blank.levels, metric, predict=predict
+            )
         except NewLevelError:  # in every row
             return blank
         return replace(found, rows=rows[found.rows])
@@ -141,20 +154,25 @@ class Trial:
 
 def within_subset(call: Call) -> Call:
     """For rows that the subset has picked. Applied again, "x > median(x)" would halve them."""
+    call = replace(call, learned=None)  # each fold learns its transforms from its own rows
     return call.changed({"subset": None}) if isinstance(call.arguments.get("subset"), str) else call
 
 
-def fitted_to(model: M, data: Data) -> M:
-    if model.training is None and not is_dask(data):  # its data is a matrix
-        return model.update(data=data)  # type: ignore[no-any-return]
+def fitted_to(model: Model, data: Data) -> Model:
+    if "formula" not in model.call.arguments and not is_dask(data):  # its data is a matrix
+        return model.update(data=data)
     table, own = as_frame(data), model.call.data
     if own is not None and own.equals(table):
         return model
-    return model.refit_on(table, np.arange(len(table)))  # type: ignore[no-any-return]
+    return model.refit_on(table, np.arange(len(table)))
+
+
+def _rerun(frame: ModelFrame | None, call: Call, rows: IntArray, changes: Changes) -> Model:
+    return on_rows(call.changed(changes), call.data, rows, frame).run()
 
 
 def _refit(model: Model, call: Call, rows: IntArray, changes: Changes) -> Model:
-    return replace(model, call=call.changed(changes)).refit_on(None, rows)  # type: ignore[no-any-return]
+    return replace(model, call=call.changed(changes)).refit_on(None, rows)
 
 
 def _constant_factors(

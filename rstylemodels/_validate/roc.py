@@ -21,6 +21,7 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.console import printable
+from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.performance import outcomes_on
@@ -95,8 +96,13 @@ class ROC(Printable):
         )
         return [BLANK, Heading("Call:"), Lines(call), BLANK, Lines(f"{data}\n{self.auc!r}")]
 
+    @r_function
+    def tidy(self) -> pd.DataFrame:
+        rates = {"sensitivity": self.sensitivities, "specificity": self.specificities}
+        return ResultTable({"threshold": self.thresholds} | rates)
+
     def plot(self, *args: Any, **kwargs: Any) -> Any:
-        from rstylemodels._validate.held_out_plots import plot_roc
+        from rstylemodels._validate.plots.validation import plot_roc
 
         return plot_roc(self, *args, **kwargs)
 
@@ -131,10 +137,12 @@ def roc(
         raise TypeError("give only one of levels and positive.")
     whole_number("algorithm", algorithm, 0, 6)
     levels = None if levels is None else as_series(levels, "levels").tolist()
-    if isinstance(response, str | Model):
-        given = predictor if data is None else data
-        read = _from_formula if isinstance(response, str) else _from_model
-        response, predictor = read(response, given, positive if levels is None else levels[-1])
+    given = predictor if data is None else data
+    if isinstance(response, str):
+        response, predictor = _from_formula(response, given)
+    elif isinstance(response, Model):
+        case = positive if levels is None else levels[-1]
+        response, predictor = _from_model(response, given, case)
     elif data is not None or predictor is None:
         raise TypeError(
             "roc() needs a response and a predictor, or a formula or a model with data."
@@ -142,7 +150,8 @@ def roc(
     titles = _title(response, "response"), _title(predictor, "predictor")
     classes, scores = complete_pairs(response=response, predictor=predictor)
     names, cases, controls = _sides(as_classes(classes, "response"), levels, positive)
-    used, values = cases | controls, _scores(scores, names[1]) * (1 if direction == "<" else -1)
+    used = cases | controls
+    values = _scores(scores, names[1]) * (1 if direction == "<" else -1)
     if not flag("quiet", quiet):
         print(printable(f"Setting levels: control = {names[0]}, case = {names[1]}"))
     return ROC(names, direction, titles, *tallies(values[used], cases[used], controls[used]))
@@ -152,9 +161,10 @@ def _title(vector: Any, default: str) -> str:
     return name if isinstance(name := getattr(vector, "name", None), str) and name else default
 
 
-def _from_formula(formula: Any, data: Data, _: Any) -> tuple[pd.Series, pd.Series]:
+def _from_formula(formula: str, data: Data) -> tuple[pd.Series, pd.Series]:
     frame = as_frame(data)
-    terms, evaluator = read_terms(formula, frame.columns), new_evaluator(frame, None)
+    terms = read_terms(formula, frame.columns)
+    evaluator = new_evaluator(frame, None)
     if terms.formula.response is None or len(terms.predictors) != 1:
         raise ValueError("roc() needs a formula of one response and one predictor, as in 'y ~ x'.")
     nodes = terms.formula.response, *terms.predictors.values()
@@ -162,11 +172,11 @@ def _from_formula(formula: Any, data: Data, _: Any) -> tuple[pd.Series, pd.Serie
     return response, predictor
 
 
-def _from_model(model: Any, newdata: Data, positive: Any) -> tuple[pd.Series, pd.Series]:
+def _from_model(model: Model, newdata: Data, positive: Any) -> tuple[pd.Series, pd.Series]:
     outcomes = outcomes_on(model, read_sample(newdata), positive)
     truth = pd.Categorical.from_codes(outcomes.truth, outcomes.levels)
-    frame = model.model_frame
-    response = pd.Series(truth, name=None if frame is None else frame.response_node.label)
+    node = model.blueprint.terms.formula.response
+    response = pd.Series(truth, name=None if node is None else node.label)
     return response, pd.Series(positive_ranks(outcomes), name="prediction")
 
 

@@ -1,10 +1,10 @@
-"""Rows on which to judge a model: its inputs, and where the truth comes from."""
+"""Rows on which to evaluate a model: its inputs, and where the truth comes from."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from rstylemodels._base.tables import (
     is_sparse,
     is_table,
     matrix_frame,
+    one_per_row,
 )
 from rstylemodels._core.call import Call
 from rstylemodels._core.model import Model
@@ -39,6 +40,14 @@ from rstylemodels._formula.values import (
 )
 from rstylemodels._runtime.memory import require_memory
 from rstylemodels._validate.vectors import read_vector
+
+
+@runtime_checkable
+class LabelledMatrix(Protocol):
+    """Predictors that carry their own truth and weights, as an xgb_DMatrix does."""
+
+    label: Any
+    weight: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +72,21 @@ class Sample:
         taken: list[Any] = [None if vector is None else vector[rows] for vector in vectors]
         return Sample(inputs, table, *taken)
 
-    def response(self, blueprint: Blueprint | None) -> Operand:
+    def with_env(self, env: Mapping[str, Any] | None, blueprint: Blueprint) -> Sample:
+        """A call's own rows, with the vectors of its `env` that the fit took for columns."""
+        names = ((env or {}).keys() & blueprint.schema.keys()) - set(self.table.columns.astype(str))
+        if env is None or not names:
+            return self
+        columns = {name: one_per_row(env[name], self.table.index, name).array for name in names}
+        table = self.table.assign(**columns)
+        return replace(
+            self, inputs=table if self.inputs is self.table else self.inputs, table=table
+        )
+
+    def response(self, blueprint: Blueprint) -> Operand:
         if self.truth is not None:
             return self.truth
-        if blueprint is None or blueprint.terms.formula.response is None:
+        if blueprint.terms.formula.response is None:
             raise ValueError(
                 "this model has no response to read from newdata. Give the true values as truth=."
             )
@@ -107,7 +127,7 @@ class Sample:
         ), names
 
 
-def require_model(model: Any, function: str) -> Model:
+def require_model(model: object, function: str) -> Model:
     if not isinstance(model, Model):
         raise TypeError(f"{function}() needs a fitted model, not a {type(model).__name__}.")
     return model
@@ -120,8 +140,9 @@ def read_sample(newdata: Data, truth: Any = None, offset: Any = None) -> Sample:
         inputs = table = as_frame(newdata, "newdata")
     else:
         inputs = _matrix(newdata)
-        truth = getattr(inputs, "label", None) if truth is None else truth
-        weights = getattr(inputs, "weight", None)
+        if isinstance(inputs, LabelledMatrix):
+            truth = inputs.label if truth is None else truth
+            weights = inputs.weight
         labelled = [v for v in (newdata, truth) if has_labels(v) and len(v) == inputs.shape[0]]
         table = pd.DataFrame(index=labelled[0].index if labelled else range(inputs.shape[0]))
     if not len(table):

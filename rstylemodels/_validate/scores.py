@@ -193,8 +193,7 @@ def _of_two(truth: Factor, values: FloatArray, positive: Any, needs: str) -> Flo
         raise ValueError(
             f"one column of predictions needs two classes, but the truth has {listing(truth.levels)}. "
             "Give a column for each class, or make the truth a Categorical of the two."
-            + " For counts, pass family='poisson'."
-            * (needs == "probabilities")
+            + (" For counts, pass family='poisson'." if needs == "probabilities" else "")
         )
     table = np.column_stack([(needs != "ranks") - values, values])
     return table if positive_class(positive, truth.levels) else table[:, ::-1]

@@ -43,7 +43,7 @@ from rstylemodels._validate.splits import describe_sampling, training_rows, tune
 
 
 def tune(
-    METHOD: Callable[..., Any],
+    METHOD: Callable[..., Model],
     train_x: Any,
     train_y: Any = None,
     data: Data = None,
@@ -66,7 +66,8 @@ def tune(
        maxdepth
     2         2
     """
-    control, grid = tune_control(**(tunecontrol or {})), _grid(ranges, options)
+    control = tune_control(**(tunecontrol or {}))
+    grid = _grid(ranges, options)
     call = _call(train_x, train_y, data, options)
     resampler = _resampler(METHOD, call)
     validation = _validation_sample(train_x, validation_x, validation_y)
@@ -159,9 +160,9 @@ class _Scorer:
 
     def _predict(self, model: Model, inputs: Any) -> pd.Series:
         if self.predict_func is None:
-            return model.predict_response(inputs)  # type: ignore[no-any-return]
+            return model.predict_response(inputs)
         predicted = as_series(self.predict_func(model, inputs), "the result of predict_func")
-        response = model.model_frame.response
+        response = model.blueprint.response_outline
         # Numbers may be the classes themselves, as those of factor(gear) are.
         are_labels = isinstance(response, Factor) and _are_levels(predicted, response)
         are_numbers = pd.api.types.is_numeric_dtype(predicted) and not are_labels
@@ -227,7 +228,7 @@ class Tuning(Printable):
     method: str
     sampling: str
     best_performance: float
-    best_model: Any
+    best_model: Model | None
     best_parameters: pd.DataFrame = copied_field()
     performances: pd.DataFrame | None = copied_field()
     train_ind: list[pd.Index] = copied_field()
@@ -253,6 +254,15 @@ class Tuning(Printable):
             return Report(self.blocks())
         table = frame_table(self.performances, settings.digits)
         return Report([*self.blocks(), Lines("- Detailed performance results:"), table, BLANK])
+
+    @r_function
+    def tidy(self) -> pd.DataFrame:
+        if self.performances is None:
+            raise ValueError("tidy() needs a tuning that kept its performances.")
+        return self.performances.reset_index(drop=True)
+
+    def glance(self) -> pd.DataFrame:
+        return self.best_parameters.assign(error=self.best_performance).reset_index(drop=True)
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         from rstylemodels._validate.plots.tuning import plot

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,11 @@ from rstylemodels._formula.columns import read_operand, read_series
 from rstylemodels._formula.values import Time, label_of, to_vector
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
-from rstylemodels._validate.effects import Importance, PartialDependence
 from rstylemodels._validate.measures import LOSSES
 from rstylemodels._validate.plots.date_axis import placed_on
+
+if TYPE_CHECKING:
+    from rstylemodels._validate.effects import Importance, PartialDependence
 
 
 @r_function

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
-from rstylemodels._validate.tune import Tuning
+
+if TYPE_CHECKING:
+    from rstylemodels._validate.tune import Tuning
 
 
 @r_function
@@ -25,7 +27,8 @@ def plot(self: Tuning, *, main: str | None = None, ax: Any = None) -> Axes:
     errors = self.performances["error"]
     if len(varied) not in (1, 2):
         raise ValueError(f"plot shows one or two parameters, but {len(varied)} were varied.")
-    [panel], (across, across_names) = canvas.panels(1, ax), pd.factorize(table[varied[0]])
+    [panel] = canvas.panels(1, ax)
+    across, across_names = pd.factorize(table[varied[0]])
     best = int(errors.argmin())
     if len(varied) == 1:
         panel.errorbar(

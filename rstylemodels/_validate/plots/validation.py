@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,15 +10,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from rstylemodels._base.errors import choose
+from rstylemodels._base.errors import choose, flag
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
-from rstylemodels._validate.confusion import ConfusionMatrix
-from rstylemodels._validate.cross_validate import CrossValidation
-from rstylemodels._validate.curves import Curve
 from rstylemodels._validate.measures import LOSSES
-from rstylemodels._validate.performance import Comparison
 
+if TYPE_CHECKING:
+    from rstylemodels._validate.confusion import ConfusionMatrix
+    from rstylemodels._validate.cross_validate import CrossValidation
+    from rstylemodels._validate.curves import Curve
+    from rstylemodels._validate.performance import Comparison
+    from rstylemodels._validate.roc import ROC
+
+GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
 _USUAL = ("rmse", "mae", "r_squared", "accuracy", "f1", "auc", "dev_norm")
 
 
@@ -43,7 +47,7 @@ def plot_comparison(self: Comparison, metrics: Any = None, *, ax: Any = None) ->
             values, places, 45, np.where(is_best, "C0", "white"), edgecolors="C0", zorder=3
         )
         panel.set_yticks(
-            places, [str(m) * (panel is axes[0]) for m in self.index], parse_math=False
+            places, [str(m) if panel is axes[0] else "" for m in self.index], parse_math=False
         )
         panel.set_ylim(len(self) - 0.5, -0.5)
         panel.margins(x=0.1)
@@ -73,9 +77,11 @@ def plot_folds(self: CrossValidation, metrics: Any = None, *, ax: Any = None) ->
 @r_function
 def plot_curve(self: Curve, *, main: str | None = None, ax: Any = None) -> Axes:
     """Values that grow by factors get a logarithmic axis."""
-    [panel], is_numeric = canvas.panels(1, ax), self.index.dtype.kind in "fiu"
+    [panel] = canvas.panels(1, ax)
+    is_numeric = self.index.dtype.kind in "fiu"
     table = self.sort_index() if is_numeric else self
-    x, lines = table.index.to_numpy() if is_numeric else np.arange(len(table)), []
+    x = table.index.to_numpy() if is_numeric else np.arange(len(table))
+    lines = []
     for name in ("train", "validation"):
         mean, error = table[name].to_numpy(), table[f"{name}_se"].fillna(0).to_numpy()
         lines += panel.plot(x, mean, "o-", markersize=4)
@@ -101,7 +107,8 @@ def plot_curve(self: Curve, *, main: str | None = None, ax: Any = None) -> Axes:
 @r_function
 def plot_confusion(self: ConfusionMatrix, *, main: str | None = None, ax: Any = None) -> Axes:
     """The counts, shaded by their share of each true class."""
-    [panel], counts = canvas.panels(1, ax), self.table.to_numpy()
+    [panel] = canvas.panels(1, ax)
+    counts = self.table.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")  # squares cut off long names
     for (i, j), count in np.ndenumerate(counts if len(counts) <= 25 else np.empty((0, 0))):
@@ -118,4 +125,39 @@ def plot_confusion(self: ConfusionMatrix, *, main: str | None = None, ax: Any = 
     canvas.label(
         panel, self.table.columns.name or "Reference", self.table.index.name or "Prediction", main
     )
+    return panel
+
+
+@r_function
+def plot_roc(
+    self: ROC,
+    *,
+    label: str | None = None,
+    col: Any = None,
+    print_auc: bool = True,
+    legacy_axes: bool = False,
+    main: str | None = None,
+    ax: Any = None,
+) -> Axes:
+    """Sensitivity against specificity, or with `legacy_axes` against 1 - specificity.
+
+    Pass the same `ax` to several, each with a `label`, to compare them.
+    """
+    [panel] = canvas.panels(1, ax)
+    is_legacy = flag("legacy_axes", legacy_axes)
+    curves = [line for line in panel.lines if line.get_gid() == "roc"]
+    if not curves:
+        panel.plot([0, 1], [0, 1] if is_legacy else [1, 0], **GUIDE)
+    area = f"AUC {self.auc:.3f}" if flag("print_auc", print_auc) else None
+    curves += panel.plot(
+        1 - self.specificities if is_legacy else self.specificities,
+        self.sensitivities,
+        color=f"C{len(curves)}" if col is None else canvas.colour("col", col),
+        gid="roc",
+        label=": ".join(str(part) for part in (label, area) if part is not None) or " ",
+    )
+    if named := [line for line in curves if line.get_label() != " "]:
+        canvas.legend(panel, named, [str(line.get_label()) for line in named], loc="lower right")
+    panel.set(xlim=(-0.02, 1.02)[:: 1 if is_legacy else -1], ylim=(-0.02, 1.02), aspect="equal")
+    canvas.label(panel, "1 - Specificity" if is_legacy else "Specificity", "Sensitivity", main)
     return panel

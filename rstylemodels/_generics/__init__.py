@@ -1,0 +1,1 @@
+"""R's generic functions, and what each asks of its first argument."""

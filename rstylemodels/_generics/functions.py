@@ -1,0 +1,401 @@
+"""R's generic functions. Each hands over to the model's method, or reads its component."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, overload
+
+import pandas as pd
+
+from rstylemodels._base.errors import flag
+from rstylemodels._base.tables import Data
+from rstylemodels._core.capabilities import Likelihood, Parametric
+from rstylemodels._core.model import Model
+from rstylemodels._formula.parser import parse_formula
+from rstylemodels._formula.revision import revised
+from rstylemodels._generics import protocols
+from rstylemodels._rdata import summaries
+from rstylemodels._render.exporting import Exportable
+from rstylemodels._render.results import LogLikelihood
+
+P = ParamSpec("P")
+R = TypeVar("R")
+M = TypeVar("M", bound=Model)
+
+
+def _supports(x: object, protocol: type) -> bool:
+    """Every model and result is `Exportable`. Another library's `plot` or `summary` is not R's."""
+    return isinstance(x, Exportable) and isinstance(x, protocol)
+
+
+def _require(x: R, protocol: type, function: str) -> R:
+    if not _supports(x, protocol):
+        raise TypeError(f"{function}() does not apply to a {type(x).__name__}.")
+    return x
+
+
+def _value(member: Callable[[], R] | R) -> R:
+    return member() if callable(member) else member
+
+
+@overload
+def summary(object: protocols.HasSummary[P, R], *args: P.args, **kwargs: P.kwargs) -> R: ...
+@overload
+def summary(
+    object: Data, maxsum: int | None = None, digits: int | None = None
+) -> summaries.ColumnSummary | summaries.FrameSummary: ...
+def summary(object: Any, *args: Any, **kwargs: Any) -> Any:
+    """The summary of a model, a frame or a column, which prints as R's does and holds its figures.
+
+    For data, `maxsum` limits the levels shown and `digits` the significant digits.
+
+    >>> summary(data("iris")["Sepal.Length"])
+       Min. 1st Qu.  Median    Mean 3rd Qu.    Max.
+      4.300   5.100   5.800   5.843   6.400   7.900
+    >>> round(summary(lm("mpg ~ wt", data("mtcars"))).r_squared, 4)
+    0.7528
+    """
+    if not _supports(object, protocols.HasSummary) and summaries.is_data(object):
+        return summaries.summary(object, *args, **kwargs)
+    return _require(object, protocols.HasSummary, "summary").summary(*args, **kwargs)
+
+
+def predict(object: protocols.HasPredict[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """One prediction for each row of `newdata`, or of the training data.
+
+    >>> model = lm("mpg ~ wt", data("mtcars"))
+    >>> predict(model, {"wt": [2, 3]}, interval="confidence").round(2)
+         fit    lwr    upr
+    0  26.60  24.82  28.37
+    1  21.25  20.12  22.38
+    """
+    return _require(object, protocols.HasPredict, "predict").predict(*args, **kwargs)
+
+
+def plot(x: protocols.HasPlot[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Draw the model with matplotlib, and return the Axes.
+
+    >>> ax = plot(gam("Ozone ~ s(Temp)", data("airquality")), shade=True)
+    >>> ax.figure.savefig("ozone.png")
+    """
+    return _require(x, protocols.HasPlot, "plot").plot(*args, **kwargs)
+
+
+def anova(object: protocols.HasAnova[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Test the terms of one model in turn, or compare several nested models.
+
+    >>> cars = data("mtcars")
+    >>> anova(lm("mpg ~ wt", cars), lm("mpg ~ wt + hp", cars))
+    Analysis of Variance Table
+    <BLANKLINE>
+    Model 1: mpg ~ wt
+    Model 2: mpg ~ wt + hp
+      Res.Df    RSS Df Sum of Sq      F   Pr(>F)
+    1     30 278.32
+    2     29 195.05  1    83.274 12.381 0.001451 **
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+    """
+    return _require(object, protocols.HasAnova, "anova").anova(*args, **kwargs)
+
+
+def coef(object: protocols.HasCoef[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The coefficients of a model, or the table of them in a summary.
+
+    >>> coef(lm("mpg ~ wt", data("mtcars"))).round(2).to_dict()
+    {'(Intercept)': 37.29, 'wt': -5.34}
+    """
+    return _require(object, protocols.HasCoef, "coef").coef(*args, **kwargs)
+
+
+def vcov(object: protocols.HasVcov[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The covariance matrix of the coefficients.
+
+    >>> vcov(lm("mpg ~ wt", data("mtcars"))).round(2)
+                 (Intercept)    wt
+    (Intercept)         3.53 -1.01
+    wt                 -1.01  0.31
+    """
+    return _require(object, protocols.HasVcov, "vcov").vcov(*args, **kwargs)
+
+
+def confint(object: protocols.HasConfint[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Confidence intervals for the coefficients.
+
+    >>> confint(lm("mpg ~ wt", data("mtcars")), level=0.9).round(2)
+                   5 %   95 %
+    (Intercept)  34.10  40.47
+    wt           -6.29  -4.40
+    """
+    return _require(object, protocols.HasConfint, "confint").confint(*args, **kwargs)
+
+
+def fitted(object: protocols.HasFitted[R]) -> R:
+    """The fitted values, on the response's scale.
+
+    >>> fitted(lm("mpg ~ wt", data("mtcars"))).head(2).round(2).to_dict()
+    {'Mazda RX4': 23.28, 'Mazda RX4 Wag': 21.92}
+    """
+    return _value(_require(object, protocols.HasFitted, "fitted").fitted)
+
+
+def residuals(object: protocols.HasResiduals[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The residuals, of R's default type for the model unless `type` says otherwise.
+
+    >>> model = glm("breaks ~ tension", poisson, data("warpbreaks"))
+    >>> residuals(model, type="pearson").head(3).round(2).tolist()
+    [-1.72, -1.06, 2.92]
+    """
+    return _require(object, protocols.HasResiduals, "resid").resid(*args, **kwargs)
+
+
+def deviance(object: protocols.HasDeviance[R]) -> R:
+    """The residual deviance; for `lm`, the residual sum of squares.
+
+    >>> print(round(deviance(lm("mpg ~ wt", data("mtcars"))), 1))
+    278.3
+    """
+    return _value(_require(object, protocols.HasDeviance, "deviance").deviance)
+
+
+def logLik(object: Likelihood) -> LogLikelihood:
+    """The log likelihood, as a float with the attributes `df` and `nobs`.
+
+    >>> logLik(lm("mpg ~ wt", data("mtcars")))
+    'log Lik.' -80.01471 (df=3)
+    """
+    return _require(object, Likelihood, "logLik").logLik()
+
+
+@overload
+def AIC(object: Likelihood, *, k: float = 2) -> float: ...
+@overload
+def AIC(object: Likelihood, *others: Likelihood, k: float = 2) -> pd.DataFrame: ...
+def AIC(object: Likelihood, *others: Likelihood, **kwargs: float) -> float | pd.DataFrame:
+    """Akaike's criterion, with the penalty `k` for each parameter.
+
+    >>> cars = data("mtcars")
+    >>> AIC(lm("mpg ~ wt", cars), lm("mpg ~ wt + hp", cars)).round(1)
+       df    AIC
+    1   3  166.0
+    2   4  156.7
+    """
+    return _require(object, Likelihood, "AIC").AIC(*others, **kwargs)
+
+
+@overload
+def BIC(object: Likelihood) -> float: ...
+@overload
+def BIC(object: Likelihood, *others: Likelihood) -> pd.DataFrame: ...
+def BIC(object: Likelihood, *others: Likelihood) -> float | pd.DataFrame:
+    """Schwarz's Bayesian criterion.
+
+    >>> print(round(BIC(lm("mpg ~ wt", data("mtcars"))), 1))
+    170.4
+    """
+    return _require(object, Likelihood, "BIC").BIC(*others)
+
+
+def nobs(object: Model) -> int:
+    """How many rows counted in the fit.
+
+    >>> nobs(lm("Ozone ~ Temp", data("airquality")))  # 37 of the 153 rows have no Ozone
+    116
+    """
+    return _require(object, Model, "nobs").nobs()
+
+
+def df_residual(object: protocols.HasDfResidual[R]) -> R:
+    """The residual degrees of freedom.
+
+    >>> df_residual(lm("mpg ~ wt", data("mtcars")))
+    30
+    """
+    return _require(object, protocols.HasDfResidual, "df_residual").df_residual
+
+
+def sigma(object: protocols.HasSigma[R]) -> R:
+    """The residual standard deviation.
+
+    >>> print(round(sigma(lm("mpg ~ wt", data("mtcars"))), 2))
+    3.05
+    """
+    return _value(_require(object, protocols.HasSigma, "sigma").sigma)
+
+
+@overload
+def update(object: M, formula: str | None = None, **changes: Any) -> M: ...
+@overload
+def update(object: str, *args: str, **kwargs: str) -> str: ...
+def update(object: Model | str, *args: Any, **kwargs: Any) -> Model | str:
+    """Fit the model again with a changed formula, data or arguments; or change a formula.
+
+    >>> update("y ~ a + b", ". ~ . - b + c")
+    'y ~ a + c'
+    """
+    if isinstance(object, str):
+        return revised(parse_formula(object), *args, **kwargs).text
+    return _require(object, Model, "update").update(*args, **kwargs)
+
+
+def hatvalues(object: protocols.HasHatvalues[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The leverage of each row.
+
+    >>> hatvalues(lm("mpg ~ wt", data("mtcars"))).idxmax()
+    'Lincoln Continental'
+    """
+    return _require(object, protocols.HasHatvalues, "hatvalues").hatvalues(*args, **kwargs)
+
+
+def rstandard(object: protocols.HasRstandard[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The residuals, each divided by its standard error.
+
+    >>> rstandard(lm("mpg ~ wt", data("mtcars"))).nlargest(2).round(2).to_dict()
+    {'Fiat 128': 2.33, 'Toyota Corolla': 2.22}
+    """
+    return _require(object, protocols.HasRstandard, "rstandard").rstandard(*args, **kwargs)
+
+
+def rstudent(object: protocols.HasRstudent[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The residuals, each standardised by a fit that leaves its row out.
+
+    >>> rstudent(lm("mpg ~ wt", data("mtcars"))).nlargest(2).round(2).to_dict()
+    {'Fiat 128': 2.54, 'Toyota Corolla': 2.38}
+    """
+    return _require(object, protocols.HasRstudent, "rstudent").rstudent(*args, **kwargs)
+
+
+def cooks_distance(
+    object: protocols.HasCooksDistance[P, R], *args: P.args, **kwargs: P.kwargs
+) -> R:
+    """Cook's measure of how far each row moves the fit.
+
+    >>> cooks_distance(lm("mpg ~ wt", data("mtcars"))).idxmax()
+    'Chrysler Imperial'
+    """
+    return _require(object, protocols.HasCooksDistance, "cooks_distance").cooks_distance(
+        *args, **kwargs
+    )
+
+
+def drop1(object: protocols.HasDrop1[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The effect of dropping each term that can be dropped.
+
+    >>> drop1(lm("mpg ~ wt + hp", data("mtcars")), test="F")["F value"].dropna().round(1).to_dict()
+    {'wt': 37.6, 'hp': 12.4}
+    """
+    return _require(object, protocols.HasDrop1, "drop1").drop1(*args, **kwargs)
+
+
+def add1(object: protocols.HasAdd1[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The effect of adding each term of `scope`.
+
+    >>> add1(lm("mpg ~ wt", data("mtcars")), "~ . + hp + am")["AIC"].round(1).to_dict()
+    {'<none>': 73.2, 'hp': 63.8, 'am': 75.2}
+    """
+    return _require(object, protocols.HasAdd1, "add1").add1(*args, **kwargs)
+
+
+def simulate(object: protocols.HasSimulate[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """New responses, drawn from the fitted model.
+
+    >>> simulate(lm("mpg ~ wt", data("mtcars")), nsim=2, seed=1).head(2).round(1)
+                   sim_1  sim_2
+    Mazda RX4       21.4   24.5
+    Mazda RX4 Wag   22.5   21.8
+    """
+    return _require(object, protocols.HasSimulate, "simulate").simulate(*args, **kwargs)
+
+
+def confint_default(object: Parametric, *args: Any, **kwargs: Any) -> pd.DataFrame:
+    """Wald intervals for the coefficients, from the normal distribution.
+
+    >>> confint_default(glm("am ~ wt", binomial, data("mtcars"))).round(1)
+                 2.5 %  97.5 %
+    (Intercept)    3.2    20.9
+    wt            -6.8    -1.2
+    """
+    return _require(object, Parametric, "confint_default").confint_default(*args, **kwargs)
+
+
+def extractAIC(object: protocols.HasExtractAIC[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The degrees of freedom and the criterion that `step` compares.
+
+    >>> np.round(extractAIC(lm("mpg ~ wt", data("mtcars"))), 1).tolist()
+    [2.0, 73.2]
+    """
+    return _require(object, protocols.HasExtractAIC, "extractAIC").extractAIC(*args, **kwargs)
+
+
+def relative_influence(
+    object: protocols.HasRelativeInfluence[P, R], *args: P.args, **kwargs: P.kwargs
+) -> R:
+    """For `gbm`, the squared error that each predictor's splits removed.
+
+    >>> model = gbm("Volume ~ .", "gaussian", data("trees"), bag_fraction=1, n_minobsinnode=3)
+    >>> relative_influence(model, n_trees=100).idxmax()
+    'Girth'
+    """
+    return _require(
+        object, protocols.HasRelativeInfluence, "relative_influence"
+    ).relative_influence(*args, **kwargs)
+
+
+def permutation_test_gbm(
+    object: protocols.HasPermutationTest[P, R], *args: P.args, **kwargs: P.kwargs
+) -> R:
+    """For `gbm`, the rise in loss when each predictor is shuffled.
+
+    >>> model = gbm("Volume ~ .", "gaussian", data("trees"), bag_fraction=1, n_minobsinnode=3)
+    >>> permutation_test_gbm(model, n_trees=100).idxmax()
+    'Girth'
+    """
+    return _require(
+        object, protocols.HasPermutationTest, "permutation_test_gbm"
+    ).permutation_test_gbm(*args, **kwargs)
+
+
+def tidy(x: protocols.HasTidy, *args: Any, **kwargs: Any) -> pd.DataFrame:
+    """A row for each term of a model or line of a test table, as R's ``broom::tidy`` gives.
+
+    A regression takes `conf_int`, `conf_level` and `exponentiate`, and `gam` also `parametric`.
+    Models made of trees give each predictor's importance.
+
+    >>> tidy(lm("mpg ~ wt", data("mtcars")), conf_int=True).round(2)
+              term  estimate  std_error  statistic  p_value  conf_low  conf_high
+    0  (Intercept)     37.29       1.88      19.86      0.0     33.45      41.12
+    1           wt     -5.34       0.56      -9.56      0.0     -6.49      -4.20
+    """
+    if "conf_int" in kwargs and not flag("conf_int", kwargs["conf_int"]):
+        del kwargs["conf_int"]  # every model can do without intervals
+    return _require(x, protocols.HasTidy, "tidy").tidy(*args, **kwargs)
+
+
+def glance(x: protocols.HasGlance) -> pd.DataFrame:
+    """One row of figures for the whole model, as R's ``broom::glance`` gives.
+
+    >>> glance(lm("mpg ~ wt", data("mtcars")))[["r_squared", "AIC", "nobs"]].round(3)
+       r_squared      AIC  nobs
+    0      0.753  166.029    32
+    """
+    return _require(x, protocols.HasGlance, "glance").glance()
+
+
+def augment(x: protocols.HasAugment[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The rows with ``.fitted`` and ``.resid`` beside them, as R's ``broom::augment`` gives.
+
+    They are those of the fit, or of `data` or `newdata`. A regression's own rows also get their
+    influence, and a classifier's get a probability for each class.
+
+    >>> cars = data("mtcars")[["mpg", "wt"]]
+    >>> augment(lm("mpg ~ wt", cars), newdata=cars[:2]).round(2)
+                    mpg    wt  .fitted  .resid
+    Mazda RX4      21.0  2.62    23.28   -2.28
+    Mazda RX4 Wag  21.0  2.88    21.92   -0.92
+    """
+    return _require(x, protocols.HasAugment, "augment").augment(*args, **kwargs)
+
+
+coefficients = coef
+fitted_values = fitted
+resid = residuals

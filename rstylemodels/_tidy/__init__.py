@@ -1,1 +1,0 @@
-"""Results as plain tables, with the column names of R's broom."""
