@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, runtime_checkable
 import pandas as pd
 
 P = ParamSpec("P")
-R = TypeVar("R", covariant=True)  # noqa: PLC0105
+R = TypeVar("R", covariant=True)
 
 
 @runtime_checkable

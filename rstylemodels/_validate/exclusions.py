@@ -66,7 +66,7 @@ def without_excluded(models: Iterable[Model], sample: Sample) -> Sample:
 
 
 def _excluded(model: Model, sample: Sample) -> BoolArray:
-    if (excluded := excluded_by_vectors(model, sample)) is not None:
+    if (excluded := excluded_in_own_data(model, sample)) is not None:
         return excluded
     return excluded_by_expressions(model, sample, subset_applies(model, sample.table))
 
@@ -102,18 +102,22 @@ def subset_applies(model: Model, data: Data) -> bool:
     if own is None:
         return False
     names = model.blueprint.schema.keys() & set(map(str, data.columns))
-    checksum = partial(_subset_checksum, model, names)
-    ours, theirs = (
-        Partitions(frame).fold(checksum, sums) if is_dask(frame) else checksum(frame)
-        for frame in (own, data)
-    )
-    return ours == theirs
+
+    def checksum(frame: Data) -> list[int]:
+        total = partial(_subset_checksum, model, names)
+        if not is_dask(frame):
+            return total(frame)
+        read = [key for key in frame.columns if str(key) in model.blueprint.schema]
+        return Partitions(frame[read]).fold(total, sums) or [0, 0, 0]
+
+    outside, inside, hashed = checksum(data)
+    return outside > 0 and inside > 0 and [inside, hashed] == checksum(own)[1:]
 
 
 def _subset_checksum(model: Model, names: Collection[str], table: pd.DataFrame) -> list[int]:
-    """How many rows are in the subset, and the sum of their hashes. Both add over partitions."""
+    """The counts of rows outside and inside the subset, and the sum of the latter's hashes."""
     inside = table[~_outside(model, "subset", Sample(table, table))]
-    return [len(inside), int((_row_hashes(inside, names) >> 32).sum())]
+    return [len(table) - len(inside), len(inside), int((_row_hashes(inside, names) >> 32).sum())]
 
 
 def _row_hashes(table: pd.DataFrame, names: Collection[str]) -> IntArray:
@@ -129,28 +133,24 @@ def _row_hashes(table: pd.DataFrame, names: Collection[str]) -> IntArray:
     return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
 
 
-# Vectors, which have values only for the model's own rows
+# The model's own rows, matched one by one, as vectors need
 
 
-def has_row_vectors(call: Call) -> bool:
-    """Whether the call holds its data, and a vector says which of its rows count."""
-    given = [call.arguments.get(name) for name in ("subset", "weights")]
-    names = {
-        name for text in given if isinstance(text, str) for name in parse_expression(text).names()
-    }
-    given += [value for name, value in (call.arguments.get("env") or {}).items() if name in names]
-    return any(map(dimensions, given)) and np.ndim(_own_data(call)) == 2
+def knows_own_rows(call: Call) -> bool:
+    """Whether the call holds its data, and has a subset or weights that only those rows have."""
+    own = call.matrix if call.data is None else call.data
+    weights = call.arguments.get("weights")
+    env = call.arguments.get("env") or {}
+    names = parse_expression(weights).names() if isinstance(weights, str) else ()
+    has_vector = any(map(dimensions, [weights, *map(env.get, names)]))
+    return (has_vector or call.arguments.get("subset") is not None) and dimensions(own) == 2
 
 
-def _own_data(call: Call) -> Data:
-    return call.matrix if call.data is None else call.data
-
-
-def excluded_by_vectors(model: Model, sample: Sample) -> BoolArray | None:
-    """None unless the model has such vectors, and `sample` is its own data."""
+def excluded_in_own_data(model: Model, sample: Sample) -> BoolArray | None:
+    """None unless `sample` is the model's own data."""
     call = model.call
     is_plain = isinstance(sample.inputs, pd.DataFrame | np.ndarray) or is_sparse(sample.inputs)
-    if not (is_plain and has_row_vectors(call)):
+    if not (is_plain and knows_own_rows(call)):
         return None
     own = training_sample(call)
     lacks_rows = call.learned is not None and len(own) < len(sample)  # as a saved model does

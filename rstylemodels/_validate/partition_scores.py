@@ -24,8 +24,8 @@ from rstylemodels._validate.evaluation import (
 )
 from rstylemodels._validate.exclusions import (
     excluded_by_expressions,
-    excluded_by_vectors,
-    has_row_vectors,
+    excluded_in_own_data,
+    knows_own_rows,
     subset_applies,
 )
 from rstylemodels._validate.measures import LEAST_PROBABILITY, Measures, Outcomes
@@ -245,12 +245,12 @@ def with_vectors(newdata: Any, truth: Any, offset: Any) -> tuple[Any, str | None
 
 
 def own_rows(models: Mapping[Any, Model], newdata: Any, truth: str | None) -> Sample | None:
-    """The rows in memory, if they are those that a model's vector of weights or subset is for.
+    """The rows in memory, if they are the own data of a model that excludes some of them.
 
     No more rows are fetched than the model already holds.
     """
     for model in models.values():
-        if not has_row_vectors(model.call):
+        if not knows_own_rows(model.call):
             continue
         labels = training_sample(model.call).table.index
         rows = _narrowed(newdata, models, truth)
@@ -259,7 +259,7 @@ def own_rows(models: Mapping[Any, Model], newdata: Any, truth: str | None) -> Sa
         if len(rows) == len(labels):
             table = rows.compute()
             sample = read_sample(table, truth, table.get(_OFFSET))
-            if excluded_by_vectors(model, sample) is not None:
+            if excluded_in_own_data(model, sample) is not None:
                 return sample
     return None
 

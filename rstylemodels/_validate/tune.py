@@ -29,6 +29,7 @@ from rstylemodels._core.components import copied_field
 from rstylemodels._core.model import Model
 from rstylemodels._core.refitting import on_rows
 from rstylemodels._formula.values import Factor, label_of
+from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._r.stream import current_stream
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines

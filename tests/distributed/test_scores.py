@@ -114,3 +114,33 @@ def test_rows_of_zero_weight_are_skipped_as_in_memory(train, test):
     data = test.assign(w=(test.index >= 100) * (test.index % 2))  # the first partitions have none
     assert_same(lambda new, **given: rs.model_performance(model, new, **given), data, truth="two")
     assert rs.model_performance(model, split(data))["n"][0] == 250
+
+
+@pytest.mark.parametrize("way", ["text", "learned text", "mask", "labels", "weights"])
+def test_own_rows_are_excluded_in_any_container(train, way, tmp_path):
+    kept = train["a"] > train["a"].median()
+    options = {
+        "text": {"subset": f"a > {train['a'].median()}"},
+        "learned text": {"subset": "a > median(a)"},
+        "mask": {"subset": kept},
+        "labels": {"subset": train.index[kept]},
+        "weights": {"weights": kept.to_numpy(float)},
+    }
+    model = rs.lm("y ~ a + g", train, **options[way])
+    rs.save_model(model, tmp_path / "model.zip")
+    expected = rs.model_performance(rs.lm("y ~ a + g", train[kept]), train[kept])
+    for each in (model, rs.load_model(tmp_path / "model.zip")):
+        assert_frame_equal(rs.model_performance(each, dd.from_pandas(train, 3)), expected)
+        assert rs.model_performance(each, dd.from_pandas(rows(300, 2), 3))["n"][0] == 300
+
+
+def test_a_fit_on_dask_skips_its_own_rows_outside_the_subset(train):
+    lazy = dd.from_pandas(train, 3)
+    options = {"weights": "shift", "subset": "a > 0"}
+    model = rs.lm("y ~ a + g", lazy, **options)
+    expected = rs.model_performance(rs.lm("y ~ a + g", train, **options), train)
+    assert expected["n"][0] == (train["a"] > 0).sum()
+    for data in (train, lazy, dd.from_pandas(train[::-1].reset_index(drop=True), 2)):
+        assert_frame_equal(rs.model_performance(model, data), expected)
+    for other in (train[train["a"] <= 0], train[train["a"] < 1]):
+        assert rs.model_performance(model, dd.from_pandas(other, 2))["n"][0] == len(other)

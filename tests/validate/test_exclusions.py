@@ -96,3 +96,49 @@ def test_a_model_of_a_matrix_skips_rows_of_zero_weight(spoilt, method, container
     model = getattr(r, method)(x, y, weights=spoilt["keep"].to_numpy(), **options)
     assert r.model_performance(model, x, truth=y)["n"][0] == 75
     assert r.cross_validate(model, k=3).scores["n"].sum() == 75
+
+
+def saved_and_loaded(model, tmp_path):
+    r.save_model(model, tmp_path / "model.zip")
+    return r.load_model(tmp_path / "model.zip")
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_loaded_model_skips_the_same_rows(spoilt, way, tool, tmp_path):
+    model = r.lm(FORMULA, spoilt, **WAYS[way](spoilt))
+    found = seeded(TOOLS[tool], saved_and_loaded(model, tmp_path), spoilt)
+    assert_allclose(found, seeded(TOOLS[tool], model, spoilt))
+
+
+def test_a_subset_finds_its_rows_without_their_labels(spoilt, tmp_path):
+    model = r.lm("y ~ x + g", spoilt, subset="keep == 1")
+    rows = spoilt[::-1].reset_index(drop=True).astype({"keep": float, "g": "category"})
+    for each in (model, saved_and_loaded(model, tmp_path)):
+        assert_allclose(r.model_performance(each, rows), r.model_performance(model, spoilt))
+        assert r.model_performance(each, rows.assign(y=rows["y"] + 1))["n"][0] == len(rows)
+
+
+@pytest.mark.parametrize("tool", ["cross_validate", "learning_curve", "validation_curve"])
+@pytest.mark.parametrize("name", ["x", "y", "keep"])
+def test_a_vector_in_env_is_resampled_as_a_column_is(spoilt, tool, name):
+    outside = r.lm(FORMULA, spoilt.drop(columns=name), weights="keep", env={name: spoilt[name]})
+    inside = r.lm(FORMULA, spoilt, weights="keep")
+    assert_allclose(seeded(TOOLS[tool], outside, None), seeded(TOOLS[tool], inside, None))
+
+
+def test_a_vector_in_env_can_be_tuned_and_varied(d):
+    env = {"v": d["x"].to_numpy()}
+    found = seeded(r.tune, r.lm, "y ~ v", d, env=env)
+    assert found.best_performance == pytest.approx(
+        seeded(r.tune, r.lm, "y ~ x", d).best_performance
+    )
+    model = r.lm("y ~ v", d, env=env)
+    curve = seeded(r.validation_curve, model, v={"x": d["x"], "z": d["z"]}, k=3)
+    assert_allclose(curve, seeded(r.validation_curve, model, formula=["y ~ x", "y ~ z"], k=3))
+
+
+def test_a_vector_in_env_does_not_join_a_formula_of_all_columns(d):
+    model = r.lm("y ~ . + log(v)", d[["y", "z"]], env={"v": d["x"]})
+    expected = seeded(r.cross_validate, r.lm("y ~ z + log(x)", d), k=3)
+    assert_allclose(seeded(r.cross_validate, model, k=3).scores, expected.scores)

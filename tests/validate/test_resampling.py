@@ -1,3 +1,5 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -252,3 +254,17 @@ def test_every_tool_repeats_the_selection_of_step():
         r.validation_curve(model, singular_ok=[True], folds=folds)["validation"].iloc[0],
     ]
     assert_allclose(found, expected)
+
+
+def test_a_forest_sends_no_trees_to_the_workers(d):
+    sizes = []
+
+    class Measuring(ThreadPoolExecutor):
+        def map(self, function, *chunks):
+            sizes.append(len(pickle.dumps(function)))
+            return super().map(function, *chunks)
+
+    with Measuring(1) as executor:
+        for ntree in (2, 100):
+            r.cross_validate(r.randomForest("y ~ x + z", d, ntree=ntree), k=2, executor=executor)
+    assert sizes[1] < 1.1 * sizes[0]
