@@ -98,7 +98,8 @@ def by_class(argument: str, given: Any, names: Sequence[str], noun: str = "class
 
 
 def read_numbers(frame: ModelFrame) -> Response:
-    value, title = frame.response, frame.response_node.text
+    value = frame.response
+    title = frame.response_node.text
     if isinstance(value, Factor):
         raise ValueError(
             f"the response {title} is {describe_factor(value)}, but this model needs numbers. "
@@ -114,7 +115,8 @@ def read_numbers(frame: ModelFrame) -> Response:
 
 def read_successes(frame: ModelFrame) -> Response:
     """From two classes, proportions, or ``cbind(successes, failures)``."""
-    value, title = frame.response, frame.response_node.text
+    value = frame.response
+    title = frame.response_node.text
     if isinstance(value, Factor):
         if len(value.levels) > 2:
             raise ValueError(

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
 
-from rstylemodels._base.tables import dimensions
+from rstylemodels._base.tables import Data, dimensions
 from rstylemodels._distributed.partitions import Sealed, shared
 from rstylemodels._formula.prediction import Prediction
 from rstylemodels._runtime.threads import at_most
 
+if TYPE_CHECKING:
+    from rstylemodels._core.model import Model
 
-def predictions(model: Any, newdata: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
-    if not hasattr(newdata, "columns"):
+
+def predictions(
+    model: Model, newdata: Data, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> Any:
+    if not is_dask_dataframe(newdata):
         raise TypeError("newdata must be a Dask DataFrame, with the columns that the model uses.")
     if any(dimensions(kwargs.get(name, 0)) for name in ("offset", "weights")):
         raise TypeError("a vector can't be matched to the rows of a Dask frame. Use an expression.")
@@ -38,7 +44,7 @@ def by_partition(data: Any, function: Callable[[pd.DataFrame], Any], empty: Any)
 def _without_rows(data: Any) -> pd.DataFrame:
     from dask.dataframe.dispatch import make_meta  # here, so that a saved model opens without Dask
 
-    return make_meta(data)  # type: ignore[no-any-return]
+    return make_meta(data)
 
 
 def _apply(data: pd.DataFrame, work: Sealed) -> Any:

@@ -35,7 +35,8 @@ def shared(value: Any) -> Any:
 
 class Partitions:
     def __init__(self, data: Any) -> None:
-        self.data, self.parts = data, data.to_delayed()
+        self.data = data
+        self.parts = data.to_delayed()
         self._warned: set[str] = set()
 
     def fold(
@@ -47,7 +48,8 @@ class Partitions:
         """
         import dask
 
-        work, merge = shared(function), shared(combine)
+        work = shared(function)
+        merge = shared(combine)
         tasks = [dask.delayed(_visit)(work, part, i) for i, part in enumerate(self.parts)]
         while len(tasks) > 1:
             groups = (tasks[i : i + _FAN_IN] for i in range(0, len(tasks), _FAN_IN))

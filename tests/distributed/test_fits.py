@@ -113,6 +113,28 @@ def test_bam_estimates_a_family_s_parameter(whole, parts):
     assert_same_summary(found, expected)
 
 
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda d: r.lm("y ~ x + g", d, weights="w * (g != 'b')"),
+        lambda d: r.bam("y ~ x + s(g, bs = 're')", data=d, weights="w * (g != 'b')"),
+        lambda d: r.bam("cbind(count * (g != 'b'), k * (g != 'b')) ~ x + g", r.binomial, d),
+    ],
+    ids=["lm", "zero weights", "no trials"],
+)
+def test_a_level_without_weight_is_treated_as_in_memory(whole, parts, fit):
+    with dask.config.set(scheduler="synchronous"):
+        found, expected = fit(parts), fit(whole)
+        assert type(found) is type(expected)
+        assert_series_equal(found.coef(), expected.coef(), atol=1e-6)
+        assert_allclose(found.fitted().compute(), expected.fitted(), atol=1e-5)
+
+
+def test_a_transformed_response_has_its_jacobian(whole, parts):
+    found, expected = (r.lm("log(k) ~ x", d).response_transform() for d in (parts, whole))
+    assert found == ("k", pytest.approx(expected[1]))
+
+
 def test_what_needs_every_row_is_lazy_or_refused(whole, parts):
     found, expected = (
         r.glm("count ~ x + g", r.poisson, d, na_action="na.exclude") for d in (parts, whole)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -222,7 +222,7 @@ class LinearModel(Regression, EstimatingEquations):
         if not self.repeats_selection:
             return super().refit_on(data, positions)
         assert self.search is not None
-        return selected_again(self, self.search.selections, data, positions)
+        return cast(Self, selected_again(self, self.search.selections, data, positions))
 
     @property
     def repeats_selection(self) -> bool:

@@ -96,7 +96,7 @@ def glm_nb(
         Design(plan, rows), observed, link, limits, starting_values(start, plan.names), theta
     )
     fit = fit_glm(replace(source, family=_family(theta, link)), plan, limits, coefficients)
-    parts = fields_of(fit) | {"converged": fit.converged and converged}
+    parts = fields_of(replace(fit, converged=fit.converged and converged))
     return NegativeBinomialGLM(**parts, theta=theta, SE_theta=error)
 
 

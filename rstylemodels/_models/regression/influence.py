@@ -39,7 +39,8 @@ class Influence:
     @property
     def sigmas(self) -> FloatArray:
         """The residual standard deviation with each row left out."""
-        squares, df = self.deviance_residuals**2, len(self.hat) - self.rank - 1
+        squares = self.deviance_residuals**2
+        df = len(self.hat) - self.rank - 1
         remaining = np.maximum(squares.sum() - np.nan_to_num(squares / self.one_minus_hat), 0)
         return np.sqrt(remaining / (df if df > 0 else np.nan))
 
@@ -84,7 +85,9 @@ def on_used_rows(model: Regression, values: FloatArray, excluded: float = np.nan
     frame = model.model_frame
     if not (frame.pads and frame.complete is not None):
         return pd.Series(values, model.used_index, copy=True)
-    padded, shown = np.full(len(frame.chosen), excluded), ~frame.complete
+    padded = np.full(len(frame.chosen), excluded)
+    shown = ~frame.complete
     places = np.flatnonzero(frame.complete)[model.positive_weight]
-    padded[places], shown[places] = values, True
+    padded[places] = values
+    shown[places] = True
     return pd.Series(padded[shown], frame.chosen[shown])

@@ -249,7 +249,7 @@ class Regression(LinearPredictors, Likelihood):
 
     @lazy_on_dask
     def fitted(self) -> pd.Series:
-        return self.model_frame.labelled(self.mu.copy())  # type: ignore[no-any-return]
+        return self.model_frame.labelled(self.mu.copy())
 
     @property
     @abstractmethod
@@ -305,9 +305,8 @@ class Regression(LinearPredictors, Likelihood):
         if kind != "partial":
             return self.model_frame.labelled(self.residual_values(kind))
         terms = self.term_predictions(self.model_frame, list(self.term_spans), None).fit
-        return (
-            terms + self.model_frame.labelled(self.residual_values("working")).to_numpy()[:, None]
-        )
+        working = self.model_frame.labelled(self.residual_values("working"))
+        return terms + working.to_numpy()[:, None]
 
     def model_matrix(self, data: Data = None) -> pd.DataFrame:
         rows = self.rows(data)
@@ -327,9 +326,8 @@ class Regression(LinearPredictors, Likelihood):
         return rows.classes(codes, to_factor(response).levels, self.blueprint)
 
     def class_probabilities(self, newdata: Data) -> pd.DataFrame | None:
-        if not (
-            self.family.is_binomial and (levels := two_classes(self.blueprint.response_outline))
-        ):
+        response = self.blueprint.response_outline
+        if response is None or not (self.family.is_binomial and (levels := two_classes(response))):
             return None
         mu = self._means(rows := self.rows(newdata))
         return rows.labelled(np.column_stack([1 - mu, mu]), list(levels))
@@ -345,12 +343,10 @@ class Regression(LinearPredictors, Likelihood):
         if self.is_training(rows) and root is None and estimates is None:
             return self.eta.copy(), None
         beta = self.estimates if estimates is None else estimates
+        design = self.design(rows)
         if root is None:
-            eta, errors = times(self.design(rows), beta), None
-        else:
-            eta, errors = per_row(
-                self.design(rows), lambda b: np.array([beta @ b, _lengths(root.T @ b)])
-            )
+            return times(design, beta) + rows.shift, None
+        eta, errors = per_row(design, lambda b: np.array([beta @ b, _lengths(root.T @ b)]))
         return eta + rows.shift, errors
 
     def on_scale(

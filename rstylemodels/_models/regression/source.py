@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,10 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray, joint_triangle
+from rstylemodels._base.arrays import FloatArray, IntArray, joint_triangle
 from rstylemodels._base.schema import fields_of
 from rstylemodels._base.tables import Data, is_dask
 from rstylemodels._core.response import Response, fitting_rows
+from rstylemodels._distributed.partitions import sums
 from rstylemodels._distributed.survey import Framer, Survey, on_a_sample, survey
 from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Rows
@@ -44,19 +46,16 @@ def read_source(
     **selection: Any,
 ) -> Source:
     """`selection` holds the model function's `subset`, `weights`, `offset` and `na_action`."""
-    if not is_dask(data):
+    source: Source
+    if is_dask(data):
+        found = survey(terms, data, env=env, extra=extra, **selection)
+        with on_a_sample():
+            response = family.read_response(found.frame)
+        source = _PartitionedSource(found.frame, family, response, found)
+    else:
         frame = build_frame(terms, data, env=env, extra=extra, **selection)
-        response = family.read_response(frame)
-        if drops_weightless_levels:
-            frame = _without_weightless_levels(frame, response.weights)
-        return Source(frame, family, response, None)
-    found = survey(terms, data, env=env, extra=extra, **selection)
-    if drops_weightless_levels:
-        like = _without_weightless_levels(found.frame, found.frame.prior_weights)
-        found = replace(found, framer=_RecodingFramer(**fields_of(found.framer) | {"like": like}))
-    with on_a_sample():
-        response = family.read_response(found.frame)
-    return _PartitionedSource(found.frame, family, response, found)
+        source = Source(frame, family, family.read_response(frame), None)
+    return _without_weightless_levels(source) if drops_weightless_levels else source
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,22 +167,32 @@ def _joined(parts: list[tuple[float, float, FloatArray]]) -> tuple[float, float,
     return math.fsum(deviances), math.fsum(clippings), joint_triangle(triangles)
 
 
-def _without_weightless_levels(frame: ModelFrame, weights: FloatArray) -> ModelFrame:
+def _without_weightless_levels(source: Source) -> Source:
     """A level whose rows all have zero weight would still move a penalty and its criterion."""
-    if weights.all():
-        return frame
+    frame = source.frame
+    factors = [text for text, value in frame.variables.items() if isinstance(value, Factor)]
+    # A sample shows a zero among the prior weights, but it may miss a count of no trials.
+    if not factors or (source.response.weights.all() and source.response.trials is None):
+        return source
+
+    def count_levels(rows: Rows, _: Response) -> list[IntArray]:
+        return [to_factor(rows.variables[text]).counts() for text in factors]
+
     values = dict(frame.variables)
     variables = dict(frame.blueprint.variables)
-    for text, value in frame.variables.items():
-        empty = variables[text].empty
-        if not (isinstance(value, Factor) and isinstance(empty, Factor)):
-            continue
-        used = value[weights > 0].used_levels()
+    for text, counts in zip(factors, source.fold(count_levels, sums), strict=True):
+        empty = to_factor(variables[text].empty)
+        used = tuple(itertools.compress(empty.levels, counts))
         if len(used) > 1 and _suits_any_levels(empty.contrast):
-            values[text] = value.recoded(used)
+            values[text] = to_factor(values[text]).recoded(used)
             variables[text] = replace(variables[text], empty=empty.recoded(used), seen=used)
-    blueprint = replace(frame.blueprint, variables=variables)
-    return replace(frame, variables=values, blueprint=blueprint)
+    frame = replace(
+        frame, variables=values, blueprint=replace(frame.blueprint, variables=variables)
+    )
+    if source.survey is None:
+        return replace(source, frame=frame)
+    framer = _RecodingFramer(**fields_of(replace(source.survey.framer, like=frame)))
+    return replace(source, frame=frame, survey=replace(source.survey, framer=framer))
 
 
 def _suits_any_levels(contrast: Contrast | None) -> bool:
