@@ -146,8 +146,8 @@ def _term_axes(layout: Layout, penalties: Penalties) -> list[_Axes]:
     end = 0
     for smooth, span in layout.placed:
         own = [p for p in penalties.items if p.span == span and penalties.given[p.parameter] != 0]
-        if own or smooth.is_sparse:
-            term = _smooth_axes(smooth, [penalty.matrix for penalty in own])
+        if own or layout.is_sparse[span.start]:
+            term = _smooth_axes(smooth, [p.matrix for p in own], layout.is_sparse[span.start])
             diagonals = np.zeros((len(penalties.given), term.diagonals.shape[1]))
             diagonals[[penalty.parameter for penalty in own]] = term.diagonals
             axes += [_unpenalised(span.start - end, penalties), term._replace(diagonals=diagonals)]
@@ -160,9 +160,9 @@ def _unpenalised(width: int, penalties: Penalties) -> _Axes:
     return _Axes(np.eye(width), none, none, np.zeros((len(penalties.given), 0)), _EMPTY)
 
 
-def _smooth_axes(smooth: Smooth, matrices: list[FloatArray]) -> _Axes:
+def _smooth_axes(smooth: Smooth, matrices: list[FloatArray], is_sparse: bool) -> _Axes:
     is_whole = len(matrices) == len(smooth.penalties)
-    if not smooth.is_sparse:
+    if not is_sparse:
         return _diagonalised(matrices, smooth.null_dimension if is_whole else None)
     if not is_whole:
         raise ValueError(f"to leave {smooth.label} unpenalised, give sp = 0 in the term itself.")

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import counted, warn
+from rstylemodels._base.errors import counted
 from rstylemodels._core.response import Response
+from rstylemodels._families.base import BaseFamily
+from rstylemodels._families.extended import ThetaFamily
 from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
@@ -27,14 +30,16 @@ from rstylemodels._solvers.penalised.reduction import Reduced, RowReducer
 from rstylemodels._solvers.penalised.trial import Problem, Trial
 from rstylemodels._solvers.separation import warn_of_separation
 
+F = TypeVar("F", bound=BaseFamily, covariant=True)
+
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Task(Generic[F]):
     """Everything that an estimate depends on."""
 
     layout: Layout
     rows: Rows
-    family: Family
+    family: F
     response: Response
     penalties: Penalties
     method: str
@@ -68,9 +73,9 @@ class Task:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(Generic[F]):
     search: Search
-    family: Family
+    family: F
     coefficients: FloatArray
     eta: FloatArray
     scale: float
@@ -78,7 +83,7 @@ class Estimate:
     is_nested: bool = True
 
 
-def estimate(task: Task) -> Estimate:
+def estimate(task: Task[Family]) -> Estimate[Family]:
     reduced = RowReducer(task.layout, task.rows).reduce(*working_model(task, task.family, None))
     coordinates = task.coordinates(reduced.triangle[:, :-1], reduced.count)
     if task.family.estimated_theta_count and task.method == "REML":
@@ -91,7 +96,7 @@ def estimate(task: Task) -> Estimate:
     return _finished(task, search)
 
 
-def _require_enough_weight(task: Task, count: int) -> None:
+def _require_enough_weight(task: Task[Family], count: int) -> None:
     """With less, the restricted likelihood has no maximum in the family's parameters."""
     if (total := task.response.weights.sum()) <= count:
         raise ValueError(
@@ -100,7 +105,7 @@ def _require_enough_weight(task: Task, count: int) -> None:
         )
 
 
-def _inner_problem(task: Task, reduced: Reduced, to_model: FloatArray) -> InnerProblem:
+def _inner_problem(task: Task[Family], reduced: Reduced, to_model: FloatArray) -> InnerProblem:
     if task.family.is_least_squares:
         return PenalisedLeastSquares(reduced, to_model)
     return PenalisedIrls(
@@ -112,12 +117,12 @@ def _inner_problem(task: Task, reduced: Reduced, to_model: FloatArray) -> InnerP
     )
 
 
-def _starts(task: Task, reduced: Reduced) -> list[FloatArray]:
+def _starts(task: Task[Family], reduced: Reduced) -> list[FloatArray]:
     """For GCV with normal errors, mgcv picks its start as if there were no weights. Where they are
     far from 1, that can lie on a flat part of the score, so the weighted start is tried too."""
     family, response = task.family, task.response
     start = task.penalties.starting_position(reduced.diagonal(task.layout))
-    if family.estimated_theta_count:
+    if isinstance(family, ThetaFamily) and family.estimates_theta:
         start = np.append(start, family.unconstrained_theta)
     if task.searches_for_scale:
         null_deviances = family.deviances(response, np.full(len(response), response.y.mean()))
@@ -130,7 +135,7 @@ def _starts(task: Task, reduced: Reduced) -> list[FloatArray]:
 
 
 def working_model(
-    task: Task, family: Family, eta: FloatArray | None
+    task: Task[Family], family: Family, eta: FloatArray | None
 ) -> tuple[FloatArray, FloatArray]:
     """The response and weights of a least-squares step from `eta`, or from R's starting means."""
     if family.is_least_squares:
@@ -147,9 +152,15 @@ def working_model(
     return target - task.rows.shift, weights
 
 
-def search_from(task: Task, problem: Problem, position: FloatArray) -> Search:
+def search_from(
+    task: Task[BaseFamily],
+    problem: Problem,
+    position: FloatArray,
+    criterion: type[Trial] | None = None,
+) -> Search:
+    """By default the `criterion` is that of the task's method."""
     try:
-        trial = CRITERIA[task.method](problem, position)
+        trial = (criterion or CRITERIA[task.method])(problem, position)
         for _ in range(20):  # GCV is undefined until the fit leaves some residual freedom
             if math.isfinite(trial.score):
                 break
@@ -166,13 +177,13 @@ def search_from(task: Task, problem: Problem, position: FloatArray) -> Search:
     return minimise(trial)
 
 
-def _finished(task: Task, search: Search) -> Estimate:
+def _finished(task: Task[Family], search: Search) -> Estimate[Family]:
     trial = search.trial
     family = task.family
     coefficients = trial.coordinates.coefficients(trial.fit.coefficients)
     if task.family.is_least_squares:
         eta = task.layout.predictor(task.rows, coefficients) + task.rows.shift
-        search = with_warnings(task, search, eta, None)
+        search = search.checked()
     else:
         family = trial.irls.family
         eta = trial.fit.eta
@@ -187,18 +198,18 @@ def _finished(task: Task, search: Search) -> Estimate:
     return Estimate(search, family, coefficients, eta, scale, trial.score)
 
 
-def with_warnings(task: Task, search: Search, eta: FloatArray, step: FloatArray | None) -> Search:
+def with_warnings(
+    task: Task[Family], search: Search, eta: FloatArray, step: FloatArray | None
+) -> Search:
     """Warn if there is no finite estimate, or none was reached. `step` is where the fit heads."""
     if step is not None and np.max(np.abs(task.layout.predictor(task.rows, step))) > 0.01:
         design = Design(task.layout, task.rows)
         if warn_of_separation(design, task.family, task.response, eta, step, task.layout.spans):
             return search.provided(False)
-    if not search.converged:
-        warn(f"the fit did not converge: the {search.trial.name} score has no clear minimum.")
-    return search
+    return search.checked()
 
 
-def _estimated_scale(task: Task, family: Family, trial: Trial, eta: FloatArray) -> float:
+def _estimated_scale(task: Task[Family], family: Family, trial: Trial, eta: FloatArray) -> float:
     """By default Pearson's, with the correction of Fletcher (2012, Biometrika 99, 230-237)."""
     if family.is_extended and isinstance(trial, Reml):
         return trial.scale

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from rstylemodels._base.arrays import EPSILON, BoolArray, FloatArray
+from rstylemodels._base.errors import warn
 from rstylemodels._solvers.penalised.trial import Trial
 
 _MOST_STEPS = 200
@@ -26,6 +27,11 @@ class Search(NamedTuple):
     def provided(self, converged: bool) -> Search:
         """It counts as converged only if what it depends on has converged too."""
         return self._replace(converged=self.converged and converged)
+
+    def checked(self) -> Search:
+        if not self.converged:
+            warn(f"the fit did not converge: the {self.trial.name} score has no clear minimum.")
+        return self
 
 
 def _improved(current: Trial, step: FloatArray) -> Trial | None:

@@ -37,7 +37,7 @@ from rstylemodels._solvers.penalised.trial import Trial
 class RowsInMemory:
     """What the iteration asks of the rows, where they are in memory. Coefficients are the model's."""
 
-    def __init__(self, task: Task, errors: Autocorrelation | None = None) -> None:
+    def __init__(self, task: Task[Family], errors: Autocorrelation | None = None) -> None:
         self.task = task
         self.reducer = RowReducer(task.layout, task.rows, errors)
         self.log_jacobian = 0.0 if errors is None else errors.log_precision / 2
@@ -80,7 +80,7 @@ class _Iterate(NamedTuple):
     deviance: float
 
 
-def estimate_in_passes(task: Task, rows: RowsInMemory) -> Estimate:
+def estimate_in_passes(task: Task[Family], rows: RowsInMemory) -> Estimate[Family]:
     family = task.family
     reduced = rows.reduce(family, None)
     coordinates = task.coordinates(reduced.triangle[:, :-1], reduced.count)
@@ -116,7 +116,7 @@ def estimate_in_passes(task: Task, rows: RowsInMemory) -> Estimate:
 
 
 def _fit_working_model(
-    task: Task, reduced: Reduced, coordinates: Coordinates, last: Trial | None
+    task: Task[Family], reduced: Reduced, coordinates: Coordinates, last: Trial | None
 ) -> Search:
     position = task.penalties.starting_position(reduced.diagonal(task.layout))
     if last is not None:

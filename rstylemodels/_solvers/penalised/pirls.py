@@ -7,13 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
 from rstylemodels._families.differences import central_differences
+from rstylemodels._families.extended import ThetaFamily
 from rstylemodels._families.families import Family
 from rstylemodels._solvers.irls import starting_predictor, working_values
 from rstylemodels._solvers.penalised.control import Control
@@ -23,8 +24,7 @@ from rstylemodels._solvers.penalised.model_matrix import ModelMatrix, RowBlock
 from rstylemodels._solvers.penalised.reduction import Reduced
 
 
-@dataclass(frozen=True, eq=False)
-class InnerFit:
+class InnerFit(NamedTuple):
     penalty: FloatArray
     coefficients: FloatArray
     deviance: float
@@ -32,8 +32,8 @@ class InnerFit:
     inverse: FloatArray  # of the information plus the penalty
     log_determinant: float  # of that sum
     converged: bool = True
-    eta: FloatArray | None = None
-    next_step: FloatArray | None = None
+    eta: FloatArray = np.empty(0)  # least squares gives neither this nor a further step
+    next_step: FloatArray = np.empty(0)
     clipping: float = 0.0  # the part of the deviance that the coefficients don't minimise
 
 
@@ -179,13 +179,13 @@ class PenalisedIrls(PenalisedLikelihood):
         self.theta_count = self.family.estimated_theta_count
 
     def at(self, theta: FloatArray) -> PenalisedIrls:
-        return replace(self, family=self.family.with_unconstrained_theta(theta))
+        return replace(self, family=cast(ThetaFamily, self.family).with_unconstrained_theta(theta))
 
     def by_theta(
         self, function: Callable[[PenalisedIrls], FloatArray], value: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """The gradient and Hessian of a function whose `value` at this theta is known."""
-        theta = self.family.unconstrained_theta
+        theta = cast(ThetaFamily, self.family).unconstrained_theta
         return central_differences(lambda other: function(self.at(other)), theta, value)
 
     @property
@@ -213,7 +213,8 @@ class PenalisedIrls(PenalisedLikelihood):
             first, weights = deviance_derivatives(self.family, response, own, mu, 2, expected)
             return deviance, -block.sums(first), block.cross_product(weights)
 
-        return Expansion(eta, *self.matrix.totals(visit), self.family.clipping(self.response, eta))
+        totals = Expansion(eta, *self.matrix.totals(visit))
+        return totals._replace(clipping=self.family.clipping(self.response, eta))
 
     def first_coefficients(self, penalty: FloatArray) -> tuple[FloatArray, FloatArray]:
         """One least-squares step from R's starting means, and one to a constant mean."""

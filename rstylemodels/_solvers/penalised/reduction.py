@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Reduced:
         return cls(
             triangle=joint_triangle([part.triangle for part in parts]),
             mixed=np.sum([part.mixed for part in parts], axis=0),
-            sparse=reduce(np.add, (part.sparse for part in parts)),
+            sparse=reduce(add, (part.sparse for part in parts)),
             count=sum(part.count for part in parts),
             log_precision=sum(part.log_precision for part in parts),
         )
@@ -97,8 +98,10 @@ class RowReducer:
         precision = np.log(weights).sum() if is_weighted else 0.0
         return Reduced(
             triangle=triangle,
-            mixed=sum(part for part, _ in parts) if parts else triangle[:0],
-            sparse=sum(part for _, part in parts).toarray() if parts else np.zeros((0, 0)),
+            mixed=reduce(add, (part for part, _ in parts)) if parts else triangle[:0],
+            sparse=reduce(add, (part for _, part in parts)).toarray()
+            if parts
+            else np.zeros((0, 0)),
             count=len(target),
             log_precision=float(precision + (self.errors.log_precision if self.errors else 0.0)),
             is_correlated=self.errors is not None,

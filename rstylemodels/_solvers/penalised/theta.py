@@ -12,6 +12,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
 from rstylemodels._families.differences import central_differences
 from rstylemodels._families.extended import ThetaFamily
+from rstylemodels._solvers.irls import halvings
 from rstylemodels._solvers.penalised.newton import capped
 
 
@@ -45,11 +46,11 @@ def best_theta(
         step = -vectors @ (gradient[:count] @ vectors / np.maximum(np.abs(values), 1e-8))
         if not -gradient[:count] @ step > 1e-9 * abs(loss):
             break
-        step = np.append(capped(step, 4), 0)
-        old_theta, old_scale, old_loss = family.unconstrained_theta, scale, loss
-        for fraction in 0.5 ** np.arange(20):
-            family = family.with_unconstrained_theta(old_theta + fraction * step[: len(old_theta)])
-            scale = old_scale * math.exp(fraction * step[len(old_theta)])
+        old = np.append(family.unconstrained_theta, math.log(scale))
+        old_loss = loss
+        for new in halvings(old + np.pad(capped(step, 4), (0, len(old) - count)), old, 19):
+            family = family.with_unconstrained_theta(new[:-1])
+            scale = math.exp(new[-1])
             loss, gradient, hessian = parts(family, scale)
             if loss < old_loss:
                 break

@@ -19,7 +19,12 @@ from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.coordinates import Coordinates
 from rstylemodels._solvers.penalised.matrices import invert
 from rstylemodels._solvers.penalised.penalties import Penalties
-from rstylemodels._solvers.penalised.pirls import InnerProblem, PenalisedIrls, PenalisedLeastSquares
+from rstylemodels._solvers.penalised.pirls import (
+    InnerFit,
+    InnerProblem,
+    PenalisedIrls,
+    PenalisedLeastSquares,
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,7 +88,7 @@ class Trial(ABC):
         self.parameters[problem.penalties.free] = np.exp(position[self.sp_span])
         self.penalty_weights = self.parameters[:, None] * self.coordinates.diagonals
         self.penalty = self.coordinates.penalty(self.penalty_weights.sum(axis=0))
-        self.fit = self.inner.fit(self.penalty, near.fit if near else None)
+        self.fit: InnerFit = self.inner.fit(self.penalty, near.fit if near else None)
 
     @property
     @abstractmethod

@@ -1,0 +1,162 @@
+"""The nested iteration for a family with K linear predictors (Wood, Pya and Säfken 2016, 3.2).
+
+Each row's weight becomes a K by K matrix. In the subscripts below, a to d are linear predictors,
+j and k are smoothing parameters, and n is the row.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._base.errors import warn
+from rstylemodels._families.multi_predictor import MultiPredictorFamily
+from rstylemodels._formula.design import Design
+from rstylemodels._smooths.joint_layout import JointLayout
+from rstylemodels._solvers.least_squares import reduce_rows
+from rstylemodels._solvers.penalised.criteria import Reml
+from rstylemodels._solvers.penalised.estimate import Estimate, Task, search_from
+from rstylemodels._solvers.penalised.matrices import invert
+from rstylemodels._solvers.penalised.model_matrix import ModelMatrix, RowBlock
+from rstylemodels._solvers.penalised.pirls import Expansion, PenalisedLikelihood
+
+
+@dataclass(frozen=True, eq=False)
+class MultiPredictorBlock(RowBlock):
+    """Its `dense` columns are in the order of `columns`."""
+
+    columns: list[IntArray]  # the coefficients of each linear predictor
+
+    @cached_property
+    def _parts(self) -> list[tuple[IntArray, FloatArray]]:
+        ends = np.cumsum([len(own) for own in self.columns])
+        return list(zip(self.columns, np.split(self.dense, ends[:-1]), strict=True))
+
+    def times(self, coefficients: FloatArray) -> FloatArray:
+        return np.stack([coefficients[..., own] @ x for own, x in self._parts], axis=-2)
+
+    def sums(self, values: FloatArray) -> FloatArray:
+        sums = np.empty(len(self.dense))
+        for (own, x), row in zip(self._parts, values, strict=True):
+            sums[own] = x @ row
+        return sums
+
+    def cross_product(self, weights: FloatArray) -> FloatArray:
+        product = np.empty((len(self.dense), len(self.dense)))
+        for a, b in combinations_with_replacement(range(len(weights)), 2):
+            (rows, left), (columns, right) = self._parts[a], self._parts[b]
+            product[np.ix_(rows, columns)] = part = (left * weights[a, b]) @ right.T
+            product[np.ix_(columns, rows)] = part.T
+        return product
+
+    def leverages(self, matrix: FloatArray) -> FloatArray:
+        return np.array(
+            [
+                [
+                    np.einsum("in,in->n", x, matrix[np.ix_(own, other)] @ z)
+                    for other, z in self._parts
+                ]
+                for own, x in self._parts
+            ]
+        )
+
+
+class MultiPredictorLikelihood(PenalisedLikelihood):
+    """Its deviance is minus twice the log likelihood."""
+
+    def __init__(
+        self, task: Task[MultiPredictorFamily], matrix: ModelMatrix, offsets: FloatArray
+    ) -> None:
+        self.task = task
+        self.matrix = matrix
+        self.offsets = offsets
+        self.control = task.control
+        self.count = len(task.response)
+        self.start = np.outer(task.family.starting_values(task.response), np.ones(self.count))
+
+    def saturated(self, scale: float) -> tuple[float, float, float]:
+        return 0.0, 0.0, 0.0
+
+    def curvatures(self, eta: FloatArray) -> FloatArray:
+        """For each linear predictor, the mean size of a row's second derivative."""
+        hessian = self.task.family.derivatives(self.task.response.y, eta)[2]
+        return np.abs(hessian.diagonal()).mean(axis=0)
+
+    def expand(self, beta: FloatArray, expected: bool) -> Expansion:
+        """In place of the expected weights stand the absolute values of their diagonal."""
+        eta = np.empty(self.offsets.shape)
+
+        def visit(block: RowBlock) -> tuple[Any, ...]:
+            own = eta[:, block.rows] = block.times(beta) + self.offsets[:, block.rows]
+            response = self.task.response[block.rows]
+            parts = self.task.family.derivatives(response.y, own)
+            values, score, hessian = (part * response.weights for part in parts)
+            weights = np.abs(hessian) * np.eye(len(own))[..., None] if expected else -hessian
+            return -2 * values.sum(), block.sums(score), block.cross_product(weights)
+
+        return Expansion(eta, *self.matrix.totals(visit))
+
+    def first_coefficients(self, penalty: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The penalised least-squares fit to the family's starting values, and zeros."""
+        weights = np.outer(self.curvatures(self.start), self.task.response.weights)
+        [information] = self.matrix.cross_products(np.eye(len(weights))[None, ..., None] * weights)
+        sums = self.matrix.sums(weights * (self.start - self.offsets))
+        return invert(information + penalty)[0] @ sums, np.zeros(len(sums))
+
+
+class MultiPredictorReml(Reml):
+    inner: MultiPredictorLikelihood
+
+    @cached_property
+    def _weights_by_eta(self) -> list[FloatArray]:
+        """The first and second derivatives of W by the linear predictors."""
+        task = self.inner.task
+        units = self.inner.curvatures(self.fit.eta) ** -0.5
+        parts = task.family.higher_derivatives(task.response.y, self.fit.eta, units)
+        return [-part * task.response.weights for part in parts]
+
+    def weight_derivatives(self, expected: bool) -> FloatArray:
+        return np.einsum("jcn,cabn->jabn", self.eta_derivatives, self._weights_by_eta[0])
+
+    def trace_derivatives(
+        self, leverages: FloatArray, expected: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        first, second = (np.einsum("...abn,abn->...n", w, leverages) for w in self._weights_by_eta)
+        along = np.einsum("jcn,cdn->jdn", self.eta_derivatives, second)
+        hessian = np.tensordot(along, self.eta_derivatives, ([1, 2], [1, 2]))
+        return self.inner.matrix.sums(first), hessian
+
+
+def estimate_jointly(
+    task: Task[MultiPredictorFamily], layout: JointLayout, offsets: FloatArray
+) -> Estimate[MultiPredictorFamily]:
+    """`layout` is the task's, and `offsets` has a row for each linear predictor."""
+    response = task.response
+    designs = [Design(own, task.rows) for own in layout.predictors]
+    roots = [reduce_rows(design, response.y, response.weights)[:, :-1] for design in designs]
+    coordinates = task.coordinates(block_diag(*roots), len(response))
+    # Each coordinate moves one linear predictor, and the others only by rounding.
+    pairs = zip(roots, layout.predictor_spans, strict=True)
+    lengths = [np.linalg.norm(r @ coordinates.dense_to_model[span], axis=0) for r, span in pairs]
+    columns = [np.flatnonzero(np.argmax(lengths, axis=0) == k) for k in range(len(roots))]
+    matrix = ModelMatrix(layout, task.rows, coordinates.dense_to_model[:, np.concatenate(columns)])
+    matrix.blocks = [MultiPredictorBlock(b.rows, b.dense, None, columns) for b in matrix.blocks]
+    inner = MultiPredictorLikelihood(task, matrix, offsets)
+    curvatures = zip(roots, inner.curvatures(inner.start), strict=True)
+    information = np.concatenate([size * np.sum(root**2, axis=0) for root, size in curvatures])
+    start = task.penalties.starting_position(information)
+    search = search_from(task, task.problem(inner, coordinates), start, MultiPredictorReml)
+    fit = search.trial.fit
+    search = search.provided(fit.converged).checked()
+    step = np.abs(matrix.times(fit.next_step)).max(axis=1) * np.sqrt(inner.curvatures(fit.eta))
+    if search.converged and step.max() > 0.01:
+        warn("the likelihood rises without end as some coefficients grow, so they are arbitrary.")
+        search = search.provided(False)
+    coefficients = coordinates.coefficients(fit.coefficients)
+    return Estimate(search, task.family, coefficients, fit.eta, 1.0, search.trial.score)
