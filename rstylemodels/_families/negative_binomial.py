@@ -71,7 +71,7 @@ class ExtendedNegativeBinomial(NegativeBinomial, kind="nb"):
 
 
 @r_function
-def negbin(theta: float, link: str | Link = "log") -> Family:
+def negbin(theta: float, link: str | Link = "log") -> NegativeBinomial:
     """Counts with the variance ``mu + mu^2 / theta``, for a known `theta`.
 
     >>> gam("Ozone ~ s(Temp)", negbin(3), data("airquality")).family.family

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self, cast
@@ -21,9 +21,11 @@ from rstylemodels._core.components import copied
 from rstylemodels._core.documents import Figure
 from rstylemodels._core.response import fitting_rows
 from rstylemodels._core.training import SavedTraining, required
-from rstylemodels._formula.blueprint import Blueprint
+from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import ColumnPlan, plan_columns, require_room
 from rstylemodels._formula.frame import ModelFrame
+from rstylemodels._formula.prediction import Prediction
+from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._models.linear.single_terms import Criterion, additions, deletions
 from rstylemodels._models.linear.step_path import Search
 from rstylemodels._models.linear.walk import selected_again
@@ -34,7 +36,7 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import summary_digits
-from rstylemodels._render.results import AnovaTable
+from rstylemodels._render.results import AnovaTable, LogLikelihood
 from rstylemodels._render.tables import named_values
 from rstylemodels._solvers.blocks import transposed
 from rstylemodels._solvers.irls import Control
@@ -75,11 +77,7 @@ class LinearModel(Regression, EstimatingEquations):
         return None
 
     @property
-    def is_least_squares(self) -> bool:
-        return self.family.is_least_squares
-
-    @property
-    def fit_weights(self) -> FloatArray:
+    def working_weights(self) -> FloatArray:
         """The weights of the last least-squares problem."""
         weights = required(self.training).working_weights
         return self.response.weights if weights is None else weights
@@ -124,6 +122,11 @@ class LinearModel(Regression, EstimatingEquations):
     def parameters(self) -> Parameters:
         return replace(super().parameters(), df=self.test_df)
 
+    def logLik(self) -> LogLikelihood:
+        estimates_scale = self.family.has_likelihood and not self.family.has_fixed_scale
+        df = self.rank + estimates_scale + self.estimates_theta
+        return LogLikelihood(self.totals.log_likelihood, df, self.nobs())
+
     @property
     def score_dispersion(self) -> float:
         """What divides the `scores` and multiplies the `bread`, so that it cancels in a sandwich."""
@@ -132,7 +135,7 @@ class LinearModel(Regression, EstimatingEquations):
     def scores(self) -> FloatArray:
         """For the rows of positive weight (Zeileis 2006)."""
         used = self.positive_weight
-        residuals = self.residual_values("working")[used] * self.fit_weights[used]
+        residuals = self.residual_values("working")[used] * self.working_weights[used]
         matrix = transposed(self.design(fitting_rows(self.model_frame, self.response)[0]))
         return (matrix[self.solution.kept] * residuals).T / self.score_dispersion
 
@@ -145,7 +148,7 @@ class LinearModel(Regression, EstimatingEquations):
     @cached_property
     def influence(self) -> Influence:
         root = self.solution.covariance_root
-        return measure_influence(self, root, self.fit_weights, self.rank)
+        return measure_influence(self, root, self.working_weights, self.rank)
 
     @r_function
     def hatvalues(self) -> pd.Series:
@@ -181,6 +184,25 @@ class LinearModel(Regression, EstimatingEquations):
         if not self.plan.width:
             return [Lines("No coefficients")]
         return [Heading("Coefficients:"), named_values(self.coefficients, summary_digits(), gap=2)]
+
+    def prediction(
+        self,
+        rows: Rows,
+        kind: str,
+        terms: str | Sequence[str] | None,
+        sigma: float | None,
+        rankdeficient: str,
+    ) -> Prediction:
+        """Of the "link", the "response" or the "terms", with standard errors if `sigma` is given."""
+        root = None if sigma is None else self.solution.covariance_root * sigma
+        inestimable = self.inestimable(rows, rankdeficient)
+        if kind == "terms":
+            return self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
+        if terms is not None:
+            raise ValueError("terms= applies only to type='terms'.")
+        fit, errors = self.on_scale(kind, *self.link_predictions(rows, root))
+        labelled_errors = None if errors is None else rows.labelled(errors + inestimable)
+        return Prediction(rows.labelled(fit + inestimable), labelled_errors)
 
     def influence_columns(self, residuals: FloatArray) -> dict[str, FloatArray]:
         """Those of `augment`. Rows of zero weight have none."""

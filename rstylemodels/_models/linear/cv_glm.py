@@ -166,16 +166,16 @@ class _Shortcut:
         eta = model.eta[model.positive_weight]
         x = per_row(model.design(rows), lambda block: root.T @ block)
         residuals = working_values(model.family, response, eta, model.mu[model.positive_weight])[0]
-        changes = _downdates(x, model.fit_weights[model.positive_weight], residuals, folds)
+        changes = _downdates(x, model.working_weights[model.positive_weight], residuals, folds)
         usable = np.flatnonzero(~np.isnan(changes[:, 0]))
-        if not model.is_least_squares and len(usable):
+        if not model.family.is_least_squares and len(usable):
             assert model.irls_control is not None
             columns = np.tile(np.arange(model.rank), (len(usable), 1))
             refitter = Refitter(x, model.family, response, eta, model.irls_control, folds)
             changes[usable] = refitter.fit(
                 Problems(columns, changes[usable], columns >= 0, usable)
             )[0]
-        is_exact = model.is_least_squares and len(usable) == len(changes)
+        is_exact = model.family.is_least_squares and len(usable) == len(changes)
         return cls(x, eta, residuals, folds, changes, is_exact)
 
     def squared_errors(self) -> tuple[float, float]:

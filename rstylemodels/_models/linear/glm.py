@@ -25,7 +25,7 @@ from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.labels import by_label
 from rstylemodels._formula.prediction import Prediction
-from rstylemodels._formula.terms import chosen_terms, read_terms
+from rstylemodels._formula.terms import read_terms
 from rstylemodels._models.linear.anova import anova_glm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
 from rstylemodels._models.linear.profile import profile_limits
@@ -40,7 +40,7 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
 from rstylemodels._render.blocks import BLANK, Block, Lines
 from rstylemodels._render.printable import summary_digits
-from rstylemodels._render.results import AnovaTable, LogLikelihood
+from rstylemodels._render.results import AnovaTable
 from rstylemodels._solvers.blocks import times
 from rstylemodels._solvers.irls import Control, iterate
 from rstylemodels._solvers.separation import warn_of_separation
@@ -165,10 +165,6 @@ class GLM(LinearModel, kind="glm"):
     saved_totals = (*LinearModel.saved_totals, "pearson")
 
     @property
-    def working_weights(self) -> FloatArray:
-        return self.fit_weights
-
-    @property
     def weights(self) -> pd.Series:
         return self.model_frame.unpadded(self.working_weights.copy())
 
@@ -187,17 +183,13 @@ class GLM(LinearModel, kind="glm"):
         """As in R's sandwich package, from the working weights and residuals."""
         if self.family.has_fixed_scale:
             return 1.0
-        weights = self.fit_weights[self.positive_weight]
+        weights = self.working_weights[self.positive_weight]
         residuals = weights * self.residual_values("working")[self.positive_weight]
         return float(residuals @ residuals / weights.sum())
 
     @property
     def aic(self) -> float:
         return float(self.AIC())
-
-    def logLik(self) -> LogLikelihood:
-        estimates_scale = self.family.has_likelihood and not self.family.has_fixed_scale
-        return LogLikelihood(self.log_likelihood(), self.rank + estimates_scale, self.nobs())
 
     def fit_statistics(self) -> dict[str, Any]:
         null = {"null_deviance": self.null_deviance, "df_null": self.df_null}
@@ -315,16 +307,9 @@ class GLM(LinearModel, kind="glm"):
         """Predictions of type "link", "response" or "terms"."""
         kind = choose("type", type, ("link", "response", "terms"))
         rows = self.rows(newdata, offset)
-        wants_errors = flag("se_fit", se_fit)
-        sigma = math.sqrt(self.scale(dispersion)[0]) if wants_errors else math.nan
-        root = self.solution.covariance_root * sigma if wants_errors else None
-        inestimable = self.inestimable(rows, rankdeficient)
-        if kind == "terms":
-            result = self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
-        elif terms is not None:
-            raise ValueError("terms= applies only to type='terms'.")
-        else:
-            fit, errors = self.on_scale(kind, *self.link_predictions(rows, root))
-            labelled_errors = None if errors is None else rows.labelled(errors + inestimable)
-            result = Prediction(rows.labelled(fit + inestimable), labelled_errors)
-        return replace(result, residual_scale=sigma) if wants_errors else result.fit
+        if not flag("se_fit", se_fit):
+            return self.prediction(rows, kind, terms, None, rankdeficient).fit
+        sigma = math.sqrt(self.scale(dispersion)[0])
+        return replace(
+            self.prediction(rows, kind, terms, sigma, rankdeficient), residual_scale=sigma
+        )

@@ -37,7 +37,7 @@ from rstylemodels._models.regression.source import read_source
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Lines
-from rstylemodels._render.results import LogLikelihood, TitledFrame
+from rstylemodels._render.results import TitledFrame
 from rstylemodels._solvers.irls import Control, irls
 
 _LARGEST_THETA = 1e6  # times the mean count; the counts are then as good as Poisson's
@@ -197,9 +197,6 @@ class NegativeBinomialGLM(GLM, kind="glm_nb"):
     ) -> dict[str, Any]:
         shape = {"theta": schema["theta"], "SE_theta": schema["SE_theta"]}
         return super().fields_from(schema, blueprint, training) | shape
-
-    def logLik(self) -> LogLikelihood:
-        return LogLikelihood(super().logLik(), self.rank + 1, self.nobs())
 
     @r_function
     def extractAIC(self, scale: float = 0, k: float = 2) -> FloatArray:

@@ -23,7 +23,7 @@ from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.prediction import Prediction
-from rstylemodels._formula.terms import chosen_terms, read_terms
+from rstylemodels._formula.terms import read_terms
 from rstylemodels._models.linear.anova import anova_lm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
 from rstylemodels._models.linear.step_path import or_step_path
@@ -35,7 +35,7 @@ from rstylemodels._models.regression.source import read_source
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block
-from rstylemodels._render.results import AnovaTable, LogLikelihood
+from rstylemodels._render.results import AnovaTable
 from rstylemodels._solvers.blocks import times
 from rstylemodels._solvers.least_squares import solve
 
@@ -129,9 +129,6 @@ class LM(LinearModel, kind="lm"):
             return on_used_rows(self, residuals / self.influence.one_minus_hat)
         return on_used_rows(self, self.influence.standardised(residuals))
 
-    def logLik(self) -> LogLikelihood:
-        return LogLikelihood(self.log_likelihood(), self.rank + 1, self.nobs())
-
     def fit_statistics(self) -> dict[str, Any]:
         return self.summary().explained() | super().fit_statistics()
 
@@ -191,27 +188,24 @@ class LM(LinearModel, kind="lm"):
         wants_errors = flag("se_fit", se_fit)
         band = choose("interval", interval, ("none", "confidence", "prediction"))
         tail = (1 + number("level", level, 0, 1, strict=True)) / 2
-        needs_root = wants_errors or band != "none"
-        root = self.solution.covariance_root * self.sigma() if needs_root else None
-        inestimable = self.inestimable(rows, rankdeficient)
+        kind = choose("type", type, ("response", "terms"))
         if weights is not None and band != "prediction":
             raise ValueError("weights= applies only to interval='prediction'.")
-        if choose("type", type, ("response", "terms")) == "terms":
-            if band != "none":
-                raise ValueError("interval= is not supported with type='terms'. Use se_fit=True.")
-            result = self.term_predictions(rows, chosen_terms(list(self.term_spans), terms), root)
-        else:
-            if terms is not None:
-                raise ValueError("terms= applies only to type='terms'.")
-            fit, link_errors = self.link_predictions(rows, root)
-            fit += inestimable
-            errors = inestimable if link_errors is None else link_errors + inestimable
-            result = Prediction(rows.labelled(fit), rows.labelled(errors) if wants_errors else None)
-            if band != "none":
-                noise = self._new_variance(newdata, weights) if band == "prediction" else 0.0
-                half_width = special.stdtrit(self.df_residual, tail) * np.sqrt(errors**2 + noise)
-                limits = np.column_stack([fit, fit - half_width, fit + half_width])
-                result = replace(result, fit=rows.labelled(limits, ["fit", "lwr", "upr"]))
+        if kind == "terms" and band != "none":
+            raise ValueError("interval= is not supported with type='terms'. Use se_fit=True.")
+        sigma = self.sigma() if wants_errors or band != "none" else None
+        result = self.prediction(rows, kind, terms, sigma, rankdeficient)
+        if band != "none":
+            noise = self._new_variance(newdata, weights) if band == "prediction" else 0.0
+            if np.ndim(noise):  # so that na.exclude pads it as it does the fit
+                noise = rows.labelled(noise).to_numpy()
+            errors = np.sqrt(result.se_fit.to_numpy() ** 2 + noise)
+            half_width = special.stdtrit(self.df_residual, tail) * errors
+            fit = result.fit.to_numpy()
+            limits = np.column_stack([fit, fit - half_width, fit + half_width])
+            result = replace(
+                result, fit=pd.DataFrame(limits, result.fit.index, ["fit", "lwr", "upr"])
+            )
         if not wants_errors:
             return result.fit
         return replace(result, df=self.df_residual, residual_scale=self.sigma())

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MethodType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import pandas as pd
 
 from rstylemodels._base.schema import Schema, env_schema, fields_of
 from rstylemodels._render.results import TitledFrame
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class StepPath(TitledFrame):
         return self.method(*args, **kwargs)
 
 
-def or_step_path(method: Callable[..., Any]) -> Any:
+def or_step_path(method: F) -> F:
     """Let ``model.anova`` be a method, and for a model from `step` the table of steps as well."""
 
     def member(model: Any) -> Any:
@@ -74,4 +76,4 @@ def or_step_path(method: Callable[..., Any]) -> Any:
         path.method = bound
         return path
 
-    return property(member, doc=method.__doc__)
+    return cast(F, property(member, doc=method.__doc__))

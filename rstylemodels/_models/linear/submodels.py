@@ -93,7 +93,7 @@ class Pool:
         wider = self._columns(self._plan([*terms.terms, *adds])) if adds else {}
         self._reduce()
         columns = np.concatenate([np.arange(int(terms.intercept)), *spans.values()])
-        is_linear = self.model.is_least_squares
+        is_linear = self.model.family.is_least_squares
         target = self.triangle[:, -1] if is_linear else self._predictor(near)
         own = self._solved(columns, target)
         fits = [own, *self._without(own, columns, [spans[frozenset(t)] for t in drops], target)]
@@ -102,7 +102,7 @@ class Pool:
 
     def score(self, smaller: Fit, larger: Fit) -> float:
         """Rao's statistic: what the larger model explains of the smaller one's working residuals."""
-        if self.model.is_least_squares:
+        if self.model.family.is_least_squares:
             return smaller.deviance - larger.deviance
         family = self.family
         eta = smaller.coefficients @ self.x[smaller.columns] + self.rows.shift
@@ -132,7 +132,7 @@ class Pool:
         if self.triangle.shape[1] == self.width + 1:
             return
         model = self.model
-        if self.width == model.rank == model.plan.width and model.is_least_squares:
+        if self.width == model.rank == model.plan.width and model.family.is_least_squares:
             solution = model.solution  # the fit has done the work already
             self.triangle = np.zeros((self.width + 1, self.width + 1))
             self.triangle[:-1] = np.column_stack([solution.triangle, solution.effects])
@@ -142,10 +142,10 @@ class Pool:
         plan = ColumnPlan(model.plan.intercept, tuple(self.parts.values()), spans, self.width)
         require_room(plan, 8 * plan.width * min(plan.width, len(self.rows)))
         source: RowSource = Design(plan, self.rows)
-        if not model.is_least_squares:
+        if not model.family.is_least_squares:
             self.x = transposed(source)
             source = Held(self.x)
-        weights = model.fit_weights[model.positive_weight]
+        weights = model.working_weights[model.positive_weight]
         self.triangle = reduce_rows(source, self.response.y - self.rows.shift, weights)
 
     def _predictor(self, near: Fit | None) -> FloatArray:

@@ -163,7 +163,7 @@ class Walk:
         self.near = fit
         model = self.model
         # The next model need not be fitted in full if the pool knows its likelihood and its rows.
-        is_known = model.is_least_squares or model.family.is_one_parameter
+        is_known = model.family.is_least_squares or model.family.is_one_parameter
         has_same_rows = not model.model_frame.dropped_count
         is_plain = model.plan.intercept and all(len(term) == 1 for term in self.terms.terms)
         if not (is_known and has_same_rows and self.keep is None):

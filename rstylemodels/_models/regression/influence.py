@@ -84,7 +84,7 @@ def on_used_rows(model: Regression, values: FloatArray, excluded: float = np.nan
     """As in R, rows of zero weight are left out, and na.exclude keeps a place for its rows."""
     frame = model.model_frame
     if not (frame.pads and frame.complete is not None):
-        return pd.Series(values, model.used_index, copy=True)
+        return pd.Series(values, frame.index[model.positive_weight], copy=True)
     padded = np.full(len(frame.chosen), excluded)
     shown = ~frame.complete
     places = np.flatnonzero(frame.complete)[model.positive_weight]

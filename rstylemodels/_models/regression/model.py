@@ -69,7 +69,7 @@ def lazy_on_dask(method: F) -> F:
                     frame = replace(frame, pads=False)
                 return method(self.on_frame(frame), *args, **kwargs)
 
-        return by_partition(self.survey.partitions.data, visit, visit(self.survey.witnesses))
+        return by_partition(self.survey.partitions.data, visit, visit(self.survey.sample))
 
     return cast(F, dispatch)
 
@@ -143,10 +143,6 @@ class Regression(LinearPredictors, Likelihood):
     @property
     def positive_weight(self) -> slice | BoolArray:
         return required(self.training).positive_weight
-
-    @property
-    def used_index(self) -> pd.Index:
-        return required(self.training).used_index
 
     def residual_values(self, kind: str) -> FloatArray:
         return required(self.training).residuals(kind)

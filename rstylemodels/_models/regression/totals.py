@@ -141,7 +141,7 @@ class Totals:
         values = self._response.y - self._mu
         if self.is_weighted:
             values *= np.sqrt(self._response.weights)
-        return pd.Series(values, self._fit.used_index, copy=False)
+        return pd.Series(values, self._fit.frame.index[self._fit.positive_weight], copy=False)
 
     @cached_property
     def residual_quartiles(self) -> FloatArray:

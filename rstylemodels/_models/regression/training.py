@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.schema import Schema, fields_of
@@ -32,11 +31,6 @@ class RegressionTraining(Training):
     @cached_property
     def positive_weight(self) -> slice | BoolArray:
         return positive_weight_rows(self.response.weights)
-
-    @property
-    def used_index(self) -> pd.Index:
-        """The labels of the rows of positive weight."""
-        return self.frame.index[self.positive_weight]
 
     def residuals(self, kind: str) -> FloatArray:
         raw = self.response.y - self.mu
