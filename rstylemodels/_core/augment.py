@@ -71,7 +71,7 @@ class AugmentedRows:
         return {".resid": to_numbers(response).ravel() - np.asarray(fitted)}
 
     def unpadded(self, values: Any) -> Any:
-        values = values.array if isinstance(values, pd.Series) else values
+        values = _unlabelled(values)
         if len(values) < len(self.frame):  # a forest has nothing for rows of zero weight
             has_weight = self.frame.prior_weights > 0
             places = np.where(has_weight, np.cumsum(has_weight) - 1, -1)
@@ -82,7 +82,7 @@ class AugmentedRows:
         """Given training data keeps all its rows; those that the fit left out get missing values."""
         if self.new is not None:
             index = columns[".fitted"].index
-            added = pd.DataFrame({k: getattr(v, "array", v) for k, v in columns.items()}, index)
+            added = pd.DataFrame({name: _unlabelled(v) for name, v in columns.items()}, index)
             table = self.new if is_table(self.new) else pd.DataFrame(index=index)
         else:
             added = pd.DataFrame({name: self.unpadded(v) for name, v in columns.items()})
@@ -103,6 +103,10 @@ class AugmentedRows:
         if probabilities is not None:
             columns |= {f".prob_{level}": column for level, column in probabilities.items()}
         return self.beside(columns)
+
+
+def _unlabelled(values: Any) -> Any:
+    return values.array if isinstance(values, pd.Series) else values
 
 
 def _numbers(value: Value) -> Any:

@@ -25,6 +25,7 @@ from rstylemodels._base.tables import (
     is_table,
     matrix_frame,
 )
+from rstylemodels._core.model import Model
 from rstylemodels._estimator.calls import named, takes_sparse, with_response, with_weights
 from rstylemodels._estimator.modes import declared_mode, is_binary
 from rstylemodels._formula.values import label_of, to_factor, to_vector
@@ -41,10 +42,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     """After `fit`, ``model_`` is the model itself."""
 
     _mode: ClassVar[str]
+    model_: Model
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., Model],
         formula: str = "y ~ .",
         *,
         mode: str | None = None,

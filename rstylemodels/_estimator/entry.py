@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 from rstylemodels._estimator.modes import declared_mode
 
 if TYPE_CHECKING:
+    from rstylemodels._core.model import Model
     from rstylemodels._estimator.classes import Estimator
 
 
 def as_estimator(
-    function: Callable[..., Any],
+    function: Callable[..., Model],
     formula: str = "y ~ .",
     *,
     mode: str | None = None,

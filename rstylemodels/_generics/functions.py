@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 import pandas as pd
@@ -34,7 +33,7 @@ def _require(x: R, protocol: type, function: str) -> R:
     return x
 
 
-def _value(member: Callable[[], R] | R) -> R:
+def _value(member: Any) -> Any:
     return member() if callable(member) else member
 
 
@@ -130,7 +129,7 @@ def confint(object: protocols.HasConfint[P, R], *args: P.args, **kwargs: P.kwarg
     return _require(object, protocols.HasConfint, "confint").confint(*args, **kwargs)
 
 
-def fitted(object: protocols.HasFitted[R]) -> R:
+def fitted(object: protocols.HasFitted) -> pd.Series:
     """The fitted values, on the response's scale.
 
     >>> fitted(lm("mpg ~ wt", data("mtcars"))).head(2).round(2).to_dict()
@@ -149,7 +148,7 @@ def residuals(object: protocols.HasResiduals[P, R], *args: P.args, **kwargs: P.k
     return _require(object, protocols.HasResiduals, "resid").resid(*args, **kwargs)
 
 
-def deviance(object: protocols.HasDeviance[R]) -> R:
+def deviance(object: protocols.HasDeviance) -> float | pd.Series:
     """The residual deviance; for `lm`, the residual sum of squares.
 
     >>> print(round(deviance(lm("mpg ~ wt", data("mtcars"))), 1))
@@ -214,7 +213,7 @@ def df_residual(object: protocols.HasDfResidual[R]) -> R:
     return _require(object, protocols.HasDfResidual, "df_residual").df_residual
 
 
-def sigma(object: protocols.HasSigma[R]) -> R:
+def sigma(object: protocols.HasSigma) -> float | None:
     """The residual standard deviation.
 
     >>> print(round(sigma(lm("mpg ~ wt", data("mtcars"))), 2))

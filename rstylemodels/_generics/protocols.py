@@ -126,18 +126,18 @@ class HasDfResidual(Protocol[R]):
 
 
 @runtime_checkable
-class HasFitted(Protocol[R]):
+class HasFitted(Protocol):
     @property
-    def fitted(self) -> Callable[[], R] | R: ...
+    def fitted(self) -> Callable[[], pd.Series] | pd.Series: ...
 
 
 @runtime_checkable
-class HasDeviance(Protocol[R]):
+class HasDeviance(Protocol):
     @property
-    def deviance(self) -> Callable[[], R] | R: ...
+    def deviance(self) -> Callable[[], float | pd.Series] | float | pd.Series: ...
 
 
 @runtime_checkable
-class HasSigma(Protocol[R]):
+class HasSigma(Protocol):
     @property
-    def sigma(self) -> Callable[[], R] | R: ...
+    def sigma(self) -> Callable[[], float | None] | float | None: ...

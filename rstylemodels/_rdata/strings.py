@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -68,13 +67,15 @@ class Strings:
 
     def column(self) -> Any:
         """Where pandas keeps text in Arrow, no Python string need be made on the way."""
-        dtype, missing = pd.Index([""]).dtype, self.lengths < 0
-        is_arrow = getattr(dtype, "storage", None) == "pyarrow" and not missing.all()
-        if not is_arrow or (text := self._as_one_text()) is None:
+        dtype = pd.Index([""]).dtype
+        missing = self.lengths < 0
+        is_arrow = isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow"
+        if not is_arrow or missing.all() or (text := self._as_one_text()) is None:
             return np.fromiter(self.tolist(), object, len(self))
-        arrow = import_module("pyarrow")
-        whole = arrow.array([text], arrow.large_string())
-        values = pd.array(import_module("pyarrow.compute").split_pattern(whole, "\0").values, dtype)
+        import pyarrow.compute
+
+        whole = pyarrow.array([text], pyarrow.large_string())
+        values = pd.array(pyarrow.compute.split_pattern(whole, "\0").values, dtype)
         if missing.any():
             values[missing] = None
         return values

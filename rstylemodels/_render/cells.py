@@ -42,7 +42,8 @@ def frame_grid(table: pd.DataFrame | pd.Series, options: CellOptions) -> Grid:
             raise ValueError(f"columns names {absent[0]!r}, which is not a column of the table.")
         table = table[list(options.columns)]
     columns = _index_columns(table.index, options) if flag("index", options.index) else []
-    is_labelled, sides = bool(columns), "l" * len(columns)
+    is_labelled = bool(columns)
+    sides = "l" * len(columns)
     for header, (name, column) in zip(_headers(table, options), table.items(), strict=True):
         columns.append([header, *_cells(column, formatters.get(name), options)])
         sides += "r" if column.dtype.kind in "fiu" else "l"

@@ -57,7 +57,7 @@ def _element(part: Heading | Lines | Preformatted | Grid) -> str:
 
 def _table(grid: Grid) -> str:
     styles = [_ALIGN[side] for side in grid.alignments]
-    tags = ["th"] * grid.labelled + ["td"] * (len(styles) - grid.labelled)
+    tags = ["th" if grid.labelled and j == 0 else "td" for j in range(len(styles))]
 
     def row(cells: list[str], tags: list[str], ruled: bool = False) -> str:
         inner = "".join(

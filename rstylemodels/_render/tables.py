@@ -67,7 +67,7 @@ def statistics_table(
     """R's ``printCoefmat``. A last column of p-values gets stars.
 
     The columns in `estimates` share their decimals, and those in `statistics` get fewer digits.
-    A hole is `undefined`, a 0/0, in the cells that were `computed`: by default, beside an estimate.
+    A missing value is `undefined`, a 0/0, in the cells that were `computed`: by default, beside an estimate.
     """
     values, headers = table.to_numpy(dtype=float), labels(table.columns)
     test_digits = max(1, min(5, digits - 1))

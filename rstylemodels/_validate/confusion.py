@@ -148,12 +148,14 @@ def _by_class(counts: FloatArray, prevalence: FloatArray) -> dict[str, FloatArra
     with np.errstate(invalid="ignore", divide="ignore"):
         sensitivity, precision = hits / actual, hits / predicted
         specificity = (total - actual - predicted + hits) / (total - actual)
-        found, cleared = sensitivity * prevalence, specificity * (1 - prevalence)
+        true_positive = sensitivity * prevalence
+        true_negative = specificity * (1 - prevalence)
         return {
             "Sensitivity": sensitivity,
             "Specificity": specificity,
-            "Pos Pred Value": found / (found + (1 - specificity) * (1 - prevalence)),
-            "Neg Pred Value": cleared / (cleared + (1 - sensitivity) * prevalence),
+            "Pos Pred Value": true_positive
+            / (true_positive + (1 - specificity) * (1 - prevalence)),
+            "Neg Pred Value": true_negative / (true_negative + (1 - sensitivity) * prevalence),
             "Precision": precision,
             "Recall": sensitivity,
             "F1": 2 * precision * sensitivity / (precision + sensitivity),

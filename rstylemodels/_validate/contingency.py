@@ -48,7 +48,8 @@ class Counts(Printable, ResultVector):
         cells, index = _cells(self), self.index
         if index.nlevels == 1:
             return [Lines(index.name or ""), NamedValues(labels(index), cells.tolist())]
-        levels, blocks = [index.unique(k) for k in range(index.nlevels)], []
+        levels = [index.unique(k) for k in range(index.nlevels)]
+        blocks: list[Block] = []
         plane = pd.DataFrame(index=levels[0], columns=levels[1])
         for backwards in itertools.product(*map(range, _shape(self)[:1:-1])):
             at = backwards[::-1]
@@ -84,8 +85,8 @@ def two_way(frame: pd.DataFrame, cells: Any) -> Block:
     return Preformatted("\n".join(lines))
 
 
-def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> Any:
-    """Count each combination of levels, as in ``table(truth=y, predicted=guess)``.
+def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> CrossTable | Counts:
+    """Count each combination of levels, as in ``table(truth=y, predicted=classes)``.
 
     A data frame stands for its columns. Missing values are left out, unless `useNA` is "ifany" or
     "always". `dnn` names the dimensions.
@@ -103,17 +104,16 @@ def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> An
                 f"table() does not support the argument {name!r}. It takes vectors, useNA and dnn."
             )
     if len(vectors) == 1 and not named and is_table(vectors[0]):
-        vectors, named = (
-            (),
-            {str(name): column for name, column in as_frame(next(iter(vectors))).items()},
-        )
+        named = {str(name): column for name, column in as_frame(vectors[0]).items()}
+        vectors = ()
     given = {f"vector {i}": vector for i, vector in enumerate(vectors, 1)} | named
     if not given:
         raise TypeError("table() needs at least one vector.")
     titles = [None] * len(vectors) + list(named) if dnn is None else np.ravel(dnn).tolist()
     if len(titles) != len(given):
         raise ValueError(f"dnn needs a name for each of the {len(given)} vectors.")
-    values, policy = read_vectors(given), choose("useNA", useNA, ("no", "ifany", "always"))
+    values = read_vectors(given)
+    policy = choose("useNA", useNA, ("no", "ifany", "always"))
     if any(isinstance(value, Matrix) for value in values):
         raise ValueError(
             "table() counts vectors, but was given a matrix. Predict with type='class'."
@@ -145,7 +145,8 @@ def _with_missing(factor: Factor, policy: str) -> Factor:
 def tabulate(factors: list[Factor], titles: list[Any]) -> Any:
     shape = [len(factor.levels) for factor in factors]
     require_memory(4.0 * math.prod(shape), f"a table of {' x '.join(map(str, shape))} levels")
-    cells, is_known = factors[0].codes.astype(np.intp), factors[0].codes >= 0
+    cells = factors[0].codes.astype(np.intp)
+    is_known = factors[0].codes >= 0
     for factor in factors[1:]:
         cells *= len(factor.levels)
         cells += factor.codes
@@ -161,7 +162,7 @@ def tabulate(factors: list[Factor], titles: list[Any]) -> Any:
 
 
 @r_function
-def prop_table(x: Any, margin: Any = None) -> Any:
+def prop_table(x: Any, margin: Any = None) -> CrossTable | Counts:
     """A table's counts as shares: of the whole, or with `margin` 1 of each row and 2 of each column.
 
     >>> cars = data("mtcars")

@@ -66,7 +66,8 @@ def coords(
 
 
 def _chosen_points(x: str, points: FloatArray, weight: float, method: str) -> Any:
-    kind, (_, tnr, tpr) = choose("x", x, ("all", "best", "local maximas")), points
+    kind = choose("x", x, ("all", "best", "local maximas"))
+    _, tnr, tpr = points
     if kind == "best":
         criterion = choose("best_method", method, list(_CRITERIA))
         merit = _CRITERIA[criterion](tnr, tpr, weight) * (1 if criterion == "youden" else -1)
@@ -83,13 +84,14 @@ def _points_at(curve: ROC, points: FloatArray, wanted: FloatArray, axis: str) ->
         raise ValueError(f"x must not be missing, and as a {axis} lies from 0 to 1.")
     row = _USUAL.index(axis)
     rising = points if axis == "specificity" else points[:, ::-1]
-    after = np.searchsorted(
-        rising[row], wanted - 1e-14
-    )  # of equal points, the best on the other axis
-    found, between = rising[:, after], rising[row, after] > wanted + 1e-14
+    # Of equal points, take the best on the other axis.
+    after = np.searchsorted(rising[row], wanted - 1e-14)
+    found = rising[:, after]
+    between = rising[row, after] > wanted + 1e-14
     before = rising[1:, after[between] - 1]
     share = (wanted[between] - before[row - 1]) / (found[row, between] - before[row - 1])
-    found[0, between], found[1:, between] = np.nan, before + share * (found[1:, between] - before)
+    found[0, between] = np.nan
+    found[1:, between] = before + share * (found[1:, between] - before)
     return found
 
 
@@ -98,15 +100,34 @@ def _coordinates(curve: ROC, points: FloatArray, weight: float) -> dict[str, Flo
     cases = curve.case_counts.sum()
     controls = curve.control_counts.sum()
     tp, tn = np.round(tpr * cases, 8), np.round(tnr * controls, 8)
-    fn, fp, accuracy = cases - tp, controls - tn, (tp + tn) / (cases + controls)
+    fn, fp = cases - tp, controls - tn
+    accuracy = (tp + tn) / (cases + controls)
     with np.errstate(invalid="ignore", divide="ignore"):
         npv, ppv = tn / (tn + fn), tp / (tp + fp)
         return {
-            "threshold": threshold, "specificity": tnr, "sensitivity": tpr, "accuracy": accuracy,
-            "tn": tn, "tp": tp, "fn": fn, "fp": fp, "npv": npv, "ppv": ppv, "fdr": 1 - ppv,
-            "fpr": 1 - tnr, "tpr": tpr, "tnr": tnr, "fnr": 1 - tpr,
-            "1-specificity": 1 - tnr, "1-sensitivity": 1 - tpr, "1-accuracy": 1 - accuracy,
-            "1-npv": 1 - npv, "1-ppv": 1 - ppv, "precision": ppv, "recall": tpr,
-            "lr_pos": tpr / (1 - tnr), "lr_neg": (1 - tpr) / tnr,
+            "threshold": threshold,
+            "specificity": tnr,
+            "sensitivity": tpr,
+            "accuracy": accuracy,
+            "tn": tn,
+            "tp": tp,
+            "fn": fn,
+            "fp": fp,
+            "npv": npv,
+            "ppv": ppv,
+            "fdr": 1 - ppv,
+            "fpr": 1 - tnr,
+            "tpr": tpr,
+            "tnr": tnr,
+            "fnr": 1 - tpr,
+            "1-specificity": 1 - tnr,
+            "1-sensitivity": 1 - tpr,
+            "1-accuracy": 1 - accuracy,
+            "1-npv": 1 - npv,
+            "1-ppv": 1 - ppv,
+            "precision": ppv,
+            "recall": tpr,
+            "lr_pos": tpr / (1 - tnr),
+            "lr_neg": (1 - tpr) / tnr,
             **{name: criterion(tnr, tpr, weight) for name, criterion in _CRITERIA.items()},
-        }  # fmt: skip
+        }

@@ -81,7 +81,7 @@ def partial_dependence(
         isinstance(data, list | tuple) and all(isinstance(v, str) for v in data)
     ):
         data, variables = variables, data
-    model = require_model(model, "partial_dependence")
+    require_model(model, "partial_dependence")
     sample, inputs = _predictable(model, data, offset)
     names = _chosen(variables, inputs)
     if not 1 <= len(names) <= 2 or variables is None:
@@ -99,10 +99,11 @@ def partial_dependence(
     )
 
     def average(batch: IntArray) -> pd.DataFrame:
-        copies, owners = _stacked(sample, len(batch)), np.repeat(batch, len(sample))
+        copies = _stacked(sample, len(batch))
+        point_of_row = np.repeat(batch, len(sample))
         for name in names:
-            copies.inputs[name] = points[name].array.take(owners)
-        return _expected(copies.ready(model), copies.inputs).groupby(owners).mean()
+            copies.inputs[name] = points[name].array.take(point_of_row)
+        return _expected(copies.ready(model), copies.inputs).groupby(point_of_row).mean()
 
     with progress("partial_dependence"):
         means = pd.concat(parallel_map(average, _batches(len(points), sample), "batches"))
@@ -211,7 +212,7 @@ def permutation_importance(
     >>> permutation_importance(lm("Volume ~ .", trees), trees).index.tolist()
     ['Girth', 'Height']
     """
-    model = require_model(model, "permutation_importance")
+    require_model(model, "permutation_importance")
     count = whole_number("repeats", repeats, 1)
     sample = without_excluded([model], read_sample(newdata, truth, offset))
     sample, inputs = sample.as_columns(model)
@@ -221,7 +222,8 @@ def permutation_importance(
     sample = sample.take(before.rows)
     names = _chosen(variables, inputs)
     sample = _narrowed(replace(sample, truth=sample.response(model.blueprint)), inputs)
-    size, stream = len(sample), Stream(int(current_stream().integers(2**31 - 1, 1)[0]))
+    size = len(sample)
+    stream = Stream(int(current_stream().integers(2**31 - 1, 1)[0]))
     shuffles = np.array([np.argsort(stream.uniform(size)) for _ in range(count)])
 
     def shuffled_scores(job: tuple[Any, IntArray]) -> list[float]:

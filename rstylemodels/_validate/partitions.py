@@ -61,7 +61,7 @@ def quantile_bins(values: FloatArray, count: int) -> IntArray:
 @r_function
 def createDataPartition(
     y: Any, times: int = 1, p: float = 0.5, list: bool = True, groups: int | None = None
-) -> Any:
+) -> dict[str, pd.Index] | pd.Index | pd.DataFrame:
     """The labels of a share `p` of the rows, drawn within classes or quantiles of `y`, as in caret.
 
     ``list=False`` gives a pd.Index for ``df.loc[rows]`` and ``df.drop(rows)``. Otherwise it is a dict
@@ -72,7 +72,8 @@ def createDataPartition(
     >>> len(iris.loc[rows]), len(iris.drop(rows))
     (120, 30)
     """
-    value, share = _outcome(y, "y"), number("p", p, 0, 1)
+    value = _outcome(y, "y")
+    share = number("p", p, 0, 1)
     index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(y))
     if not index.is_unique:
         raise ValueError("the row labels of y repeat, so they can't name rows. Use reset_index().")
@@ -82,7 +83,9 @@ def createDataPartition(
         if isinstance(value, np.ndarray)
         else to_factor(value).codes
     )
-    count, strata, samples = whole_number("times", times, 1), _members(codes), {}
+    count = whole_number("times", times, 1)
+    strata = _members(codes)
+    samples = {}
     for i in range(1, count + 1):
         picked = [
             _draw(rows, math.ceil(len(rows) * share)) if len(rows) > 1 else rows for rows in strata
@@ -106,9 +109,11 @@ def sample_split(Y: Any, SplitRatio: float = 2 / 3, group: Any = None) -> BoolAr
     (120, 30)
     """
     classes = pd.factorize(to_factor(_outcome(Y, "Y")).codes)[0]
-    size, ratio = len(classes), number("SplitRatio", SplitRatio, 0, len(classes), strict=True)
+    size = len(classes)
+    ratio = number("SplitRatio", SplitRatio, 0, size, strict=True)
     groups = None if group is None else to_factor(read_vectors({"Y": Y, "group": group})[1]).codes
-    chosen, share = np.zeros(size, dtype=bool), ratio / size if ratio >= 1 else ratio
+    chosen = np.zeros(size, dtype=bool)
+    share = ratio / size if ratio >= 1 else ratio
 
     def choose(rows: IntArray, count: int) -> None:
         draws = current_stream().uniform(len(rows))
@@ -149,7 +154,8 @@ def initial_split(
     >>> len(training(split)), len(testing(split))
     (120, 30)
     """
-    frame, share = snapshot(data), number("prop", prop, 0, 1, strict=True)
+    frame = snapshot(data)
+    share = number("prop", prop, 0, 1, strict=True)
     if strata is None:
         positions = _draw(np.arange(len(frame)), int(len(frame) * share))
     else:
@@ -174,9 +180,10 @@ def _strata(value: Value, breaks: int, pool: float) -> IntArray:
         codes = factor.by_level(
             np.where((sizes > 0) & (sizes >= pool * size), np.arange(len(sizes)), -1), -1
         )
-    kept, strays = np.flatnonzero(np.bincount(codes[codes >= 0])), codes < 0
-    if len(kept) and strays.any():
-        codes[strays] = kept[current_stream().integers(len(kept), int(strays.sum()))]
+    kept = np.flatnonzero(np.bincount(codes[codes >= 0]))
+    rare = codes < 0
+    if len(kept) and rare.any():
+        codes[rare] = kept[current_stream().integers(len(kept), int(rare.sum()))]
     return codes
 
 

@@ -19,7 +19,7 @@ def tallies(
 
 
 def area_under_curve(scores: FloatArray, positives: FloatArray, negatives: FloatArray) -> float:
-    """The chance that a positive outscores a negative, a tie counting half. NaN without both."""
+    """The probability that a positive outscores a negative, a tie counting half. NaN without both."""
     if not (positives.any() and negatives.any()):
         return np.nan
     _, cases, controls = tallies(scores, positives, negatives)

@@ -30,6 +30,7 @@ from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.samples import Sample, training_sample
 
 C = TypeVar("C")
+M = TypeVar("M", bound=Model)
 R = TypeVar("R")
 Changes: TypeAlias = Mapping[str, Any]  # to the arguments of a call
 _NO_ROWS = np.empty(0, dtype=int)
@@ -158,10 +159,11 @@ def within_subset(call: Call) -> Call:
     return call.changed({"subset": None}) if isinstance(call.arguments.get("subset"), str) else call
 
 
-def fitted_to(model: Model, data: Data) -> Model:
+def fitted_to(model: M, data: Data) -> M:
     if "formula" not in model.call.arguments and not is_dask(data):  # its data is a matrix
         return model.update(data=data)
-    table, own = as_frame(data), model.call.data
+    table = as_frame(data)
+    own = model.call.data
     if own is not None and own.equals(table):
         return model
     return model.refit_on(table, np.arange(len(table)))

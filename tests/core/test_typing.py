@@ -27,7 +27,7 @@ TYPES = {
     "r.sigma(m)": "float",
     "r.deviance(m)": "float",
     "r.logLik(g)": "LogLikelihood",
-    "r.anova(m)": "AnovaTable",
+    "r.drop1(m)": "AnovaTable",
 }
 TYPOS = [
     "m.predcit(d)",

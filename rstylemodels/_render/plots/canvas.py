@@ -69,7 +69,8 @@ def label(ax: Axes, xlab: str | None, ylab: str | None, main: str | None = None)
 def _fit(text: Text, room: float) -> None:
     """Wrap a label that is well past its panel's `room`, in points, and shrink one that still is."""
     size = text.get_fontproperties().get_size_in_points()
-    letters, lines = max(int(1.8 * room / size), 26), text.get_text().split("\n")
+    letters = max(int(1.8 * room / size), 26)
+    lines = text.get_text().split("\n")
     if max(map(len, lines)) > letters:
         wrapper = textwrap.TextWrapper(letters, break_long_words=False, break_on_hyphens=False)
         text.set_text("\n".join(map(wrapper.fill, lines)))
@@ -157,7 +158,8 @@ def bars(values: Any, xlab: str, ax: Any) -> Axes:
 
 def error_curves(curves: Any, xlab: str, ylab: str, ax: Any) -> Axes:
     """A line for each column of a frame."""
-    [panel], lines = panels(1, ax), []
+    [panel] = panels(1, ax)
+    lines = []
     for k, (_, errors) in enumerate(curves.items()):
         style = "-" if k == 0 else ("--", ":", "-.")[(k - 1) % 3]
         lines += panel.plot(errors, style, color=colour("col", k + 1), linewidth=1.2)

@@ -62,15 +62,16 @@ def _height(text: str) -> float:
     return _LINE * len(text.splitlines())
 
 
-def _spread(box: Box, level: int, floor: int | None) -> list[tuple[float, float]]:
+def _lay_out(box: Box, level: int, floor: int | None) -> list[tuple[float, float]]:
     """Place the children as close as their outlines allow, and give this subtree's outline."""
-    reach, box.level = box.half_width, level
+    reach = box.half_width
+    box.level = level
     if not box.children:
         box.level = level if floor is None else floor
         return [(-_PAD, _PAD)] * (box.level - level) + [(-reach, reach)]
     outline: list[tuple[float, float]] = []
     for child in box.children:
-        edges = _spread(child, level + 1, floor)
+        edges = _lay_out(child, level + 1, floor)
         child.x = max(
             (right + _GAP - left for (_, right), (left, _) in zip(outline, edges, strict=False)),
             default=0,
@@ -95,7 +96,7 @@ def _depth(box: Box) -> int:
 def draw_tree(
     root: Box, fallen_leaves: bool, cex: float | None, ax: Any, headroom: float = 0
 ) -> Axes:
-    outline = _spread(root, 0, _depth(root) if fallen_leaves else None)
+    outline = _lay_out(root, 0, _depth(root) if fallen_leaves else None)
     boxes = list(root.walk())
     for box in boxes:
         for child in box.children:
@@ -166,6 +167,14 @@ def _write(ax: Axes, x: float, y: float, text: str, scale: float, colour: Any = 
     if colour is not None:
         frame = {"boxstyle": "round,pad=0.3", "facecolor": colour, "edgecolor": "0.25"}
     ax.text(
-        x, y, text, size=_FONT * scale, weight="bold" if colour is None else "normal", color="black",
-        ha="center", va="center", bbox=frame | {"linewidth": 0.7}, parse_math=False,
-    )  # fmt: skip
+        x,
+        y,
+        text,
+        size=_FONT * scale,
+        weight="bold" if colour is None else "normal",
+        color="black",
+        ha="center",
+        va="center",
+        bbox=frame | {"linewidth": 0.7},
+        parse_math=False,
+    )

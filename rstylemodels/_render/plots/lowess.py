@@ -20,7 +20,7 @@ def lowess(x: FloatArray, y: FloatArray, span: float, iterations: int) -> FloatA
     for _ in range(iterations):
         errors = np.abs(y - np.interp(x, fits.centres, heights))
         if (cutoff := 6 * np.median(errors)) <= 1e-10 * np.ptp(y):
-            break  # most rows are fitted exactly, so rounding would choose whom to trust
+            break  # most rows are fitted exactly, so rounding would choose the robustness weights
         heights = fits.heights(y, np.maximum(1 - (errors / cutoff) ** 2, 0) ** 2)
     return np.array([fits.centres, heights])
 
@@ -33,7 +33,8 @@ class _LocalFits:
     """
 
     def __init__(self, x: FloatArray, neighbours: int) -> None:
-        self._rows, self._least_spread = _centre_rows(x), 0.001 * (x[-1] - x[0])
+        self._rows = _centre_rows(x)
+        self._least_sd = 0.001 * (x[-1] - x[0])
         self.centres = centres = x[self._rows]
         radii = _radii(x, centres, neighbours)
         cuts = x.searchsorted([centres - radii, centres]), x.searchsorted(centres + radii, "right")
@@ -44,23 +45,19 @@ class _LocalFits:
         self._places = (x - low.repeat(counts)) / np.where(half, half, 1).repeat(counts) - 1
         self._offsets = low.repeat(len(_NODES)) - centres[:, None]
         self._offsets += np.outer(half, 1 + _NODES).ravel()
-        far = (
-            np.abs(self._offsets) / np.where(radii, radii, 1e-9 * self._least_spread or 1)[:, None]
-        )
+        far = np.abs(self._offsets) / np.where(radii, radii, 1e-9 * self._least_sd or 1)[:, None]
         near = np.maximum(1 - far * far * far, 0)
         self._weights = near * near * near
 
-    def heights(self, y: FloatArray, trust: FloatArray) -> FloatArray:
-        masses, by_offset = (
-            self._masses(np.array([trust, trust * y])),
-            self._weights * self._offsets,
-        )
+    def heights(self, y: FloatArray, robustness: FloatArray) -> FloatArray:
+        masses = self._masses(np.array([robustness, robustness * y]))
+        by_offset = self._weights * self._offsets
         (total, sum_y), (sum_x, sum_xy) = masses @ self._weights.T, masses @ by_offset.T
         with np.errstate(all="ignore"):
             mean_x, mean_y = sum_x / total, sum_y / total
             variance = (by_offset * self._offsets) @ masses[0] / total - mean_x**2
             slope = (sum_xy / total - mean_x * mean_y) / variance
-            level = mean_y - mean_x * np.where(variance > self._least_spread**2, slope, 0)
+            level = mean_y - mean_x * np.where(variance > self._least_sd**2, slope, 0)
         return np.where(total > 1e-9, level, y[self._rows])
 
     def _masses(self, values: FloatArray) -> FloatArray:

@@ -28,9 +28,15 @@ def draw_points(ax: Axes, x: FloatArray, y: FloatArray, colour: Any) -> None:
         owners[across, up] = np.arange(len(x))
         x, y = x[shown := owners[owners >= 0]], y[shown]
     ax.plot(
-        x, y, "o", color=colour, markerfacecolor="none", markeredgewidth=0.6,
-        markersize=4 if len(x) < 1000 else 2, rasterized=is_crowded,
-    )  # fmt: skip
+        x,
+        y,
+        "o",
+        color=colour,
+        markerfacecolor="none",
+        markeredgewidth=0.6,
+        markersize=4 if len(x) < 1000 else 2,
+        rasterized=is_crowded,
+    )
 
 
 def draw_cloud(ax: Axes, x: FloatArray, y: FloatArray) -> None:
