@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import as_pandas, learn_frame, new_evaluator
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.request import Request
-from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, na_action_named
+from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS
 from rstylemodels._formula.syntax import quoted
-from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.terms import Terms, read_terms
 from rstylemodels._r.arguments import r_function
 from rstylemodels._runtime.memory import require_memory
 
@@ -51,15 +52,17 @@ def model_frame(
         return as_pandas(formula.model_frame)
     table = as_frame(data)
     terms = read_terms(formula, table.columns)
-    extra = list(terms.variables.values())
-    request = Request.of(terms, subset, weights, offset, _action(na_action), extra)
+    request = _request(terms, na_action, subset=subset, weights=weights, offset=offset)
+    request = replace(request, predictors=terms.needed | terms.variables)
     unused = "drop" if flag("drop_unused_levels", drop_unused_levels) else "keep"
-    return as_pandas(learn_frame(request, new_evaluator(table, env), unused_levels=unused))
+    return as_pandas(learn_frame(request, new_evaluator(table, env), unused))
 
 
-def _action(given: Any) -> str:
-    action = na_action_named(given, (*NA_ACTIONS, "na.pass"))
-    return KEEP_ALL if action == "na.pass" else action
+def _request(terms: Terms, na_action: Any, **selection: Any) -> Request:
+    request = Request.of(
+        terms, na_action=na_action, na_choices=(*NA_ACTIONS, "na.pass"), **selection
+    )
+    return replace(request, action=KEEP_ALL) if request.action == "na.pass" else request
 
 
 @r_function
@@ -86,12 +89,9 @@ def model_matrix(
                 "model_matrix() of a fitted model uses that model's contrasts and env, and takes no "
                 "na_action."
             )
-        if not hasattr(object, "model_matrix"):
-            raise TypeError(f"a model from {object.call.function}() has no model matrix.")
         return object.model_matrix(data)
     table = as_frame(data)
-    action = _action("na.omit" if na_action is None else na_action)
-    request = Request.of(read_terms(object, table.columns), None, None, None, action, ())
+    request = _request(read_terms(object, table.columns), na_action or "na.omit")
     frame = learn_frame(request, new_evaluator(table, env), unused_levels="keep")
     plan = plan_columns(frame.blueprint, contrasts_arg)
     require_room(plan, plan.width * len(frame))
@@ -101,15 +101,16 @@ def model_matrix(
 
 
 @r_function
-def formula(x: str | Model) -> str:
+def formula(x: str | Model) -> str | list[str]:
     """The formula of a model with its dot written out, or a string checked and tidied.
 
     >>> print(formula(lm("Volume ~ .", data("trees"))))
     Volume ~ Girth + Height
     """
-    if isinstance(x, Model):
-        return str(x.blueprint.terms.formula.text)
-    return parse_formula(x).text
+    if not isinstance(x, Model):
+        return parse_formula(x).text
+    texts = [terms.formula.text for terms in x.blueprint.terms.each]
+    return texts if len(texts) > 1 else texts[0]
 
 
 @r_function
@@ -124,7 +125,7 @@ def reformulate(
     labels = [termlabels] if isinstance(termlabels, str) else list(termlabels)
     right = " + ".join(map(_as_term, labels)) or "1"
     left = "" if response is None else _as_term(response)
-    return formula(f"{left} ~ {right}{'' if flag('intercept', intercept) else ' - 1'}")
+    return parse_formula(f"{left} ~ {right}{'' if flag('intercept', intercept) else ' - 1'}").text
 
 
 def _as_term(label: str) -> str:

@@ -83,6 +83,9 @@ class Model(Printable, Saveable):
     def predicts_counts(self) -> bool:
         return False
 
+    def model_matrix(self, data: Data = None) -> pd.DataFrame:
+        raise TypeError(f"a model from {self.call.function}() has no model matrix.")
+
     # Reporting
 
     def blocks(self) -> list[Block]:

@@ -22,7 +22,7 @@ from rstylemodels._formula.functions import FUNCTIONS
 from rstylemodels._formula.misread import validate_text
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.request import Request, Selection
-from rstylemodels._formula.selection import NA_ACTIONS, na_action_named
+from rstylemodels._formula.selection import NA_ACTIONS
 from rstylemodels._formula.syntax import Apply, Name, Node
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.user_functions import batch_key
@@ -51,7 +51,7 @@ class Survey:
     partitions: Partitions
     framer: Framer
     sample: pd.DataFrame  # some rows that hold every level and extreme
-    counts: IntArray  # of the rows that count, in each partition
+    counts: IntArray  # of the rows with positive weight, in each partition
     dropped_count: int
 
     @property
@@ -63,7 +63,7 @@ class Survey:
         return self.sample
 
     def rows_at(self, positions: IntArray) -> pd.DataFrame:
-        """The data's rows at these positions among those that count."""
+        """The data's rows at these positions among those with positive weight."""
         framer, starts = self.framer, np.cumsum(self.counts) - self.counts
 
         def visit(data: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +84,6 @@ def survey(
     na_action: Any = "na.omit",
     na_choices: tuple[str, ...] = NA_ACTIONS,
     env: Mapping[str, Any] | None = None,
-    extra: Sequence[Node] = (),
 ) -> Survey:
     """`build_frame` for a Dask frame: one pass, and one more for each depth of learned transform."""
     for name, given in {"subset": subset, "weights": weights, "offset": offset}.items():
@@ -93,14 +92,23 @@ def survey(
                 f"with a Dask frame, {name} must be a column's name or an expression, as text."
             )
     request = Request.of(
-        terms, subset, weights, offset, na_action_named(na_action, na_choices), extra
+        terms,
+        subset=subset,
+        weights=weights,
+        offset=offset,
+        na_action=na_action,
+        na_choices=na_choices,
     )
     nodes = [*request.nodes.values(), *request.offsets]
     nodes += [parse_expression(text) for text in (subset, weights) if text is not None]
     scope = Scope({str(name) for name in data.columns}, env or {}, {})
-    partitions = Partitions(_needed_columns(data, [*nodes, *terms.variables.values()], scope))
+    partitions = Partitions(
+        _needed_columns(
+            data, [*nodes, *(n for each in terms.each for n in each.variables.values())], scope
+        )
+    )
     scope, earlier = learn_transforms(nodes, partitions, scope)
-    census = _Census(request, scope, na_choices)
+    census = _Census(request, scope)
     if (found := partitions.fold(census.visit, census.combine)) is None:
         raise ValueError("there are no usable rows: the data has none.")
     sample = stacked([*earlier, found.sample])
@@ -108,7 +116,7 @@ def survey(
     counts[list(found.counts)] = list(found.counts.values())
     evaluator = scope.evaluator(sample)
     with on_a_sample():
-        frame = learn_frame(request, evaluator, na_choices)
+        frame = learn_frame(request, evaluator)
     _require_row_by_row(nodes, evaluator.state)
     for text, value in frame.values.items():  # again, as the sample's warnings were silenced
         if isinstance(value, Factor) and value.is_text and isinstance(request.nodes[text], Name):
@@ -151,27 +159,26 @@ class _Count(NamedTuple):
 class _Census:
     request: Request
     scope: Scope
-    na_choices: tuple[str, ...]
 
     def _select(self, data: pd.DataFrame) -> tuple[Selection, BoolArray, pd.DataFrame]:
-        found = self.request.select(self.scope.evaluator(data), self.na_choices)
-        keys = found.chosen if found.complete is None else found.chosen[found.complete]
-        counts = np.ones(len(keys), dtype=bool) if found.weights is None else found.weights > 0
+        found = self.request.select(self.scope.evaluator(data))
+        keys = found.index
+        has_weight = np.ones(len(keys), dtype=bool) if found.weights is None else found.weights > 0
         # The first rows let an error name its cause even if none is usable.
         kept = [data.index[:8], found.chosen[:1]]
-        for rows in (np.flatnonzero(counts), np.flatnonzero(~counts)):
+        for rows in (np.flatnonzero(has_weight), np.flatnonzero(~has_weight)):
             values = {**found.values, "weights": found.weights}
             kept += [
                 keys[rows[representative_rows(v[rows], t)]]
                 for t, v in values.items()
                 if v is not None
             ]
-        return found, counts, data.loc[np.unique(np.concatenate(kept))]
+        return found, has_weight, data.loc[np.unique(np.concatenate(kept))]
 
     def visit(self, data: pd.DataFrame) -> _Count:
-        found, counts, sample = self._select(data)
+        found, has_weight, sample = self._select(data)
         number = int(data.index[0]) >> KEY_BITS
-        return _Count(sample, {number: int(counts.sum())}, len(found.chosen) - len(counts))
+        return _Count(sample, {number: int(has_weight.sum())}, len(found.chosen) - len(has_weight))
 
     def combine(self, parts: list[_Count]) -> _Count:
         sample = self._select(stacked([part.sample for part in parts]))[2]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -91,14 +90,9 @@ class Rows:
             return pd.Series(values, self.index)
         return pd.DataFrame(values, self.index, columns)
 
-    def classes(
-        self, codes: IntArray, levels: tuple[str, ...], blueprint: Blueprint | None = None
-    ) -> pd.Series:
+    def classes(self, codes: IntArray, levels: Sequence[str], blueprint: Blueprint) -> pd.Series:
         """A categorical Series of the response's own values; a code of -1 is missing."""
-        if blueprint is None:
-            classes = pd.Categorical.from_codes(codes, dtype=_category(levels), validate=False)
-            return self.labelled(classes)
-        dtype, places = blueprint.class_coding(tuple(levels))
+        dtype, places = blueprint.class_coding(levels)
         return self.labelled(pd.Categorical.from_codes(places[codes], dtype=dtype, validate=False))
 
 
@@ -112,9 +106,7 @@ class Blueprint:
     inputs: tuple[str, ...]  # the columns that prediction needs, in the data's order
     state: Mapping[str, Any]  # what each transform learned
     env: Mapping[str, Any]
-    response_outline: Value | None = (
-        None  # its type and the classes that occurred, but no row's value
-    )
+    response_outline: Value | None = None  # its type and classes, but no row's value
     response_values: pd.Series | None = None  # by the label of their level; None for text
     has_ordered_response: bool = False
     clocks: Mapping[str, Clock] = field(default_factory=dict)  # of the columns that are times
@@ -126,21 +118,13 @@ class Blueprint:
         values = class_values(self.response_values, levels)
         return pd.Index(np.asarray(values)) if isinstance(values, pd.CategoricalIndex) else values
 
-    def class_coding(self, levels: tuple[str, ...]) -> tuple[pd.CategoricalDtype, IntArray]:
+    def class_coding(self, levels: Sequence[str]) -> tuple[pd.CategoricalDtype, IntArray]:
         """The dtype of predicted classes, and each level's code in it, followed by -1."""
-        if levels not in self._class_codings:
-            values = class_values(self.response_values, levels)
-            if isinstance(values, pd.CategoricalIndex):  # pandas compares only equal dtypes
-                dtype, places = values.dtype, values.codes
-            else:
-                dtype = pd.CategoricalDtype(values, self.has_ordered_response)
-                places = np.arange(len(levels))
-            self._class_codings[levels] = dtype, np.append(places, -1)
-        return self._class_codings[levels]
-
-    @functools.cached_property
-    def _class_codings(self) -> dict[tuple[str, ...], Any]:
-        return {}
+        values = class_values(self.response_values, levels)
+        if isinstance(values, pd.CategoricalIndex):  # pandas compares only equal dtypes
+            return values.dtype, np.append(values.codes, -1)
+        dtype = pd.CategoricalDtype(values, self.has_ordered_response)
+        return dtype, np.append(np.arange(len(levels)), -1)
 
     def evaluator(self, newdata: Data) -> Evaluator:
         return Evaluator(self.columns(newdata), self.env, dict(self.state))
@@ -170,8 +154,6 @@ class Blueprint:
         return Rows(index, values, total)
 
     def response(self, newdata: Data) -> Value:
-        if self.terms.formula.response is None:
-            raise ValueError("the model has no response.")
         return self.evaluator(newdata).per_row(self.plain_response())
 
     def special_response(self, kind: type[SpecialResponse[R]], newdata: Data) -> R:
@@ -200,7 +182,7 @@ class Blueprint:
         }
 
     def _is_logical(self, node: Node) -> bool:
-        """Judged on no rows, since a model may have been saved without its own."""
+        """It is evaluated on no rows, since a model may have been saved without its own."""
         evaluator = self.evaluator(pd.DataFrame())
         evaluator.columns.read.update(self.schema)
         return isinstance(evaluator.value(node), Logical)
@@ -245,11 +227,6 @@ class Blueprint:
         return column.to_frame(column.name if is_named else self.inputs[0])
 
 
-@functools.lru_cache(maxsize=64)
-def _category(levels: tuple[str, ...]) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(list(levels))
-
-
 def numeric_argument(evaluator: Evaluator, given: Any, argument: str) -> FloatArray:
     """A number for each row, from an expression or a vector."""
     if isinstance(given, Node):
@@ -271,13 +248,12 @@ def all_finite(value: Value) -> bool:
     """Whether nothing is missing or infinite, in one quick pass."""
     if isinstance(value, Factor):
         return not len(value) or value.codes.min() >= 0
-    finite = np.isfinite(to_numbers(value))
-    return np.count_nonzero(finite) == finite.size  # on few rows, far quicker than all()
+    return bool(np.isfinite(to_numbers(value)).all())
 
 
 def require_finite(value: Value, title: str) -> None:
     infinite: BoolArray = np.isinf(to_numbers(value))
-    if np.count_nonzero(infinite):
+    if infinite.any():
         count = np.count_nonzero(infinite.any(axis=1) if isinstance(value, Matrix) else infinite)
         raise ValueError(
             f"{title} is infinite in {counted(count, 'row')}. Drop those rows, or change the "
@@ -286,4 +262,13 @@ def require_finite(value: Value, title: str) -> None:
 
 
 # For a model that was fitted to a matrix.
-NO_FORMULA = Blueprint(expand(parse_formula("~1")), {}, (), False, {}, (), {}, {})
+NO_FORMULA = Blueprint(
+    terms=expand(parse_formula("~1")),
+    variables={},
+    offsets=(),
+    has_vector_offset=False,
+    schema={},
+    inputs=(),
+    state={},
+    env={},
+)

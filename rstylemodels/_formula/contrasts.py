@@ -68,10 +68,6 @@ class Contrast:
         return Coding(full.names[: self.width], count, matrix=full.dense()[:, : self.width])
 
 
-def default_scheme(ordered: bool) -> str:
-    return "contr.poly" if ordered else "contr.treatment"
-
-
 def as_contrast(given: Any, levels: tuple[str, ...] = ()) -> Contrast:
     """From a name, one of the ``contr_`` functions, or a matrix with a row for each level."""
     if isinstance(given, str) or callable(given):

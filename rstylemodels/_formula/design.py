@@ -12,18 +12,18 @@ from typing import Any, Protocol
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.default_contrasts import STANDARD_CONTRASTS
 from rstylemodels._base.errors import did_you_mean
 from rstylemodels._formula.blueprint import Blueprint, Rows, Variable
 from rstylemodels._formula.contrasts import (
     Coding,
     Contrast,
     as_contrast,
-    default_scheme,
     indicators,
 )
 from rstylemodels._formula.evaluate import errors_in
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.terms import Term, Terms
+from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Matrix, Value, to_factor, to_numbers
 from rstylemodels._runtime.memory import require_memory
 
@@ -56,7 +56,7 @@ class ColumnPlan:
 
     @cached_property
     def names(self) -> list[str]:
-        names = [INTERCEPT] * self.intercept
+        names = [INTERCEPT] if self.intercept else []
         for parts in self.parts:
             columns = [""]
             for part in parts:
@@ -115,7 +115,7 @@ def plan_columns(
     """The columns of the blueprint's first formula, or of other `terms` among its variables."""
     terms = terms or blueprint.terms
     chosen = _chosen_contrasts(contrasts, blueprint.variables)
-    margins = _Margins()
+    terms_with: dict[str, list[frozenset[str]]] = defaultdict(list)  # the earlier ones
     awaits_full_coding = not terms.intercept  # with no intercept, the first factor stands in
     made: dict[tuple[str, bool], Part] = {}
     all_parts, spans, width = [], {}, int(terms.intercept)
@@ -124,12 +124,15 @@ def plan_columns(
         for text in term:
             variable, in_full = blueprint.variables[text], False
             if isinstance(variable.empty, Factor):
-                in_full = awaits_full_coding or not margins.cover(term, without=text)
+                in_full = awaits_full_coding or not _has_margin(
+                    frozenset(term) - {text}, terms_with
+                )
                 awaits_full_coding = False
             if (text, in_full) not in made:
                 made[text, in_full] = _part(variable, in_full, chosen.get(text))
             parts.append(made[text, in_full])
-        margins.add(term)
+        for text in term:
+            terms_with[text].append(frozenset(term))
         all_parts.append(tuple(parts))
         spans[label] = slice(width, width := width + math.prod(len(p.suffixes) for p in parts))
     return ColumnPlan(terms.intercept, tuple(all_parts), spans, width)
@@ -143,21 +146,10 @@ def require_room(plan: ColumnPlan, cell_count: float) -> None:
     require_memory(cell_count, f"a model matrix of {plan.width:,} columns{culprit}")
 
 
-class _Margins:
-    """R's rule: a factor gets contrasts if the rest of its term lies within an earlier term."""
-
-    def __init__(self) -> None:
-        self.terms_with: dict[str, list[frozenset[str]]] = defaultdict(list)
-
-    def add(self, term: Term) -> None:
-        members = frozenset(term)
-        for text in term:
-            self.terms_with[text].append(members)
-
-    def cover(self, term: Term, without: str) -> bool:
-        rest = frozenset(term) - {without}
-        candidates = [self.terms_with[text] for text in rest]
-        return not rest or any(rest <= earlier for earlier in min(candidates, key=len))
+def _has_margin(rest: frozenset[str], terms_with: Mapping[str, list[frozenset[str]]]) -> bool:
+    """R's rule: a factor gets contrasts if the `rest` of its term lies within an earlier term."""
+    candidates = min((terms_with[text] for text in rest), key=len, default=[rest])
+    return any(rest <= earlier for earlier in candidates)
 
 
 def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> Part:
@@ -171,7 +163,7 @@ def _part(variable: Variable, in_full: bool, chosen: Contrast | None) -> Part:
             f"factor {text} has only the level {empty.levels[0]!r} in the rows used, so it has "
             "no effect to estimate. Remove it from the formula."
         )
-    contrast = chosen or empty.contrast or Contrast(default_scheme(empty.ordered))
+    contrast = chosen or empty.contrast or Contrast(STANDARD_CONTRASTS[empty.ordered])
     with errors_in(variable.node):
         coding = indicators(empty.levels) if in_full else contrast.coding(empty.levels)
     return Part(text, coding.names, coding)

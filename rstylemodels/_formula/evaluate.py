@@ -179,7 +179,7 @@ def errors_in(node: Node) -> Iterator[None]:
     """Say which part of the formula an error comes from."""
     try:
         yield
+    except NewLevelError:  # it names its factor already
+        raise
     except ValueError as error:
-        if isinstance(error, NewLevelError):  # it names its factor already
-            raise
         raise ValueError(f"in {node.text}: {error}") from None

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,6 @@ from rstylemodels._formula.request import OFFSET, WEIGHTS, Request, Selection
 from rstylemodels._formula.retention import kept_env, kept_schema, kept_state, subset_state
 from rstylemodels._formula.selection import (
     NA_ACTIONS,
-    na_action_named,
 )
 from rstylemodels._formula.special import R, SpecialResponse
 from rstylemodels._formula.syntax import Name, Node
@@ -49,7 +48,7 @@ class ModelFrame(Rows):
     positions: IntArray | None  # where those are in the data; None if they are all of it
     complete: BoolArray | None  # which of those were kept; None if all
     pads: bool  # under na.exclude, results have a place for each dropped row
-    is_whole: ClassVar[bool] = True  # False for one partition of the data
+    is_whole: bool = True  # False for one partition of the data, which need not hold every class
 
     @property
     def response_node(self) -> Node:
@@ -108,73 +107,66 @@ def build_frame(
     na_action: Any = "na.omit",
     na_choices: tuple[str, ...] = NA_ACTIONS,
     env: Mapping[str, Any] | None = None,
-    extra: Sequence[Node] = (),
     unused_levels: Literal["drop", "keep", "accept"] = "drop",
 ) -> ModelFrame:
-    """Evaluate the variables of `terms`, and the `extra` ones, and learn a blueprint.
+    """Evaluate the variables of `terms`, and learn a blueprint.
 
     As in R, transforms learn from every row; then `subset` applies, and then `na_action`. Declared
     levels without rows are dropped, or kept, or also accepted in new data.
     """
     request = Request.of(
-        terms, subset, weights, offset, na_action_named(na_action, na_choices), extra
+        terms,
+        subset=subset,
+        weights=weights,
+        offset=offset,
+        na_action=na_action,
+        na_choices=na_choices,
     )
-    return learn_frame(request, new_evaluator(data, env), na_choices, unused_levels)
+    return learn_frame(request, new_evaluator(data, env), unused_levels)
 
 
-def learn_frame(
-    request: Request,
-    evaluator: Evaluator,
-    na_choices: tuple[str, ...] = NA_ACTIONS,
-    unused_levels: str = "drop",
-) -> ModelFrame:
-    found = request.select(evaluator, na_choices)
+def learn_frame(request: Request, evaluator: Evaluator, unused_levels: str = "drop") -> ModelFrame:
+    found = request.select(evaluator)
     found.require_rows()
     values = {
         text: _with_final_levels(found.values[text], node, unused_levels == "drop")
         for text, node in request.nodes.items()
     }
-    predictors = {text: _as_predictor(values[text]) for text in request.predictors}
     variables = {
-        text: _variable(node, predictors[text], found.weights, unused_levels == "accept")
+        text: _variable(
+            node, values[text], found, evaluator.columns.data, unused_levels == "accept"
+        )
         for text, node in request.predictors.items()
     }
-    data = evaluator.columns.data
-    variables = {t: _with_contrast(v, found.values[t], data) for t, v in variables.items()}
     blueprint = _blueprint(request, variables, values, found, evaluator)
-    return _assembled(ModelFrame, found, predictors, blueprint, values, request.action)
+    return _assembled(request, found, values, blueprint)
 
 
 def part_frame(request: Request, evaluator: Evaluator, like: ModelFrame) -> ModelFrame:
     """Other rows of the data that `like` was learned from, which need not be usable by themselves."""
-    blueprint, found = like.blueprint, request.select(evaluator)
+    found = request.select(evaluator)
     values = dict(found.values)
     for text, known in like.values.items():
         if isinstance(known, Factor):
             values[text] = replace(known, codes=to_factor(values[text]).recoded(known.levels).codes)
-    predictors = {text: _as_predictor(values[text]) for text in request.predictors}
-    return _assembled(PartFrame, found, predictors, blueprint, values, request.action)
-
-
-class PartFrame(ModelFrame):
-    """Some of the rows, which need not hold every class."""
-
-    is_whole = False
+    return replace(_assembled(request, found, values, like.blueprint), is_whole=False)
 
 
 def _assembled(
-    kind: type[ModelFrame],
-    found: Selection,
-    predictors: Mapping[str, Value],
-    blueprint: Blueprint,
-    values: Mapping[str, Value],
-    action: str,
+    request: Request, found: Selection, values: Mapping[str, Value], blueprint: Blueprint
 ) -> ModelFrame:
-    index = found.chosen if found.complete is None else found.chosen[found.complete]
-    return kind(
-        index, predictors, found.offset, blueprint, values, found.weights, found.chosen,
-        found.positions, found.complete, pads=action == "na.exclude",
-    )  # fmt: skip
+    return ModelFrame(
+        index=found.index,
+        variables={text: _as_predictor(values[text]) for text in request.predictors},
+        offset=found.offset,
+        blueprint=blueprint,
+        values=values,
+        weights=found.weights,
+        chosen=found.chosen,
+        positions=found.positions,
+        complete=found.complete,
+        pads=request.action == "na.exclude",
+    )
 
 
 @contextmanager
@@ -208,23 +200,17 @@ def _as_predictor(value: Value) -> Value:
 
 
 def _variable(
-    node: Node, value: Value, weights: FloatArray | None, accepts_unused: bool
+    node: Node, value: Value, found: Selection, data: pd.DataFrame, accepts_unused: bool
 ) -> Variable:
-    if not isinstance(value, Factor):
+    if not isinstance(value, Factor | Logical):
         return Variable(node, value[_NO_ROWS])
-    counting = value if weights is None else value[weights > 0]
-    return Variable(
-        node, value[_NO_ROWS], value.levels if accepts_unused else counting.used_levels()
-    )
-
-
-def _with_contrast(variable: Variable, evaluated: Value, data: pd.DataFrame) -> Variable:
-    if not isinstance(empty := variable.empty, Factor):
-        return variable
+    factor = to_factor(value)
+    evaluated = found.values[node.text]
     is_declared = isinstance(evaluated, Factor) and not evaluated.is_text
-    lost_levels = is_declared and to_factor(evaluated).levels != empty.levels
-    contrast = contrast_for(variable.node, empty, data, lost_levels)
-    return replace(variable, empty=replace(empty, contrast=contrast))
+    lost_levels = is_declared and to_factor(evaluated).levels != factor.levels
+    empty = replace(factor[_NO_ROWS], contrast=contrast_for(node, factor, data, lost_levels))
+    weighted = factor if found.weights is None else factor[found.weights > 0]
+    return Variable(node, empty, factor.levels if accepts_unused else weighted.used_levels())
 
 
 def _blueprint(
@@ -248,14 +234,14 @@ def _blueprint(
     left = None if request.terms.response_parts else request.terms.formula.response
     response = None if left is None else values[left.text]
     return Blueprint(
-        request.terms,
-        variables,
-        request.offsets,
-        request.offset is not None,
-        kept_schema(evaluator, nodes, factors),
-        _inputs([*request.predictors.values(), *request.offsets], evaluator.columns),
-        state,
-        kept_env(evaluator, expressions),
+        terms=request.terms,
+        variables=variables,
+        offsets=request.offsets,
+        has_vector_offset=request.offset is not None,
+        schema=kept_schema(evaluator, nodes, factors),
+        inputs=_inputs([*request.predictors.values(), *request.offsets], evaluator.columns),
+        state=state,
+        env=kept_env(evaluator, expressions),
         response_outline=None if response is None else outline_of(response),
         response_values=response_values(left, values[left.text], evaluator) if left else None,
         has_ordered_response=isinstance(response, Factor) and response.ordered,
@@ -272,7 +258,7 @@ def _inputs(nodes: Sequence[Node], columns: Columns) -> tuple[str, ...]:
 
 
 def as_pandas(frame: ModelFrame) -> pd.DataFrame:
-    nodes = frame.blueprint.terms.responses | frame.blueprint.terms.needed
+    nodes = {n.text: n for terms in frame.blueprint.terms.each for n in terms.formula.walk()}
     columns: dict[str, Any] = {}
     for text, value in frame.values.items():
         label = nodes[text].label if text in nodes else text

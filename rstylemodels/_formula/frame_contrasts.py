@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.default_contrasts import default_contrasts, scheme_named
+from rstylemodels._base.default_contrasts import STANDARD_CONTRASTS, default_contrasts, scheme_named
 from rstylemodels._base.errors import warn
 from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._formula.columns import Columns
-from rstylemodels._formula.contrasts import Contrast, as_contrast, default_scheme
+from rstylemodels._formula.contrasts import Contrast, as_contrast
 from rstylemodels._formula.syntax import Group, Name, Node
 from rstylemodels._formula.values import Factor, Logical, Matrix, to_factor
 
@@ -60,7 +60,9 @@ def _as_plain_data(given: Any, levels: tuple[str, ...], name: str) -> str | dict
     return {"levels": list(levels), "names": list(coding.names), "values": coding.dense().tolist()}
 
 
-def contrast_for(node: Node, factor: Factor, data: pd.DataFrame, lost_levels: bool) -> Any:
+def contrast_for(
+    node: Node, factor: Factor, data: pd.DataFrame, lost_levels: bool
+) -> Contrast | None:
     """From ``C()``, the frame or the options. It is settled now, so later options can't change it."""
     if factor.contrast is not None:
         return factor.contrast
@@ -71,7 +73,7 @@ def contrast_for(node: Node, factor: Factor, data: pd.DataFrame, lost_levels: bo
             return contrast
         warn(f"contrasts dropped from factor {node.name}, as its rows don't have the same levels.")
     scheme = default_contrasts()[factor.ordered]
-    return None if scheme == default_scheme(factor.ordered) else Contrast(scheme)
+    return None if scheme == STANDARD_CONTRASTS[factor.ordered] else Contrast(scheme)
 
 
 def stored_contrast(stored: Any, levels: tuple[str, ...], name: str) -> Contrast | None:

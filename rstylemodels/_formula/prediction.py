@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+
+import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """What `predict` gives with ``se_fit=True``."""
 
-    fit: Any
-    se_fit: Any
+    fit: pd.Series | pd.DataFrame
+    se_fit: pd.Series | pd.DataFrame | None
     df: float | None = None
     residual_scale: float | None = None

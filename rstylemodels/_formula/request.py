@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,13 @@ from rstylemodels._formula.blueprint import (
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.evaluate import Evaluator
 from rstylemodels._formula.parser import parse_expression
-from rstylemodels._formula.selection import KEEP_ALL, NA_ACTIONS, chosen_rows, describe_missing
+from rstylemodels._formula.selection import (
+    KEEP_ALL,
+    NA_ACTIONS,
+    chosen_rows,
+    describe_missing,
+    na_action_named,
+)
 from rstylemodels._formula.syntax import Node
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, Value, is_missing
@@ -39,13 +45,17 @@ class Selection:
     complete: BoolArray | None  # which of those were kept; None if all
     missing: Mapping[str, BoolArray]  # by what cost them their place
 
+    @property
+    def index(self) -> pd.Index:
+        return self.chosen if self.complete is None else self.chosen[self.complete]
+
     def require_rows(self) -> None:
         if not len(self.chosen):
             raise ValueError("there are no usable rows: subset selects none.")
         if self.complete is not None and not self.complete.any():
             raise ValueError(
                 f"there are no usable rows: all {len(self.chosen)} have missing values "
-                f"({describe_missing(dict(self.missing))})."
+                f"({describe_missing(self.missing)})."
             )
         if self.weights is not None and not self.weights.any():
             raise ValueError("there are no usable rows: every weight is zero.")
@@ -62,41 +72,51 @@ class Request:
     offsets: tuple[Node, ...]
     offset: Any  # a vector
     action: str
+    na_choices: tuple[str, ...]  # the actions that the model offers
 
     @classmethod
     def of(
         cls,
         terms: Terms,
-        subset: Any,
-        weights: Any,
-        offset: Any,
-        action: str,
-        extra: Sequence[Node],
+        *,
+        subset: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        na_action: Any = "na.omit",
+        na_choices: tuple[str, ...] = NA_ACTIONS,
     ) -> Request:
-        offsets, predictors = terms.offsets, terms.needed | {node.text: node for node in extra}
-        if isinstance(offset, str):
-            offsets, offset = (*offsets, parse_expression(offset)), None
-        weights = parse_expression(weights) if isinstance(weights, str) else weights
-        return cls(terms, predictors, subset, weights, offsets, offset, action)
+        is_expression = isinstance(offset, str)
+        return cls(
+            terms=terms,
+            predictors=terms.needed,
+            subset=subset,
+            weights=parse_expression(weights) if isinstance(weights, str) else weights,
+            offsets=(*terms.offsets, parse_expression(offset)) if is_expression else terms.offsets,
+            offset=None if is_expression else offset,
+            action=na_action_named(na_action, na_choices),
+            na_choices=na_choices,
+        )
 
-    @cached_property
+    @functools.cached_property
     def nodes(self) -> dict[str, Node]:
         """The response, and then the predictors."""
         return self.terms.responses | dict(self.predictors)
 
-    def select(self, evaluator: Evaluator, na_choices: tuple[str, ...] = NA_ACTIONS) -> Selection:
-        values, data = self._evaluate(evaluator), evaluator.columns.data
-        chosen, positions, missing = data.index, None, {}
+    def select(self, evaluator: Evaluator) -> Selection:
+        values = self._evaluate(evaluator)
+        chosen = evaluator.columns.data.index
+        positions, missing = None, {}
         if self.subset is not None:
             positions, missing["subset"] = chosen_rows(self.subset, evaluator)
-            values, chosen = {text: v[positions] for text, v in values.items()}, chosen[positions]
+            values = {text: value[positions] for text, value in values.items()}
+            chosen = chosen[positions]
         flawed = [text for text, value in values.items() if not all_finite(value)]
         missing |= {text: is_missing(values[text]) for text in flawed}
         if self.action == KEEP_ALL:
             missing = {text: mask for text, mask in missing.items() if text not in flawed}
         elif self.action not in NA_ACTIONS:
             missing = _without_predictors(missing, self.terms, self.action == "na.rpart")
-        complete = _complete_rows(missing, len(chosen), self.action, na_choices)
+        complete = _complete_rows(missing, self.action, self.na_choices)
         kept: dict[str, Any] = {
             text: value if complete is None else value[complete]
             for text, value in values.items()
@@ -139,20 +159,18 @@ def _without_predictors(
 
 
 def _complete_rows(
-    missing: dict[str, BoolArray], count: int, action: str, choices: tuple[str, ...]
+    missing: dict[str, BoolArray], action: str, choices: tuple[str, ...]
 ) -> BoolArray | None:
-    incomplete = np.zeros(count, dtype=bool)
-    for mask in missing.values():
-        incomplete |= mask
+    incomplete = functools.reduce(np.logical_or, missing.values(), np.zeros(1, dtype=bool))
     if not incomplete.any():
         return None
     if action == "na.fail" and incomplete.all():  # dropping them would be no remedy
         raise ValueError(f"missing values leave no usable rows: {describe_missing(missing)}.")
     if action == "na.fail":
+        filling = " To fill them with medians, pass na_action='na.roughfix'."
         raise ValueError(
             f"values are missing in {counted(incomplete.sum(), 'row')}: "
             f"{describe_missing(missing)}. To drop those rows, pass na_action='na.omit'."
-            + " To fill them with medians, pass na_action='na.roughfix'."
-            * ("na.roughfix" in choices)
+            + (filling if "na.roughfix" in choices else "")
         )
     return ~incomplete

@@ -74,10 +74,8 @@ def kept_env(evaluator: Evaluator, nodes: Sequence[Node]) -> dict[str, Any]:
 def subset_state(evaluator: Evaluator, subset: Node) -> dict[str, Any]:
     """What a refit needs to pick the same rows. The levels of a factor it can learn again."""
     parts = [part for part in subset.walk() if part.children]
-    texts, factors = (
-        tuple(p.text for p in parts),
-        {p.text for p in parts if p.is_call(*_FACTOR_CALLS)},
-    )
+    texts = tuple(part.text for part in parts)
+    factors = {part.text for part in parts if part.is_call(*_FACTOR_CALLS)}
     return {k: v for k, v in evaluator.state.items() if k.startswith(texts) and k not in factors}
 
 

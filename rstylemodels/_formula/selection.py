@@ -66,4 +66,4 @@ def positions_of(labels: pd.Index, index: pd.Index, argument: str) -> IntArray:
 def describe_missing(missing: Mapping[str, BoolArray]) -> str:
     counts = sorted(((int(mask.sum()), title) for title, mask in missing.items()), reverse=True)
     parts = [f"{title} in {counted(count, 'row')}" for count, title in counts if count]
-    return ", ".join(parts[:10] + [f"and {len(parts) - 10} more"] * (len(parts) > 10))
+    return ", ".join(parts[:10]) + (f", and {len(parts) - 10} more" if len(parts) > 10 else "")

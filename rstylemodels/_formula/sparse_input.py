@@ -22,7 +22,7 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.frame import ModelFrame
 
 
-def _vetted(x: Any, argument: str) -> Any:
+def _finite_matrix(x: Any, argument: str) -> Any:
     matrix = sparse.csr_array(x, dtype=float)
     if count := np.count_nonzero(np.isinf(matrix.data)):
         raise ValueError(f"{argument} has {counted(count, 'infinite value')}.")
@@ -30,7 +30,7 @@ def _vetted(x: Any, argument: str) -> Any:
 
 
 def sparse_training_rows(x: Any, frame: ModelFrame) -> Any:
-    return _vetted(x, "x")[frame.select(np.arange(x.shape[0]))]
+    return _finite_matrix(x, "x")[frame.select(np.arange(x.shape[0]))]
 
 
 def sparse_rows(newdata: Data, width: int) -> tuple[Rows, Any]:
@@ -44,4 +44,4 @@ def sparse_rows(newdata: Data, width: int) -> tuple[Rows, Any]:
     index = x.index if is_labelled else pd.RangeIndex(shape[0])
     if not is_sparse(x):
         x = (x if is_labelled else matrix_frame(x, "newdata")).to_numpy(float, na_value=np.nan)
-    return Rows(index, {}, None), _vetted(x, "newdata")
+    return Rows(index, {}, None), _finite_matrix(x, "newdata")

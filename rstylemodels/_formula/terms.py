@@ -18,7 +18,7 @@ from rstylemodels._base.errors import (
 from rstylemodels._base.tables import matrix_column, matrix_variables
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.special import Special, SpecialTerm
-from rstylemodels._formula.syntax import Chain, Constant, Formula, Group, Name, Node, Unary
+from rstylemodels._formula.syntax import Apply, Chain, Constant, Formula, Group, Name, Node, Unary
 from rstylemodels._r.other_terms import OPERATOR_ADVICE
 
 MAX_TERMS = 100_000
@@ -94,8 +94,8 @@ def read_formulas(
     formulas: str | Sequence[str], columns: pd.Index, specials: Specials = ()
 ) -> Terms:
     """The terms of the first formula, with those of the rest as its `others`."""
-    is_list = isinstance(formulas, list | tuple)
-    parsed = list(map(parse_formula, formulas if is_list else [formulas]))  # type: ignore[arg-type]
+    texts: Sequence[Any] = formulas if isinstance(formulas, list | tuple) else [formulas]
+    parsed = list(map(parse_formula, texts))
     if not parsed:
         raise FormulaError("the list of formulas is empty.")
     taken = {name for formula in parsed if formula.response for name in formula.response.names()}
@@ -110,7 +110,7 @@ def _without_dot(formula: Formula, columns: pd.Index, taken: Collection[str]) ->
     dot = [Name(name) for name in names if name not in taken]
     if not dot:
         raise FormulaError("the formula has a '.', but the data has no other column.")
-    return replace(formula, predictors=_with_dot(formula.predictors, dot, bare=True))
+    return replace(formula, predictors=with_dot(formula.predictors, sum_of(dot)))
 
 
 def _variable_names(columns: pd.Index, written: set[str]) -> list[str]:
@@ -131,22 +131,28 @@ def sum_of(nodes: Sequence[Node]) -> Node:
     return chained(nodes, "+")
 
 
-def _with_dot(node: Node, dot: Sequence[Node], bare: bool) -> Node:
-    """Write out the dot, in brackets unless its place is `bare` of tighter operators."""
-    if isinstance(node, Name) and node.name == ".":
-        return sum_of(dot) if bare or len(dot) == 1 else Group(sum_of(dot))
+def with_dot(node: Node, dot: Node, in_calls: bool = False) -> Node:
+    """Write out each dot, in brackets where an operator would split it."""
+
+    def operand(child: Node, operator: str) -> Node:
+        written = with_dot(child, dot, in_calls)
+        is_in_sum = operator == "+" and not in_calls
+        return bracketed(dot) if written is dot and not is_in_sum else written
+
     if isinstance(node, Group):
-        return Group(_with_dot(node.inner, dot, bare=True))
+        return Group(with_dot(node.inner, dot, in_calls))
     if isinstance(node, Unary):
-        return Unary(node.operator, _with_dot(node.operand, dot, bare=False))
+        return Unary(node.operator, operand(node.operand, ""))
     if isinstance(node, Chain):
-        operands = []
-        for operand, operator in zip(
-            node.operands, node.operators[:1] + node.operators, strict=True
-        ):
-            operands.append(_with_dot(operand, dot, bare=operator == "+"))
-        return Chain(tuple(operands), node.operators)
-    return node
+        beside = node.operators[:1] + node.operators
+        return Chain(tuple(map(operand, node.operands, beside)), node.operators)
+    if isinstance(node, Apply) and in_calls:
+        return replace(node, arguments=tuple(with_dot(a, dot, in_calls) for a in node.arguments))
+    return dot if isinstance(node, Name) and node.name == "." else node
+
+
+def bracketed(node: Node) -> Node:
+    return Group(node) if isinstance(node, Chain | Unary) else node
 
 
 def expand(formula: Formula, specials: Specials = ()) -> Terms:

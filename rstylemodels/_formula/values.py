@@ -6,7 +6,7 @@ import itertools
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,26 +20,24 @@ LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 
 @dataclass(frozen=True, eq=False)
-class Logical:
-    values: FloatArray  # 0, 1 or NaN
+class _Numbers:
+    values: FloatArray
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Any) -> Logical:
-        return Logical(self.values[rows])
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, values=self.values[rows])
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix:
-    values: FloatArray
+class Logical(_Numbers):
+    """Its values are 0, 1 or NaN."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix(_Numbers):
     names: tuple[str, ...]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: Any) -> Matrix:
-        return Matrix(self.values[rows], self.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +55,7 @@ class Factor:
         return self.with_codes(self.codes[rows])
 
     def with_codes(self, codes: IntArray) -> Factor:
-        return Factor(codes, self.levels, self.ordered, self.is_text, self.contrast)
+        return replace(self, codes=codes)
 
     def by_level(self, values: Any, missing: Any) -> Any:
         """Give each row the item of `values` for its level."""
@@ -83,36 +81,24 @@ class Factor:
 
     def relabelled(self, labels: Sequence[str]) -> Factor:
         """Rename the levels. Those that get one name are merged."""
-        renamed = Factor(self.codes, tuple(labels), self.ordered, self.is_text, self.contrast)
-        return renamed.recoded(tuple(dict.fromkeys(labels)))
+        return replace(self, levels=tuple(labels)).recoded(tuple(dict.fromkeys(labels)))
 
     def labels(self) -> list[str | None]:
         return [self.levels[code] if code >= 0 else None for code in self.codes.tolist()]
 
 
 @dataclass(frozen=True, eq=False)
-class Time:
+class Time(_Numbers):
     """Times or durations, as the numbers that their clock counts."""
 
-    values: FloatArray
     clock: Clock
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: Any) -> Time:
-        return Time(self.values[rows], self.clock)
 
 
 @dataclass(frozen=True, eq=False)
-class Long:
+class Long(_Numbers):
     """Integers past 2^53: the nearest floats, and what must be added to them."""
 
-    values: FloatArray
     remainders: FloatArray
-
-    def __len__(self) -> int:
-        return len(self.values)
 
     def __getitem__(self, rows: Any) -> Long:
         return Long(self.values[rows], self.remainders[rows])

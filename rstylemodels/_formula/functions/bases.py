@@ -59,15 +59,12 @@ def _cbind(*values: Value, site: Site) -> Matrix:
     columns = []
     names: list[str] = []
     for value, keyword, node in zip(values, site.node.keywords, site.node.arguments, strict=False):
-        own = value.names if isinstance(value, Matrix) else [keyword or _bare_name(node)]
+        name = keyword or (node.name if isinstance(node, Name) else "")
+        own = value.names if isinstance(value, Matrix) else [name]
         columns.append(np.broadcast_to(to_numbers(value).T, (len(own), length)))
         names.extend(own)
     stacked = np.concatenate(columns).T
     return Matrix(stacked, tuple(names)) if any(names) else _numbered(stacked)
-
-
-def _bare_name(node: Node) -> str:
-    return node.name if isinstance(node, Name) else ""
 
 
 class _ScaleMerge(Merge):

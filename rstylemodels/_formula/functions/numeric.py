@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -86,20 +86,17 @@ def _signif(x: Value, digits: Value | int = 6) -> Value:
     return elementwise(np.vectorize(lambda v: signif(v, count), otypes=[float]), x)
 
 
-@register("pmin")
-def _pmin(*values: Operand, na_rm: Value | bool = False) -> Operand:
-    return _extreme(np.fmin if switch(na_rm, "na.rm") else np.minimum, values)
-
-
-@register("pmax")
-def _pmax(*values: Operand, na_rm: Value | bool = False) -> Operand:
-    return _extreme(np.fmax if switch(na_rm, "na.rm") else np.maximum, values)
-
-
-def _extreme(pair: Any, values: Sequence[Operand]) -> Operand:
+def _parallel(
+    plain: np.ufunc, skipping: np.ufunc, *values: Operand, na_rm: Value | bool = False
+) -> Operand:
+    pair = skipping if switch(na_rm, "na.rm") else plain
     common_length(values)
     apply = picking if clock_among(values) else elementwise
     return apply(lambda *arrays: functools.reduce(pair, arrays), *values)
+
+
+register("pmin")(functools.partial(_parallel, np.minimum, np.fmin))
+register("pmax")(functools.partial(_parallel, np.maximum, np.fmax))
 
 
 @register("is.na")
@@ -175,7 +172,7 @@ def _seq(
 
 
 def _summarised(
-    function: Callable[..., Any], x: Operand, na_rm: Value | bool, site: Site
+    function: Callable[..., Any], x: Operand, na_rm: Value | bool = False, *, site: Site
 ) -> Operand:
     """A summary of the training rows, so that a prediction never depends on its batch."""
 
@@ -197,12 +194,8 @@ def _summarised(
     return summary
 
 
-def _of_one(function: Any, x: Value, na_rm: Value | bool = False, *, site: Site) -> Operand:
-    return _summarised(function, x, na_rm, site)
-
-
 def _of_all(function: Any, *values: Value, na_rm: Value | bool = False, site: Site) -> Operand:
-    return _summarised(function, _combine(*values), na_rm, site)
+    return _summarised(function, _combine(*values), na_rm, site=site)
 
 
 def _variance(values: FloatArray) -> float:
@@ -216,9 +209,9 @@ def _range(values: Any) -> Any:
 _EXTREMES = np.min, np.max, _range
 _VARIANCE = ByMoments(lambda m: m.squares / (m.n - 1))
 _SD = ByMoments(lambda m: np.sqrt(m.squares / (m.n - 1)))
-register("median", merge=Refused())(functools.partial(_of_one, np.median))
-register("var", merge=_VARIANCE)(functools.partial(_of_one, _variance))
-register("sd", merge=_SD)(functools.partial(_of_one, lambda v: np.sqrt(_variance(v))))
+register("median", merge=Refused())(functools.partial(_summarised, np.median))
+register("var", merge=_VARIANCE)(functools.partial(_summarised, _variance))
+register("sd", merge=_SD)(functools.partial(_summarised, lambda v: np.sqrt(_variance(v))))
 register("min", merge=Merge())(functools.partial(_of_all, np.min))
 register("max", merge=Merge())(functools.partial(_of_all, np.max))
 register("sum", merge=ByMoments(lambda m: m.n * m.mean))(functools.partial(_of_all, np.sum))
@@ -233,7 +226,7 @@ def _mean(x: Value, trim: Value | float = 0, na_rm: Value | bool = False, *, sit
         cut = min(int(len(values) * share), (len(values) - 1) // 2)
         return np.mean(np.sort(values)[cut:-cut] if cut else values)
 
-    return _summarised(trimmed, x, na_rm, site)
+    return _summarised(trimmed, x, na_rm, site=site)
 
 
 @register("quantile", merge=Refused())
@@ -243,4 +236,4 @@ def _quantile(
     shares = np.linspace(0, 1, 5) if probs is None else to_vector(probs)
     if not np.all((shares >= 0) & (shares <= 1)):
         raise ValueError("probs must lie from 0 to 1.")
-    return _summarised(lambda values: np.quantile(values, shares), x, na_rm, site)
+    return _summarised(lambda values: np.quantile(values, shares), x, na_rm, site=site)

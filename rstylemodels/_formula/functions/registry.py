@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -34,8 +34,7 @@ class Site:
                     "it can't be learned partition by partition. Compute it beforehand, as a column."
                 )
             self.state[key] = compute()
-        learned: T = self.state[key]
-        return learned
+        return cast(T, self.state[key])
 
 
 class Function:

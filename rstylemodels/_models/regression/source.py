@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -22,7 +22,6 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.contrasts import Contrast
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.frame import ModelFrame, build_frame
-from rstylemodels._formula.syntax import Node
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor, to_factor
 from rstylemodels._models.regression.model import Regression
@@ -41,19 +40,18 @@ def read_source(
     family: Family,
     *,
     env: Mapping[str, Any] | None = None,
-    extra: Sequence[Node] = (),
     drops_weightless_levels: bool = False,
     **selection: Any,
 ) -> Source:
     """`selection` holds the model function's `subset`, `weights`, `offset` and `na_action`."""
     source: Source
     if is_dask(data):
-        found = survey(terms, data, env=env, extra=extra, **selection)
+        found = survey(terms, data, env=env, **selection)
         with on_a_sample():
             response = family.read_response(found.frame)
         source = _PartitionedSource(found.frame, family, response, found)
     else:
-        frame = build_frame(terms, data, env=env, extra=extra, **selection)
+        frame = build_frame(terms, data, env=env, **selection)
         source = Source(frame, family, family.read_response(frame), None)
     return _without_weightless_levels(source) if drops_weightless_levels else source
 
