@@ -108,6 +108,8 @@ def _resampled(target: Target, repeats: IntArray) -> Target:
 
 @dataclass(frozen=True, eq=False)
 class BaggingTraining(Training):
+    """The names of these fields are keys in a saved model."""
+
     y: FloatArray
     out_of_bag: Any  # for each tree, a bit for each row
 
@@ -228,13 +230,9 @@ class Bagging(Model, kind="bagging"):
         cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
     ) -> Self:
         features = Features.from_schema(schema["features"])
-        rows = None
-        if training is not None:
-            frame, saved = training
-            rows = BaggingTraining(frame, saved["y"], saved["out_of_bag"])
         return cls(
             blueprint,
-            rows,
+            None if training is None else BaggingTraining(training.frame, **training.schema),
             features=features,
             classes=tuple(schema.get("classes", ())),
             trees=read_trees(schema["trees"], features),

@@ -25,7 +25,7 @@ from rstylemodels._validate.plots.date_axis import placed_on
 
 @r_function
 def varImpPlot(
-    x: Any,
+    x: RandomForest,
     sort: bool = True,
     n_var: int = 30,
     type: int | None = None,
@@ -67,7 +67,7 @@ def varImpPlot(
 
 @r_function
 def partialPlot(
-    x: Any,
+    x: RandomForest,
     pred_data: Data,
     x_var: str,
     which_class: Any = None,

@@ -31,7 +31,7 @@ from rstylemodels._solvers.cart.routing import (
 
 @r_function
 def importance(
-    x: Any, type: int | None = None, class_: Any = None, scale: bool = True
+    x: RandomForest, type: int | None = None, class_: Any = None, scale: bool = True
 ) -> pd.DataFrame:
     """Each predictor's importance: by permutation (`type` 1), by impurity (2), or all that there is.
 
@@ -54,7 +54,7 @@ def importance(
 
 
 @r_function
-def treesize(x: Any, terminal: bool = True) -> pd.Series:
+def treesize(x: RandomForest, terminal: bool = True) -> pd.Series:
     """The number of leaves in each tree, or with ``terminal=False`` of nodes.
 
     >>> treesize(randomForest("mpg ~ .", data("mtcars"), ntree=3, maxnodes=4)).tolist()
@@ -68,7 +68,7 @@ def treesize(x: Any, terminal: bool = True) -> pd.Series:
 
 
 @r_function
-def getTree(rfobj: Any, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
+def getTree(rfobj: RandomForest, k: int = 1, labelVar: bool = False) -> pd.DataFrame:
     """Tree `k`, counted from 1, a node to a row. A factor's split point has a bit for each left level.
 
     >>> forest = randomForest("mpg ~ .", data("mtcars"), ntree=5, maxnodes=2)

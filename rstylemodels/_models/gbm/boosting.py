@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from rstylemodels._solvers.cart.best_first import (
     grow_best_first,
 )
 from rstylemodels._solvers.cart.presorted import Sample, key_room, repeat_keys
-from rstylemodels._solvers.cart.routing import NODE, Trees, plain_trees
+from rstylemodels._solvers.cart.routing import NODE, Trees
 from rstylemodels._solvers.cart.small_trees import sweep
 from rstylemodels._solvers.cart.subsets import SQUARES
 from rstylemodels._solvers.cart.tree import new_work
@@ -55,9 +54,14 @@ class Boosted:
 
 
 def boost(
-    plan: Plan, training: IntArray, held: IntArray, seed: Any, verbose: bool = False
+    plan: Plan,
+    training: IntArray,
+    held: IntArray,
+    seed: np.random.SeedSequence,
+    verbose: bool = False,
 ) -> Boosted:
-    loss, y, weights, rng = plan.loss, plan.y, plan.weights, np.random.default_rng(seed)
+    loss, y, weights = plan.loss, plan.y, plan.weights
+    rng = np.random.default_rng(seed)
     start = loss.start(y[training], weights[training], plan.offset[training])
     scores = np.tile(start + plan.offset, (plan.width, 1))
     size = int(plan.bag_fraction * len(training))
@@ -82,7 +86,7 @@ def boost(
         if verbose and (done <= 10 or done % 20 == 0 or done == plan.rounds):
             _report(done, figures, plan.shrinkage)
         advance("rounds")
-    return Boosted(start, *grower.grown.trimmed(), errors)
+    return Boosted(start, *grower.grown(), errors)
 
 
 @kernel
@@ -119,75 +123,43 @@ def _report(done: int, errors: FloatArray, shrinkage: float) -> None:
     print(f"{done:6d} {errors[0]:13.4f} {errors[1]:15.4f} {shrinkage:10.4f} {errors[2]:9.4f}")
 
 
-class _Grown:
-    """The trees so far, in arrays with room for more."""
-
-    def __init__(self) -> None:
-        self.trees = plain_trees(np.empty(0, NODE), np.empty(0, np.int32), np.empty(0, np.int32))
-        self.by_node = np.empty((0, 3))
-        self.roots: list[int] = []
-        self.node_count = self.free = 0
-
-    def append(self, growing: Any, subsets: IntArray) -> tuple[int, FloatArray]:
-        """Gives the new tree's root, and its rows of `by_node` to fill."""
-        trees, root = self.trees, self.node_count
-        self.node_count += len(growing)
-        if self.node_count > len(trees.nodes):
-            nodes, fallbacks, self.by_node = (
-                _resized(array, 2 * self.node_count)
-                for array in (trees.nodes, trees.fallbacks, self.by_node)
-            )
-            self.trees = trees._replace(nodes=nodes, fallbacks=fallbacks)
-        if (needed := self.free + len(subsets)) > len(trees.subsets):
-            self.trees = self.trees._replace(subsets=_resized(trees.subsets, 2 * needed))
-        self.free = append_tree(growing, subsets, self.trees, root, self.free)
-        self.roots.append(root)
-        return root, self.by_node[root : self.node_count]
-
-    def trimmed(self) -> tuple[Trees, FloatArray]:
-        trees, count = self.trees, self.node_count
-        return trees._replace(
-            nodes=_resized(trees.nodes, count),
-            subsets=_resized(trees.subsets, self.free),
-            roots=np.array(self.roots, np.int32),
-            fallbacks=_resized(trees.fallbacks, count),
-        ), self.by_node[:count].T.copy()
-
-
-def _resized(array: Any, length: int) -> Any:
-    resized = np.zeros((length, *array.shape[1:]), array.dtype)
-    resized[: len(array)] = array[:length]
-    return resized
-
-
 class _Grower:
+    """It writes each tree after the last, in arrays with room for the most nodes there can be."""
+
     def __init__(self, plan: Plan, bag_size: int) -> None:
-        count = len(plan.y)
-        self.plan, self.grown, self.ends = plan, _Grown(), np.empty(count, np.int32)
+        self.plan = plan
         terms = np.column_stack([plan.weights, plan.weights])
-        self.sample = Sample(
-            plan.x, plan.level_counts, SQUARES, terms, np.zeros(count, np.int32), plan.weights
-        )
+        classes = np.zeros(len(plan.y), np.int32)
+        self.sample = Sample(plan.x, plan.level_counts, SQUARES, terms, classes, plan.weights)
         self.room, keys = key_room(len(plan.keys), bag_size)
-        self.work, self.growing = (
-            new_work(self.sample, keys, 2),
-            np.empty(3 * plan.splits + 1, GROWING),
-        )
+        self.work = new_work(self.sample, keys, 2)
+        self.growing = np.empty(3 * plan.splits + 1, GROWING)
         self.subsets = np.zeros(len(self.growing) * (plan.level_counts.max() + 2), np.int32)
+        self.ends = np.empty(len(plan.y), np.int32)
+        most = plan.rounds * plan.width * (3 * min(plan.splits, bag_size // plan.least_rows) + 1)
+        empty = np.empty(0, np.int32)
+        self.trees = Trees(
+            np.zeros(most, NODE), empty, empty, np.zeros((most, 3), np.int32), np.empty(0, NODE)
+        )
+        self.by_node = np.zeros((most, 3))
+        self.starts, self.free = [0], 0  # of each tree and the next; of the next subset
 
     def add_tree(
         self, bag: IntArray, drawn: IntArray, gradients: FloatArray, scores: FloatArray
     ) -> None:
         """Fit a tree to the gradients in `bag`, and add its shrunken steps to `scores`."""
-        plan, ends = self.plan, self.ends
+        plan, ends, root = self.plan, self.ends, self.starts[-1]
         np.multiply(plan.weights, gradients, out=self.sample.terms[:, 1])
         repeat_keys(plan.keys.ravel(), drawn, self.room)
         count = grow_best_first(
             self.sample, self.work, plan.least_rows, plan.monotone, self.growing, self.subsets
         )
-        growing = self.growing[:count]
-        root, by_node = self.grown.append(growing, self.subsets)
-        sweep(self.grown.trees, root, plan.x, plan.level_counts, 0, ends)
+        growing, by_node = self.growing[:count], self.by_node[root : root + count]
+        if (needed := self.free + len(self.subsets)) > len(self.trees.subsets):
+            self.trees = self.trees._replace(subsets=np.pad(self.trees.subsets, (0, needed)))
+        self.free = append_tree(growing, self.subsets, self.trees, root, self.free)
+        self.starts.append(root + count)
+        sweep(self.trees, root, plan.x, plan.level_counts, 0, ends)
         ends -= root
         leaves = Leaves(
             ends[bag], count, plan.y[bag], plan.weights[bag], scores[bag], gradients[bag]
@@ -195,3 +167,12 @@ class _Grower:
         steps = plan.shrinkage * plan.loss.steps(leaves)
         describe_nodes(growing, plan.least_rows, steps, leaves.leaf, leaves.weights, by_node)
         _add_steps(by_node, ends, scores)
+
+    def grown(self) -> tuple[Trees, FloatArray]:
+        *roots, count = self.starts
+        return self.trees._replace(
+            nodes=self.trees.nodes[:count].copy(),
+            subsets=self.trees.subsets[: self.free].copy(),
+            roots=np.array(roots, np.int32),
+            fallbacks=self.trees.fallbacks[:count].copy(),
+        ), self.by_node[:count].T.copy()

@@ -125,7 +125,7 @@ def gbm(
 
 @r_function
 def gbm_perf(
-    object: Any, plot_it: bool = True, *, method: str | None = None, ax: Any = None
+    object: GBM, plot_it: bool = True, *, method: str | None = None, ax: Any = None
 ) -> int:
     """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it.
 

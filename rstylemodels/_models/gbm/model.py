@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from rstylemodels._core.documents import Figure
 from rstylemodels._core.importance import importance_figures, ranked_importance
 from rstylemodels._core.model import Model
 from rstylemodels._core.training import SavedTraining, Training, required
-from rstylemodels._formula.blueprint import Blueprint
+from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._models.gbm.boosting import Boosted
 from rstylemodels._models.gbm.losses import Bernoulli, Gaussian, Multinomial, Poisson, loss_named
 from rstylemodels._r.arguments import r_function
@@ -41,6 +42,8 @@ _BY_ROUND = ("train_error", "valid_error", "oobag_improve")
 
 @dataclass(frozen=True, eq=False)
 class GBMTraining(Training):
+    """The names of these fields are keys in a saved model."""
+
     y: FloatArray
     trained_rows: IntArray  # those with weight, within `train_fraction`
 
@@ -107,18 +110,13 @@ class GBM(Model, kind="gbm"):
         """The best number of trees by "cv", "test" or "OOB"; by default by the first that applies."""
         usual = "cv" if self.cv_errors is not None else "test" if self._has_test_rows else "OOB"
         kind = choose("method", method or usual, ("cv", "test", "OOB"))
-        curve = {
-            "cv": self.cv_errors,
-            "test": self.boosted.errors[:, 1],
-            "OOB": self.boosted.errors[:, 2],
+        curve, needs = {
+            "cv": (self.cv_errors, "cv_folds above 1"),
+            "test": (self.boosted.errors[:, 1], "train_fraction below 1"),
+            "OOB": (self.boosted.errors[:, 2], "bag_fraction below 1"),
         }[kind]
         if curve is None or np.isnan(curve[0]):
-            needs = {
-                "cv": "cv_folds above 1",
-                "test": "train_fraction below 1",
-                "OOB": "bag_fraction below 1",
-            }
-            raise ValueError(f"method={kind!r} needs a model fitted with {needs[kind]}.")
+            raise ValueError(f"method={kind!r} needs a model fitted with {needs}.")
         return int(np.argmin(-np.cumsum(_smoothed(curve)) if kind == "OOB" else curve)) + 1
 
     def _size(self, n_trees: Any) -> int:
@@ -134,12 +132,12 @@ class GBM(Model, kind="gbm"):
         )
 
     def _scores(self, x: FloatArray, sizes: list[int]) -> dict[int, FloatArray]:
-        found, total, done = {}, np.full((self.width, x.shape[1]), self.initF), 0
+        """After each of the `sizes`, in rounds. No tree is evaluated twice."""
+        found = {0: np.full((self.width, x.shape[1]), self.initF)}
         values, level_counts = self.boosted.by_node[0], self.features.level_counts
-        for size in sorted(set(sizes)):
+        for done, size in pairwise(sorted({0, *sizes})):
             parts = (self._trees(done, size, k) for k in range(self.width))
-            total = total + [summed_values(part, values, x, level_counts) for part in parts]
-            found[size], done = total, size
+            found[size] = found[done] + [summed_values(t, values, x, level_counts) for t in parts]
         return found
 
     @r_function
@@ -157,20 +155,19 @@ class GBM(Model, kind="gbm"):
         if not sizes:
             raise ValueError(f"n_trees needs at least one number, from 1 to {self.n_trees}.")
         rows = self.rows(newdata)
-        scores, results = self._scores(self.features.matrix(rows), sizes), []
-        for values in (scores[size] + rows.shift for size in sizes):
-            if kind == "class":
-                results.append(
-                    rows.classes(best_codes(values, axis=0), self.levels, self.blueprint)
-                )
-                continue
-            values = self.loss.response(values) if kind == "response" else values
-            results.append(
-                rows.labelled(values.T, list(self.levels))
-                if self.width > 1
-                else rows.labelled(values[0])
-            )
+        scores = self._scores(self.features.matrix(rows), sizes)
+        results = [self._labelled(rows, scores[size] + rows.shift, kind) for size in sizes]
         return pd.concat(results, axis=1, keys=sizes) if np.ndim(n_trees) else results[0]
+
+    def _labelled(self, rows: Rows, scores: FloatArray, kind: str) -> pd.Series | pd.DataFrame:
+        if kind == "class":
+            return rows.classes(best_codes(scores, axis=0), self.levels, self.blueprint)
+        values = self.loss.response(scores) if kind == "response" else scores
+        return (
+            rows.labelled(values.T, list(self.levels))
+            if self.width > 1
+            else rows.labelled(values[0])
+        )
 
     def predict_response(self, newdata: Data) -> pd.Series:
         return self.predict(newdata, type="class" if self.levels else "response")
@@ -335,13 +332,9 @@ class GBM(Model, kind="gbm"):
         )
         by_node = np.array([node_column(schema["trees"], name) for name in _BY_NODE])
         errors = np.column_stack([schema[name] for name in _BY_ROUND])
-        rows = None
-        if training is not None:
-            frame, saved = training
-            rows = GBMTraining(frame, saved["y"], saved["trained_rows"])
         return cls(
             blueprint,
-            rows,
+            None if training is None else GBMTraining(training.frame, **training.schema),
             features=features,
             loss=loss_named(**schema["distribution"]),
             levels=tuple(schema.get("classes", ())),

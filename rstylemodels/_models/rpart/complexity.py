@@ -23,7 +23,8 @@ def grow_and_validate(
 ) -> tuple[Tree, pd.DataFrame]:
     """The tree on every row, and R's cptable. `folds` counts from 0."""
     weights, alpha = grower.target.weights, cp * grower.target.root_risk()
-    count, size = 0 if folds is None else folds.max() + 1, max(_TOGETHER // grower.x.size, 1)
+    count = 0 if folds is None else folds.max() + 1
+    size = max(_TOGETHER // grower.x.size, 1)
     batches = [range(first, min(first + size, count)) for first in range(0, count, size)]
 
     def grow(batch: range | None) -> Any:
@@ -100,23 +101,21 @@ def _held_out_errors(target: Target, folds: _Folds, alphas: FloatArray) -> Float
 
     A node predicts from the pruning that keeps its parent's split until the one that keeps its own.
     """
-    count, parents, values = len(alphas), folds.whole.nodes["parent"], folds.whole.nodes["value"]
+    count, whole = len(alphas), folds.whole.nodes
     split_from = np.concatenate(
         [
             (-alphas * share).searchsorted(-tree.nodes["complexity"], side="right")
             for tree, share in zip(folds.trees, folds.shares, strict=True)
         ]
     )
-    starts, changes = np.where(parents < 0, 0, split_from[parents]), np.zeros((2, count + 1))
+    starts = np.where(whole["parent"] < 0, 0, split_from[whole["parent"]])
+    changes = np.zeros((2, count + 1))
     rows, nodes, until = folds.rows, folds.ends, np.full(len(folds.rows), count)
     while len(rows):
-        errors, since, above = target.errors(rows, values[nodes]), starts[nodes], parents[nodes]
-        for change, amounts in zip(
-            changes, target.weights[rows] * [errors, errors**2], strict=True
-        ):
-            change += np.bincount(since, amounts, count + 1) - np.bincount(
-                until, amounts, count + 1
-            )
-        climbs = above >= 0
-        rows, nodes, until = rows[climbs], above[climbs], since[climbs]
+        errors = target.errors(rows, whole["value"][nodes])
+        since, above = starts[nodes], whole["parent"][nodes]
+        for change, sums in zip(changes, target.weights[rows] * [errors, errors**2], strict=True):
+            change += np.bincount(since, sums, count + 1) - np.bincount(until, sums, count + 1)
+        has_parent = above >= 0
+        rows, nodes, until = rows[has_parent], above[has_parent], since[has_parent]
     return np.cumsum(changes, axis=1)[:, :count]

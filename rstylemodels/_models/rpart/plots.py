@@ -32,7 +32,7 @@ _LONG_NAMES |= {"Oranges": "Or", "Reds": "Rd", "Purples": "Pu"}
 
 @r_function
 def rpart_plot(
-    x: Any,
+    x: FittedTree,
     type: int = 2,
     extra: int | str = "auto",
     *,
@@ -196,7 +196,7 @@ def _class_hues(palette: Any, count: int) -> list[Any]:
 
 
 @r_function
-def plotcp(x: Any, minline: bool = True, *, upper: str = "size", ax: Any = None) -> Axes:
+def plotcp(x: FittedTree, minline: bool = True, *, upper: str = "size", ax: Any = None) -> Axes:
     """Cross-validated error against complexity. The dotted line is the least error plus one error.
 
     >>> ax = plotcp(rpart("Ozone ~ .", data("airquality")))

@@ -63,7 +63,7 @@ def _conditions(model: FittedTree, leaf: int, cuts: dict[Split, str]) -> dict[st
 
 @r_function
 def rpart_rules(
-    x: Any, *, cover: bool = False, nn: bool = False, digits: int = 2, roundint: bool = True
+    x: FittedTree, *, cover: bool = False, nn: bool = False, digits: int = 2, roundint: bool = True
 ) -> Rules:
     """The tree as rules, in order of their value, class, or second class's probability.
 

@@ -44,7 +44,8 @@ def tree_blocks(model: FittedTree, cut_digits: IntArray) -> list[Block]:
     tree, labels = model.tree, {0: "root"}
     for at, (split, *_) in model.node_splits.items():
         labels.update(zip(tree.children(at), _branch_labels(split, cut_digits), strict=True))
-    width, sizes, is_split = len(str(max(model.numbers.values()))), tree.sizes, tree.is_split
+    width = len(str(max(model.numbers.values())))
+    sizes, is_split = tree.sizes, tree.is_split
     risks, values = _significant(tree.nodes["risk"]), _printed_values(model)
     lines = [
         f"{'  ' * (number.bit_length() - 1)}{number:>{width}}) {labels[at]} {sizes[at]} "

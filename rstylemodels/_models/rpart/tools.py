@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from rstylemodels._base.errors import whole_number
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.model import Rpart
@@ -14,7 +12,7 @@ from rstylemodels._render.text import to_text
 
 
 @r_function
-def prune(tree: Any, cp: float) -> Rpart:
+def prune(tree: Rpart, cp: float) -> Rpart:
     """The tree without the splits whose complexity is `cp` or less.
 
     >>> tree = rpart("Ozone ~ .", data("airquality"))
@@ -25,7 +23,7 @@ def prune(tree: Any, cp: float) -> Rpart:
 
 
 @r_function
-def printcp(x: Any, digits: int | None = None) -> None:
+def printcp(x: Rpart, digits: int | None = None) -> None:
     """Print the table of optimal prunings, with their cross-validated errors.
 
     >>> set_seed(1)

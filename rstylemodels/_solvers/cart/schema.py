@@ -53,6 +53,7 @@ def read_trees(schema: Schema, features: Features) -> Trees:
     fallbacks = np.empty((len(nodes) if "default" in columns else 0, 3), np.int32)
     if len(fallbacks):
         starts = np.searchsorted(others["node"], np.arange(len(nodes) + 1))
+        require_within(starts, 0, len(surrogates) + 1)
         fallbacks.T[:] = starts[:-1], starts[1:], columns["default"]
         has_default = splits[fallbacks[splits, 2] >= 0]
         require_within(fallbacks[has_default, 2], has_default + 1, len(nodes))

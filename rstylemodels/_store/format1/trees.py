@@ -145,7 +145,9 @@ def _forest(old: Record) -> Schema:
     grown, oob, test = old["grown"], old["oob"], old["test"]
     classes = oob["classes"]
     printed = old.recalled.get("blocks", [])[5:]
-    fit = {name: old[name] for name in ("ntree", "mtry")} | {
+    fit: Schema = {
+        "ntree": old["ntree"],
+        "mtry": old["mtry"],
         "classes": classes,
         "cutoff": oob["cutoff"],
         "features": features(old["features"]),
@@ -165,7 +167,11 @@ def _forest(old: Record) -> Schema:
         if not classes:
             r_squared = old.recalled["glance"]["oob_r_squared"].iloc[0]
             fit["oob"]["variance"] = _variance(oob["errors"][-1, 0], r_squared)
-    training = {"oob": _votes(oob), "inbag": grown["inbag"], "proximity": grown["proximity"]}
+    training: Schema = {
+        "oob": _votes(oob),
+        "inbag": grown["inbag"],
+        "proximity": grown["proximity"],
+    }
     if test is not None:
         training["test"] = _votes(test) | {"index": test["rows"]["index"]}
     return formula.model(old, "randomForest", fit, training)

@@ -71,3 +71,22 @@ def test_partial_dependence_on_a_time_has_dates_on_its_axis(d, zone):
 
 def test_a_cut_is_above_a_float32_as_that_prints():
     assert "x <  0.574\n" in str(r.rpart_rules(two_groups(np.float32([0.57, 0.578]))))
+
+
+@pytest.mark.parametrize("digits", [3, 7])
+@pytest.mark.parametrize(
+    ("low", "high"), [(1.2345671, 1.2345672), (1234569, 1234570), (1, np.nextafter(1, 2))]
+)
+def test_a_tree_without_its_rows_shows_the_same_cuts(tmp_path, low, high, digits):
+    tree = two_groups([low, high])
+    r.save_model(tree, tmp_path / "tree.zip", keep_data=False)
+    lean = r.load_model(tmp_path / "tree.zip")
+    before = r.options(digits=digits)
+    try:
+        for show in (str, r.summary):
+            assert str(show(lean)) == str(show(tree))
+            cuts = re.findall(r"x *(?:<|>=) *(\d[\d.e+-]*)", str(show(lean)))
+            assert cuts
+            assert all(low < float(cut) <= high for cut in cuts)
+    finally:
+        r.options(**before)
