@@ -64,7 +64,7 @@ assert not {"dask", "distributed", "xgboost", "sklearn"} & set(sys.modules)
 def test_a_kernel_runs_where_no_cache_can_be_written():
     """Code without a file has nowhere to cache, like a read-only installation without a home."""
     script = """
-from rstylemodels._base.jit import kernel
+from rstylemodels._runtime.jit import kernel
 scope = {"__name__": "rstylemodels.nowhere"}
 exec(compile("def twice(x): return 2 * x", "no/such/file.py", "exec"), scope)
 print(kernel(scope["twice"])(21))

@@ -51,8 +51,8 @@ def test_a_forked_worker_has_a_stream_of_its_own():
 def test_a_worker_is_free_of_what_other_threads_held_at_the_fork():
     printed = run("""
         from threadpoolctl import threadpool_info, threadpool_limits
-        from rstylemodels._base.stream import current_stream
-        from rstylemodels._base.threads import parallel_map, serial_blas
+        from rstylemodels._r.stream import current_stream
+        from rstylemodels._runtime.threads import parallel_map, serial_blas
 
         def hold():
             with serial_blas(), current_stream().lent():
@@ -78,12 +78,12 @@ def installation(tmp_path):
     shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))
     (package / "_constant.py").write_text("FACTOR = 2\n")
     (package / "_inner.py").write_text(
-        "from rstylemodels._base.jit import subroutine\n"
+        "from rstylemodels._runtime.jit import subroutine\n"
         "from rstylemodels._constant import FACTOR\n"
         "@subroutine\ndef scaled(x): return FACTOR * x + 0\n"
     )
     (package / "_outer.py").write_text(
-        "from rstylemodels._base.jit import kernel\n"
+        "from rstylemodels._runtime.jit import kernel\n"
         "from rstylemodels._inner import scaled\n"
         "@kernel\ndef answer(x): return scaled(x)\n"
     )
@@ -101,7 +101,7 @@ def test_code_is_compiled_again_only_when_what_it_reaches_changes(installation):
         return done.stdout.strip(), "compiling" in done.stderr
 
     run(ANSWER, installation.parent)
-    assert after_editing("_base/numbers.py", "Numbers", "Figures") == ("20 1.0", False)
+    assert after_editing("_r/numbers.py", "Numbers", "Figures") == ("20 1.0", False)
     assert after_editing("_inner.py", "+ 0", "+ 1") == ("21 2.0", True)
     assert after_editing("_constant.py", "2", "4") == ("41 3.0", True)
 
