@@ -27,7 +27,7 @@ from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._models.linear.single_terms import Criterion, additions, deletions
-from rstylemodels._models.linear.step_path import Search
+from rstylemodels._models.linear.step_path import Search, kept_schema
 from rstylemodels._models.linear.walk import selected_again
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.influence import Influence, measure_influence, on_used_rows
@@ -266,7 +266,7 @@ class LinearModel(Regression, EstimatingEquations):
     def to_schema(self) -> Schema:
         schema = super().to_schema()
         if self.search and self.training:
-            schema["training"]["fit"]["kept"] = self.search.kept
+            schema["training"]["fit"]["kept"] = kept_schema(self.search.kept)
         return schema
 
     @classmethod

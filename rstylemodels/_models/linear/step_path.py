@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import pandas as pd
 
-from rstylemodels._base.schema import Schema, env_schema, fields_of
+from rstylemodels._base.schema import Saveable, Schema, env_schema, fields_of, restored, saved
 from rstylemodels._render.results import TitledFrame
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,7 +51,26 @@ class Search:
     @classmethod
     def from_schema(cls, schema: Schema, kept: list[Any] | None) -> Search:
         selections = tuple(Selection(**each) for each in schema.get("selections", ()))
-        return cls(schema["path"], schema["heading"], kept, selections, schema.get("formula"))
+        return cls(
+            schema["path"], schema["heading"], _read_kept(kept), selections, schema.get("formula")
+        )
+
+
+def kept_schema(item: Any) -> Any:
+    """What `keep` gave may hold models, at any depth."""
+    if isinstance(item, Saveable):
+        return {"saved object": saved(item)}
+    if isinstance(item, dict):
+        return {key: kept_schema(value) for key, value in item.items()}
+    return type(item)(map(kept_schema, item)) if type(item) in (list, tuple) else item
+
+
+def _read_kept(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return type(item)(map(_read_kept, item)) if type(item) in (list, tuple) else item
+    if "saved object" in item:
+        return restored(item["saved object"], Saveable)
+    return {key: _read_kept(value) for key, value in item.items()}
 
 
 class StepPath(TitledFrame):

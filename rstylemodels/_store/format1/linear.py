@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -66,8 +67,19 @@ def _linear(record: Record, kind: str, fit: Schema, totals: Schema) -> Schema:
         }
     schema = regression(record, kind, fit, totals)
     if search and formula.has_rows(record):
-        schema["training"]["fit"]["kept"] = search["kept"]
+        schema["training"]["fit"]["kept"] = _kept(search["kept"])
     return schema
+
+
+def _kept(item: Any) -> Any:
+    """What the `keep` function of `step` gave, which may hold models."""
+    if isinstance(item, Record):
+        if item.type in MODELS:
+            return {"saved object": MODELS[item.type](item)}
+        return Omitted(f"the {item.type} that keep= gave can't be read from an older file.")
+    if isinstance(item, dict):
+        return {key: _kept(value) for key, value in item.items()}
+    return type(item)(map(_kept, item)) if type(item) in (list, tuple) else item
 
 
 def _lm(record: Record) -> Schema:

@@ -76,3 +76,12 @@ def test_a_candidate_with_one_level_in_the_fold(d):
     search, rows = SEARCHES["backward"], np.arange(1, 50)
     expected = search(d.iloc[rows].drop(columns="g"))
     assert r.formula(search(d).refit_on(None, rows)) == r.formula(expected)
+
+
+def test_the_models_that_a_search_kept_are_saved_only_with_the_rows(tmp_path):
+    first = r.lm("mpg ~ wt + qsec + disp", r.data("mtcars"))
+    chosen = r.step(first, trace=0, keep=lambda model, aic: {"model": model, "aic": aic})
+    r.save_model(chosen, tmp_path / "whole.zip")
+    r.save_model(chosen, tmp_path / "lean.zip", keep_data=False)
+    assert str(r.load_model(tmp_path / "whole.zip").keep) == str(chosen.keep)
+    assert r.load_model(tmp_path / "lean.zip").keep is None
