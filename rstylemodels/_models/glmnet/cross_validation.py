@@ -19,14 +19,15 @@ from rstylemodels._core.recorder import model_function
 from rstylemodels._core.training import SavedTraining, Training, required
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._models.glmnet.arguments import Task, read_task
-from rstylemodels._models.glmnet.glmnet import report_separation, report_stall
+from rstylemodels._models.glmnet.glmnet import report_faults, report_stall
 from rstylemodels._models.glmnet.measures import read_measure, row_losses, title
-from rstylemodels._models.glmnet.model import Glmnet, read_fields, zapped
+from rstylemodels._models.glmnet.model import Glmnet, call_line, read_fields
 from rstylemodels._models.glmnet.moments import CrossProducts
 from rstylemodels._models.glmnet.problem import Path
 from rstylemodels._models.glmnet.solve import solve, solve_from_products, suits_cross_products
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import given_folds, shuffled_folds
+from rstylemodels._r.numbers import format_numbers, zap_small
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import Report, summary_digits
@@ -85,9 +86,9 @@ def cv_glmnet(
     0.42 1.16
     """
     task = read_task(locals())
-    folds, family = _folds(task, nfolds, foldid, data.index), task.settings.family
+    folds = _folds(task, nfolds, foldid, data.index)
     measure, by_fold = _workable(
-        read_measure(type_measure, family), flag("grouped", grouped), folds
+        read_measure(type_measure, task.settings.family), flag("grouped", grouped), folds
     )
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         path, scores = _held_out_scores(task, folds, None if flag("parallel", parallel) else 1)
@@ -134,17 +135,13 @@ def _held_out_scores(
     task: Task, folds: IntArray, most_threads: int | None
 ) -> tuple[Path, FloatArray]:
     """The path on every row, and at its lambdas each row's scores from the path without its fold."""
-    problem, settings, sums = task.problem, task.settings, None
-    if suits_cross_products(problem, settings):
-        sums = CrossProducts.of(problem.with_positive_weight())
+    problem, settings = task.problem, task.settings
+    used = problem.with_positive_weight()
+    sums = CrossProducts.of(used) if suits_cross_products(problem, settings) else None
 
     def fit(fold: int) -> Path:
         if fold < 0:
-            return (
-                solve_from_products(sums, settings)
-                if sums
-                else solve(problem.with_positive_weight(), settings)
-            )
+            return solve_from_products(sums, settings) if sums else solve(used, settings)
         try:
             if sums and (rest := sums.without(problem.take(np.flatnonzero(folds == fold)))):
                 return solve_from_products(rest, settings)
@@ -152,16 +149,16 @@ def _held_out_scores(
         except ValueError as error:
             raise ValueError(f"without fold {fold + 1}, {error}") from None
 
+    whole, *parts = parallel_map(fit, range(-1, folds.max() + 1), "fits", most_threads)
+    report_faults(whole, settings)
+    report_stall(min(parts, key=lambda part: part.converged), " to a fold")
+    scores = np.full((len(whole.lambdas), *problem.y.shape), np.nan)
+
     def score(fold: int) -> None:
         rows = np.flatnonzero(folds == fold)
         held = problem.take(rows)
         scores[..., rows] = parts[fold].at(whole.lambdas).scores(held.x) + held.offset
 
-    whole, *parts = parallel_map(fit, range(-1, folds.max() + 1), "fits", most_threads)
-    report_stall(whole)
-    report_separation(whole, settings)
-    report_stall(min(parts, key=lambda part: part.converged), " to a fold")
-    scores = np.full((len(whole.lambdas), *problem.y.shape), np.nan)
     list(parallel_map(score, range(len(parts)), most_threads=most_threads))
     return whole, scores
 
@@ -231,14 +228,18 @@ class CVGlmnet(Glmnet, kind="cv_glmnet"):
         return ResultTable({"Lambda": np.add(self._choices, 1)}, ["min", "1se"])
 
     @property
+    def _kept(self) -> tuple[FloatArray, IntArray] | None:
+        return required(self.training).kept if self.call.arguments.get("keep") else None
+
+    @property
     def foldid(self) -> pd.Series | None:
-        kept = required(self.training).kept
-        return kept and self.model_frame.unpadded(kept[1] + 1)
+        return self._kept and self.model_frame.unpadded(self._kept[1] + 1)
 
     @property
     def fit_preval(self) -> pd.DataFrame | None:
-        kept = required(self.training).kept
-        return kept and self._predictions(self.model_frame, kept[0].copy(), "link", self._steps)
+        return self._kept and self._predictions(
+            self.model_frame, self._kept[0].copy(), "link", self._steps
+        )
 
     @property
     def path_call(self) -> Call:
@@ -272,9 +273,13 @@ class CVGlmnet(Glmnet, kind="cv_glmnet"):
             "SE": self.standard_errors,
             "Nonzero": self.nzero.to_numpy(),
         }
-        cells = [zapped(values[self._choices], summary_digits()) for values in columns.values()]
+        digits = summary_digits()
+        cells = [
+            format_numbers(zap_small(values[self._choices], digits), digits)
+            for values in columns.values()
+        ]
         table = Table(["min", "1se"], list(columns), cells)
-        return [*self.call_blocks(), Lines(f"Measure: {self.name} "), BLANK, table]
+        return [*call_line(self.call), Lines(f"Measure: {self.name} "), BLANK, table]
 
     @r_function
     def summary(self) -> Report:

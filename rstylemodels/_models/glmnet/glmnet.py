@@ -61,13 +61,13 @@ def glmnet(
     task = read_task(locals())
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         path = solve(task.problem.with_positive_weight(), task.settings)
-    report_stall(path)
-    report_separation(path, task.settings)
+    report_faults(path, task.settings)
     return Glmnet(training=Training(task.frame), **task.model_fields(path))
 
 
-def report_separation(path: Path, settings: Settings) -> None:
-    """A penalty keeps estimates finite, so only a fit without one can run away."""
+def report_faults(path: Path, settings: Settings) -> None:
+    report_stall(path)
+    # A penalty keeps estimates finite, so only a fit without one can be separated.
     unpenalised = (
         path.explained[:1] if settings.lambdas is None else path.explained[path.lambdas == 0]
     )

@@ -28,7 +28,7 @@ from rstylemodels._models.glmnet.arguments import read_lambdas
 from rstylemodels._models.glmnet.inputs import Inputs
 from rstylemodels._models.glmnet.problem import FAMILIES, LEAST_ALPHA, Path, means
 from rstylemodels._r.arguments import r_function
-from rstylemodels._r.numbers import format_numbers, rounded, signif
+from rstylemodels._r.numbers import format_numbers, signif, zap_small
 from rstylemodels._render.blocks import BLANK, Block, Lines, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import summary_digits
@@ -110,9 +110,8 @@ class Glmnet(Model, kind="glmnet"):
         """Interpolated where the path reaches, unless `exact`, and otherwise fitted anew."""
         again = {name: value for name, value in again.items() if value is not None}
         if flag("exact", exact):
-            if np.isin(lambdas, self.path.lambdas).all():
-                return self.path.at(lambdas)
-            return self._refitted(lambdas, again).at(lambdas)
+            is_known = np.isin(lambdas, self.path.lambdas).all()
+            return (self.path if is_known else self._refitted(lambdas, again)).at(lambdas)
         if again:
             raise TypeError(f"{next(iter(again))}= is only for exact=True.")
         path, beyond = self.path, self._is_beyond(lambdas)
@@ -244,19 +243,15 @@ class Glmnet(Model, kind="glmnet"):
     def predicts_counts(self) -> bool:
         return self.family == "poisson"
 
-    def call_blocks(self) -> list[Block]:
-        return [BLANK, Lines(f"Call:  {call_text(self.call)} "), BLANK]
-
     def blocks(self) -> list[Block]:
-        digits = summary_digits()
         columns = [
             self.df,
             np.round(100 * self.path.explained, 2),
-            [signif(v, digits) for v in self.path.lambdas],
+            [signif(v, summary_digits()) for v in self.path.lambdas],
         ]
-        cells = [zapped(column, 5) for column in columns]
+        cells = [format_numbers(zap_small(column, 5), 5) for column in columns]
         numbers = [str(step) for step in self.df.index]
-        return [*self.call_blocks(), Table(numbers, ["Df", "%Dev", "Lambda"], cells)]
+        return [*call_line(self.call), Table(numbers, ["Df", "%Dev", "Lambda"], cells)]
 
     @r_function
     def tidy(self, return_zeros: bool = False, *, exponentiate: bool = False) -> pd.DataFrame:
@@ -342,8 +337,5 @@ def read_fields(schema: Schema) -> dict[str, Any]:
     }
 
 
-def zapped(values: Any, digits: int) -> list[str]:
-    """Round to `digits` of the largest value, and format."""
-    values = np.asarray(values, dtype=float)
-    decimals = max(0, np.floor(digits - np.log10(np.abs(values).max() or 1) + 0.5))
-    return format_numbers(rounded(values, decimals), digits)
+def call_line(call: Call) -> list[Block]:
+    return [BLANK, Lines(f"Call:  {call_text(call)} "), BLANK]

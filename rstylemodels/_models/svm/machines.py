@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,7 +81,7 @@ def train(settings: Settings, points: Points, y: FloatArray) -> tuple[Machine, I
         kernel=settings.kernel,
         vectors=points[support],
         counts=np.bincount(classes, minlength=len(settings.class_weights) or 1),
-        weights=weights[support],
+        weights=weights[support] + 0.0,  # no negative zeros
         intercepts=np.array(intercepts),
         converged=all(converged),
     )
@@ -92,73 +93,79 @@ def train_pair(
 ) -> tuple[FloatArray, float, bool]:
     """The first class's points come first, and get positive decision values."""
     count = len(points)
-    signs, rows = np.where(np.arange(count) < first_count, 1.0, -1.0), np.arange(count)
+    signs = np.where(np.arange(count) < first_count, 1.0, -1.0)
+    zeros = np.zeros(count)
     if first_count in (0, count):  # in cross-validation, a class may have no rows
-        return np.zeros(count), float(signs.sum()) / max(count, 1), True
+        return zeros, float(signs.sum()) / max(count, 1), True
     if settings.type == "C-classification":
-        signed_bound = signs * settings.cost * settings.class_weights[np.where(signs > 0, *pair)]
-        dual, converged = _solved(
-            settings, points, rows, signed_bound, [0, count], np.zeros(count), signs
-        )
-        return dual.beta, dual.intercepts()[0], converged
+        bound = signs * settings.cost * settings.class_weights[np.where(signs > 0, *pair)]
+        beta, [intercept], converged = _solved(settings, points, bound, start=zeros, linear=signs)
+        return beta, intercept, converged
     total = min(settings.nu * count / 2, first_count, count - first_count)
-    start = np.concatenate(
-        [_filled(first_count, total, 1), -_filled(count - first_count, total, 1)]
+    start = np.append(_filled(first_count, total, 1), -_filled(count - first_count, total, 1))
+    beta, (positive, negative), converged = _solved(
+        settings, points, signs, start=start, linear=zeros, splits=[first_count]
     )
-    dual, converged = _solved(
-        settings, points, rows, signs, [0, first_count, count], start, np.zeros(count)
-    )
-    positive, negative = dual.intercepts()
     margin = abs(negative - positive) / 2 or 1.0
-    return dual.beta / margin, (positive + negative) / 2 / margin, converged
+    return beta / margin, (positive + negative) / 2 / margin, converged
 
 
 def _train_single(
     settings: Settings, points: Points, y: FloatArray
 ) -> tuple[FloatArray, float, bool]:
+    """In a regression each point has two variables, for errors above and below it."""
     count, cost = len(y), settings.cost
+    signs = np.repeat([1.0, -1.0], count)
     if settings.type == "one-classification":
         start = _filled(count, settings.nu * count, 1)
-        dual, converged = _solved(
-            settings, points, np.arange(count), np.ones(count), [0, count], start, 0 * start
-        )
-        return dual.beta, dual.intercepts()[0], converged
-    rows, signs = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
-    if settings.type == "eps-regression":
-        edges = [0, 2 * count]
-        start = np.zeros(2 * count)
-        gains = y[rows] - settings.epsilon * signs
+        found = _solved(settings, points, np.ones(count), start=start, linear=0 * start)
+    elif settings.type == "eps-regression":
+        linear = np.tile(y, 2) - settings.epsilon * signs
+        found = _solved(settings, points, cost * signs, start=np.zeros(2 * count), linear=linear)
     else:
-        edges, gains = [0, count, 2 * count], y[rows]
-        start = signs * _filled(count, cost * settings.nu * count / 2, cost)[rows]
-    dual, converged = _solved(settings, points, rows, cost * signs, edges, start, gains)
-    return dual.beta[:count] + dual.beta[count:], float(np.mean(dual.intercepts())), converged
+        start = signs * np.tile(_filled(count, cost * settings.nu * count / 2, cost), 2)
+        found = _solved(
+            settings, points, cost * signs, start=start, linear=np.tile(y, 2), splits=[count]
+        )
+    beta, intercepts, converged = found
+    return beta.reshape(-1, count).sum(axis=0), float(np.mean(intercepts)), converged
 
 
 def _filled(count: int, total: float, most: float) -> FloatArray:
-    """`total` poured into the first variables."""
+    """Values that sum to `total`, of which the first are `most`."""
     return np.clip(total - most * np.arange(count), 0, most)
 
 
 def _solved(
     settings: Settings,
     points: Points,
-    rows: IntArray,
-    signed_bound: FloatArray,
-    edges: list[int],
+    bound: FloatArray,
+    *,
     start: FloatArray,
-    gains: FloatArray,
-) -> tuple[Dual, bool]:
-    """Each variable lies between 0 and its `signed_bound`, and `gains` is the objective's linear part."""
+    linear: FloatArray,
+    splits: Sequence[int] = (),
+) -> tuple[FloatArray, list[float], bool]:
+    """The variables, each group's intercept, and whether it converged.
+
+    Each variable lies between 0 and its `bound`. `linear` is the objective's linear part, and
+    `splits` says where a new group of variables starts.
+    """
+    rows = np.arange(len(start)) % len(points)
     net = np.bincount(rows, start)
-    gradient = (
-        gains - settings.kernel.expand(points[np.flatnonzero(net)], net[net != 0], points)[rows]
-        if net.any()
-        else gains.copy()
+    gradient = linear.copy()
+    if net.any():
+        gradient -= settings.kernel.expand(points[np.flatnonzero(net)], net[net != 0], points)[rows]
+    dual = Dual(
+        kernel=settings.kernel,
+        points=points,
+        rows=rows,
+        bounds=np.array([np.minimum(bound, 0), np.maximum(bound, 0)]),
+        edges=np.array([0, *splits, len(start)]),
+        beta=start.copy(),
+        gradient=gradient,
     )
-    bounds = np.array([np.minimum(signed_bound, 0), np.maximum(signed_bound, 0)])
-    dual = Dual(settings.kernel, points, rows, bounds, np.array(edges), start.copy(), gradient)
-    return dual, solve(dual, settings.tolerance)
+    converged = solve(dual, settings.tolerance)
+    return dual.beta, dual.intercepts(), converged
 
 
 def voted(decisions: FloatArray, settings: Settings) -> FloatArray:

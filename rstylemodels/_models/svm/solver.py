@@ -77,9 +77,20 @@ class Dual:
             self.gradient -= effects[self.rows]
         self.beta[chosen], self.gradient[chosen] = solved.beta, solved.gradient
 
+    def gram(self) -> FloatArray:
+        return self.kernel.gram(self.points[self.rows])
+
+    def run_smo(self, gram: FloatArray, target: float) -> int:
+        """The steps taken, of which there is at least one."""
+        return max(
+            smo(gram, self.beta, self.gradient, self.bounds, self.edges, target, _STEPS_IN_A_ROUND),
+            1,
+        )
+
     def intercepts(self) -> list[float]:
         """For each group, the derivative that its free variables share, or the middle of its range."""
-        (rising, falling), found = self.limits(), []
+        rising, falling = self.limits()
+        found = []
         for group in self.groups():
             free = np.isfinite(rising[group]) & np.isfinite(falling[group])
             ends = np.array([rising[group].max(), falling[group].min()])
@@ -114,15 +125,15 @@ def _improve(dual: Dual, target: float, steps: int, limit: int) -> int:
             break
         is_hard = steps > _ALL_AT_ONCE_IF_HARD and dual.kernel.name != "linear"
         if len(violating) <= (_ALL_AT_ONCE_IF_HARD if is_hard else _ALL_AT_ONCE):
-            gram = _gram(dual) if gram is None else gram
-            steps += _run(dual, gram, target)
+            gram = dual.gram() if gram is None else gram
+            steps += dual.run_smo(gram, target)
         elif violating.mean() < 0.7:
             part = dual.part(chosen := np.flatnonzero(violating))
             steps = _improve(part, max(target, violation / 100), steps, limit)
             dual.adopt(chosen, part)
         else:
             part = dual.part(chosen := _working_set(dual, rising, falling))
-            steps += _run(part, _gram(part), max(target, violation / 7))
+            steps += part.run_smo(part.gram(), max(target, violation / 7))
             dual.adopt(chosen, part)
         advance("rounds")
     return steps
@@ -135,10 +146,8 @@ def _violation(dual: Dual, rising: FloatArray, falling: FloatArray) -> tuple[flo
         top, bottom = rising[group].max(initial=-np.inf), falling[group].min(initial=np.inf)
         if np.isnan(top) or np.isnan(bottom) or top == np.inf:
             raise ValueError("the kernel overflowed. Scale the data, or lower gamma or degree.")
-        largest, violating[group] = (
-            max(largest, top - bottom),
-            (rising[group] >= bottom) | (falling[group] <= top),
-        )
+        largest = max(largest, top - bottom)
+        violating[group] = (rising[group] >= bottom) | (falling[group] <= top)
     return largest, violating
 
 
@@ -154,13 +163,3 @@ def _working_set(dual: Dual, rising: FloatArray, falling: FloatArray) -> IntArra
     newcomers = np.concatenate(found)
     chosen, dual.recent = np.flatnonzero(np.bincount(np.append(newcomers, dual.recent))), newcomers
     return chosen
-
-
-def _gram(dual: Dual) -> FloatArray:
-    return dual.kernel.gram(dual.points[dual.rows])
-
-
-def _run(dual: Dual, gram: FloatArray, target: float) -> int:
-    return max(
-        smo(gram, dual.beta, dual.gradient, dual.bounds, dual.edges, target, _STEPS_IN_A_ROUND), 1
-    )

@@ -194,10 +194,16 @@ def from_frame(frame: ModelFrame, table: pd.DataFrame) -> DMatrix:
     seen = {variable.node.label: variable.seen for variable in blueprint.variables.values()}
     levels = tuple(seen.get(name, ()) for name in features.names)
     encoding = Encoding(features.names, False, blueprint, replace(features, levels=levels))
-    matrix = DMatrix(table, encoding, frame, encoding.matrix(frame), None, frame.weights)
-    if (response := blueprint.terms.formula.response) is None:
-        return matrix
-    return replace(matrix, label=frame.response, label_name=response.text)
+    response = blueprint.terms.formula.response
+    return DMatrix(
+        source=table,
+        encoding=encoding,
+        rows=frame,
+        x=encoding.matrix(frame),
+        label=None if response is None else frame.response,
+        weight=frame.weights,
+        label_name=DMatrix.label_name if response is None else response.text,
+    )
 
 
 def require_distinct_integers(matrix: DMatrix) -> None:
@@ -304,8 +310,7 @@ def _with_label(matrix: DMatrix, label: pd.Series) -> DMatrix:
     if not matrix.has_classes or label.isna().all():
         return matrix
     classes = label.drop_duplicates().dropna().to_frame("label")
-    frame = build_frame(read_terms("label ~ 1", classes.columns), classes)
-    return replace(matrix, label_blueprint=frame.blueprint)
+    return replace(matrix, label_blueprint=formula_frame("label ~ 1", classes).blueprint)
 
 
 def as_matrix(data: Any, label: Any, weights: Any = None) -> DMatrix:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import pandas as pd
@@ -14,8 +14,14 @@ from rstylemodels._formula.labels import by_label
 from rstylemodels._models.xgboost.matrix import Encoding
 from rstylemodels._r.stream import current_stream
 
-_ALIASES = {"eta": "learning_rate", "gamma": "min_split_loss", "lambda": "reg_lambda"}
-_ALIASES |= {"alpha": "reg_alpha", "nthreads": "nthread", "metrics": "eval_metric"}
+_ALIASES = {
+    "eta": "learning_rate",
+    "gamma": "min_split_loss",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "nthreads": "nthread",
+    "metrics": "eval_metric",
+}
 _WHOLE = """num_class seed nthread verbosity max_depth max_leaves max_bin num_parallel_tree
 max_cached_hist_node max_cat_to_onehot max_cat_threshold top_k""".split()
 _OTHERS = """objective eval_metric base_score seed_per_iteration device booster learning_rate
@@ -95,7 +101,7 @@ def _signs(given: Any, encoding: Encoding) -> tuple[int, ...]:
     elif isinstance(given, Mapping):
         given = {_plain(name): sign for name, sign in given.items()}
     listed = by_label(argument, given, names, "predictor", default=0)
-    values = as_series(listed, argument) if hasattr(listed, "__len__") else [listed]
+    values = as_series(listed, argument) if isinstance(listed, Sized) else [listed]
     signs = tuple(whole_number(argument, sign, -1, 1) for sign in values)
     if len(signs) != len(names):
         raise ValueError(
@@ -110,7 +116,7 @@ def _signs(given: Any, encoding: Encoding) -> tuple[int, ...]:
 
 def _groups(given: Any) -> list[list[Any]]:
     groups = given.values() if isinstance(given, Mapping) else given
-    if not hasattr(groups, "__len__") or not all(map(pd.api.types.is_list_like, groups)):
+    if not isinstance(groups, Sized) or not all(map(pd.api.types.is_list_like, groups)):
         raise TypeError(
             "interaction_constraints must be a list of groups of predictors: [['a', 'b'], ['c']]."
         )

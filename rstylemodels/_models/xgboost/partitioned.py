@@ -56,7 +56,7 @@ def train(
     share = 0.0 if eval_set is None else number("eval_set", eval_set, 0, 1, strict=True)
     client = _client()
     found = survey(read_terms(formula, data.columns), data, **frame_options(selection))
-    extremes = from_frame(found.frame, found.witnesses)
+    extremes = from_frame(found.frame, found.sample)
     seed = int(current_stream().integers(2**31, 1)[0]) if share else 0
     sampled = min(4 * SAMPLE_SIZE / found.counts.sum(), 1)
     reader = _PartitionReader(found.framer, _trial_fit(given, extremes), share, seed, sampled)

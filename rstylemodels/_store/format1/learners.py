@@ -108,9 +108,10 @@ def _printed_figures(old: Record) -> Schema:
     if old["outcome"]["levels"]:
         figures["nSV"] = np.array(numbers(r"^ \( ([\d e+]+) \)$"), int)
     if old["held_out"] is not None:
+        glance = old.recalled["glance"].iloc[0]
         figures["cross"] = {
             "by_fold": np.array(numbers(r"^(?:Mean Squared Errors|Single Accuracies):\n(.*)")),
-            "total": numbers(r"^Total (?:Mean Squared Error|Accuracy):(.*)")[0],
+            "total": glance["cv_rmse"] ** 2 if "cv_rmse" in glance else 100 * glance["cv_accuracy"],
             "squared_correlation": next(iter(numbers(r"^Squared Corr.*:(.*)")), None),
         }
     return figures
