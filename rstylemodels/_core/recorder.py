@@ -108,7 +108,9 @@ class _Recorder:
                 "Pass data.sample(frac=...).compute(), or use lm, glm, bam or xgboost, which fit "
                 "to it. bam() takes the same formulas as gam()."
             )
-        if not hasattr(data, "columns"):
+        from narwhals.dependencies import is_dask_dataframe
+
+        if not is_dask_dataframe(data):
             raise TypeError("data must be a Dask DataFrame, not a Series or an array.")
         return data
 
@@ -123,11 +125,10 @@ class _LibraryRecorder(_Recorder):
     def match(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         inspect.signature(self.function).bind(*args, **kwargs)
         given = dict(zip(self.signature.names, args, strict=False)) | kwargs
-        for alias, name in self.aliases.items():
-            if not isinstance(given.get(name), str):  # a formula may stand in the place of x
-                either(**{name: given.get(name), alias: given.get(alias)})
         if isinstance(given.get("x"), str):
             given["formula"] = either(x=given.pop("x"), formula=given.get("formula"))
+        for alias, name in self.aliases.items():
+            either(**{name: given.get(name), alias: given.get(alias)})
         return self._respelt(given)
 
     def fit(self, given: dict[str, Any]) -> Any:

@@ -66,9 +66,9 @@ def test_early_stopping_and_what_the_model_keeps(frame, capsys):
     assert capsys.readouterr().out.count("eval-rmse") == model.niter
     assert 0.6 < model.nobs() / len(frame) < 0.8
     copy = pickle.loads(pickle.dumps(model))
-    assert copy.predict(frame).equals(model.predict(frame)) and not len(copy.model_frame)
+    assert copy.predict(frame).equals(model.predict(frame)) and copy.training is None
     assert model.update(nrounds=2).niter == 2
-    with pytest.raises(ValueError, match="keeps no rows"):
+    with pytest.raises(ValueError, match="fitted to a Dask frame"):
         model.predict()
     with pytest.raises(ValueError, match="fitted to a Dask frame"):
         rs.cross_validate(model)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.tables import Data, as_frame
-from rstylemodels._formula.columns import Columns
 from rstylemodels._models.vtreat.plan import TreatmentPlan, derived, treated_frame
 from rstylemodels._models.vtreat.planning import design_treatments, read_weights
 from rstylemodels._models.vtreat.treatments import LEARNED_BY_LEVEL
@@ -88,7 +87,7 @@ def _experiment(
     collar = options.pop("doCollar", False)
     frame = as_frame(dframe, "dframe")
     plan, crossed = design_treatments(kind, frame, varlist, outcome, target, **options)
-    values = np.array(list(derived(plan.treatments, Columns(frame, plan.schema, plan.clocks))))
+    values = np.array(list(derived(plan.treatments, plan.columns(frame))))
     learned_from = read_weights(options.get("weights"), frame) > 0
     for row, treatment in zip(values, plan.treatments, strict=True):
         if treatment.code in LEARNED_BY_LEVEL:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -49,8 +49,13 @@ class TreatmentPlan(Printable, Saveable, kind="designTreatmentsZ"):
     row_count: int
     scores: FloatArray  # for each treatment: its R-squared and its significance
     learned_on: RowSummary | None = None
-    clocks: Mapping[str, Clock] | None = None  # of the columns that are times
-    fingerprint: int | None = None  # of the rows, in a plan from 0.2.0, which has no `learned_on`
+    clocks: Mapping[str, Clock] = field(default_factory=dict)  # of the columns that are times
+    # A plan from 0.2.0 counts days whatever a time's zone, and knows its rows by a single hash.
+    plain_numbers: bool = False
+    fingerprint: int | None = None
+
+    def columns(self, frame: pd.DataFrame) -> Columns:
+        return Columns(frame, self.schema, self.clocks, self.plain_numbers)
 
     @property
     def scoreFrame(self) -> pd.DataFrame:
@@ -95,7 +100,8 @@ class TreatmentPlan(Printable, Saveable, kind="designTreatmentsZ"):
             "treatments": [(t.source, t.code, t.name, t.table) for t in self.treatments],
             "levels": {t.source: t.levels for t in self.treatments},
             "columns": values_schema(self.schema),
-            "clocks": None if self.clocks is None else values_schema(self.clocks),
+            "clocks": values_schema(self.clocks),
+            "plain_numbers": self.plain_numbers,
             "outcomename": self.outcomename,
             "scaling": self.scaling,
             "scores": self.scores,
@@ -111,7 +117,6 @@ class TreatmentPlan(Printable, Saveable, kind="designTreatmentsZ"):
     def from_schema(cls, schema: Schema) -> Self:
         training = schema.get("training", {})
         overlap = schema.get("overlap")
-        clocks = schema.get("clocks", {})
         return cls(
             treatments=tuple(
                 Treatment(source, code, name, table, schema["levels"][source])
@@ -125,7 +130,8 @@ class TreatmentPlan(Printable, Saveable, kind="designTreatmentsZ"):
             learned_on=RowSummary.from_schema(overlap, training.get("checksums", ()))
             if overlap
             else None,
-            clocks=None if clocks is None else read_values(clocks),
+            clocks=read_values(schema.get("clocks", {})),
+            plain_numbers=schema.get("plain_numbers", False),
             fingerprint=training.get("fingerprint"),
         )
 
@@ -199,7 +205,7 @@ def prepare(
     plan = expect(treatmentplan, TreatmentPlan, "prepare", "designTreatmentsZ")
     frame = as_frame(dframe, "dframe")
     chosen = _chosen(plan, pruneSig, varRestriction, codeRestriction)
-    columns = Columns(frame, plan.schema, plan.clocks)
+    columns = plan.columns(frame)
     treatments = [plan.treatments[k] for k in chosen]
     has_impacts = any(treatment.code in IMPACT_CODES for treatment in treatments)
     if flag("check_for_duplicate_frames", check_for_duplicate_frames) and has_impacts:

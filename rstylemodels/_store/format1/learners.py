@@ -146,7 +146,7 @@ def _plan(old: Record) -> Schema:
         "treatments": [(t["source"], t["code"], t["name"], t["table"]) for t in treatments],
         "levels": {t["source"]: t["coding"] and t["coding"]["levels"] for t in treatments},
         "columns": formula.values(old["schema"]),
-        "clocks": None,  # so times count days, whatever their zone
+        "plain_numbers": True,  # so times count days, whatever their zone
         "outcomename": old["outcomename"],
         "scaling": old["scaling"],
         "scores": old["scoreFrame"][["rsq", "sig"]].to_numpy(),

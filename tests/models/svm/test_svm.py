@@ -140,3 +140,15 @@ def test_the_plot_takes_times_and_a_class_without_rows(d, zone):
     ax = model.plot(formula="x ~ t", grid=20)
     assert ax.images[0].get_array()[10, [0, -1]].tolist() == [1, 2]
     assert all(label.get_text().startswith("201") for label in ax.get_xticklabels()[1:-1])
+
+
+@pytest.mark.parametrize("formula", ["Species ~ .", "Sepal.Width ~ ."])
+def test_a_lean_model_keeps_its_figures_but_not_its_rows_labels(tmp_path, formula):
+    r.set_seed(1)
+    model = r.svm(formula, r.data("iris").rename(index="flower {}".format), cross=3)
+    r.save_model(model, path := tmp_path / "svm.zip", keep_data=False)
+    lean = r.load_model(path)
+    assert repr(lean.summary()) == repr(model.summary())
+    assert lean.glance().equals(model.glance())
+    assert lean.tidy()["estimate"].equals(model.tidy()["estimate"])
+    assert b"flower" not in path.read_bytes()

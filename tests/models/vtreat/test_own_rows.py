@@ -80,5 +80,6 @@ def test_a_lean_file_knows_its_rows_but_holds_little_of_them(tmp_path):
     with zipfile.ZipFile(tmp_path / "plan.zip") as archive:
         content = b"".join(map(archive.read, archive.namelist()))
     assert not any(value.tobytes() in content for value in rows["y"].to_numpy())
+    assert not plan.learned_on.checksums
     # Most wrong guesses at a row land in a filled bucket too, so a right one can't be confirmed.
     assert all(np.mean(each.counts > 0) > 0.5 for each in plan.learned_on.histograms)

@@ -166,3 +166,43 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
     environment = os.environ | {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
     subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+
+
+SPELLINGS = {
+    "formula, data": lambda d, **k: r.xgboost("y ~ x + z", d, **k),
+    "formula, data=": lambda d, **k: r.xgboost("y ~ x + z", data=d, **k),
+    "formula=, data=": lambda d, **k: r.xgboost(formula="y ~ x + z", data=d, **k),
+    "x, y": lambda d, **k: r.xgboost(d[["x", "z"]], d["y"], **k),
+    "x=, y=": lambda d, **k: r.xgboost(x=d[["x", "z"]], y=d["y"], **k),
+    "data=, label=": lambda d, **k: r.xgboost(data=d[["x", "z"]], label=d["y"], **k),
+}
+
+
+@pytest.mark.parametrize("fit", SPELLINGS.values(), ids=SPELLINGS)
+def test_every_spelling_is_refitted_alike(d, fit):
+    weights = np.resize([1.0, 3.0], len(d))
+    model = fit(d, nrounds=2, weights=weights[::-1] ** 2).update(weight=weights, eta=0.5)
+    direct = r.xgboost("y ~ x + z", d, nrounds=2, weights=weights, learning_rate=0.5)
+    assert_array_equal(model.predict(d), direct.predict(d))
+    scores = []
+    for each in (model, direct):
+        r.set_seed(1)
+        scores.append(repr(r.cross_validate(each, k=3)))
+    assert scores[0] == scores[1]
+
+
+def test_two_spellings_of_one_argument_are_refused(d):
+    with pytest.raises(TypeError, match="only one of weights and weight"):
+        r.xgboost("y ~ x", d, weights="x", weight="x")
+    with pytest.raises(TypeError, match="only one of x and data"):
+        r.xgboost(d[["x"]], data=d[["z"]], label=d["y"])
+
+
+@pytest.mark.parametrize("keep_data", [True, False])
+def test_a_saved_model_keeps_its_default_type_and_its_classes(d, tmp_path, keep_data):
+    d = d.assign(high=d["y"] > d["y"].median())
+    for model in r.xgboost("high ~ x", d, nrounds=2), r.xgboost(d[["x"]], d["high"], nrounds=2):
+        r.save_model(model, tmp_path / "model.zip", keep_data=keep_data)
+        loaded = r.load_model(tmp_path / "model.zip")
+        assert loaded.predict(d).equals(model.predict(d))
+        assert loaded.predict_response(d).cat.categories.tolist() == [False, True]
