@@ -14,6 +14,7 @@ from rstylemodels._base.errors import choose, flag
 from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text
+from rstylemodels._core.components import copied_field
 from rstylemodels._core.documents import Figure
 from rstylemodels._core.importance import importance_figures, ranked_importance
 from rstylemodels._core.model import Model
@@ -62,7 +63,6 @@ class RandomForest(Model, kind="randomForest"):
     training: ForestTraining | None
     features: Features
     classes: tuple[str, ...]
-    cutoff: FloatArray
     ntree: int
     mtry: int
     row_count: int
@@ -72,6 +72,7 @@ class RandomForest(Model, kind="randomForest"):
     permuted: FloatArray | None  # by feature and class: the rise in loss, and its standard error
     oob_errors: Errors | None
     test_errors: Errors | None
+    cutoff: FloatArray = copied_field()
 
     predicted = property(lambda self: self.oob.predicted)
     votes = property(lambda self: self.oob.votes)

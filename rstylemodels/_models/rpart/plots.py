@@ -133,7 +133,7 @@ def _class_details(model: FittedTree, code: int, digits: int) -> list[str]:
             f"{part:g} / {whole:g}"
             for part, whole in zip(right if code == 2 else total - right, total, strict=True)
         ]
-    probabilities = model.joint_probabilities if code >= 9 else model.node_probabilities
+    probabilities = model.joint_probabilities() if code >= 9 else model.node_probabilities()
     if code in (4, 5, 9):
         return ["  ".join(short_probability(p, digits) for p in row) for row in probabilities]
     return [
@@ -149,14 +149,14 @@ def _colours(model: FittedTree, palette: Any) -> tuple[list[Any], dict[str, Any]
         return ["white"] * len(values), {}
     if len(model.classes) > 2:
         hues = _class_hues(palette, len(model.classes))
-        probabilities = model.node_probabilities.max(axis=1)
+        probabilities = model.node_probabilities().max(axis=1)
         tints = [
             1 - (1 - hues[int(k)]) * probability
             for k, probability in zip(values, probabilities, strict=True)
         ]
         return tints, {model.classes[k]: hues[k] for k in np.unique(values).astype(int)}
     if model.classes:
-        places, ramp = model.node_probabilities[:, 1], _ramp(palette, "BuGn")
+        places, ramp = model.node_probabilities()[:, 1], _ramp(palette, "BuGn")
     else:
         places = np.searchsorted(np.sort(values), values) / max(len(values) - 1, 1)
         ramp = _ramp(palette, "Bu")

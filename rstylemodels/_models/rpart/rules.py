@@ -115,7 +115,7 @@ def _predictions(model: FittedTree, digits: int) -> tuple[Any, list[str], list[A
     values = model.tree.nodes["value"]
     if not model.classes:
         return values, format_numbers(values, digits), values.tolist()
-    probabilities = model.node_probabilities
+    probabilities = model.node_probabilities()
     if len(model.classes) == 2:
         return (
             probabilities[:, 1],

@@ -66,7 +66,7 @@ def _printed_values(model: FittedTree) -> list[str]:
     values = model.tree.nodes["value"]
     if not model.classes:
         return _significant(values)
-    probabilities = model.node_probabilities
+    probabilities = model.node_probabilities()
     few = len(model.classes) < 5
     cells = (
         format_numbers(probabilities.flat, settings.digits, least_decimals=settings.digits)
@@ -175,7 +175,7 @@ def _descriptions(model: FittedTree) -> list[str]:
 def _class_descriptions(model: FittedTree) -> list[str]:
     tree, digits = model.tree, settings.digits
     names = [model.classes[int(k)] for k in tree.nodes["value"]]
-    width, reach = max(map(len, names)), model.joint_probabilities.sum(axis=1)
+    width, reach = max(map(len, names)), model.joint_probabilities().sum(axis=1)
     losses = tree.nodes["risk"] / (tree.nodes["weight"][0] * reach)
     return [
         f"  predicted class={name:<{width}}  expected loss={format_general(loss, digits)}  "
@@ -183,7 +183,7 @@ def _class_descriptions(model: FittedTree) -> list[str]:
         f"    class counts: {' '.join(f'{count:5g}' for count in counts)}\n"
         f"   probabilities: {' '.join(f'{probability:5.3f}' for probability in probabilities)} "
         for name, loss, share, counts, probabilities in zip(
-            names, losses, reach, tree.totals, model.node_probabilities, strict=True
+            names, losses, reach, tree.totals, model.node_probabilities(), strict=True
         )
     ]
 

@@ -83,16 +83,16 @@ class FittedTree(Model):
         """R's yval, in which classes count from 1."""
         return self.tree.nodes["value"] + bool(self.classes)
 
-    @property
     def joint_probabilities(self) -> FloatArray:
         """Of reaching each node and being in each class."""
         return self.tree.totals * (self.parms["prior"] / np.maximum(self.tree.totals[0], 1e-300))
 
-    @cached_property
     def node_probabilities(self) -> FloatArray:
         """Of each class, at each node."""
-        joint = self.joint_probabilities
+        joint = self.joint_probabilities()
         return joint / row_sums(joint)[:, None]
+
+    _probabilities = cached_property(node_probabilities)  # for predictions, which copy it
 
     def _node_details(self) -> dict[str, FloatArray]:
         details = {"yval": self.node_values}
@@ -101,10 +101,10 @@ class FittedTree(Model):
         if self.classes:
             for title, table in {
                 "count": self.tree.totals,
-                "prob": self.node_probabilities,
+                "prob": self.node_probabilities(),
             }.items():
                 details |= {f"{title}.{name}": table[:, k] for k, name in enumerate(self.classes)}
-            details["nodeprob"] = self.joint_probabilities.sum(axis=1)
+            details["nodeprob"] = self.joint_probabilities().sum(axis=1)
         return details
 
     @property
@@ -162,7 +162,7 @@ class FittedTree(Model):
         rows = self.rows(newdata)
         ends = self.end_nodes(None if newdata is None else rows)
         if kind == "prob":
-            return rows.labelled(self.node_probabilities[ends], list(self.classes))
+            return rows.labelled(self._probabilities[ends], list(self.classes))
         if kind == "class":
             codes = self.tree.nodes["value"].astype(int)[ends]
             return rows.classes(codes, self.classes, self.blueprint)
@@ -177,7 +177,7 @@ class FittedTree(Model):
         target, ends = required(self.training).target, self.end_nodes(None)
         predicted = self.tree.nodes["value"][ends]
         if self.classes and kind != "usual":
-            predicted = self.node_probabilities[ends, target.classes]
+            predicted = self._probabilities[ends, target.classes]
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.model_frame.labelled(target.residuals(kind, predicted))
 

@@ -78,9 +78,9 @@ def test_probabilities_divide_by_an_exact_sum():
     rng = np.random.default_rng(2)
     data = {"x": rng.normal(size=900), "y": pd.Categorical(rng.integers(9, size=900))}
     model = r.rpart("y ~ x", data, cp=0, xval=0)
-    joint = model.joint_probabilities
+    joint = model.joint_probabilities()
     assert (joint.sum(axis=1) != list(map(math.fsum, joint))).any()
-    assert_array_equal(model.node_probabilities, [j / math.fsum(j) for j in joint])
+    assert_array_equal(model.node_probabilities(), [j / math.fsum(j) for j in joint])
 
 
 def test_an_explicit_setting_joins_control(d):
