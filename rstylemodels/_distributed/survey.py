@@ -58,10 +58,6 @@ class Survey:
     def frame(self) -> ModelFrame:
         return self.framer.like
 
-    @property
-    def witnesses(self) -> pd.DataFrame:
-        return self.sample
-
     def rows_at(self, positions: IntArray) -> pd.DataFrame:
         """The data's rows at these positions among those with positive weight."""
         framer, starts = self.framer, np.cumsum(self.counts) - self.counts

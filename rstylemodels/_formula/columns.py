@@ -45,7 +45,8 @@ from rstylemodels._formula.values import (
 _NUMBER_KINDS = {"integer", "floating", "decimal", "empty"}
 _TIME_KINDS = {"date", "datetime", "datetime64", "timedelta", "timedelta64"}
 _NARROW = {np.float32, np.float16}
-_MANY_COLUMNS = 100
+_MANY_COLUMNS = 12
+_MOST_ROWS = 8192
 _MOST_CELLS = 1 << 21
 
 
@@ -142,7 +143,9 @@ class Columns:
     def fetch(self, names: Iterable[str]) -> None:
         """Take the numbers among many short columns at once, which is far quicker than one by one."""
         keys = [self.keys[name] for name in names if name in self.keys]
-        if len(keys) >= _MANY_COLUMNS and len(keys) * len(self.data) <= _MOST_CELLS:
+        if len(keys) >= _MANY_COLUMNS and len(self.data) <= min(
+            _MOST_ROWS, _MOST_CELLS / len(keys)
+        ):
             numbers = self.data.loc[:, keys].select_dtypes([np.floating, np.integer], "timedelta")
             block = np.ascontiguousarray(numbers.to_numpy(dtype=float, na_value=np.nan).T)
             self.fetched = dict(zip(map(str, numbers.columns), block, strict=True))

@@ -131,3 +131,22 @@ def test_xlevels_tells_a_factor_of_truths_from_a_logical(tmp_path):
     r.save_model(model, tmp_path / "m.zip", keep_data=False)
     expected = {"factor(wt > 3)": ["FALSE", "TRUE"], "factor(vs)": ["0", "1"]}
     assert model.xlevels == r.load_model(tmp_path / "m.zip").xlevels == expected
+
+
+def test_many_columns_are_read_as_each_is_alone():
+    numbers = np.arange(6)
+    odd = {
+        "nullable": pd.array([1, None, 3, 4, 5, 6], dtype="Int64"),
+        "narrow": np.float32(numbers / 10),
+        "unsigned": np.uint8(numbers),
+        "sparse": pd.arrays.SparseArray(numbers * 1.0),
+        "truth": numbers > 2,
+        "coded": pd.Categorical(numbers % 2),
+        "span": pd.to_timedelta(numbers, unit="h"),
+        "day": pd.date_range("2024-01-01", periods=6),
+    }
+    wide = pd.DataFrame(np.ones((6, 20))).assign(**odd)
+    together = r.model_frame("~ .", wide, na_action="na.pass")
+    for name in odd:
+        alone = r.model_frame(f"~ {name}", wide, na_action="na.pass")
+        pd.testing.assert_series_equal(together[name], alone[name])
