@@ -61,8 +61,8 @@ def _coefficient_lines(
     if names is None:
         return
     rightwards, (low, high) = x[-1] > x[0], panel.get_xlim()
-    work = 0.25 * (high - low)
-    panel.set_xlim(low - work * (not rightwards), high + work * rightwards)
+    margin = 0.25 * (high - low)
+    panel.set_xlim((low, high + margin) if rightwards else (low - margin, high))
     gap, taken = 0.03 * np.ptp(panel.get_ylim()), np.empty(0)
     # Where names would collide, the larger coefficient keeps its own.
     for at in np.argsort(-np.abs(beta[-1, used])):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sized
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
@@ -101,7 +101,7 @@ def _signs(given: Any, encoding: Encoding) -> tuple[int, ...]:
     elif isinstance(given, Mapping):
         given = {_plain(name): sign for name, sign in given.items()}
     listed = by_label(argument, given, names, "predictor", default=0)
-    values = as_series(listed, argument) if isinstance(listed, Sized) else [listed]
+    values = as_series(listed, argument) if isinstance(listed, Collection) else [listed]
     signs = tuple(whole_number(argument, sign, -1, 1) for sign in values)
     if len(signs) != len(names):
         raise ValueError(
@@ -116,7 +116,7 @@ def _signs(given: Any, encoding: Encoding) -> tuple[int, ...]:
 
 def _groups(given: Any) -> list[list[Any]]:
     groups = given.values() if isinstance(given, Mapping) else given
-    if not isinstance(groups, Sized) or not all(map(pd.api.types.is_list_like, groups)):
+    if not isinstance(groups, Collection) or not all(map(pd.api.types.is_list_like, groups)):
         raise TypeError(
             "interaction_constraints must be a list of groups of predictors: [['a', 'b'], ['c']]."
         )
