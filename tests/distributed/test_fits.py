@@ -250,12 +250,11 @@ def test_what_can_t_be_done_is_named(parts, formula, message):
 
 
 def test_every_function_that_learns_is_provided_for():
-    from rstylemodels._distributed import transforms
     from rstylemodels._formula.functions import FUNCTIONS, numeric
 
     only_warn = {*numeric._MATHEMATICS, "log", "cbind"}
     learning = {name for name, function in FUNCTIONS.items() if function.takes_site} - only_warn
-    assert learning == transforms._LEARNING | transforms.BY_ORDER
+    assert all(FUNCTIONS[name].merge for name in learning)
 
 
 def test_warnings_come_back_once(parts):
