@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,14 +44,6 @@ _FIGURES = {
     "oob_error": ("OOB error", 3),
     "oob_rmse": ("OOB RMSE", 3),
 }
-
-
-class _Entry(NamedTuple):
-    term: str
-    estimate: str
-    beneath: str = ""
-    source: str = ""  # the formula's term, which tells level 1 of x from a column x1
-    is_coefficient: bool = True  # the others come last
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,11 +110,11 @@ def modelsummary(
         exponentiate=flag("exponentiate", exponentiate),
         stars=flag("stars", stars),
     )
-    entries = [style.entries(model) for model in named.values()]
+    entries = [style.estimates(model) for model in named.values()]
     if coef_map is not None and coef_rename is not None:
         raise TypeError("give coef_map or coef_rename, but not both.")
     titles = _titles(entries, coef_map, coef_rename or {}, coef_omit)
-    rows = list(_term_rows(entries, titles))
+    rows = list(_term_rows(entries, titles, style))
     first_figure = len(rows)
     figures = [_figures(model) for model in named.values()]
     rows += [row for row in _figure_rows(figures) if not _matches("gof_omit", gof_omit, row[0])]
@@ -168,15 +160,11 @@ class _Style:
     exponentiate: bool
     stars: bool
 
-    def entries(self, model: Model) -> list[_Entry]:
-        estimates = model.table_estimates(self.level if self.statistic == "conf.int" else None)
-        rows = map(_exponentiated, estimates) if self.exponentiate else estimates
-        return [
-            _Entry(row.name, self._starred(row), self._beneath(row), row.term, row.is_coefficient)
-            for row in rows
-        ]
+    def estimates(self, model: Model) -> list[Estimate]:
+        rows = model.table_estimates(self.level if self.statistic == "conf.int" else None)
+        return list(map(_exponentiated, rows)) if self.exponentiate else rows
 
-    def _starred(self, row: Estimate) -> str:
+    def starred(self, row: Estimate) -> str:
         marks = next((mark for limit, mark in _STARS if self.stars and row.p_value < limit), "")
         return _shown(row.estimate, self.decimals) + marks
 
@@ -184,7 +172,7 @@ class _Style:
         decimals = max(self.decimals, 1)
         return f"(<{10**-decimals:.{decimals}f})" if p < 10**-decimals else f"({p:.{decimals}f})"
 
-    def _beneath(self, row: Estimate) -> str:
+    def beneath(self, row: Estimate) -> str:
         if self.statistic == "p.value":
             return "" if math.isnan(row.p_value) else self._p(row.p_value)
         if self.statistic is None or math.isnan(row.std_error):
@@ -214,11 +202,11 @@ def _matches(argument: str, pattern: str | None, text: str) -> bool:
 
 
 def _titles(
-    entries: list[list[_Entry]], chosen: Any, renamed: Mapping[str, str], omitted: str | None
+    entries: list[list[Estimate]], chosen: Any, renamed: Mapping[str, str], omitted: str | None
 ) -> dict[str, str]:
     """The terms to show, in order, with their titles."""
     every = sorted((e for found in entries for e in found), key=lambda e: not e.is_coefficient)
-    terms = list(dict.fromkeys(entry.term for entry in every))
+    terms = list(dict.fromkeys(entry.name for entry in every))
     if chosen is not None and not isinstance(chosen, Mapping):
         chosen = {term: term for term in ([chosen] if isinstance(chosen, str) else chosen)}
     if (asked := chosen or renamed) and not set(asked) & set(terms):
@@ -228,12 +216,14 @@ def _titles(
     return {t: str(title) for t, title in titles.items() if not _matches("coef_omit", omitted, t)}
 
 
-def _term_rows(entries: list[list[_Entry]], titles: Mapping[str, str]) -> Iterator[list[str]]:
+def _term_rows(
+    entries: list[list[Estimate]], titles: Mapping[str, str], style: _Style
+) -> Iterator[list[str]]:
     """Terms of different models that get one title share a row."""
-    counts = [Counter(entry.term for entry in found) for found in entries]
+    counts = [Counter(entry.name for entry in found) for found in entries]
     repeated = {term for count in counts for term, times in count.items() if times > 1}
     by_term = [_told_apart(found, repeated) for found in entries]
-    by_title: dict[str, dict[int, _Entry]] = {}
+    by_title: dict[str, dict[int, Estimate]] = {}
     for term, title in titles.items():
         for column, found in enumerate(by_term):
             for suffix, entry in found.get(term, {}).items():
@@ -242,19 +232,19 @@ def _term_rows(entries: list[list[_Entry]], titles: Mapping[str, str]) -> Iterat
                     raise ValueError(f"two terms of one model would both be called {title!r}.")
                 row[column] = entry
     for title, row in by_title.items():
-        cells = [row.get(column, _Entry("", "")) for column in range(len(entries))]
-        if any(cell.estimate for cell in cells):
-            yield [title, *(cell.estimate for cell in cells)]
-        if any(cell.beneath for cell in cells):
-            yield ["", *(cell.beneath for cell in cells)]
+        cells = [row.get(column, Estimate("", math.nan)) for column in range(len(entries))]
+        if any(estimates := list(map(style.starred, cells))):
+            yield [title, *estimates]
+        if any(statistics := list(map(style.beneath, cells))):
+            yield ["", *statistics]
 
 
-def _told_apart(entries: list[_Entry], repeated: set[str]) -> dict[str, dict[str, _Entry]]:
-    """By term, and then by what follows its title: its source if the name is `repeated`."""
-    by_term: dict[str, dict[str, _Entry]] = {}
+def _told_apart(entries: list[Estimate], repeated: set[str]) -> dict[str, dict[str, Estimate]]:
+    """By term, and then by what follows its title: its formula's term if the name is `repeated`."""
+    by_term: dict[str, dict[str, Estimate]] = {}
     for entry in entries:
-        namesakes = by_term.setdefault(entry.term, {})
-        suffix = f" [{entry.source}]" if entry.term in repeated and entry.source else ""
+        namesakes = by_term.setdefault(entry.name, {})
+        suffix = f" [{entry.term}]" if entry.name in repeated and entry.term else ""
         if suffix in namesakes:
             suffix += f" [{len(namesakes) + 1}]"
         namesakes[suffix] = entry

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from functools import partial
 from html import escape
 from numbers import Integral, Real
 from pathlib import Path
@@ -18,12 +19,15 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.documents import Figure
 from rstylemodels._core.model import Model
 from rstylemodels._core.training import NoTrainingRowsError
-from rstylemodels._documents.figures import held_out_figures
 from rstylemodels._documents.page import page
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.plots.capture import captured
+from rstylemodels._validate.confusion import confusionMatrix
+from rstylemodels._validate.held_out_plots import plot_calibration, plot_predictions
+from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.performance import model_performance, outcomes_on
+from rstylemodels._validate.roc import positive_ranks, roc
 from rstylemodels._validate.samples import read_sample
 
 
@@ -127,8 +131,28 @@ def _held_out(model: Model, newdata: Data, scoring: dict[str, Any]) -> Iterator[
     yield "<h2>On new data</h2>"
     yield _facts(scores)
     sample = read_sample(newdata, scoring["truth"], scoring["offset"])
-    figures = held_out_figures(outcomes_on(model, sample, scoring["positive"]))
+    figures = _held_out_figures(outcomes_on(model, sample, scoring["positive"]))
     yield _gallery([image for figure in figures for image in _images(figure)])
+
+
+def _held_out_figures(outcomes: Outcomes) -> Iterator[Figure]:
+    if not outcomes.levels:
+        draw = partial(plot_predictions, outcomes.truth, outcomes.predicted)
+        yield Figure("Actual against predicted values", draw)
+        return
+    truth, predicted = (
+        pd.Categorical.from_codes(c, outcomes.levels) for c in (outcomes.truth, outcomes.predicted)
+    )
+    yield Figure("The confusion matrix", confusionMatrix(predicted, truth).plot)
+    if outcomes.positive is None or outcomes.ranks is None:
+        return
+    is_case = outcomes.truth == outcomes.positive
+    positive = outcomes.levels[outcomes.positive]
+    if is_case.any() and not is_case.all():
+        yield Figure("The ROC curve", roc(truth, positive_ranks(outcomes), positive=positive).plot)
+        if outcomes.probabilities is not None:
+            sides = pd.Categorical.from_codes(is_case.astype(int), [f"not {positive}", positive])
+            yield Figure("Calibration", partial(plot_calibration, sides, positive_ranks(outcomes)))
 
 
 def _images(figure: Figure) -> list[str]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from rstylemodels._base.errors import choose
+from rstylemodels._families.families import as_family
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.syntax import Node
 
-_TWO_CLASSES = re.compile(r"(?:quasi)?binomial|bernoulli|adaboost|binary")
+_TWO_CLASSES = re.compile(r"binomial|bernoulli|adaboost|binary")
 _ANY_CLASSES = re.compile(r"class|(?:c|nu)-class|multi")
 _SAYS_WHICH = ("family", "method", "type", "distribution", "objective")
 
@@ -25,6 +27,8 @@ def declared_mode(formula: str, mode: str | None, options: Mapping[str, Any]) ->
 
 
 def is_binary(options: Mapping[str, Any]) -> bool:
+    with suppress(TypeError, ValueError):  # there may be no family, or one of glmnet's own
+        return as_family(options.get("family", "")).support == "successes"
     return _says(_TWO_CLASSES, options)
 
 
@@ -34,8 +38,4 @@ def is_factor_call(node: Node) -> bool:
 
 def _says(pattern: re.Pattern[str], options: Mapping[str, Any]) -> bool:
     options = {**(options.get("params") or {}), **options}
-    for given in filter(None, map(options.get, _SAYS_WHICH)):
-        word = getattr(given, "family", getattr(given, "__name__", given))
-        if pattern.match(str(word).lower()):
-            return True
-    return False
+    return any(pattern.match(str(options.get(name)).lower()) for name in _SAYS_WHICH)

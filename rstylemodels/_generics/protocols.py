@@ -42,11 +42,6 @@ class HasVcov(Protocol[P, R]):
 
 
 @runtime_checkable
-class HasConfint(Protocol[P, R]):
-    def confint(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
-
-
-@runtime_checkable
 class HasResiduals(Protocol[P, R]):
     def resid(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
 

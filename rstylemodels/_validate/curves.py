@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any, ClassVar
 
@@ -85,7 +84,7 @@ def learning_curve(
     by_count = zip(counts, found, strict=True)
     failures = {count: why for count, row in by_count for why in row if isinstance(why, str)}
     failed = np.nan, resampler.blank
-    results = [failed if isinstance(item, str) else item for row in found for item in row]
+    results = [[failed if isinstance(item, str) else item for item in row] for row in found]
     if failures:
         most = max(failures)
         warn(
@@ -158,12 +157,11 @@ def validation_curve(
             raise ValueError(f"with {argument} at {label!r}, {error}") from None
 
     found = resampler.run("validation_curve", fit, list(values), parts, executor)
-    results = list(itertools.chain.from_iterable(found))
     for i in range(len(parts)):
-        trained, held = zip(*results[i :: len(parts)], strict=True)
-        alike = on_common_rows(dict(zip(values, held, strict=True)))
-        results[i :: len(parts)] = zip(trained, alike.values(), strict=True)
-    return _curve(pd.Index(list(values), name=argument), parts, results, name)
+        alike = on_common_rows({label: row[i][1] for label, row in zip(values, found, strict=True)})
+        for row, outcomes in zip(found, alike.values(), strict=True):
+            row[i] = row[i][0], outcomes
+    return _curve(pd.Index(list(values), name=argument), parts, found, name)
 
 
 def _labelled(argument: str, given: Any) -> dict[Any, Any]:
@@ -194,22 +192,21 @@ def _errors(
 
 
 def _curve(
-    index: pd.Index, parts: list[Fold], results: Sequence[tuple[float, Outcomes]], metric: str
+    index: pd.Index, parts: list[Fold], results: list[list[tuple[float, Outcomes]]], metric: str
 ) -> Curve:
-    """`results` run over the folds for each label in turn."""
-    shape = len(index), len(parts)
+    """`results` has a list for each label, with an item for each fold."""
     scores = {
-        "train": [score for score, _ in results],
-        "validation": [o.score(metric) for _, o in results],
+        "train": [[score for score, _ in row] for row in results],
+        "validation": [[outcomes.score(metric) for _, outcomes in row] for row in results],
     }
     columns: dict[str, pd.Series] = {}
     for title, values in scores.items():
-        by_fold = pd.DataFrame(np.reshape(values, shape).T, columns=index)
+        by_fold = pd.DataFrame(np.transpose(values), columns=index)
         columns |= {
             title: by_fold.mean(),
             f"{title}_se": standard_errors(by_fold, parts[-1].repeat),
         }
-    scored = np.reshape([len(outcomes) for _, outcomes in results], shape).sum(axis=1)
+    scored = np.array([sum(len(outcomes) for _, outcomes in row) for row in results])
     if not scored.any():
         raise ValueError(
             "no held-out row could be scored: each has a missing value or a new level."

@@ -25,17 +25,12 @@ M = TypeVar("M", bound=Measures)
 Predict: TypeAlias = Callable[[Model, Any], pd.Series]  # of a model and some rows
 
 
-def validate_truth(found: tuple[str, ...], known: tuple[str, ...]) -> None:
-    validate_spelling(found, known, "the truth", "the model")
-
-
 def evaluate(
     model: Model,
     sample: Sample,
     positive: Any = None,
     levels: tuple[str, ...] = (),
     metric: str | None = None,
-    validate: Callable[[tuple[str, ...], tuple[str, ...]], None] | None = validate_truth,
     predict: Predict | None = None,
 ) -> Outcomes:
     """The rows that have both a truth and a prediction.
@@ -58,14 +53,19 @@ def evaluate(
     classes = labelled_classes(predicted)
     known = levels or trained_levels(model, classes)
     actual = as_levels(as_classes(truth, "truth"), known)
-    if validate is not None and not levels:
-        validate(actual.used_levels(), known)
     every = tuple(dict.fromkeys(known + actual.used_levels()))  # a new class is always a mistake
-    codes = actual.recoded(every).codes, classes.recoded(every).codes
-    tables = _widened(probabilities, every), _widened(ranks, every)
-    focus = positive_class(positive, known)
-    outcomes = Outcomes(*codes, every, focus, *tables, rows=rows, dtype=predicted.dtype)
-    return outcomes.take((codes[0] >= 0) & (codes[1] >= 0))
+    outcomes = Outcomes(
+        truth=actual.recoded(every).codes,
+        predicted=classes.recoded(every).codes,
+        levels=every,
+        positive=positive_class(positive, known),
+        probabilities=_widened(probabilities, every),
+        ranks=_widened(ranks, every),
+        rows=rows,
+        dtype=predicted.dtype,
+        known=known,
+    )
+    return outcomes.take((outcomes.truth >= 0) & (outcomes.predicted >= 0))
 
 
 def _predictions(model: Model, inputs: Any, metric: str | None) -> tuple[Any, Any, Any]:
@@ -158,7 +158,11 @@ def on_common_rows(by_model: Mapping[Any, Outcomes]) -> dict[Any, Outcomes]:
     return common
 
 
-def require_scored(scored: int, offered: int) -> None:
+def validate_scored(
+    scored: int, offered: int, true: tuple[str, ...], known: tuple[str, ...]
+) -> None:
+    """Some row was scored, and the `true` classes are spelt as the model's `known` ones are."""
+    validate_spelling(true, known, "the truth", "the model")
     if not scored:
         raise ValueError(f"none of the {offered} rows has both a true value and a prediction.")
 

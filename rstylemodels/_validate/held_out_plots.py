@@ -16,7 +16,7 @@ from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_cloud
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.partitions import quantile_bins
-from rstylemodels._validate.performance import evaluate_alike
+from rstylemodels._validate.performance import evaluate_alike, require_models
 from rstylemodels._validate.plots.validation import GUIDE
 from rstylemodels._validate.ranking import tallies
 from rstylemodels._validate.roc import positive_ranks
@@ -30,7 +30,9 @@ def _outcomes(
     """By name, from a model or a dict of them with new data, or from true and predicted values."""
     if isinstance(first, Model | Mapping):
         models = first if isinstance(first, Mapping) else {None: first}
-        return evaluate_alike(models, read_sample(second, truth), positive, "this plot")
+        return evaluate_alike(
+            require_models(models, "this plot"), read_sample(second, truth), positive
+        )[0]
     if truth is not None:
         raise TypeError(
             "truth= goes with a model. Otherwise give the true values, then the predicted."

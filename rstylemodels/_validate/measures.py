@@ -135,6 +135,7 @@ class Outcomes(Measures):
     counts: bool = False
     rows: Any = None  # where these are among the rows that were offered
     dtype: pd.CategoricalDtype | None = None  # of the model's predicted classes
+    known: tuple[str, ...] = ()  # the model's own classes, which come first among the levels
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -142,6 +143,14 @@ class Outcomes(Measures):
     def _by_row(self, change: Callable[[str], Any]) -> Outcomes:
         names = ("truth", "predicted", "probabilities", "ranks", "rows")
         return replace(self, **{n: change(n) for n in names if getattr(self, n) is not None})
+
+    @property
+    def true_classes(self) -> tuple[str, ...]:
+        return (
+            tuple(self.levels[code] for code in np.flatnonzero(self.margins[2]))
+            if self.levels
+            else ()
+        )
 
     def take(self, rows: Any) -> Outcomes:
         return self._by_row(lambda name: getattr(self, name)[rows])

@@ -15,13 +15,7 @@ from rstylemodels._base.errors import NewLevelError
 from rstylemodels._base.tables import is_dask
 from rstylemodels._core.model import Model
 from rstylemodels._distributed.partitions import Partitions
-from rstylemodels._validate.evaluation import (
-    comparable,
-    evaluate,
-    on_common_rows,
-    require_scored,
-    validate_truth,
-)
+from rstylemodels._validate.evaluation import comparable, evaluate, on_common_rows, validate_scored
 from rstylemodels._validate.exclusions import (
     excluded_by_expressions,
     excluded_in_own_data,
@@ -65,8 +59,6 @@ class ScoreSums(Measures):
 
 
 def _totals(rows: Outcomes, ranked: Sequence[int]) -> ScoreSums:
-    if not len(rows):
-        return ScoreSums(0)
     if rows.levels:
         sketches = {
             code: Sketch.of(rows.ranks[:, code], rows.truth == code, rows.truth != code)
@@ -158,8 +150,7 @@ class _Seen:
         """The checks of a frame in memory, which no one partition can make."""
         if not self.predicted:
             raise NewLevelError(f"every row has a new level. In one partition, {self.refusal}")
-        validate_truth(self.true_classes, self.own_classes)
-        require_scored(self.scored, offered)
+        validate_scored(self.scored, offered, self.true_classes, self.own_classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,51 +177,42 @@ class _Evaluator:
 
     def _one(self, model: Model, part: pd.DataFrame) -> tuple[_Seen, Outcomes | None]:
         sample = read_sample(part, self.truth, part.get(_OFFSET))
-        classes: list[Any] = [(), ()]
-
-        def note(*true_and_own: tuple[str, ...]) -> None:
-            classes[:] = true_and_own
-
         try:
-            rows = evaluate(model, sample, self.positive, validate=note)
+            rows = evaluate(model, sample, self.positive)
         except NewLevelError as error:  # in every row
             sample.response(model.blueprint)  # unless it is the truth that is at fault
             return _Seen(refusal=str(error)), None
-        return _Seen(len(rows), classes[0], classes[1], predicted=True), rows
-
-    def _all(self, part: pd.DataFrame) -> tuple[list[_Seen], list[Outcomes]]:
-        """The outcomes are on the rows that every model can score, and there may be none."""
-        seen, found = zip(*(self._one(model, part) for model in self.models.values()), strict=True)
-        common = on_common_rows(dict(zip(self.models, found, strict=True))) if all(found) else {}
-        return list(seen), list(common.values()) if all(common.values()) else []
-
-    def _included(self, part: pd.DataFrame) -> pd.DataFrame:
-        pairs = zip(self.models.values(), self.with_subset, strict=True)
-        sample = read_sample(part)
-        excluded = np.any([excluded_by_expressions(m, sample, flag) for m, flag in pairs], axis=0)
-        return part[~excluded] if excluded.any() else part
+        return _Seen(len(rows), rows.true_classes, rows.known, predicted=True), rows
 
     def report(self, part: pd.DataFrame) -> _Report:
-        if not len(part := self._included(part)):
-            return _Report(0, [_Seen()] * len(self.models), [ScoreSums(0)] * len(self.models))
-        seen, found = self._all(part)
-        totals = [
-            _totals(rows, _ranked(rows, found[0], met))
-            for rows, met in zip(found, seen, strict=False)
-        ]
-        return _Report(len(part), seen, totals or [ScoreSums(0)] * len(seen))
+        report, found = self._all(part)
+        totals = [_totals(rows, _ranked(rows, found[0])) for rows in found]
+        return replace(report, totals=totals) if found else report
 
     def scores(self, part: pd.DataFrame, curves: Mapping[tuple[int, int], Sketch]) -> pd.DataFrame:
         """`curves` go by a model's place and the code of a class."""
-        found: Any = self._all(part)[1] if len(part := self._included(part)) else []
+        found: Any = self._all(part)[1] if len(part) else []
         pairs = [(found[m].ranks[:, code], found[m].truth == code) for m, code in curves if found]
         return binned(pairs, list(curves.values()))
 
+    def _all(self, part: pd.DataFrame) -> tuple[_Report, list[Outcomes]]:
+        """A report without its totals, and the outcomes on any rows that every model can score."""
+        pairs = zip(self.models.values(), self.with_subset, strict=True)
+        excluded = np.any([excluded_by_expressions(m, read_sample(part), s) for m, s in pairs], 0)
+        part = part[~excluded] if excluded.any() else part
+        no_totals = [ScoreSums(0)] * len(self.models)
+        if not len(part):
+            return _Report(0, [_Seen()] * len(self.models), no_totals), []
+        seen, found = zip(*(self._one(model, part) for model in self.models.values()), strict=True)
+        common = on_common_rows(dict(zip(self.models, found, strict=True))) if all(found) else {}
+        outcomes = list(common.values()) if all(common.values()) else []
+        return _Report(len(part), list(seen), no_totals), outcomes
 
-def _ranked(rows: Outcomes, first: Outcomes, seen: _Seen) -> list[int]:
+
+def _ranked(rows: Outcomes, first: Outcomes) -> list[int]:
     """The model's classes whose areas may be asked for: the first model may set the positive one."""
     wanted = (rows.positive_level, first.positive_level)
-    return [c for c, name in enumerate(seen.own_classes) if rows.positive is None or name in wanted]
+    return [c for c, name in enumerate(rows.known) if rows.positive is None or name in wanted]
 
 
 def with_vectors(newdata: Any, truth: Any, offset: Any) -> tuple[Any, str | None]:

@@ -18,7 +18,7 @@ from rstylemodels._validate.evaluation import (
     comparable,
     evaluate,
     on_common_rows,
-    require_scored,
+    validate_scored,
 )
 from rstylemodels._validate.exclusions import without_excluded
 from rstylemodels._validate.measures import Measures, Outcomes
@@ -89,7 +89,7 @@ def compare_models(
 def _rows(
     models: Any, newdata: Data, truth: Any, positive: Any, offset: Any, function: str
 ) -> list[dict[str, Any]]:
-    models = _require_models(models, function)
+    models = require_models(models, function)
     found: Mapping[Any, Measures]
     if is_dask(newdata):
         newdata, truth = with_vectors(newdata, truth, offset)
@@ -99,12 +99,11 @@ def _rows(
     if sample is None:
         found, count = evaluate_partitions(models, newdata, truth, positive)
     else:
-        sample = without_excluded(models.values(), sample)
-        found, count = _evaluate_all(models, sample, positive), len(sample)
+        found, count = evaluate_alike(models, sample, positive)
     return [_row(measures, count) for measures in found.values()]
 
 
-def _require_models(models: Any, function: str) -> dict[Any, Model]:
+def require_models(models: Any, function: str) -> dict[Any, Model]:
     if not isinstance(models, Mapping) or not models:
         raise TypeError(f"{function}() needs a dict of models, such as {{'tree': a, 'forest': b}}.")
     return {name: require_model(model, function) for name, model in models.items()}
@@ -113,7 +112,7 @@ def _require_models(models: Any, function: str) -> dict[Any, Model]:
 def evaluate_some(model: Model, sample: Sample, positive: Any) -> Outcomes:
     """As `evaluate`, but it is an error if no row can be scored."""
     outcomes = evaluate(model, sample, positive)
-    require_scored(len(outcomes), len(sample))
+    validate_scored(len(outcomes), len(sample), outcomes.true_classes, outcomes.known)
     return outcomes
 
 
@@ -123,17 +122,12 @@ def outcomes_on(model: Model, sample: Sample, positive: Any) -> Outcomes:
 
 
 def evaluate_alike(
-    models: Any, sample: Sample, positive: Any, function: str
-) -> dict[Any, Outcomes]:
-    named = _require_models(models, function)
-    return _evaluate_all(named, without_excluded(named.values(), sample), positive)
-
-
-def _evaluate_all(
     models: Mapping[Any, Model], sample: Sample, positive: Any
-) -> dict[Any, Outcomes]:
+) -> tuple[dict[Any, Outcomes], int]:
+    """The outcomes on the rows that all can score, and how many rows no model excludes."""
+    sample = without_excluded(models.values(), sample)
     found = {name: evaluate_some(model, sample, positive) for name, model in models.items()}
-    return comparable(on_common_rows(found))
+    return comparable(on_common_rows(found)), len(sample)
 
 
 def _row(measures: Measures, offered: int) -> dict[str, Any]:

@@ -120,7 +120,7 @@ def test_a_pickled_model_asks_for_the_columns_that_it_dropped(rows):
 
 def test_a_call_runs_before_its_family_is_imported():
     code = (
-        "from rstylemodels._base.call import Call;"
+        "from rstylemodels._core.call import Call;"
         "print(Call('lm', {'formula': 'y ~ 1', 'data': {'y': [1, 3]}}).run().coef().iloc[0])"
     )
     assert float(subprocess.check_output([sys.executable, "-c", code])) == pytest.approx(2)
