@@ -24,11 +24,10 @@ from rstylemodels._formula.times import on_clock
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._validate.evaluation import labelled_classes, predicted_classes
-from rstylemodels._validate.exclusions import fitted_sample, without_excluded
+from rstylemodels._validate.exclusions import given_or_fitted
 from rstylemodels._validate.plots.date_axis import placed_on
 from rstylemodels._validate.samples import (
     Sample,
-    read_sample,
     require_model,
 )
 from rstylemodels._validate.vectors import as_classes, as_levels
@@ -106,11 +105,7 @@ def _as_column(numbers: FloatArray, clock: Clock | None) -> Any:
 
 def _rows(model: Model, data: Data, truth: Any) -> tuple[Sample, pd.DataFrame]:
     """The rows to draw, by default those of the fit, and the model's inputs among their columns."""
-    if data is None and truth is None:
-        sample = fitted_sample(model)
-    else:
-        sample = without_excluded([model], read_sample(data, truth))
-    sample, names = sample.as_columns(model)
+    sample, names = given_or_fitted(model, data, truth).as_columns(model)
     inputs = [name for name in names if not (isinstance(truth, str) and name == truth)]
     return sample, sample.inputs[inputs].rename(columns=str)
 

@@ -23,6 +23,7 @@ from rstylemodels._validate.folding import draw_folds, response
 from rstylemodels._validate.measures import LOSSES, Outcomes
 from rstylemodels._validate.resampling import Fold, Resampler, standard_errors
 from rstylemodels._validate.samples import require_model
+from rstylemodels._validate.vectors import listed
 
 
 class Curve(ResultTable):
@@ -169,9 +170,7 @@ def _labelled(argument: str, given: Any) -> dict[Any, Any]:
         raise ValueError(f"{argument} needs a list of values to try.")
     if isinstance(given, Mapping):
         return dict(given)
-    is_plain = isinstance(given, list | tuple | set) or dimensions(given) != 1
-    items = given if is_plain else as_series(given, argument).tolist()
-    return {item if np.isscalar(item) else str(item): item for item in items}
+    return {item if np.isscalar(item) else str(item): item for item in listed(given, argument)}
 
 
 def _changes(resampler: Resampler, argument: str, value: Any) -> dict[str, Any]:

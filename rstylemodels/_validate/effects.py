@@ -23,7 +23,7 @@ from rstylemodels._render.exporting import ResultTable
 from rstylemodels._runtime.progress import progress
 from rstylemodels._runtime.threads import parallel_map
 from rstylemodels._validate.evaluation import evaluate, is_classes, labelled_classes
-from rstylemodels._validate.exclusions import fitted_sample, without_excluded
+from rstylemodels._validate.exclusions import given_or_fitted, without_excluded
 from rstylemodels._validate.measures import LOSSES
 from rstylemodels._validate.performance import evaluate_some
 from rstylemodels._validate.samples import (
@@ -114,13 +114,9 @@ def partial_dependence(
 
 def _predictable(model: Model, data: Data, offset: Any) -> tuple[Sample, list[Any]]:
     """The rows that the model can predict, with only the columns that it reads."""
-    if data is None:
-        if offset is not None:
-            raise ValueError("offset= needs data.")
-        sample = fitted_sample(model)
-    else:
-        sample = without_excluded([model], read_sample(data, None, offset))
-    sample, inputs = sample.as_columns(model)
+    if data is None and offset is not None:
+        raise ValueError("offset= needs data.")
+    sample, inputs = given_or_fitted(model, data, offset=offset).as_columns(model)
     _, sample, predicted = where_possible(
         sample, lambda s: s.ready(model).predict_response(s.inputs)
     )

@@ -26,7 +26,7 @@ from rstylemodels._formula.frame import learned_state, new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.selection import chosen_rows
 from rstylemodels._formula.values import Factor, to_numbers
-from rstylemodels._validate.samples import Sample, training_sample
+from rstylemodels._validate.samples import Sample, read_sample, training_sample
 
 
 def excluded_rows(arguments: Mapping[str, Any], sample: Sample) -> BoolArray:
@@ -50,9 +50,12 @@ def fitted_rows(model: Model, sample: Sample) -> IntArray:
     return np.unique(frame.select(np.arange(len(sample)))[frame.prior_weights > 0])
 
 
-def fitted_sample(model: Model) -> Sample:
-    sample = _own_sample(model)
-    return sample.take(fitted_rows(model, sample))
+def given_or_fitted(model: Model, data: Data, truth: Any = None, offset: Any = None) -> Sample:
+    """The rows of `data` that the model doesn't exclude, or by default those of the fit."""
+    if data is None and truth is None:
+        sample = _own_sample(model)
+        return sample.take(fitted_rows(model, sample))
+    return without_excluded([model], read_sample(data, truth, offset))
 
 
 def without_excluded(models: Iterable[Model], sample: Sample) -> Sample:
@@ -147,7 +150,7 @@ def knows_own_rows(call: Call) -> bool:
 
 
 def excluded_in_own_data(model: Model, sample: Sample) -> BoolArray | None:
-    """None unless `sample` is the model's own data."""
+    """None unless `sample` is the model's own data, and some of that is excluded."""
     call = model.call
     is_plain = isinstance(sample.inputs, pd.DataFrame | np.ndarray) or is_sparse(sample.inputs)
     if not (is_plain and knows_own_rows(call)):
@@ -159,7 +162,9 @@ def excluded_in_own_data(model: Model, sample: Sample) -> BoolArray | None:
     with learned_state(model.blueprint):
         kept = ~excluded_rows(call.arguments, own)
     places = _places(own.table.index, sample.table.index)
-    if places is None or not _are_same_rows(own, sample.take(places), model):
+    if places is None or kept.sum() == len(sample):
+        return None
+    if not _are_same_rows(own, sample.take(places), model):
         return None
     return ~np.isin(np.arange(len(sample)), places[kept])
 

@@ -20,7 +20,6 @@ from rstylemodels._base.tables import (
     Data,
     as_frame,
     as_series,
-    dimensions,
     is_sparse,
     with_response,
 )
@@ -41,6 +40,7 @@ from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.resampling import Changes, Fold, Resampler, Trial, within_subset
 from rstylemodels._validate.samples import Sample, training_sample
 from rstylemodels._validate.splits import describe_sampling, training_rows, tune_control
+from rstylemodels._validate.vectors import listed
 
 
 def tune(
@@ -205,10 +205,8 @@ def _grid(ranges: Mapping[str, Any] | None, options: Mapping[str, Any]) -> list[
 
 
 def _choices(values: Any, name: str) -> list[Any]:
-    if isinstance(values, Mapping) or not pd.api.types.is_list_like(values):
-        return [values]
-    is_plain = isinstance(values, list | tuple) or dimensions(values) != 1
-    return list(values) if is_plain else as_series(values, name).tolist()
+    is_one = isinstance(values, Mapping) or not pd.api.types.is_list_like(values)
+    return [values] if is_one else listed(values, name)
 
 
 def _performances(

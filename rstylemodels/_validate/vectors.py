@@ -11,6 +11,7 @@ import pandas as pd
 from rstylemodels._base.errors import counted, did_you_mean, listing, warn
 from rstylemodels._base.tables import (
     as_frame,
+    as_series,
     dimensions,
     has_labels,
     is_table,
@@ -69,6 +70,12 @@ def read_vector(item: Any, index: pd.Index, name: str, read: Reader = read_opera
         return read(frame.iloc[:, 0], name)[order.to_numpy()]
     values = frame.to_numpy(dtype=float, na_value=np.nan)[order.to_numpy()]
     return Matrix(values, tuple(map(label_of, frame.columns)) if is_table(item) else ())
+
+
+def listed(values: Any, name: str) -> list[Any]:
+    """Values of an argument to try in turn, from any container."""
+    is_plain = isinstance(values, list | tuple | set) or dimensions(values) != 1
+    return list(values) if is_plain else as_series(values, name).tolist()
 
 
 def complete_pairs(read: Reader = read_operand, /, **given: Any) -> list[Any]:

@@ -202,6 +202,6 @@ def test_a_family_of_successes_makes_a_classifier_under_any_name():
     class Coin(type(r.binomial())):
         family = "coin"
 
-    for family in (Coin(), r.quasibinomial, "binomial"):
+    for family in (Coin(r.binomial().link_function), r.quasibinomial, "binomial"):
         assert is_classifier(r.as_estimator(r.glm, family=family))
     assert not is_classifier(r.as_estimator(r.glm, family=r.poisson))
