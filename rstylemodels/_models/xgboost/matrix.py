@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.errors import counted
 from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import (
@@ -124,6 +124,7 @@ class DMatrix:
     weight: FloatArray | None
     label_blueprint: Blueprint | None = None  # without a formula, it knows the classes' values
     label_name: str = "the label"
+    positions: IntArray | None = None  # of these rows in `source`, unless they are all of it
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -137,6 +138,8 @@ class DMatrix:
         if encoding is self.encoding:
             return self
         rows, x = encoding.read(self.source)
+        if self.positions is not None:
+            rows, x = rows.take(self.positions), x[self.positions]
         if rows.offset is not None and self.rows.offset is not None:
             raise ValueError("the model's formula has an offset, so it takes no base_margin.")
         offset = self.rows.offset if rows.offset is None else rows.offset
@@ -151,9 +154,15 @@ class DMatrix:
         return self if self.weight is None or self.weight.all() else self.take(self.has_weight)
 
     def take(self, rows: Any) -> DMatrix:
-        label = None if self.label is None else self.label[rows]
-        weight = None if self.weight is None else self.weight[rows]
-        return replace(self, rows=self.rows.take(rows), x=self.x[rows], label=label, weight=weight)
+        positions = np.arange(len(self.rows)) if self.positions is None else self.positions
+        return replace(
+            self,
+            rows=self.rows.take(rows),
+            x=self.x[rows],
+            label=None if self.label is None else self.label[rows],
+            weight=None if self.weight is None else self.weight[rows],
+            positions=positions[rows],
+        )
 
     def columns(self, levels: tuple[str, ...]) -> dict[str, Any]:
         """What the library takes beside the predictors, by its own names."""

@@ -206,3 +206,12 @@ def test_a_saved_model_keeps_its_default_type_and_its_classes(d, tmp_path, keep_
         loaded = r.load_model(tmp_path / "model.zip")
         assert loaded.predict(d).equals(model.predict(d))
         assert loaded.predict_response(d).cat.categories.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+def test_another_matrix_is_scored_without_its_rows_of_zero_weight(d, form):
+    x, y = form(d[["x", "z"]]), d["y"].to_numpy()
+    model = r.xgboost(x, y, nrounds=2)
+    weighted = r.xgb_DMatrix(x, label=y, weight=np.resize([0.0, 1.0], len(d)))
+    expected = r.model_performance(model, x[1::2], y[1::2])["rmse"].item()
+    assert r.model_performance(model, weighted)["rmse"].item() == pytest.approx(expected)
