@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._families.families import Family
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.values import Factor, Matrix
 
@@ -24,9 +23,3 @@ def like_response(frame: ModelFrame, draws: FloatArray, weights: FloatArray) -> 
         classes = (frame.classes(column, value.levels, frame.blueprint) for column in codes)
         return pd.DataFrame(dict(zip(names, classes, strict=True)))
     return frame.labelled(draws, pd.Index(names, dtype=object))  # type: ignore[no-any-return]
-
-
-def draw_responses(
-    family: Family, mu: FloatArray, weights: FloatArray, scale: float
-) -> FloatArray:  # INTERIM
-    return family.simulate(mu, weights, scale)

@@ -58,10 +58,6 @@ class ThetaFamily(Family):
         scale = 1.0 if self.has_fixed_scale else scale
         return self.saturated(response, scale)[0] - self.total_deviance(response, mu) / (2 * scale)
 
-    position = property(lambda self: self.unconstrained_theta)  # INTERIM
-    at = lambda self, values: self.with_unconstrained_theta(values)  # noqa  # INTERIM
-    started = with_starting_theta  # INTERIM
-
 
 class DensityFamily(ThetaFamily):
     """A likelihood that is no exponential family, given by its derivatives in the mean."""
@@ -88,7 +84,3 @@ def read_theta(given: Any, limits: Sequence[tuple[float, float]]) -> tuple[tuple
         raise ValueError(f"theta must be {counted(len(limits), 'number')}, not {given!r}.")
     pairs = zip(values, limits, strict=True)
     return tuple(number("theta", abs(v), *ends, strict=True) for v, ends in pairs), min(values) < 0
-
-
-Parametric = ThetaFamily  # INTERIM
-Direct = DensityFamily  # INTERIM

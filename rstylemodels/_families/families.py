@@ -173,9 +173,6 @@ class Family(BaseFamily):
         """Draws in the order in which R's ``simulate`` makes them."""
         raise ValueError(f"the {self.family} family has no distribution to simulate from.")
 
-    def misfit(self, response: Response, mu: FloatArray) -> float:  # INTERIM
-        return self.total_deviance(response, mu)
-
 
 def warn_of_fractions(family: Family, counts: FloatArray, frame: ModelFrame) -> None:
     if rows := np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-3):

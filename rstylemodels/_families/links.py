@@ -40,11 +40,6 @@ class Link(ABC):
     def to_schema(self) -> str | float:
         return self.name
 
-    apply = property(lambda self: self.linkfun)  # INTERIM
-    inverse = property(lambda self: self.linkinv)  # INTERIM
-    slope = property(lambda self: self.mu_eta)  # INTERIM
-    bends = property(lambda self: self.relative_derivatives)  # INTERIM
-
 
 @dataclass(frozen=True)
 class Power(Link):

@@ -55,7 +55,7 @@ def compare_gams(models: Sequence[GAM], test: Any) -> AnovaTable:
     scale = largest.sig2, residual_df.min() if largest.scale_estimated else math.inf
     default = "F" if largest.scale_estimated else "Chisq"
     kind = test is not False and choose("test", test or default, ("Chisq", "LRT", "F", "Cp"))
-    if getattr(largest.family, "is_extended", False):  # deviances under two thetas don't compare
+    if largest.family.is_extended:  # deviances under two thetas don't compare
         deviances, scale = -2 * np.array([model.logLik() for model in models]), (1.0, math.inf)
         kind = bool(test) and "Chisq"
     df, change = decrease(residual_df), decrease(deviances)

@@ -91,7 +91,7 @@ class BAM(GAM):
         """It allows for the autocorrelation; as in mgcv, in full only for normal errors."""
         independent, count = GAM.logLik(self), self.nobs()
         value = float(independent)
-        if self.AR1_rho and self.family.family == "gaussian":
+        if self.AR1_rho and self.family.has_normal_errors:
             squares = float(np.sum(self.std_rsd.to_numpy()[self.positive_weight] ** 2))
             scale = self.fitted_scale or squares / count
             value = self.family.saturated(self.response[self.positive_weight], scale)[0]

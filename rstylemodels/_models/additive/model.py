@@ -14,7 +14,7 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
-from rstylemodels._families.extended import Parametric
+from rstylemodels._families.extended import ThetaFamily
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import INTERCEPT
 from rstylemodels._formula.prediction import Prediction
@@ -168,7 +168,7 @@ class GAM(Regression):
 
     @property
     def fitted_scale(self) -> float | None:
-        if self.family.family == "gaussian" and self.scale_estimated:
+        if self.family.has_normal_errors and self.scale_estimated:
             return None
         return self.posterior.smoothness.likelihood_scale or self.sig2
 
@@ -176,7 +176,7 @@ class GAM(Regression):
         family, value = self.family, self.log_likelihood()
         df = float(self.posterior.corrected_edf.sum())
         df += self.scale_estimated and not family.has_fixed_scale
-        if isinstance(family, Parametric) and family.estimates_theta:
+        if isinstance(family, ThetaFamily) and family.estimates_theta:
             df += len(family.theta)
         return LogLikelihood(value, df, self.nobs())
 

@@ -12,7 +12,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._core.response import Response, fitting_rows
-from rstylemodels._families.extended import Parametric
+from rstylemodels._families.extended import ThetaFamily
 from rstylemodels._families.families import Family, FamilyLike, as_family
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.contrasts import Contrast
@@ -79,13 +79,13 @@ class Inputs:
     def task(
         self, layout: Layout, method: str, sp: Any, scale: float, gamma: float, control: Control
     ) -> Task:
-        family, is_extended = self.family, getattr(self.family, "is_extended", False)
+        family, is_extended = self.family, self.family.is_extended
         method = "REML" if is_extended and method == "GCV.Cp" else method
         known = _known_scale(family, number("scale", scale), method)
         if np.ptp(self.observed.y) == 0 and (known is None or is_extended):
             raise ValueError("the response is constant, so there is no smoothness to estimate.")
-        if isinstance(family, Parametric):
-            family = family.started(self.observed)
+        if isinstance(family, ThetaFamily):
+            family = family.with_starting_theta(self.observed)
         penalties, gamma = model_penalties(layout, sp), number("gamma", gamma, 0, strict=True)
         return Task(
             layout, self.rows, family, self.observed, penalties, method, known, gamma, control

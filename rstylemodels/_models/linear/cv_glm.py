@@ -118,7 +118,8 @@ def _refitted(
     data = as_frame(model.call.data)
     every_row = np.arange(len(data))  # as in R, transforms learn from those that aren't used too
     positions = model.model_frame.select(every_row)[model.positive_weight]
-    newdata = data.take(positions)
+    sample = resampler.sample.with_env(model.call.arguments.get("env"), model.blueprint)
+    newdata = sample.table.take(positions)
     offset = None
     if model.blueprint.has_vector_offset:
         offset = one_per_row(model.call.arguments["offset"], data.index, "offset").array[positions]

@@ -132,6 +132,7 @@ def _effects(model: LinearModel, terms: Any, transformed: bool) -> list[_Effect]
         warn(f"terms of several predictors are not plotted: {listing(skipped)}.")
     root = model.solution.covariance_root * np.sqrt(model.dispersion)
     values = model.term_predictions(frame.take(model.positive_weight), list(drawn), root)
+    assert values.se_fit is not None
     return [
         _Effect(
             label,

@@ -216,3 +216,12 @@ def test_criteria_of_different_rows_warn(d):
 def test_mistakes_are_named(d, use, message):
     with pytest.raises((ValueError, TypeError), match=message):
         use(r.lm("y ~ x + z", d), d)
+
+
+def test_cv_glm_slices_a_vector_in_env_with_the_folds(d):
+    deltas = []
+    for name in ("x", "outside"):
+        r.set_seed(1)
+        model = r.lm(f"y ~ ns({name}, 3) + z", d, env={"outside": d["x"].to_numpy()})
+        deltas.append(r.cv_glm(d, model, K=5).delta)
+    assert_allclose(*deltas)
