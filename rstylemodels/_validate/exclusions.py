@@ -150,7 +150,7 @@ def knows_own_rows(call: Call) -> bool:
 
 
 def excluded_in_own_data(model: Model, sample: Sample) -> BoolArray | None:
-    """None unless `sample` is the model's own data, and some of that is excluded."""
+    """None unless `sample` is the model's own data, and the fit excluded some of it."""
     call = model.call
     is_plain = isinstance(sample.inputs, pd.DataFrame | np.ndarray) or is_sparse(sample.inputs)
     if not (is_plain and knows_own_rows(call)):
@@ -162,7 +162,7 @@ def excluded_in_own_data(model: Model, sample: Sample) -> BoolArray | None:
     with learned_state(model.blueprint):
         kept = ~excluded_rows(call.arguments, own)
     places = _places(own.table.index, sample.table.index)
-    if places is None or kept.sum() == len(sample):
+    if places is None or (kept.all() and call.learned is None):
         return None
     if not _are_same_rows(own, sample.take(places), model):
         return None
