@@ -207,16 +207,25 @@ def family_function(constructor: Callable[P, F]) -> Callable[P, F]:
 FamilyLike: TypeAlias = Family | Callable[[], Family] | str
 
 
-def as_family(family: FamilyLike, extended: bool = False) -> Family:
-    """`extended` admits the families that only an additive model can fit."""
+def any_family(family: FamilyLike | BaseFamily) -> BaseFamily:
+    """With any number of linear predictors."""
     if isinstance(family, str):
         result = _CONSTRUCTORS[choose("family", family.replace("_", "."), list(_CONSTRUCTORS))]()
     else:
         result = family() if callable(family) else family
-    if not isinstance(result, Family):
+    if not isinstance(result, BaseFamily):
         raise TypeError(
             "family must be one such as binomial, binomial(link='probit') or 'binomial', "
             f"not {type(result).__name__}."
+        )
+    return result
+
+
+def as_family(family: FamilyLike | BaseFamily, extended: bool = False) -> Family:
+    """`extended` admits the families that only an additive model can fit."""
+    if not isinstance(result := any_family(family), Family):
+        raise ValueError(
+            f"the {result.family} family has several linear predictors, which only gam() can fit."
         )
     if result.is_extended and not extended:
         raise ValueError(

@@ -17,7 +17,7 @@ from rstylemodels._models.additive.terms import SmoothTerm, crossed, even_grid, 
 from rstylemodels._render.exporting import ResultTable
 
 if TYPE_CHECKING:
-    from rstylemodels._models.additive.model import GAM
+    from rstylemodels._models.additive.base import AdditiveModel
 
 
 class View(NamedTuple):
@@ -95,7 +95,7 @@ AnyCurve: TypeAlias = Curve | LevelCurves | Surface | Effects
 
 
 def term_curves(
-    model: GAM, view: View, all_terms: bool, covariance: FloatArray
+    model: AdditiveModel, view: View, all_terms: bool, covariance: FloatArray
 ) -> dict[str, AnyCurve]:
     curves = {
         smooth.label: _smooth_curve(SmoothTerm(model, smooth, span), view, covariance)
@@ -156,11 +156,11 @@ def _smooth_curve(term: SmoothTerm, view: View, covariance: FloatArray) -> AnyCu
 
 
 def _parametric_curve(
-    model: GAM, label: str, part: Part, count: int, covariance: FloatArray
+    model: AdditiveModel, label: str, part: Part, count: int, covariance: FloatArray
 ) -> Curve:
     blueprint = model.blueprint
-    node = blueprint.variables[label].node
-    value = model.training_variable(label)
+    node = blueprint.variables[part.variable].node
+    value = model.training_variable(part.variable)
     inputs = [name for name in dict.fromkeys(node.names()) if name in blueprint.schema]
     xlab = node.label
     if isinstance(value, Factor):

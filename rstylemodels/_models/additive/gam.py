@@ -10,9 +10,11 @@ import numpy as np
 from rstylemodels._base.errors import choose
 from rstylemodels._base.tables import Data
 from rstylemodels._core.recorder import model_function
-from rstylemodels._families.families import FamilyLike
+from rstylemodels._families.families import FamilyLike, any_family, as_family
+from rstylemodels._families.multi_predictor import MultiPredictorFamily
 from rstylemodels._models.additive.control import read_control
 from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.multi_predictor_fit import fit_multi_predictor, formula_list
 from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._runtime.threads import at_most, serial_blas
@@ -21,8 +23,8 @@ from rstylemodels._solvers.penalised.estimate import estimate
 
 @model_function
 def gam(
-    formula: str,
-    family: FamilyLike = "gaussian",
+    formula: str | Sequence[str],
+    family: FamilyLike | MultiPredictorFamily = "gaussian",
     data: Data = None,
     weights: Any = None,
     subset: Any = None,
@@ -53,10 +55,24 @@ def gam(
     """
     validate_storage(model=model)
     method, settings = choose("method", method, ("GCV.Cp", "REML", "ML")), read_control(control)
-    inputs = Inputs.read(
-        formula, family, data, env, subset=subset, weights=weights, offset=offset,
-        na_action=na_action,
-    )  # fmt: skip
+    selection = {"subset": subset, "weights": weights, "offset": offset, "na_action": na_action}
+    formulas = formula_list(formula, chosen := any_family(family))
+    if isinstance(chosen, MultiPredictorFamily):
+        return fit_multi_predictor(  # type: ignore[return-value]
+            formulas,
+            chosen,
+            data,
+            env=env,
+            selection=selection,
+            method=method,
+            control=settings,
+            scale=scale,
+            select=select,
+            knots=knots,
+            sp=sp,
+            gamma=gamma,
+        )
+    inputs = Inputs.read(formulas[0], as_family(chosen, extended=True), data, env, **selection)
     recipe = inputs.recipe(knots, select, settings)
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
         task = inputs.task(inputs.layout(inputs.rows, recipe), method, sp, scale, gamma, settings)

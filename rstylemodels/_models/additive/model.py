@@ -11,35 +11,22 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import choose, flag, number, whole_number
-from rstylemodels._base.settings import settings
+from rstylemodels._base.errors import choose, flag, number
 from rstylemodels._base.tables import Data
 from rstylemodels._families.extended import ThetaFamily
+from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import INTERCEPT
 from rstylemodels._formula.prediction import Prediction
-from rstylemodels._formula.syntax import wrapped
 from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import Factor, Matrix, Value
 from rstylemodels._models.additive.anova import TermTests, compare_gams
-from rstylemodels._models.additive.curves import (
-    Curve,
-    Effects,
-    LevelCurves,
-    Surface,
-    View,
-    term_curves,
-)
+from rstylemodels._models.additive.base import AdditiveModel
 from rstylemodels._models.additive.posterior import Posterior
-from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
-from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.influence import Influence, measure_influence, on_used_rows
 from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
-from rstylemodels._r.numbers import format_number, format_numbers
-from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
-from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.results import AnovaTable, LogLikelihood
 from rstylemodels._smooths.layout import Layout
 from rstylemodels._solvers.blocks import transposed
@@ -48,30 +35,15 @@ from rstylemodels._solvers.penalised.matrices import square_root
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GAM(Regression):
+class GAM(AdditiveModel, Regression):
+    family: Family
     layout: Layout
     posterior: Posterior
     converged: bool
 
     @property
-    def method(self) -> str:
-        return self.posterior.smoothness.method
-
-    @property
-    def gcv_ubre(self) -> float:
-        return self.posterior.smoothness.score
-
-    @property
-    def scale_estimated(self) -> bool:
-        return not self.posterior.scale_is_known
-
-    @property
     def columns(self) -> Layout:
         return self.layout
-
-    @property
-    def coefficient_names(self) -> list[str]:
-        return self.layout.names
 
     @property
     def term_spans(self) -> Mapping[str, slice]:
@@ -82,48 +54,14 @@ class GAM(Regression):
         return np.zeros(self.layout.width)
 
     @property
-    def formula_text(self) -> str:
-        return wrapped(self.blueprint.terms.formula)
+    def dispersion(self) -> float:
+        return self.sig2
+
+    scale = dispersion
 
     @property
-    def sig2(self) -> float:
-        return self.posterior.scale
-
-    scale = dispersion = sig2
-
-    @property
-    def rank(self) -> int:
-        return self.posterior.rank
-
-    @property
-    def df_residual(self) -> float:
-        return self.nobs() - float(self.posterior.edf.sum())
-
-    @property
-    def edf(self) -> pd.Series:
-        return ResultVector(self.posterior.edf, self.coefficient_names, copy=True)
-
-    @property
-    def edf1(self) -> pd.Series:
-        return ResultVector(self.posterior.test_edf, self.coefficient_names, copy=True)
-
-    @property
-    def edf2(self) -> pd.Series:
-        return ResultVector(self.posterior.corrected_edf, self.coefficient_names, copy=True)
-
-    @property
-    def full_sp(self) -> pd.Series:
-        """The smoothing parameter of each penalty."""
-        found = self.posterior.smoothness
-        labels = [penalty.label for penalty in found.penalties.items]
-        return ResultVector(found.parameters[found.penalties.owners], labels)
-
-    @property
-    def sp(self) -> pd.Series:
-        """The smoothing parameters that were estimated."""
-        found = self.posterior.smoothness
-        labels = [penalty.label for penalty in found.penalties.first_of_each]
-        return ResultVector(found.parameters, labels, copy=True).iloc[found.penalties.free]
+    def adjusted_r_squared(self) -> float:
+        return 1 - self.totals.unexplained * (self.nobs() - 1) / self.df_residual
 
     @property
     def weights(self) -> pd.Series:
@@ -131,10 +69,6 @@ class GAM(Regression):
         own = self.response[rows], self.eta[rows], self.mu[rows]
         weights[rows] = working_values(self.family, *own)[1]
         return self.model_frame.unpadded(weights)
-
-    @property
-    def aliasing(self) -> Aliasing | None:
-        return self.posterior.aliasing
 
     @cached_property
     def influence(self) -> Influence:
@@ -157,10 +91,6 @@ class GAM(Regression):
     def cooks_distance(self) -> pd.Series:
         return on_used_rows(self, self.influence.cooks)
 
-    @property
-    def Vp(self) -> pd.DataFrame:
-        return self.vcov()
-
     @cached_property
     def aic(self) -> float:
         likelihood = self.logLik()
@@ -180,25 +110,6 @@ class GAM(Regression):
             df += len(family.theta)
         return LogLikelihood(value, df, self.nobs())
 
-    def covariance(self, unconditional: bool) -> FloatArray:
-        if not flag("unconditional", unconditional):
-            return self.posterior.covariance
-        if self.posterior.corrected is None:
-            raise ValueError(
-                "unconditional=True needs smoothness estimated by method='REML' or 'ML'."
-            )
-        return self.posterior.corrected
-
-    @r_function
-    def vcov(self, *, freq: bool = False, unconditional: bool = False) -> pd.DataFrame:
-        """The Bayesian covariance of the coefficients, or with `freq` the frequentist one."""
-        values = self.covariance(unconditional)
-        if flag("freq", freq):
-            if unconditional:
-                raise ValueError("freq=True and unconditional=True exclude each other.")
-            values = self.posterior.influence @ values
-        return ResultTable(values, self.coefficient_names, self.coefficient_names, copy=True)
-
     @r_function
     def resid(self, type: str = "deviance") -> Any:
         """Residuals of type "deviance", "pearson", "scaled.pearson", "working" or "response"."""
@@ -206,12 +117,6 @@ class GAM(Regression):
         if kind == "scaled.pearson":
             return Regression.resid(self, "pearson") / self.sigma()
         return Regression.resid(self, kind)
-
-    @r_function
-    def summary(self, *, freq: bool = False, re_test: bool = True) -> GAMSummary:
-        """`freq` tests the parametric terms by the frequentist covariance. Without `re_test`, the
-        terms that can shrink to zero are left out, which is quicker for large random effects."""
-        return summarise_gam(self, flag("freq", freq), flag("re_test", re_test))
 
     @r_function
     def anova(self, *others: GAM, test: Any = None, freq: bool = False) -> TermTests | AnovaTable:
@@ -231,22 +136,6 @@ class GAM(Regression):
             return super().link_predictions(rows, root, estimates)
         beta = self.estimates if estimates is None else estimates
         return self.layout.predictor(rows, beta) + rows.shift, None
-
-    def blocks(self) -> list[Block]:
-        edf, total = self.posterior.edf, float(self.posterior.edf.sum())
-        blocks = [*self.family.blocks(), Heading("Formula:"), Lines(self.formula_text)]
-        if spans := self.layout.smooth_spans:
-            shares = [round(float(edf[span].sum()), 4) for span in spans]
-            cells = format_numbers(shares, 3, fixed=True)
-            lines = "\n".join(" ".join(cells[i : i + 7]) for i in range(0, len(cells), 7))
-            end = "\n" if len(cells) % 7 == 0 else " "
-            blocks += [BLANK, Heading("Estimated degrees of freedom:")]
-            blocks += [Lines(f"{lines}{end} total = {format_number(round(total, 2))} ")]
-        else:
-            blocks += [Lines(f"Total model degrees of freedom {format_number(total)} ")]
-        rank = f"rank: {self.rank}/{len(edf)}" if self.rank < len(edf) else ""
-        score = format_number(self.gcv_ubre, settings.digits)
-        return [*blocks, BLANK, Lines(f"{self.method} score: {score}     {rank}")]
 
     @r_function
     def predict(
@@ -311,46 +200,12 @@ class GAM(Regression):
             kept[spans[label]] = 1
         return [label for label in labels if label != INTERCEPT], kept
 
-    def training_variable(self, text: str) -> Value:
-        """A variable of the formula, in the rows that counted."""
-        return self.model_frame.variables[text][self.positive_weight]
-
-    def training_column(self, name: str) -> Value:
-        """A column of the data, in the rows that counted."""
-        columns = self.blueprint.columns(self.call.data)
-        return self.model_frame.select(columns[name])[self.positive_weight]  # type: ignore[no-any-return]
-
     def partial_residuals(self, terms: list[str]) -> dict[str, FloatArray]:
         """Each term's fit plus the working residuals, weighted to have one variance."""
         weights = self.weights.to_numpy()[self.positive_weight]
         noise = self.residual_values("working")[self.positive_weight] * np.sqrt(weights)
         fits = self.term_predictions(self.model_frame.take(self.positive_weight), terms, None).fit
         return {term: fits[term].to_numpy() + noise for term in terms}
-
-    @r_function
-    def curves(
-        self,
-        n: int = 100,
-        n2: int = 40,
-        n3: int = 3,
-        *,
-        xlim: Sequence[float] | None = None,
-        too_far: float = 0.1,
-        all_terms: bool = False,
-        seWithMean: bool = False,
-        unconditional: bool = False,
-    ) -> dict[str, Curve | LevelCurves | Surface | Effects]:
-        """What `plot` draws, as data: each term's effect and standard error over its range."""
-        n = whole_number("n", n, 2, 10**6)
-        n2 = whole_number("n2", n2, 2)
-        n3 = whole_number("n3", n3, 2)
-        view = View(n, n2, n3, xlim, number("too_far", too_far, 0), flag("seWithMean", seWithMean))
-        return term_curves(self, view, flag("all_terms", all_terms), self.covariance(unconditional))
-
-    def plot(self, *args: Any, **kwargs: Any) -> Any:
-        from rstylemodels._models.additive.plots import plot
-
-        return plot(self, *args, **kwargs)
 
 
 def _zeros(empty: Value, count: int) -> Value:

@@ -22,7 +22,7 @@ from rstylemodels._render.plots.scatter import draw_points, jitter, plotting_pos
 from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
 
 if TYPE_CHECKING:
-    from rstylemodels._models.additive.model import GAM
+    from rstylemodels._models.additive.base import AdditiveModel
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Style:
 
 @r_function
 def plot(
-    self: GAM,
+    self: AdditiveModel,
     residuals: bool = False,
     rug: bool | None = None,
     se: bool | float = True,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._families.base import BaseFamily
 from rstylemodels._formula.design import Design
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._solvers.blocks import map_blocks
@@ -33,6 +34,7 @@ class Smoothness:
     likelihood_scale: float | None  # None unless the method is a likelihood
     is_nested: bool  # whether the criterion was the model's own, and not a working model's
     moves: FloatArray  # of the coefficients, a column for each parameter but the scale
+    prior_precision: float = 0.1  # of the log smoothing parameters, in `Posterior.corrected`
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,7 @@ class Posterior:
         if not found.is_nested:
             return corrected
         # A weak prior on the log parameters keeps the second finite where the criterion is flat.
-        spreads = vectors[: len(found.penalties.free)] / np.sqrt(values + 0.1)
+        spreads = vectors[: len(found.penalties.free)] / np.sqrt(values + found.prior_precision)
         return corrected + self._through_root(spreads)
 
     def _through_root(self, spreads: FloatArray) -> FloatArray | float:
@@ -97,7 +99,9 @@ class Posterior:
         return self.scale * sum(slope @ slope.T for slope in root @ whitened)
 
 
-def posterior(task: Task, estimate: Estimate) -> Posterior:
+def posterior(
+    task: Task[BaseFamily], estimate: Estimate[BaseFamily], prior_precision: float = 0.1
+) -> Posterior:
     point, steps, _ = estimate.search
     coordinates, is_likelihood = point.coordinates, isinstance(point, Reml)
     gradient, hessian = (
@@ -114,6 +118,7 @@ def posterior(task: Task, estimate: Estimate) -> Posterior:
         point.scale if isinstance(point, Reml) else None,
         estimate.is_nested,
         coordinates.coefficients(point.coefficient_derivatives.T),
+        prior_precision,
     )
     return Posterior(
         smoothness,
@@ -126,7 +131,7 @@ def posterior(task: Task, estimate: Estimate) -> Posterior:
     )
 
 
-def _aliasing(task: Task, coordinates: Coordinates) -> Aliasing | None:
+def _aliasing(task: Task[BaseFamily], coordinates: Coordinates) -> Aliasing | None:
     if coordinates.free_count == coordinates.null_dimension:
         return None
     squares = map_blocks(Design(task.layout, task.rows), lambda _, block: np.sum(block**2, axis=1))

@@ -78,7 +78,7 @@ class Inputs:
 
     def task(
         self, layout: Layout, method: str, sp: Any, scale: float, gamma: float, control: Control
-    ) -> Task:
+    ) -> Task[Family]:
         family, is_extended = self.family, self.family.is_extended
         method = "REML" if is_extended and method == "GCV.Cp" else method
         known = _known_scale(family, number("scale", scale), method)
@@ -91,7 +91,7 @@ class Inputs:
             layout, self.rows, family, self.observed, penalties, method, known, gamma, control
         )
 
-    def fields(self, task: Task, fit: Estimate) -> dict[str, Any]:
+    def fields(self, task: Task[Family], fit: Estimate[Family]) -> dict[str, Any]:
         """Those of a `GAM`."""
         layout, eta, frame = task.layout.for_new_rows(), fit.eta, self.frame
         if self.rows is not frame:

@@ -12,7 +12,7 @@ import pandas as pd
 from rstylemodels._base.arrays import EPSILON, FloatArray
 from rstylemodels._core.coefficients import wald_table
 from rstylemodels._core.components import copied_field
-from rstylemodels._families.families import Family
+from rstylemodels._families.base import BaseFamily
 from rstylemodels._inference.tests import f_tail
 from rstylemodels._models.additive.smooth_tests import variance_test, wald_test
 from rstylemodels._r.numbers import format_general
@@ -22,18 +22,18 @@ from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._render.tables import coefficient_table, statistics_table
 
 if TYPE_CHECKING:
-    from rstylemodels._models.additive.model import GAM
+    from rstylemodels._models.additive.base import AdditiveModel
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GAMSummary(Printable):
-    family: Family
+    family: BaseFamily
     formula: str
     p_table: pd.DataFrame = copied_field(wrap=ResultTable)
     pTerms_table: pd.DataFrame = copied_field(wrap=ResultTable)
     s_table: pd.DataFrame = copied_field(wrap=ResultTable)
     chi_sq: pd.Series
-    r_sq: float
+    r_sq: float | None
     dev_expl: float
     method: str
     sp_criterion: float
@@ -85,34 +85,36 @@ class GAMSummary(Printable):
         blocks.append(BLANK)
         if self.rank < self.np:
             blocks.append(Lines(f"Rank: {self.rank}/{self.np}"))
-        r_sq, explained = format_general(self.r_sq, 3, 5), format_general(100 * self.dev_expl, 3, 4)
+        r_sq = "" if self.r_sq is None else f"R-sq.(adj) =  {format_general(self.r_sq, 3, 5)}   "
+        explained = format_general(100 * self.dev_expl, 3, 4)
         method = f"-{self.method}" if self.method in ("REML", "ML") else self.method
         score = format_general(self.sp_criterion, 5, 6)
         scale = format_general(self.scale, 5).ljust(8)
         return [
             *blocks,
-            Lines(f"R-sq.(adj) =  {r_sq}   Deviance explained = {explained}%"),
+            Lines(f"{r_sq}Deviance explained = {explained}%"),
             Lines(f"{method} = {score}  Scale est. = {scale}  n = {self.n}"),
         ]
 
 
-def summarise_gam(model: GAM, is_frequentist: bool, tests_variances: bool) -> GAMSummary:
+def summarise_gam(model: AdditiveModel, is_frequentist: bool, tests_variances: bool) -> GAMSummary:
     residual_df, posterior = model.df_residual, model.posterior
     df = residual_df if model.scale_estimated else math.inf
-    width, names = model.plan.width, model.coefficient_names
-    covariance = posterior.covariance[:width, :width]
+    names = model.coefficient_names
+    parametric = np.delete(np.arange(len(names)), np.r_[slice(0), *model.layout.smooth_spans])
+    covariance = posterior.covariance
     if is_frequentist:
-        covariance = posterior.influence[:width] @ posterior.covariance[:, :width]
-    errors = np.sqrt(np.maximum(np.diag(covariance), 0))
+        covariance = posterior.influence @ covariance
+    errors = np.sqrt(np.maximum(np.diag(covariance)[parametric], 0))
     s_table, chi_sq = _smooth_table(model, df, tests_variances)
     return GAMSummary(
         family=model.family,
         formula=model.formula_text,
-        p_table=wald_table(names[:width], model.estimates[:width], errors, df),
+        p_table=wald_table([names[j] for j in parametric], model.estimates[parametric], errors, df),
         pTerms_table=_term_table(model, covariance, df),
         s_table=s_table,
         chi_sq=chi_sq,
-        r_sq=_adjusted_r_squared(model, residual_df),
+        r_sq=model.adjusted_r_squared,
         dev_expl=1 - model.deviance / model.null_deviance,
         method=model.method,
         sp_criterion=model.gcv_ubre,
@@ -124,10 +126,10 @@ def summarise_gam(model: GAM, is_frequentist: bool, tests_variances: bool) -> GA
     )
 
 
-def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.DataFrame:
+def _term_table(model: AdditiveModel, covariance: FloatArray, residual_df: float) -> pd.DataFrame:
     """A Wald test of each parametric term."""
     rows = []
-    for span in model.plan.spans.values():
+    for span in model.layout.plan.spans.values():
         errors = np.sqrt(np.maximum(np.diag(covariance)[span], 0))
         errors[errors == 0] = 1
         values, vectors = np.linalg.eigh(covariance[span, span] / np.outer(errors, errors))
@@ -139,7 +141,7 @@ def _term_table(model: GAM, covariance: FloatArray, residual_df: float) -> pd.Da
     values = np.column_stack([df, shown, f_tail(statistics / df, df, residual_df)])
     return ResultTable(
         values,
-        pd.Index(list(model.plan.spans), dtype=object),
+        pd.Index(list(model.layout.plan.spans), dtype=object),
         pd.Index(["df", name, "p-value"], dtype=object),
     )
 
@@ -150,7 +152,7 @@ def _statistic(chi_sq: FloatArray, df: FloatArray, residual_df: float) -> tuple[
 
 
 def _smooth_table(
-    model: GAM, residual_df: float, tests_variances: bool
+    model: AdditiveModel, residual_df: float, tests_variances: bool
 ) -> tuple[pd.DataFrame, pd.Series]:
     posterior, rows = model.posterior, {}
     for smooth, span in model.layout.placed:
@@ -173,15 +175,3 @@ def _smooth_table(
     values = np.column_stack([edfs, df_used, shown, p_values])
     table = ResultTable(values, labels, pd.Index(["edf", "Ref.df", name, "p-value"], dtype=object))
     return table, ResultVector(statistics, labels)
-
-
-def _adjusted_r_squared(model: GAM, residual_df: float) -> float:
-    response, mu = model.response[model.positive_weight], model.mu[model.positive_weight]
-    roots, errors = np.sqrt(response.weights), np.empty(len(response))
-
-    def squares(fitted: FloatArray | float) -> float:
-        np.multiply(np.subtract(response.y, fitted, out=errors), roots, out=errors)
-        np.subtract(errors, errors.mean(), out=errors)
-        return np.einsum("i,i", errors, errors)
-
-    return float(1 - squares(mu) * (len(response) - 1) / (squares(response.mean) * residual_df))

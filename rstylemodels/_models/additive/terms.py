@@ -18,12 +18,12 @@ from rstylemodels._runtime.memory import require_memory
 from rstylemodels._smooths.smooth import Smooth
 
 if TYPE_CHECKING:
-    from rstylemodels._models.additive.model import GAM
+    from rstylemodels._models.additive.base import AdditiveModel
 
 
 @dataclass(frozen=True, eq=False)
 class SmoothTerm:
-    model: GAM
+    model: AdditiveModel
     smooth: Smooth
     span: slice
 

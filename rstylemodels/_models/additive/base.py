@@ -1,0 +1,263 @@
+"""What an additive model has, however many linear predictors its family takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.errors import flag, number, whole_number
+from rstylemodels._base.settings import settings
+from rstylemodels._core.capabilities import Likelihood, LinearPredictors
+from rstylemodels._core.coefficients import Parameters, tidy_estimates
+from rstylemodels._core.documents import Estimate, Figure
+from rstylemodels._families.base import BaseFamily
+from rstylemodels._formula.syntax import wrapped
+from rstylemodels._formula.values import Value
+from rstylemodels._models.additive.curves import (
+    Curve,
+    Effects,
+    LevelCurves,
+    Surface,
+    View,
+    term_curves,
+)
+from rstylemodels._models.additive.posterior import Posterior
+from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
+from rstylemodels._models.regression.aliasing import Aliasing
+from rstylemodels._r.arguments import r_function
+from rstylemodels._r.numbers import format_number, format_numbers
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.exporting import ResultTable, ResultVector
+from rstylemodels._smooths.layout import Layout
+
+
+class AdditiveModel(LinearPredictors, Likelihood):
+    """A subclass has these attributes as its fields."""
+
+    layout: Layout
+    posterior: Posterior
+    converged: bool
+    estimates: FloatArray
+    family: BaseFamily
+
+    if TYPE_CHECKING:  # a GAM inherits these from Regression, which must not be hidden
+
+        @property
+        def deviance(self) -> float: ...
+
+        @property
+        def null_deviance(self) -> float: ...
+
+        @property
+        def positive_weight(self) -> slice | BoolArray: ...
+
+        @property
+        def column_means(self) -> FloatArray: ...
+
+    @property
+    def adjusted_r_squared(self) -> float | None:
+        return None
+
+    def partial_residuals(self, terms: list[str]) -> dict[str, FloatArray]:
+        raise ValueError(f"residuals=True is not supported for the {self.family.family} family.")
+
+    @property
+    def method(self) -> str:
+        return self.posterior.smoothness.method
+
+    @property
+    def gcv_ubre(self) -> float:
+        return self.posterior.smoothness.score
+
+    @property
+    def scale_estimated(self) -> bool:
+        return not self.posterior.scale_is_known
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return self.layout.names
+
+    @property
+    def formula_text(self) -> str:
+        return "\n".join(wrapped(terms.formula) for terms in self.blueprint.terms.each)
+
+    @property
+    def sig2(self) -> float:
+        return self.posterior.scale
+
+    @property
+    def rank(self) -> int:
+        return self.posterior.rank
+
+    @property
+    def df_residual(self) -> float:
+        return self.nobs() - float(self.posterior.edf.sum())
+
+    @property
+    def edf(self) -> pd.Series:
+        return ResultVector(self.posterior.edf, self.coefficient_names, copy=True)
+
+    @property
+    def edf1(self) -> pd.Series:
+        return ResultVector(self.posterior.test_edf, self.coefficient_names, copy=True)
+
+    @property
+    def edf2(self) -> pd.Series:
+        return ResultVector(self.posterior.corrected_edf, self.coefficient_names, copy=True)
+
+    @property
+    def full_sp(self) -> pd.Series:
+        """The smoothing parameter of each penalty."""
+        found = self.posterior.smoothness
+        labels = [penalty.label for penalty in found.penalties.items]
+        return ResultVector(found.parameters[found.penalties.owners], labels)
+
+    @property
+    def sp(self) -> pd.Series:
+        """The smoothing parameters that were estimated."""
+        found = self.posterior.smoothness
+        labels = [penalty.label for penalty in found.penalties.first_of_each]
+        return ResultVector(found.parameters, labels, copy=True).iloc[found.penalties.free]
+
+    @property
+    def aliasing(self) -> Aliasing | None:
+        return self.posterior.aliasing
+
+    @property
+    def Vp(self) -> pd.DataFrame:
+        return self.vcov()
+
+    def covariance(self, unconditional: bool) -> FloatArray:
+        if not flag("unconditional", unconditional):
+            return self.posterior.covariance
+        if self.posterior.corrected is None:
+            raise ValueError(
+                "unconditional=True needs smoothness estimated by method='REML' or 'ML'."
+            )
+        return self.posterior.corrected
+
+    @r_function
+    def vcov(self, *, freq: bool = False, unconditional: bool = False) -> pd.DataFrame:
+        """The Bayesian covariance of the coefficients, or with `freq` the frequentist one."""
+        values = self.covariance(unconditional)
+        if flag("freq", freq):
+            if unconditional:
+                raise ValueError("freq=True and unconditional=True exclude each other.")
+            values = self.posterior.influence @ values
+        return ResultTable(values, self.coefficient_names, self.coefficient_names, copy=True)
+
+    @r_function
+    def summary(self, *, freq: bool = False, re_test: bool = True) -> GAMSummary:
+        """`freq` tests the parametric terms by the frequentist covariance. Without `re_test`, the
+        terms that can shrink to zero are left out, which is quicker for large random effects."""
+        return summarise_gam(self, flag("freq", freq), flag("re_test", re_test))
+
+    def blocks(self) -> list[Block]:
+        edf, total = self.posterior.edf, float(self.posterior.edf.sum())
+        blocks = [*self.family.blocks(), Heading("Formula:"), Lines(self.formula_text)]
+        if spans := self.layout.smooth_spans:
+            shares = [round(float(edf[span].sum()), 4) for span in spans]
+            cells = format_numbers(shares, 3, fixed=True)
+            lines = "\n".join(" ".join(cells[i : i + 7]) for i in range(0, len(cells), 7))
+            end = "\n" if len(cells) % 7 == 0 else " "
+            blocks += [BLANK, Heading("Estimated degrees of freedom:")]
+            blocks += [Lines(f"{lines}{end} total = {format_number(round(total, 2))} ")]
+        else:
+            blocks += [Lines(f"Total model degrees of freedom {format_number(total)} ")]
+        rank = f"rank: {self.rank}/{len(edf)}" if self.rank < len(edf) else ""
+        score = format_number(self.gcv_ubre, settings.digits)
+        return [*blocks, BLANK, Lines(f"{self.method} score: {score}     {rank}")]
+
+    def training_variable(self, text: str) -> Value:
+        """A variable of the formula, in the rows that counted."""
+        return self.model_frame.variables[text][self.positive_weight]
+
+    def training_column(self, name: str) -> Value:
+        """A column of the data, in the rows that counted."""
+        columns = self.blueprint.columns(self.call.data)
+        return self.model_frame.select(columns[name])[self.positive_weight]  # type: ignore[no-any-return]
+
+    @r_function
+    def curves(
+        self,
+        n: int = 100,
+        n2: int = 40,
+        n3: int = 3,
+        *,
+        xlim: Sequence[float] | None = None,
+        too_far: float = 0.1,
+        all_terms: bool = False,
+        seWithMean: bool = False,
+        unconditional: bool = False,
+    ) -> dict[str, Curve | LevelCurves | Surface | Effects]:
+        """What `plot` draws, as data: each term's effect and standard error over its range."""
+        n = whole_number("n", n, 2, 10**6)
+        n2 = whole_number("n2", n2, 2)
+        n3 = whole_number("n3", n3, 2)
+        view = View(n, n2, n3, xlim, number("too_far", too_far, 0), flag("seWithMean", seWithMean))
+        return term_curves(self, view, flag("all_terms", all_terms), self.covariance(unconditional))
+
+    def plot(self, *args: Any, **kwargs: Any) -> Any:
+        from rstylemodels._models.additive.plots import plot
+
+        return plot(self, *args, **kwargs)
+
+    def parameters(self) -> Parameters:
+        errors = np.sqrt(np.diag(self.posterior.covariance))
+        return Parameters(self.coefficient_names, self.estimates, errors, self.layout.plan.spans)
+
+    @r_function
+    def tidy(
+        self,
+        parametric: bool | None = None,
+        conf_int: bool = False,
+        conf_level: float = 0.95,
+        exponentiate: bool = False,
+    ) -> pd.DataFrame:
+        """The smooth terms, or the parametric ones if `parametric` or if there are no others."""
+        summary = self.summary()
+        has_estimates = flag("conf_int", conf_int) | flag("exponentiate", exponentiate)
+        if parametric is None:
+            parametric = has_estimates or not len(summary.s_table)
+        if flag("parametric", parametric):
+            level = number("conf_level", conf_level, 0, 1, strict=True)
+            limits = self.confint_default(list(summary.p_table.index), level) if conf_int else None
+            return tidy_estimates(summary.p_table, limits, exponentiate)
+        if has_estimates:
+            raise ValueError("conf_int and exponentiate apply only to the parametric terms.")
+        table = summary.s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
+        return ResultTable(table.reset_index(names="term"))
+
+    def fit_statistics(self) -> dict[str, Any]:
+        r_squared = self.adjusted_r_squared
+        return {
+            "df": float(self.posterior.edf.sum()),
+            "logLik": float(self.logLik()),
+            "AIC": self.AIC(),
+            "BIC": self.BIC(),
+            "deviance": self.deviance,
+            "df_residual": self.df_residual,
+            "nobs": self.nobs(),
+            "adj_r_squared": math.nan if r_squared is None else r_squared,
+            "npar": self.layout.width,
+        }
+
+    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
+        table = self.tidy(True, conf_level is not None, conf_level or 0.95)
+        terms = dict(zip(self.coefficient_names, self.parameters().term_of_each, strict=True))
+        rows = [
+            Estimate(*row)._replace(term=terms[row[0]]) for row in table.itertuples(index=False)
+        ]
+        for label, edf, *_, p_value in self.summary().s_table.itertuples():
+            rows.append(Estimate(f"edf: {label}", edf, p_value=p_value, is_coefficient=False))
+        return rows
+
+    def figures(self) -> Iterator[Figure]:
+        if self.layout.smooths:
+            yield Figure("The smooth terms", partial(self.plot, pages=1, shade=True))

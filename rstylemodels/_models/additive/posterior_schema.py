@@ -1,0 +1,57 @@
+"""What a saved additive model holds of its covariance and its smoothness."""
+
+from __future__ import annotations
+
+from rstylemodels._base.schema import Schema, fields_of
+from rstylemodels._models.additive.posterior import Posterior, Smoothness
+from rstylemodels._models.additive.smoothing_parameters import model_penalties
+from rstylemodels._models.regression.aliasing import Aliasing
+from rstylemodels._smooths.layout import Layout
+
+
+def posterior_schema(posterior: Posterior) -> Schema:
+    found = posterior.smoothness
+    return {
+        "scale": posterior.scale,
+        "scale_is_known": posterior.scale_is_known,
+        "rank": posterior.rank,
+        "information": posterior.information,
+        "covariance": posterior.covariance,
+        "aliasing": posterior.aliasing and fields_of(posterior.aliasing),
+        "given_sp": found.penalties.given,
+        "sp": found.parameters,
+        "method": found.method,
+        "score": found.score,
+        "gradient": found.gradient,
+        "hessian": found.hessian,
+        "iterations": found.steps,
+        "likelihood_scale": found.likelihood_scale,
+        "is_nested": found.is_nested,
+        "coefficient_derivatives": found.moves,
+        "prior_precision": found.prior_precision,
+    }
+
+
+def read_posterior(schema: Schema, layout: Layout) -> Posterior:
+    smoothness = Smoothness(
+        penalties=model_penalties(layout, schema["given_sp"]),
+        parameters=schema["sp"],
+        method=schema["method"],
+        score=schema["score"],
+        gradient=schema["gradient"],
+        hessian=schema["hessian"],
+        steps=schema["iterations"],
+        likelihood_scale=schema.get("likelihood_scale"),
+        is_nested=schema.get("is_nested", True),
+        moves=schema["coefficient_derivatives"],
+        prior_precision=schema.get("prior_precision", 0.1),
+    )
+    return Posterior(
+        smoothness=smoothness,
+        scale=schema["scale"],
+        scale_is_known=schema["scale_is_known"],
+        rank=schema["rank"],
+        information=schema["information"],
+        covariance=schema["covariance"],
+        aliasing=Aliasing(**schema["aliasing"]) if schema.get("aliasing") else None,
+    )
