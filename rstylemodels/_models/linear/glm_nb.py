@@ -212,7 +212,9 @@ class NegativeBinomialGLM(GLM, kind="glm_nb"):
 
     @or_step_path
     @r_function
-    def anova(self, *others: NegativeBinomialGLM, test: Any = "Chisq") -> pd.DataFrame:
+    def anova(  # type: ignore[override]  # as in R, it takes no dispersion
+        self, *others: NegativeBinomialGLM, test: Any = "Chisq"
+    ) -> pd.DataFrame:
         """The terms in turn at the model's theta, or likelihood ratio tests of several models."""
         if not others:
             warn("the terms are tested without estimating theta again.")

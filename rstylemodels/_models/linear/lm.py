@@ -199,7 +199,7 @@ class LM(LinearModel, kind="lm"):
             noise = self._new_variance(newdata, weights) if band == "prediction" else 0.0
             if np.ndim(noise):  # so that na.exclude pads it as it does the fit
                 noise = rows.labelled(noise).to_numpy()
-            errors = np.sqrt(result.se_fit.to_numpy() ** 2 + noise)
+            errors = np.sqrt(np.asarray(result.se_fit) ** 2 + noise)
             half_width = special.stdtrit(self.df_residual, tail) * errors
             fit = result.fit.to_numpy()
             limits = np.column_stack([fit, fit - half_width, fit + half_width])
