@@ -91,7 +91,8 @@ def zap_small(values: Iterable[float], digits: int) -> list[float]:
     numbers = [float(value) for value in values]
     largest = max((abs(value) for value in numbers if math.isfinite(value)), default=0.0)
     decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
-    return [round(value, decimals) for value in numbers]
+    with np.errstate(all="ignore"):  # a value that can't be scaled is left as it is
+        return rounded(np.array(numbers), min(decimals, 308)).tolist()
 
 
 def format_p_values(values: Iterable[float], digits: int, missing: str = "NA") -> list[str]:

@@ -37,7 +37,80 @@ ON_DASK = {
     "dask_glm": lambda d: on_dask(r.glm, "count ~ x + g", d, family=r.quasipoisson),
     "dask_bam": lambda d: on_dask(r.bam, "y ~ s(x, k=4, bs='cr') + g", d),
 }
-EVERYTHING = SPECIMENS | PLANS | ON_DASK
+# Options that change what a file holds.
+VARIANTS = {
+    "lm_few_residuals": lambda d: r.lm("y ~ x + z", d[:7]),
+    "glm_excluded": lambda d: r.glm(
+        "count ~ x + offset(log(w))",
+        r.quasipoisson,
+        d.assign(x=d["x"].mask(d["z"] > d["z"].quantile(0.9))),
+        na_action="na.exclude",
+    ),
+    "glm_trials": lambda d: r.glm("cbind(count, w) ~ x + g", r.binomial("probit"), d),
+    "stepAIC_kept": lambda d: r.stepAIC(
+        r.glm("count ~ x + z + w", r.poisson, d), trace=0, keep=lambda model, aic: aic
+    ),
+    "gam_cyclic": lambda d: r.gam(
+        "y ~ s(x, bs='cc', k=5) + s(z, bs='cp', k=5, by=w, sp=2)", data=d
+    ),
+    "gam_nested": lambda d: r.gam(
+        "y ~ s(x, k=4) + te(x, z, k=3) + te(z, g, bs=c('cr', 're'), k=3)", data=d
+    ),
+    "gam_linked": lambda d: r.gam(
+        "y ~ s(log(x), by=ordered(g), k=4, id=1) + s(z, k=4, id=1)", data=d
+    ),
+    "rpart_rates": lambda d: r.rpart(
+        "cbind(w, count) ~ x + z + g",
+        d.assign(x=d["x"].mask(d["w"] == 1), count=d["count"].mask(d["z"] > d["z"].quantile(0.9))),
+        minsplit=8,
+        xval=[1, 2] * 20 + [1],
+    ),
+    "rpart_prior": lambda d: r.rpart(
+        "g ~ x + y + kind", d, weights="w", parms={"prior": [0.2, 0.3, 0.5]}, minsplit=8, xval=0
+    ).prune(0.05),
+    "bagging_regression": lambda d: r.bagging("y ~ x + z + g", d, nbagg=3),
+    "randomForest_test": lambda d: r.randomForest(
+        "y ~ x + g", d, ntree=4, weights="w - 1", xtest=d[:9], ytest=d["y"][:9], keep_inbag=True
+    ),
+    "randomForest_classes_test": lambda d: r.randomForest(
+        "kind ~ x + g",
+        d,
+        ntree=4,
+        xtest=d[:9],
+        ytest=d["kind"][:9],
+        importance=True,
+        proximity=True,
+    ),
+    "gbm_multinomial": lambda d: r.gbm(
+        "g ~ x + y + kind", data=d, n_trees=3, n_minobsinnode=3, train_fraction=0.8
+    ),
+    "gbm_quantile": lambda d: r.gbm(
+        "y ~ x + g + offset(z)", {"name": "quantile", "alpha": 0.25}, d, n_trees=3, n_minobsinnode=3
+    ),
+    "glmnet_poisson": lambda d: r.glmnet(
+        "count ~ x + z + g + offset(log(w))",
+        d,
+        family="poisson",
+        lambda_=0.02,
+        weights="w",
+        subset="z > -1",
+    ),
+    "cv_glmnet_matrix": lambda d: r.cv_glmnet(
+        d[["x", "z"]], d["y"], nfolds=3, nlambda=6, keep=True
+    ),
+    "svm_three_classes": lambda d: r.svm(
+        "g ~ x + y", d, cross=3, probability=True, subset="z > -1"
+    ),
+    "svm_regression_cross": lambda d: r.svm(
+        "y ~ x + z + g", d, kernel="polynomial", cross=4, probability=True
+    ),
+    "xgboost_classes": lambda d: r.xgboost(
+        "g ~ x + z + kind", d, nrounds=6, eval_set=0.3, early_stopping_rounds=2, weights="w"
+    ),
+    "xgboost_matrix": lambda d: r.xgboost(d[["x", "g"]], d["kind"], nrounds=2),
+    "vtreat_classes": lambda d: r.designTreatmentsC(d, TREATED, "kind", "yes", verbose=False),
+}
+EVERYTHING = SPECIMENS | PLANS | ON_DASK | VARIANTS
 
 
 def on_dask(fit, formula, table, **options):

@@ -21,12 +21,13 @@ from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._models.glmnet.arguments import Task, read_task
 from rstylemodels._models.glmnet.glmnet import report_faults, report_stall
 from rstylemodels._models.glmnet.measures import read_measure, row_losses, title
-from rstylemodels._models.glmnet.model import Glmnet, call_line, read_fields, zapped
+from rstylemodels._models.glmnet.model import Glmnet, call_line, read_fields
 from rstylemodels._models.glmnet.moments import CrossProducts
 from rstylemodels._models.glmnet.problem import Path
 from rstylemodels._models.glmnet.solve import solve, solve_from_products, suits_cross_products
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import given_folds, shuffled_folds
+from rstylemodels._r.numbers import format_numbers, zap_small
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import Report, summary_digits
@@ -272,7 +273,10 @@ class CVGlmnet(Glmnet, kind="cv_glmnet"):
             "SE": self.standard_errors,
             "Nonzero": self.nzero.to_numpy(),
         }
-        cells = [zapped(values[self._choices], summary_digits()) for values in columns.values()]
+        digits = summary_digits()
+        cells = [
+            format_numbers(zap_small(v[self._choices], digits), digits) for v in columns.values()
+        ]
         table = Table(["min", "1se"], list(columns), cells)
         return [*call_line(self.call), Lines(f"Measure: {self.name} "), BLANK, table]
 

@@ -28,7 +28,7 @@ from rstylemodels._models.glmnet.arguments import read_lambdas
 from rstylemodels._models.glmnet.inputs import Inputs
 from rstylemodels._models.glmnet.problem import FAMILIES, LEAST_ALPHA, Path, means
 from rstylemodels._r.arguments import r_function
-from rstylemodels._r.numbers import format_numbers, rounded, signif
+from rstylemodels._r.numbers import format_numbers, signif, zap_small
 from rstylemodels._render.blocks import BLANK, Block, Lines, Table
 from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import summary_digits
@@ -249,7 +249,7 @@ class Glmnet(Model, kind="glmnet"):
             np.round(100 * self.path.explained, 2),
             [signif(v, summary_digits()) for v in self.path.lambdas],
         ]
-        cells = [zapped(column, 5) for column in columns]
+        cells = [format_numbers(zap_small(column, 5), 5) for column in columns]
         numbers = [str(step) for step in self.df.index]
         return [*call_line(self.call), Table(numbers, ["Df", "%Dev", "Lambda"], cells)]
 
@@ -339,10 +339,3 @@ def read_fields(schema: Schema) -> dict[str, Any]:
 
 def call_line(call: Call) -> list[Block]:
     return [BLANK, Lines(f"Call:  {call_text(call)} "), BLANK]
-
-
-def zapped(values: Any, digits: int) -> list[str]:
-    """Round to `digits` of the largest value, breaking ties as R does, and format."""
-    values = np.asarray(values, dtype=float)
-    decimals = max(0, np.floor(digits - np.log10(np.abs(values).max() or 1) + 0.5))
-    return format_numbers(rounded(values, decimals), digits)
