@@ -73,7 +73,7 @@ class SmoothTerm:
         is_centred = not smooth.is_grouped and (smooth.spec.by is None or smooth.level is not None)
         if not (with_mean and is_centred):
             return matrix, covariance[self.span, self.span]
-        whole = np.repeat(self.model.totals.column_means[:, None], matrix.shape[1], axis=1)
+        whole = np.repeat(self.model.column_means[:, None], matrix.shape[1], axis=1)
         whole[self.span] = matrix
         return whole, covariance
 

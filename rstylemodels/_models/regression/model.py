@@ -357,9 +357,13 @@ class Regression(LinearPredictors, Likelihood):
             return mu, None if errors is None else errors * np.abs(link.mu_eta(eta, mu))
 
     @property
+    def column_means(self) -> FloatArray:
+        return self.totals.column_means
+
+    @property
     def term_centres(self) -> FloatArray:
         """What each column is measured from in ``predict(type="terms")``."""
-        return self.totals.column_means if self.plan.intercept else np.zeros(len(self.estimates))
+        return self.column_means if self.plan.intercept else np.zeros(len(self.estimates))
 
     def term_predictions(
         self, rows: Rows, labels: list[str], root: FloatArray | None
