@@ -113,6 +113,11 @@ class MultiPredictorLikelihood(PenalisedLikelihood):
 class MultiPredictorReml(Reml):
     inner: MultiPredictorLikelihood
 
+    @property
+    def flat_term(self) -> float:
+        """For these families, mgcv's constant counts gamma only once."""
+        return self.null_dimension * np.log(2 * np.pi) - np.log(self.problem.gamma)
+
     @cached_property
     def _weights_by_eta(self) -> list[FloatArray]:
         """The first and second derivatives of W by the linear predictors."""
