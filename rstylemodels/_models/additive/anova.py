@@ -16,6 +16,7 @@ from rstylemodels._inference.tests import decrease, deviance_tests, model_list
 from rstylemodels._models.additive.summary import GAMSummary
 from rstylemodels._models.regression.nesting import blank_unnested
 from rstylemodels._render.blocks import BLANK, Block, Heading
+from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._render.results import AnovaTable
 from rstylemodels._render.tables import statistics_table
@@ -36,8 +37,16 @@ class TermTests(Printable):
     def s_table(self) -> pd.DataFrame:
         return self.summary.s_table
 
+    def tidy(self) -> pd.DataFrame:
+        """The parametric terms, and then the smooths."""
+        parametric = self.pTerms_table.set_axis(["df", "statistic", "p_value"], axis=1)
+        smooths = self.s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
+        table = pd.concat([parametric, smooths])[["df", *smooths]]
+        return ResultTable(table.reset_index(names="term"))
+
     def blocks(self) -> list[Block]:
-        blocks, digits = self.summary.opening(), summary_digits()
+        blocks = self.summary.opening()
+        digits = summary_digits()
         if len(self.pTerms_table):
             table = statistics_table(self.pTerms_table, digits, statistics=[1], stars=False)
             blocks += [BLANK, Heading("Parametric Terms:"), *table]

@@ -3,104 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import IntArray
+from rstylemodels._base.arrays import BoolArray, IntArray
 from rstylemodels._base.errors import choose, number, whole_number
-from rstylemodels._base.tables import Data
-from rstylemodels._core.components import copied_field
-from rstylemodels._core.recorder import model_function
-from rstylemodels._core.response import positive_weight_rows
+from rstylemodels._base.schema import fields_of
+from rstylemodels._base.tables import Data, is_dask
+from rstylemodels._core.recorder import dask_model_function
+from rstylemodels._core.response import fitting_rows
+from rstylemodels._distributed.sample import joined
+from rstylemodels._distributed.survey import Survey, on_a_sample
 from rstylemodels._families.families import FamilyLike
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Factor, to_numbers
+from rstylemodels._models.additive.bam_model import BAM, BAMTraining
 from rstylemodels._models.additive.control import Control, read_control
-from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.partition_rows import RowsInPartitions
 from rstylemodels._models.additive.setup import Inputs
-from rstylemodels._models.regression.influence import Influence
 from rstylemodels._models.regression.settings import validate_storage
-from rstylemodels._r.arguments import r_function
+from rstylemodels._models.regression.source import Source
 from rstylemodels._r.stream import Stream
-from rstylemodels._render.results import LogLikelihood
 from rstylemodels._runtime.threads import at_most, serial_blas
+from rstylemodels._smooths.basis import Recipe
+from rstylemodels._smooths.layout import Layout
 from rstylemodels._solvers.penalised.criteria import Reml
 from rstylemodels._solvers.penalised.performance_iteration import RowsInMemory, estimate_in_passes
 from rstylemodels._solvers.penalised.reduction import Autocorrelation
 
-_CHUNK_SIZE = 10_000
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BAM(GAM):
-    AR1_rho: float
-    AR_start: IntArray = copied_field()  # among the rows that have weight, where each run starts
-
-    @property
-    def std_rsd(self) -> pd.Series:
-        """The residuals with the autocorrelation taken out."""
-        values = self.residual_values("deviance")
-        own, rho = values[self.positive_weight].copy(), self.AR1_rho
-        whitened = (own - rho * np.roll(own, 1)) / np.sqrt(1 - rho**2)
-        whitened[self.AR_start] = own[self.AR_start]
-        values[self.positive_weight] = whitened
-        return self.model_frame.unpadded(values)
-
-    @cached_property
-    def influence(self) -> Influence:
-        if self.AR1_rho:
-            raise ValueError(
-                "leverage and Cook's distance need independent rows, but rho is not 0."
-            )
-        return super().influence
-
-    @r_function
-    def predict(
-        self,
-        newdata: Data = None,
-        type: str = "link",
-        se_fit: bool = False,
-        terms: str | Sequence[str] | None = None,
-        exclude: str | Sequence[str] | None = None,
-        *,
-        block_size: int | None = None,
-        newdata_guaranteed: bool = False,
-        cluster: Any = None,
-        discrete: bool = True,
-        n_threads: int = 1,
-        gc_level: int = 0,
-        unconditional: bool = False,
-        offset: Any = None,
-    ) -> Any:
-        """As for `gam`. The further arguments only tune R's speed, and new rows are never rounded."""
-        validate_storage(discrete=discrete)
-        whole_number("n_threads", n_threads, 1)
-        whole_number("gc_level", gc_level, 0, 2)
-        return GAM.predict(
-            self, newdata, type, se_fit, terms, exclude, block_size=block_size,
-            newdata_guaranteed=newdata_guaranteed, unconditional=unconditional, offset=offset,
-        )  # fmt: skip
-
-    def logLik(self) -> LogLikelihood:
-        """It allows for the autocorrelation; as in mgcv, in full only for normal errors."""
-        independent, count = GAM.logLik(self), self.nobs()
-        value = float(independent)
-        if self.AR1_rho and self.family.has_normal_errors:
-            squares = float(np.sum(self.std_rsd.to_numpy()[self.positive_weight] ** 2))
-            scale = self.fitted_scale or squares / count
-            value = self.family.saturated(self.response[self.positive_weight], scale)[0]
-            value -= squares / (2 * scale)
-        value -= (count - len(self.AR_start)) * np.log1p(-(self.AR1_rho**2)) / 2
-        return LogLikelihood(value, independent.df, count)
-
-
-@model_function
+@dask_model_function
 def bam(
     formula: str,
     family: FamilyLike = "gaussian",
@@ -117,7 +54,7 @@ def bam(
     knots: Mapping[str, Sequence[float]] | None = None,
     sp: float | Sequence[float] | Mapping[str, float] | None = None,
     *,
-    chunk_size: int = _CHUNK_SIZE,
+    chunk_size: int = 10_000,
     rho: float = 0,
     AR_start: Any = None,
     discrete: bool | int = False,
@@ -143,49 +80,92 @@ def bam(
     validate_storage(use_chol=use_chol, model=model)
     whole_number("gc_level", gc_level, 0, 2)
     number("samfrac", samfrac, 0, 1)
-    method, settings, size = read_options(method, control, nthreads, chunk_size)
-    inputs = Inputs.read(
-        formula, family, data, env, subset=subset, weights=weights, offset=offset,
-        na_action=na_action,
-    )  # fmt: skip
-    recipe = inputs.recipe(knots, select, settings)
-    errors = _errors(inputs, data, env, number("rho", rho, -1, 1, strict=True), AR_start)
+    method = choose("method", method, ("fREML", "GCV.Cp", "REML", "ML"))
+    settings = _read_control(control, nthreads)
+    size = whole_number("chunk_size", chunk_size, 100)
+    rho = number("rho", rho, -1, 1, strict=True)
     bins = whole_number("discrete", discrete)
+    if is_dask(data):
+        _refuse_on_dask(discrete=bins, rho=rho, AR_start=AR_start, nthreads=nthreads)
+    inputs = Inputs.read(
+        formula,
+        family,
+        data,
+        env,
+        subset=subset,
+        weights=weights,
+        offset=offset,
+        na_action=na_action,
+    )
+    source = inputs.source
+    sample = None
+    if source.survey is not None:
+        inputs, sample = _on_chunk(inputs, source.survey, size)
+    recipe = inputs.recipe(knots, select, settings)
+    starts = _run_starts(inputs, data, env, AR_start)
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
-        if bins:
-            recipe = replace(recipe, discrete=True, bins=bins if bins > 1 else None)
-            layout = inputs.layout(inputs.rows, recipe)
-        elif len(inputs.rows) <= size:
-            layout = inputs.layout(inputs.rows, replace(recipe, sweeps=True))
+        layout = _layout(inputs, recipe, bins, size if sample is None else len(sample))
+        task = inputs.task(layout, method=method, sp=sp, scale=scale, gamma=gamma, control=settings)
+        if sample is None:
+            rows = RowsInMemory(task, Autocorrelation(rho, starts) if rho else None)
         else:
-            chunk = inputs.rows.take(np.append(*chunk_rows(inputs, len(inputs.rows), size)))
-            layout = inputs.layout(chunk, replace(recipe, sweeps=True)).for_new_rows()
-        task = inputs.task(layout, method, sp, scale, gamma, settings)
-        fit = estimate_in_passes(task, RowsInMemory(task, errors))
-        if bins and isinstance(point := fit.search.trial, Reml):  # mgcv leaves this term out here
-            fit = replace(fit, score=fit.score + point.flat_term / 2)
-        starts = np.zeros(1, dtype=int) if errors is None else np.flatnonzero(errors.starts)
-        return BAM(**inputs.fields(task, fit), AR1_rho=float(rho), AR_start=starts)
+            rows = RowsInPartitions(replace(task, layout=layout.for_new_rows()), source)
+        fit = estimate_in_passes(rows.task, rows)
+        if bins and isinstance(trial := fit.search.trial, Reml):  # mgcv leaves this term out here
+            fit = replace(fit, score=fit.score + trial.flat_term / 2)
+        fields = inputs.fields(task, fit)
+        run_starts = np.flatnonzero(starts if rho else starts[:1])
+        fields["training"] = BAMTraining(**fields_of(fields["training"]), run_starts=run_starts)
+        return replace(source.finished(BAM(**fields, AR1_rho=float(rho))), sample=sample)
 
 
-def read_options(
-    method: str, control: Mapping[str, Any] | None, nthreads: int | None, chunk_size: int
-) -> tuple[str, Control, int]:
+def _read_control(control: Mapping[str, Any] | None, nthreads: int | None) -> Control:
     threads = {} if nthreads is None else {"nthreads": nthreads}
     settings = read_control({**(control or {}), **threads})
     if settings.scale_estimate == "deviance":
         raise ValueError("bam() does not support scale_est='deviance'. Its scale is Pearson's.")
-    return (
-        choose("method", method, ("fREML", "GCV.Cp", "REML", "ML")),
-        settings,
-        whole_number("chunk_size", chunk_size, 100),
-    )
+    return settings
 
 
-def chunk_rows(inputs: Inputs, count: int, size: int) -> tuple[IntArray, IntArray]:
+def _refuse_on_dask(**arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value is not None and np.any(value):
+            raise ValueError(f"bam() does not support {name}= on a Dask frame. Leave it out.")
+
+
+def _layout(inputs: Inputs, recipe: Recipe, bins: int, size: int) -> Layout:
+    """From the rounded variables, or else from at most `size` rows."""
+    rows = inputs.rows
+    if bins:
+        return inputs.layout(rows, replace(recipe, discrete=True, bins=bins if bins > 1 else None))
+    recipe = replace(recipe, sweeps=True)
+    if len(rows) <= size:
+        return inputs.layout(rows, recipe)
+    chunk = rows.take(np.append(*_chunk_rows(inputs, len(rows), size)))
+    return inputs.layout(chunk, recipe).for_new_rows()
+
+
+def _on_chunk(inputs: Inputs, survey: Survey, size: int) -> tuple[Inputs, pd.DataFrame]:
+    """On the rows of a Dask frame that would give the bases in memory, and those rows' columns."""
+    if (count := int(survey.counts.sum())) <= size:
+        table = survey.rows_at(np.arange(count))
+    else:
+        special, drawn = _chunk_rows(inputs, count, size)
+        table = joined([survey.sample.loc[inputs.rows.index[special]], survey.rows_at(drawn)])
+    table = table.reset_index(drop=True)
+    family = inputs.source.family
+    with on_a_sample():
+        frame = survey.framer(table)
+        response = family.read_response(frame)
+    rows, observed = fitting_rows(frame, response)
+    chunk = Inputs(Source(frame, family, response, None), inputs.specs, rows, observed)
+    return chunk, table.loc[rows.index, table.columns.astype(str).isin(frame.blueprint.inputs)]
+
+
+def _chunk_rows(inputs: Inputs, count: int, size: int) -> tuple[IntArray, IntArray]:
     """mgcv's sample: the rows with each variable's extremes or levels, and draws from `count`."""
     special: list[Any] = []
-    response = inputs.frame.response[positive_weight_rows(inputs.response.weights)]
+    response = inputs.source.frame.response[inputs.positive_weight]
     for value in (response, *inputs.rows.variables.values()):
         if isinstance(value, Factor):
             firsts = np.full(len(value.levels), -1)
@@ -197,9 +177,7 @@ def chunk_rows(inputs: Inputs, count: int, size: int) -> tuple[IntArray, IntArra
     return np.array(special), Stream(66).distinct_integers(count, size)[len(special) :]
 
 
-def _errors(
-    inputs: Inputs, data: pd.DataFrame, env: Mapping[str, Any] | None, rho: float, given: Any
-) -> Autocorrelation | None:
+def _run_starts(inputs: Inputs, data: Data, env: Mapping[str, Any] | None, given: Any) -> BoolArray:
     starts = np.zeros(len(inputs.rows), dtype=bool)
     if given is not None:
         source = parse_expression(given) if isinstance(given, str) else given
@@ -207,7 +185,7 @@ def _errors(
         if not np.isin(marks, (0, 1)).all():
             raise ValueError("AR_start must be True or False in every row.")
         # A run starts anew even if its first row was dropped.
-        runs = inputs.frame.select(np.cumsum(marks))[positive_weight_rows(inputs.response.weights)]
+        runs = inputs.source.frame.select(np.cumsum(marks))[inputs.positive_weight]
         starts[1:] = np.diff(runs) != 0
     starts[0] = True
-    return Autocorrelation(rho, starts) if rho else None
+    return starts

@@ -12,7 +12,7 @@ from scipy.linalg import orth
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, flag, whole_number
 from rstylemodels._core.model import expect
-from rstylemodels._models.additive.bam import BAM
+from rstylemodels._models.additive.bam_model import BAM
 from rstylemodels._models.additive.model import GAM
 from rstylemodels._models.additive.terms import SmoothTerm
 from rstylemodels._r.arguments import r_function

@@ -54,7 +54,8 @@ def gam(
     [3.4, 3.4]
     """
     validate_storage(model=model)
-    method, settings = choose("method", method, ("GCV.Cp", "REML", "ML")), read_control(control)
+    method = choose("method", method, ("GCV.Cp", "REML", "ML"))
+    settings = read_control(control)
     selection = {"subset": subset, "weights": weights, "offset": offset, "na_action": na_action}
     formulas = formula_list(formula, chosen := any_family(family))
     if isinstance(chosen, MultiPredictorFamily):
@@ -75,5 +76,6 @@ def gam(
     inputs = Inputs.read(formulas[0], as_family(chosen, extended=True), data, env, **selection)
     recipe = inputs.recipe(knots, select, settings)
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
-        task = inputs.task(inputs.layout(inputs.rows, recipe), method, sp, scale, gamma, settings)
+        layout = inputs.layout(inputs.rows, recipe)
+        task = inputs.task(layout, method=method, sp=sp, scale=scale, gamma=gamma, control=settings)
         return GAM(**inputs.fields(task, estimate(task)))

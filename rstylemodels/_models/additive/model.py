@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,10 +12,12 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number
+from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
-from rstylemodels._families.extended import ThetaFamily
+from rstylemodels._core.documents import Figure
+from rstylemodels._core.training import SavedTraining
 from rstylemodels._families.families import Family
-from rstylemodels._formula.blueprint import Rows
+from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import INTERCEPT
 from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.terms import chosen_terms
@@ -23,8 +25,9 @@ from rstylemodels._formula.values import Factor, Matrix, Value
 from rstylemodels._models.additive.anova import TermTests, compare_gams
 from rstylemodels._models.additive.base import AdditiveModel
 from rstylemodels._models.additive.posterior import Posterior
+from rstylemodels._models.additive.posterior_schema import posterior_schema, read_posterior
 from rstylemodels._models.regression.influence import Influence, measure_influence, on_used_rows
-from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
+from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression, lazy_on_dask
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.results import AnovaTable, LogLikelihood
@@ -35,11 +38,12 @@ from rstylemodels._solvers.penalised.matrices import square_root
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GAM(AdditiveModel, Regression):
+class GAM(AdditiveModel, Regression, kind="gam"):
     family: Family
     layout: Layout
     posterior: Posterior
     converged: bool
+    saved_totals = (*Regression.saved_totals, "unexplained")
 
     @property
     def columns(self) -> Layout:
@@ -65,9 +69,11 @@ class GAM(AdditiveModel, Regression):
 
     @property
     def weights(self) -> pd.Series:
-        rows, weights = self.positive_weight, np.zeros(len(self.model_frame))
-        own = self.response[rows], self.eta[rows], self.mu[rows]
-        weights[rows] = working_values(self.family, *own)[1]
+        rows = self.positive_weight
+        weights = np.zeros(len(self.model_frame))
+        _, weights[rows] = working_values(
+            self.family, self.response[rows], self.eta[rows], self.mu[rows]
+        )
         return self.model_frame.unpadded(weights)
 
     @cached_property
@@ -103,15 +109,13 @@ class GAM(AdditiveModel, Regression):
         return self.posterior.smoothness.likelihood_scale or self.sig2
 
     def logLik(self) -> LogLikelihood:
-        family, value = self.family, self.log_likelihood()
-        df = float(self.posterior.corrected_edf.sum())
-        df += self.scale_estimated and not family.has_fixed_scale
-        if isinstance(family, ThetaFamily) and family.estimates_theta:
-            df += len(family.theta)
-        return LogLikelihood(value, df, self.nobs())
+        df = float(self.posterior.corrected_edf.sum()) + self.family.estimated_theta_count
+        if self.scale_estimated and not self.family.has_fixed_scale:
+            df += 1
+        return LogLikelihood(self.log_likelihood(), df, self.nobs())
 
     @r_function
-    def resid(self, type: str = "deviance") -> Any:
+    def resid(self, type: str = "deviance") -> pd.Series:
         """Residuals of type "deviance", "pearson", "scaled.pearson", "working" or "response"."""
         kind = choose("type", type, (*RESIDUAL_TYPES[:-1], "scaled.pearson"))
         if kind == "scaled.pearson":
@@ -137,6 +141,7 @@ class GAM(AdditiveModel, Regression):
         beta = self.estimates if estimates is None else estimates
         return self.layout.predictor(rows, beta) + rows.shift, None
 
+    @lazy_on_dask
     @r_function
     def predict(
         self,
@@ -149,8 +154,8 @@ class GAM(AdditiveModel, Regression):
         block_size: int | None = None,
         newdata_guaranteed: bool = False,
         unconditional: bool = False,
-        offset: Any = None,
-    ) -> Any:
+        offset: Data = None,
+    ) -> pd.Series | pd.DataFrame | Prediction:
         """Predictions of type "link", "response" or "terms", or the model matrix ("lpmatrix").
 
         `terms` keeps only some terms, and `exclude` leaves some out. `unconditional` widens the
@@ -160,7 +165,8 @@ class GAM(AdditiveModel, Regression):
         validate_storage(newdata_guaranteed=newdata_guaranteed)
         number("block_size", block_size or 0)
         labels, kept = self._kept_terms(terms, exclude)
-        rows, covariance = self._rows_for(labels, newdata, offset), self.covariance(unconditional)
+        rows = self._rows_for(labels, newdata, offset)
+        covariance = self.covariance(unconditional)
         root = kept[:, None] * square_root(covariance) if flag("se_fit", se_fit) else None
         if kind == "lpmatrix":
             if se_fit:
@@ -174,8 +180,10 @@ class GAM(AdditiveModel, Regression):
         else:
             estimates = None if kept.all() else self.estimates * kept
             fit, errors = self.on_scale(kind, *self.link_predictions(rows, root, estimates))
-            spreads = None if errors is None else rows.labelled(errors + 0 * fit)
-            result = Prediction(rows.labelled(fit), spreads)
+            # A row with no prediction has no standard error either.
+            result = Prediction(
+                rows.labelled(fit), None if errors is None else rows.labelled(errors + 0 * fit)
+            )
         return result if se_fit else result.fit
 
     def _rows_for(self, labels: list[str], newdata: Data, offset: Any) -> Rows:
@@ -206,6 +214,57 @@ class GAM(AdditiveModel, Regression):
         noise = self.residual_values("working")[self.positive_weight] * np.sqrt(weights)
         fits = self.term_predictions(self.model_frame.take(self.positive_weight), terms, None).fit
         return {term: fits[term].to_numpy() + noise for term in terms}
+
+    @r_function
+    def augment(
+        self,
+        data: Data = None,
+        newdata: Data = None,
+        type_predict: str = "link",
+        type_residuals: str = "deviance",
+        se_fit: bool = True,
+        *,
+        offset: Data = None,
+    ) -> pd.DataFrame:
+        rows = self.rows_to_augment(data, newdata)
+        columns = self.fitted_columns(rows, type_predict, type_residuals, se_fit, offset)
+        if rows.new is not None:
+            return rows.beside(columns)
+        has_link_errors = se_fit and "link".startswith(type_predict)
+        errors = columns[".se_fit"] if has_link_errors else self.predict(se_fit=True).se_fit
+        pearson = self.residual_values("pearson")
+        with np.errstate(all="ignore"):
+            hat = self.weights.to_numpy() * np.asarray(rows.unpadded(errors)) ** 2 / self.sig2
+            cooks = (pearson / (1 - hat)) ** 2 * hat / (self.sig2 * self.posterior.edf.sum())
+        sigma = np.full(len(hat), np.nan)  # as in broom
+        return rows.beside(columns | {".hat": hat, ".sigma": sigma, ".cooksd": cooks})
+
+    def figures(self) -> Iterator[Figure]:
+        from rstylemodels._render.plots.scatter import plot_residuals
+
+        yield from super().figures()
+        yield Figure(
+            "Residuals against fitted values",
+            lambda: plot_residuals(self.mu, self.residual_values("deviance"), "Deviance residuals"),
+        )
+
+    def fit_schema(self) -> Schema:
+        return super().fit_schema() | {
+            "smooths": self.layout.to_schema()["smooths"],
+            "posterior": posterior_schema(self.posterior),
+            "converged": self.converged,
+        }
+
+    @classmethod
+    def fields_from(
+        cls, schema: Schema, blueprint: Blueprint, training: SavedTraining | None
+    ) -> dict[str, Any]:
+        layout = Layout.from_schema({"parametric": schema["columns"], "smooths": schema["smooths"]})
+        return super().fields_from(schema, blueprint, training) | {
+            "layout": layout,
+            "posterior": read_posterior(schema["posterior"], layout),
+            "converged": schema["converged"],
+        }
 
 
 def _zeros(empty: Value, count: int) -> Value:
