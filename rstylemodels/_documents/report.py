@@ -88,7 +88,7 @@ def _name(model: Model) -> str:
     formula = model.call.arguments.get("formula")
     if formula is None:
         return function
-    text = " ".join(formula.split())
+    text = " ".join((formula if isinstance(formula, str) else ", ".join(formula)).split())
     return f"{function}: {text if len(text) <= 120 else text[:119] + '…'}"
 
 

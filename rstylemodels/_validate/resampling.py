@@ -191,15 +191,24 @@ def _constant_factors(
     return constant, positions[unlike]
 
 
-def _without(arguments: Mapping[str, Any], terms: Terms, constant: set[str]) -> Changes:
+def _formula_without(formula: str, terms: Terms, constant: set[str]) -> str:
     """A factor of one level multiplies its terms by 1."""
-    formula = arguments["formula"]
     for term in terms.terms:
         if constant.intersection(term):
             formula += f" - {':'.join(term)}"
             if rest := [text for text in term if text not in constant]:
                 formula += f" + {':'.join(rest)}"
-    changes = {"formula": formula if terms.intercept else f"{formula} + 1"}
+    return formula if terms.intercept else f"{formula} + 1"
+
+
+def _without(arguments: Mapping[str, Any], terms: Terms, constant: set[str]) -> Changes:
+    given = arguments["formula"]
+    changes: dict[str, Any] = {}
+    if isinstance(given, str):
+        changes["formula"] = _formula_without(given, terms, constant)
+    else:
+        pairs = zip(given, terms.each, strict=True)
+        changes["formula"] = [_formula_without(text, own, constant) for text, own in pairs]
     if contrasts := arguments.get("contrasts"):
         changes["contrasts"] = {n: c for n, c in contrasts.items() if n not in constant} or None
     return changes

@@ -156,6 +156,22 @@ def test_cross_validation_scores_the_mean(d, model):
     assert np.corrcoef(predicted["predicted"].sort_index(), r.fitted(model)["mean"])[0, 1] > 0.95
 
 
+def test_a_fold_may_leave_a_factor_of_the_second_formula_with_one_level(d):
+    folds = np.arange(300) % 3 + 1
+    rows = d.assign(rare=np.where((folds == 1) & (d.v < 0.5), "yes", "no"))
+    m = r.gam(["y ~ x", "~ z + rare"], LocationScale(), rows)
+    predicted = r.cross_validate(m, folds=folds).predictions["predicted"].sort_index()
+    first = r.gam(["y ~ x", "~ z"], LocationScale(), rows[folds != 1])
+    usual = rows[(folds == 1) & (rows.rare == "no")]
+    assert_allclose(predicted[usual.index], first.predict(usual)["mean"])
+    assert m.call.arguments["formula"] == ["y ~ x", "~ z + rare"]
+
+
+def test_report(model, tmp_path):
+    r.report(model, tmp_path / "m.html")
+    assert "gam: y ~ s(x) + g, ~ s(z) + g" in (tmp_path / "m.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("keep_data", [True, False])
 def test_saving(d, model, tmp_path, keep_data):
     r.save_model(model, tmp_path / "m.zip", keep_data=keep_data)

@@ -9,10 +9,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+import specimens
+from location_scale import LocationScale
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 from scipy import stats
-from specimens import SPECIMENS, fitted, rows
+from specimens import rows
 
 import rstylemodels as r
 from rstylemodels._core.capabilities import (
@@ -26,11 +28,16 @@ from rstylemodels._solvers.blocks import transposed
 
 TRAIN = rows(83, seed=5)
 NEW = rows(12, seed=6)
+# The package has no family with several linear predictors, so this one can't be in a saved specimen.
+SPECIMENS = specimens.SPECIMENS | {
+    "gam_multi_predictor": lambda d: r.gam(["y ~ s(x, k=5) + z + g", "~ z"], LocationScale(), d)
+}
 
 
 @cache
 def specimen(name):
-    return fitted(name, TRAIN)
+    r.set_seed(1)
+    return SPECIMENS[name](TRAIN)
 
 
 @pytest.fixture(params=SPECIMENS)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._families.extended import ThetaFamily
 from rstylemodels._solvers.penalised.matrices import invert
-from rstylemodels._solvers.penalised.pirls import PenalisedIrls
+from rstylemodels._solvers.penalised.theta import likelihood_parts
 from rstylemodels._solvers.penalised.trial import Trial
 
 
@@ -148,31 +150,24 @@ class Reml(Trial):
 
     def _loss_derivatives(self) -> tuple[FloatArray, FloatArray]:
         """Of minus the penalised log likelihood at its optimum."""
-        sp, theta = self.sp_span, self.theta_span
-        gradient = np.zeros(theta.stop + 1)
+        sp = self.sp_span
+        gradient = np.zeros(self.theta_span.stop + 1)
         gradient[sp] = self.mixed_partials[sp] @ self.fit.coefficients / (2 * self.scale)
         hessian = np.diag(gradient)
         hessian[sp, -1] = -gradient[sp]
         if self.inner.theta_count:
-            first, second = self._theta_derivatives()
-            gradient[theta] = first[:, 0] / (2 * self.scale) - first[:, 1]
-            hessian[theta, theta] = second[..., 0] / (2 * self.scale) - second[..., 1]
-            hessian[theta, -1] = -first[:, 0] / (2 * self.scale) - first[:, 2]
+            family = cast(ThetaFamily, self.irls.family)
+            mu = family.link_function.linkinv(self.fit.eta)
+            _, first, second = likelihood_parts(
+                family, self.irls.response, mu, self.scale, self._saturated
+            )
+            gradient[sp.stop :] = first
+            hessian[sp.stop :, sp.stop :] = second
         hessian[:-1, :-1] += self.coefficient_derivatives @ self.mixed_partials.T / self.scale
         scaled_deviance = (self.fit.deviance + self._roughness) / (2 * self.scale)
         gradient[-1] = -scaled_deviance - self._saturated[1]
         hessian[-1] = np.append(hessian[:-1, -1], scaled_deviance - self._saturated[2])
         return gradient, hessian
-
-    def _theta_derivatives(self) -> tuple[FloatArray, FloatArray]:
-        """Of the deviance, the saturated likelihood, and its derivative by the log scale."""
-        mu = self.irls.family.link_function.linkinv(self.fit.eta)
-
-        def parts(inner: PenalisedIrls) -> FloatArray:
-            deviance = inner.family.total_deviance(inner.response, mu)
-            return np.array([deviance, *inner.saturated(self.scale)[:2]])
-
-        return self.irls.by_theta(parts, np.array([self.fit.deviance, *self._saturated[:2]]))
 
 
 class MaximumLikelihood(Reml):

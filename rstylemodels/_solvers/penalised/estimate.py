@@ -149,7 +149,7 @@ def working_model(
         target[rows] = eta[rows] + residuals
 
     list(parallel_map(visit, row_blocks(len(eta), 8)))
-    return target - task.rows.shift, weights
+    return np.subtract(target, task.rows.shift, out=target), weights
 
 
 def search_from(

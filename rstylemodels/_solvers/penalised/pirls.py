@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, cast
@@ -13,7 +12,6 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._core.response import Response
-from rstylemodels._families.differences import central_differences
 from rstylemodels._families.extended import ThetaFamily
 from rstylemodels._families.families import Family
 from rstylemodels._solvers.irls import starting_predictor, working_values
@@ -180,13 +178,6 @@ class PenalisedIrls(PenalisedLikelihood):
 
     def at(self, theta: FloatArray) -> PenalisedIrls:
         return replace(self, family=cast(ThetaFamily, self.family).with_unconstrained_theta(theta))
-
-    def by_theta(
-        self, function: Callable[[PenalisedIrls], FloatArray], value: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
-        """The gradient and Hessian of a function whose `value` at this theta is known."""
-        theta = cast(ThetaFamily, self.family).unconstrained_theta
-        return central_differences(lambda other: function(self.at(other)), theta, value)
 
     @property
     def deviance_floor(self) -> float:

@@ -17,15 +17,22 @@ from rstylemodels._solvers.penalised.newton import capped
 
 
 def likelihood_parts(
-    family: ThetaFamily, response: Response, mu: FloatArray, scale: float
+    family: ThetaFamily,
+    response: Response,
+    mu: FloatArray,
+    scale: float,
+    saturated: tuple[float, float, float] | None = None,
 ) -> tuple[float, FloatArray, FloatArray]:
-    """Minus the log likelihood, and its gradient and Hessian by theta and then the log scale."""
+    """Minus the log likelihood, and its gradient and Hessian by theta and then the log scale.
 
-    def by_log_scale(trial: ThetaFamily) -> FloatArray:
+    The family's `saturated` likelihood can be slow to compute, so give it if it is known.
+    """
+
+    def by_log_scale(trial: ThetaFamily, known: tuple[float, ...] | None = None) -> FloatArray:
         scaled_deviance = trial.total_deviance(response, mu) / (2 * scale)
-        return scaled_deviance * np.array([1, -1, 1]) - trial.saturated(response, scale)
+        return scaled_deviance * np.array([1, -1, 1]) - (known or trial.saturated(response, scale))
 
-    value = by_log_scale(family)
+    value = by_log_scale(family, saturated)
     first, second = central_differences(
         lambda theta: by_log_scale(family.with_unconstrained_theta(theta)),
         family.unconstrained_theta,

@@ -15,6 +15,7 @@ from typing import cast
 import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._families.differences import central_differences
 from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.coordinates import Coordinates
 from rstylemodels._solvers.penalised.matrices import invert
@@ -178,8 +179,9 @@ class Trial(ABC):
     @cached_property
     def _rows_by_theta(self) -> tuple[FloatArray, FloatArray]:
         """The gradient and Hessian by theta of each row's first three derivatives by eta."""
-        return self.irls.by_theta(
-            lambda inner: inner.row_derivatives(self.fit.eta, expected=False)[:3],
+        return central_differences(
+            lambda theta: self.irls.at(theta).row_derivatives(self.fit.eta, expected=False)[:3],
+            self.position[self.theta_span],
             self._newton_rows[:3],
         )
 
