@@ -180,8 +180,9 @@ class AdditiveModel(LinearPredictors, Likelihood):
 
     def training_column(self, name: str) -> Value:
         """A column of the data, in the rows that counted."""
+        frame = self.model_frame  # first, since it explains a model without rows
         columns = self.blueprint.columns(self.call.data)
-        return self.model_frame.select(columns[name])[self.positive_weight]  # type: ignore[no-any-return]
+        return frame.select(columns[name])[self.positive_weight]  # type: ignore[no-any-return]
 
     @r_function
     def curves(

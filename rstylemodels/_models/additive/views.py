@@ -162,7 +162,7 @@ def _prediction_surface(
     grid |= {name: [value] * count**2 for name, value in conditions.items()}
     offset = np.zeros(count**2) if blueprint.has_vector_offset else None
     result = model.predict(pd.DataFrame(grid), scale, se_fit=True, offset=offset)
-    fit, se = (part.to_numpy().reshape(1, count, count) for part in (result.fit, result.se_fit))
+    fit, se = (np.asarray(part).reshape(1, count, count) for part in (result.fit, result.se_fit))
     title = "linear predictor" if scale == "link" else "response"
     return Surface(view[0], view[1], title, x=x, y=y, fit=fit, se=se, slices=[""], raw=raw), levels
 

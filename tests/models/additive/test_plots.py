@@ -131,3 +131,14 @@ def test_a_quasi_familys_band_holds_the_normal_quantiles(d):
     r.gam_check(r.gam("count ~ s(x)", r.quasipoisson, d), rep=20, ax=axes)
     inner = axes[0, 0].lines[0].get_xdata()[1:-1]
     assert axes[0, 0].collections[0].get_paths()[0].contains_points(np.c_[inner, inner]).all()
+
+
+def test_without_its_rows_a_model_gives_smooths_only_at_new_data(d, tmp_path):
+    whole = r.gam("y ~ s(x) + z", d)
+    r.save_model(whole, tmp_path / "model.zip", keep_data=False)
+    lean = r.load_model(tmp_path / "model.zip")
+    assert r.smooth_estimates(lean, data=d).equals(r.smooth_estimates(whole, data=d))
+    assert r.derivatives(lean, data=d, eps=1e-5).equals(r.derivatives(whole, data=d, eps=1e-5))
+    for draw in (r.plot, r.vis_gam):
+        with pytest.raises(ValueError, match="needs the training rows"):
+            draw(lean)
