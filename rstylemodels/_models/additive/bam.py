@@ -23,7 +23,7 @@ from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._models.additive.bam_model import BAM, BAMTraining
-from rstylemodels._models.additive.control import Control, read_control
+from rstylemodels._models.additive.control import read_control
 from rstylemodels._models.additive.partition_rows import RowsInPartitions
 from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.regression.settings import validate_storage
@@ -32,6 +32,7 @@ from rstylemodels._r.stream import Stream
 from rstylemodels._runtime.threads import at_most, serial_blas
 from rstylemodels._smooths.basis import Recipe
 from rstylemodels._smooths.layout import Layout
+from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.criteria import Reml
 from rstylemodels._solvers.penalised.performance_iteration import RowsInMemory, estimate_in_passes
 from rstylemodels._solvers.penalised.reduction import Autocorrelation
@@ -114,8 +115,9 @@ def bam(
         if bins and isinstance(trial := fit.search.trial, Reml):  # mgcv leaves this term out here
             fit = replace(fit, score=fit.score + trial.flat_term / 2)
         fields = inputs.fields(task, fit)
-        run_starts = np.flatnonzero(starts if rho else starts[:1])
-        fields["training"] = BAMTraining(**fields_of(fields["training"]), run_starts=run_starts)
+        fields["training"] = BAMTraining(
+            **fields_of(fields["training"]), run_starts=np.flatnonzero(starts)
+        )
         return replace(source.finished(BAM(**fields, AR1_rho=float(rho))), sample=sample)
 
 

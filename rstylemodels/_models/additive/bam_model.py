@@ -47,7 +47,7 @@ class BAM(GAM, kind="bam"):
 
     @property
     def AR_start(self) -> IntArray:
-        return required(self.training).run_starts.copy()
+        return required(self.training).run_starts.copy() if self.AR1_rho else np.zeros(1, dtype=int)
 
     @property
     def std_rsd(self) -> pd.Series:

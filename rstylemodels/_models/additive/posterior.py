@@ -33,7 +33,7 @@ class Smoothness:
     steps: int
     likelihood_scale: float | None  # None unless the method is a likelihood
     is_nested: bool  # whether the criterion was the model's own, and not a working model's
-    moves: FloatArray  # of the coefficients, a column for each parameter but the scale
+    coefficient_derivatives: FloatArray  # a column for each parameter but the scale
     prior_precision: float = 0.1  # of the log smoothing parameters, in `Posterior.corrected`
 
 
@@ -78,56 +78,58 @@ class Posterior:
         if found.likelihood_scale is None or not len(found.penalties.free):
             return None
         values, vectors = np.linalg.eigh(found.hessian)
-        values, moves = np.maximum(values, 0), found.moves @ vectors[: found.moves.shape[1]]
+        values = np.maximum(values, 0)
+        jacobian = found.coefficient_derivatives @ vectors[: found.coefficient_derivatives.shape[1]]
         variances = np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
-        corrected = self.covariance + moves * variances @ moves.T
+        corrected = self.covariance + jacobian * variances @ jacobian.T
         if not found.is_nested:
             return corrected
         # A weak prior on the log parameters keeps the second finite where the criterion is flat.
-        spreads = vectors[: len(found.penalties.free)] / np.sqrt(values + found.prior_precision)
-        return corrected + self._through_root(spreads)
+        sp_root = vectors[: len(found.penalties.free)] / np.sqrt(values + found.prior_precision)
+        return corrected + self._second_correction(sp_root)
 
-    def _through_root(self, spreads: FloatArray) -> FloatArray | float:
+    def _second_correction(self, sp_root: FloatArray) -> FloatArray | float:
+        """`sp_root` is a square root of the covariance of the log smoothing parameters."""
         found = self.smoothness
         scaled = found.penalties.stack(found.parameters, len(self.information))
         factor, failed = lapack.dpotrf(self.information + scaled.sum(axis=0))
         if failed:
             return 0.0
         root = triangular_inverse(factor)
-        whitened = np.triu(root.T @ np.tensordot(spreads.T, scaled[found.penalties.free], 1) @ root)
+        whitened = np.triu(root.T @ np.tensordot(sp_root.T, scaled[found.penalties.free], 1) @ root)
         whitened[:, *np.diag_indices(len(root))] /= 2
-        return self.scale * sum(slope @ slope.T for slope in root @ whitened)
+        return self.scale * sum(derivative @ derivative.T for derivative in root @ whitened)
 
 
 def posterior(
     task: Task[BaseFamily], estimate: Estimate[BaseFamily], prior_precision: float = 0.1
 ) -> Posterior:
-    point, steps, _ = estimate.search
-    coordinates, is_likelihood = point.coordinates, isinstance(point, Reml)
+    trial = estimate.search.trial
+    coordinates = trial.coordinates
     gradient, hessian = (
-        point.derivatives if len(point.position) else (np.empty(0), np.empty((0, 0)))
+        trial.derivatives if len(trial.position) else (np.empty(0), np.empty((0, 0)))
     )
     smoothness = Smoothness(
-        task.penalties,
-        point.parameters,
-        task.method if is_likelihood else point.name,
-        float(estimate.score),
-        gradient,
-        hessian,
-        steps,
-        point.scale if isinstance(point, Reml) else None,
-        estimate.is_nested,
-        coordinates.coefficients(point.coefficient_derivatives.T),
-        prior_precision,
+        penalties=task.penalties,
+        parameters=trial.parameters,
+        method=task.method if isinstance(trial, Reml) else trial.name,
+        score=float(estimate.score),
+        gradient=gradient,
+        hessian=hessian,
+        steps=estimate.search.steps,
+        likelihood_scale=trial.scale if isinstance(trial, Reml) else None,
+        is_nested=estimate.is_nested,
+        coefficient_derivatives=coordinates.coefficients(trial.coefficient_derivatives.T),
+        prior_precision=prior_precision,
     )
     return Posterior(
-        smoothness,
-        estimate.scale,
-        task.scale is not None,
-        coordinates.width,
-        coordinates.information(point.expected_information),
-        coordinates.covariance(point.expected_inverse) * estimate.scale,
-        _aliasing(task, coordinates),
+        smoothness=smoothness,
+        scale=estimate.scale,
+        scale_is_known=task.scale is not None,
+        rank=coordinates.width,
+        information=coordinates.information(trial.expected_information),
+        covariance=coordinates.covariance(trial.expected_inverse) * estimate.scale,
+        aliasing=_aliasing(task, coordinates),
     )
 
 

@@ -27,7 +27,7 @@ def posterior_schema(posterior: Posterior) -> Schema:
         "iterations": found.steps,
         "likelihood_scale": found.likelihood_scale,
         "is_nested": found.is_nested,
-        "coefficient_derivatives": found.moves,
+        "coefficient_derivatives": found.coefficient_derivatives,
         "prior_precision": found.prior_precision,
     }
 
@@ -43,7 +43,7 @@ def read_posterior(schema: Schema, layout: Layout) -> Posterior:
         steps=schema["iterations"],
         likelihood_scale=schema.get("likelihood_scale"),
         is_nested=schema.get("is_nested", True),
-        moves=schema["coefficient_derivatives"],
+        coefficient_derivatives=schema["coefficient_derivatives"],
         prior_precision=schema.get("prior_precision", 0.1),
     )
     return Posterior(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.terms import read_terms
+from rstylemodels._models.additive.multi_predictor_fit import formula_list
 from rstylemodels._models.additive.nesting import identifiable
 from rstylemodels._models.additive.posterior import posterior
 from rstylemodels._models.additive.smoothing_parameters import model_penalties
@@ -42,14 +43,14 @@ class Inputs:
     @classmethod
     def read(
         cls,
-        formula: str,
+        formula: str | Sequence[str],
         family: FamilyLike,
         data: Data,
         env: Mapping[str, Any] | None,
         **selection: Any,
     ) -> Inputs:
         family = as_family(family, extended=True)
-        terms = read_terms(formula, data.columns, [SmoothCall])
+        terms = read_terms(formula_list(formula, family)[0], data.columns, [SmoothCall])
         specs = read_specs(terms, new_evaluator(_in_memory(data), env))
         source = read_source(
             terms, data, family, env=env, drops_weightless_levels=True, **selection
