@@ -164,6 +164,17 @@ def test_what_needs_every_row_is_lazy_or_refused(whole, parts):
     assert str(r.anova(found, larger[0])) == str(r.anova(expected, larger[1]))
 
 
+def test_only_a_whole_file_keeps_the_sample_that_bam_draws(parts, tmp_path):
+    model = r.bam("y ~ s(x) + log(k)", parts, chunk_size=100)
+    r.save_model(model, tmp_path / "whole.zip")
+    r.save_model(model, tmp_path / "lean.zip", keep_data=False)
+    loaded = r.load_model(tmp_path / "whole.zip").curves(all_terms=True)
+    for label, curve in model.curves(all_terms=True).items():
+        assert_allclose(loaded[label].fit, curve.fit)
+    with pytest.raises(ValueError, match="training rows"):
+        r.load_model(tmp_path / "lean.zip").curves()
+
+
 def test_it_is_saved_without_its_frame(whole, parts, tmp_path):
     model = r.bam("y ~ s(x) + g", parts, chunk_size=100)
     r.save_model(model, tmp_path / "whole.zip")

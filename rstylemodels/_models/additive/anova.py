@@ -60,12 +60,14 @@ class TermTests(Printable):
 def compare_gams(models: Sequence[GAM], test: Any) -> AnovaTable:
     require_comparable(models)
     residual_df = np.array([model.nobs() - _test_df(model) for model in models])
-    largest, deviances = models[int(np.argmin(residual_df))], np.array([m.deviance for m in models])
+    largest = models[int(np.argmin(residual_df))]
+    deviances = np.array([model.deviance for model in models])
     scale = largest.sig2, residual_df.min() if largest.scale_estimated else math.inf
     default = "F" if largest.scale_estimated else "Chisq"
     kind = test is not False and choose("test", test or default, ("Chisq", "LRT", "F", "Cp"))
     if largest.family.is_extended:  # deviances under two thetas don't compare
-        deviances, scale = -2 * np.array([model.logLik() for model in models]), (1.0, math.inf)
+        deviances = -2 * np.array([model.logLik() for model in models])
+        scale = 1.0, math.inf
         kind = bool(test) and "Chisq"
     df, change = decrease(residual_df), decrease(deviances)
     columns = {"Resid. Df": residual_df, "Resid. Dev": deviances, "Df": df, "Deviance": change}

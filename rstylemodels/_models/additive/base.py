@@ -28,7 +28,7 @@ from rstylemodels._models.additive.curves import (
     term_curves,
 )
 from rstylemodels._models.additive.posterior import Posterior
-from rstylemodels._models.additive.summary import GAMSummary, summarise_gam
+from rstylemodels._models.additive.summary import GAMSummary, parametric_table, summarise_gam
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, format_numbers
@@ -159,7 +159,7 @@ class AdditiveModel(LinearPredictors, Likelihood):
         return summarise_gam(self, flag("freq", freq), flag("re_test", re_test))
 
     def blocks(self) -> list[Block]:
-        edf, total = self.posterior.edf, float(self.posterior.edf.sum())
+        edf = self.posterior.edf
         blocks = [*self.family.blocks(), Heading("Formula:"), Lines(self.formula_text)]
         if spans := self.layout.smooth_spans:
             shares = [round(float(edf[span].sum()), 4) for span in spans]
@@ -167,19 +167,19 @@ class AdditiveModel(LinearPredictors, Likelihood):
             lines = "\n".join(" ".join(cells[i : i + 7]) for i in range(0, len(cells), 7))
             end = "\n" if len(cells) % 7 == 0 else " "
             blocks += [BLANK, Heading("Estimated degrees of freedom:")]
-            blocks += [Lines(f"{lines}{end} total = {format_number(round(total, 2))} ")]
+            blocks += [Lines(f"{lines}{end} total = {format_number(round(float(edf.sum()), 2))} ")]
         else:
-            blocks += [Lines(f"Total model degrees of freedom {format_number(total)} ")]
+            blocks += [Lines(f"Total model degrees of freedom {format_number(edf.sum())} ")]
         rank = f"rank: {self.rank}/{len(edf)}" if self.rank < len(edf) else ""
         score = format_number(self.gcv_ubre, settings.digits)
         return [*blocks, BLANK, Lines(f"{self.method} score: {score}     {rank}")]
 
     def training_variable(self, text: str) -> Value:
-        """A variable of the formula, in the rows that counted."""
+        """A variable of the formula, in the rows of positive weight."""
         return self.model_frame.variables[text][self.positive_weight]
 
     def training_column(self, name: str) -> Value:
-        """A column of the data, in the rows that counted."""
+        """A column of the data, in the rows of positive weight."""
         frame = self.model_frame  # first, since it explains a model without rows
         columns = self.blueprint.columns(self.call.data)
         return frame.select(columns[name])[self.positive_weight]  # type: ignore[no-any-return]
@@ -214,7 +214,7 @@ class AdditiveModel(LinearPredictors, Likelihood):
         return Parameters(self.coefficient_names, self.estimates, errors, self.layout.plan.spans)
 
     @r_function
-    def tidy(
+    def tidy(  # type: ignore[override]  # broom puts `parametric` first
         self,
         parametric: bool | None = None,
         conf_int: bool = False,
@@ -222,17 +222,17 @@ class AdditiveModel(LinearPredictors, Likelihood):
         exponentiate: bool = False,
     ) -> pd.DataFrame:
         """The smooth terms, or the parametric ones if `parametric` or if there are no others."""
-        summary = self.summary()
         has_estimates = flag("conf_int", conf_int) | flag("exponentiate", exponentiate)
         if parametric is None:
-            parametric = has_estimates or not len(summary.s_table)
+            parametric = has_estimates or not self.layout.smooths
         if flag("parametric", parametric):
             level = number("conf_level", conf_level, 0, 1, strict=True)
-            limits = self.confint_default(list(summary.p_table.index), level) if conf_int else None
-            return tidy_estimates(summary.p_table, limits, exponentiate)
+            tests = parametric_table(self, self.posterior.covariance)
+            limits = self.confint_default(list(tests.index), level) if conf_int else None
+            return tidy_estimates(tests, limits, exponentiate)
         if has_estimates:
             raise ValueError("conf_int and exponentiate apply only to the parametric terms.")
-        table = summary.s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
+        table = self.summary().s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
         return ResultTable(table.reset_index(names="term"))
 
     def fit_statistics(self) -> dict[str, Any]:
@@ -250,7 +250,7 @@ class AdditiveModel(LinearPredictors, Likelihood):
         }
 
     def table_estimates(self, conf_level: float | None) -> list[Estimate]:
-        table = self.tidy(True, conf_level is not None, conf_level or 0.95)
+        table = self.tidy(True, conf_int=conf_level is not None, conf_level=conf_level or 0.95)
         terms = dict(zip(self.coefficient_names, self.parameters().term_of_each, strict=True))
         rows = [
             Estimate(*row)._replace(term=terms[row[0]]) for row in table.itertuples(index=False)

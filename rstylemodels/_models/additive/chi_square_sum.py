@@ -39,23 +39,26 @@ class _Form:
         return sum(-df * math.log1p(-2 * u * w) for w, df in self.terms) / 2 - u * self.value < -25
 
     def distribution(self) -> float:
-        accuracy, spread = _ACCURACY, math.sqrt(sum(2 * n * w * w for w, n in self.terms))
-        reach = self._truncation(16 / spread, accuracy / 2)
-        if self.value and max(abs(w) for w, _ in self.terms) > 0.07 * spread:
+        accuracy = _ACCURACY
+        sd = math.sqrt(sum(2 * n * w * w for w, n in self.terms))
+        limit = self._truncation(16 / sd, accuracy / 2)
+        if self.value and max(abs(w) for w, _ in self.terms) > 0.07 * sd:
             variance = accuracy / 4 / self._smoothing_error(self.value)
-            if variance and self._truncation_error(reach, variance) < accuracy / 5:
+            if variance and self._truncation_error(limit, variance) < accuracy / 5:
                 self.normal_variance += variance
-                reach = self._truncation(reach, accuracy / 4)
-        accuracy, integral, budget = accuracy / 2, 0.0, float(_MOST_TERMS)
-        up, down = 4.5 / spread, -4.5 / spread
+                limit = self._truncation(limit, accuracy / 4)
+        accuracy /= 2
+        integral = 0.0
+        budget = float(_MOST_TERMS)
+        up, down = 4.5 / sd, -4.5 / sd
         while True:
             (top, up), (bottom, down) = self._cutoff(accuracy, up), self._cutoff(accuracy, down)
             if not bottom <= self.value <= top:
                 return float(self.value > top)
             interval = 2 * math.pi / max(top - self.value, self.value - bottom)
-            count, coarse_count = reach / interval, 3 / math.sqrt(accuracy)
+            count, coarse_count = limit / interval, 3 / math.sqrt(accuracy)
             # Where very many terms are needed, a coarse integration takes over the long tail.
-            coarse_interval = reach / round(coarse_count)
+            coarse_interval = limit / round(coarse_count)
             period = 2 * math.pi / coarse_interval
             if count <= 1.5 * coarse_count or period <= abs(self.value) or coarse_count > budget:
                 break
@@ -65,7 +68,7 @@ class _Form:
             integral += self._integral(round(coarse_count), coarse_interval, variance)
             budget -= coarse_count
             self.normal_variance += variance
-            reach = self._truncation(reach, 0.67 * accuracy / 4)
+            limit = self._truncation(limit, 0.67 * accuracy / 4)
             accuracy *= 0.67 * 0.75
         return 0.5 - integral - self._integral(round(min(count, 20 * _MOST_TERMS)), interval, None)
 

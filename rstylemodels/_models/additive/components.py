@@ -77,7 +77,8 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     labels, estimates = [items[k].label for k in firsts], deviations[firsts]
     by_position = -np.eye(len(firsts) + model.scale_estimated, len(found.hessian)) / 2
     if model.scale_estimated:  # each row is the gradient of a log standard deviation
-        by_position[-1], by_position[:, -1] = 0, 0.5
+        by_position[-1] = 0
+        by_position[:, -1] = 0.5
         labels, estimates = [*labels, "scale"], np.append(estimates, np.sqrt(scale))
     values, vectors = np.linalg.eigh(found.hessian)
     kept = values > values[-1] * EPSILON**0.75

@@ -56,8 +56,17 @@ def gam_control(
 
 def read_control(given: Mapping[str, Any] | None) -> Control:
     options = gam_control(**_underscored(given))
-    newton = _newton(**options.pop("newton"))
-    return Control(*options.values(), **newton)
+    return Control(
+        threads=options["nthreads"],
+        epsilon=options["epsilon"],
+        most_iterations=options["maxit"],
+        gcv_tolerance=options["mgcv_tol"],
+        gcv_halvings=options["mgcv_half"],
+        links_bases=options["idLinksBases"],
+        scales_penalties=options["scalePenalty"],
+        scale_estimate=options["scale_est"],
+        **_newton(**options["newton"]),
+    )
 
 
 @r_function

@@ -68,9 +68,9 @@ def variance_test(
         if penalty.span in random and (parameter := found.parameters[penalty.parameter]):
             variances[penalty.span] = 1 / (parameter * np.diag(penalty.matrix))
     influence, own = posterior.influence[span], posterior.covariance[span, span]
-    spread = influence @ posterior.covariance[:, span]
+    null_covariance = influence @ posterior.covariance[:, span]
     if variances.any():
-        spread += posterior.scale * influence * variances @ influence.T
+        null_covariance += posterior.scale * influence * variances @ influence.T
         is_fixed = variances == 0
         total = found.penalties.stack(found.parameters, len(variances)).sum(axis=0)
         total += information * variances @ information + information
@@ -79,7 +79,7 @@ def variance_test(
         own = inverse[span, span] * posterior.scale
     whitening = triangular_inverse(cholesky(own)).T
     scores = whitening @ coefficients[span]
-    weights = np.linalg.eigvalsh(whitening @ spread @ whitening.T)
+    weights = np.linalg.eigvalsh(whitening @ null_covariance @ whitening.T)
     weights = weights[weights > weights[-1] * 1e-10]  # rounding can reach 1e-11
     statistic = float(scores @ scores)
     return statistic, len(weights), _tail(statistic, weights.tolist(), residual_df)

@@ -98,20 +98,15 @@ class GAMSummary(Printable):
 
 
 def summarise_gam(model: AdditiveModel, is_frequentist: bool, tests_variances: bool) -> GAMSummary:
-    residual_df, posterior = model.df_residual, model.posterior
-    df = residual_df if model.scale_estimated else math.inf
-    names = model.coefficient_names
-    parametric = np.delete(np.arange(len(names)), np.r_[slice(0), *model.layout.smooth_spans])
-    covariance = posterior.covariance
+    covariance = model.posterior.covariance
     if is_frequentist:
-        covariance = posterior.influence @ covariance
-    errors = np.sqrt(np.maximum(np.diag(covariance)[parametric], 0))
-    s_table, chi_sq = _smooth_table(model, df, tests_variances)
+        covariance = model.posterior.influence @ covariance
+    s_table, chi_sq = _smooth_table(model, _test_df(model), tests_variances)
     return GAMSummary(
         family=model.family,
         formula=model.formula_text,
-        p_table=wald_table([names[j] for j in parametric], model.estimates[parametric], errors, df),
-        pTerms_table=_term_table(model, covariance, df),
+        p_table=parametric_table(model, covariance),
+        pTerms_table=_term_table(model, covariance, _test_df(model)),
         s_table=s_table,
         chi_sq=chi_sq,
         r_sq=model.adjusted_r_squared,
@@ -120,9 +115,22 @@ def summarise_gam(model: AdditiveModel, is_frequentist: bool, tests_variances: b
         sp_criterion=model.gcv_ubre,
         scale=model.sig2,
         n=model.nobs(),
-        residual_df=residual_df,
+        residual_df=model.df_residual,
         rank=model.rank,
-        np=len(names),
+        np=model.layout.width,
+    )
+
+
+def _test_df(model: AdditiveModel) -> float:
+    return model.df_residual if model.scale_estimated else math.inf
+
+
+def parametric_table(model: AdditiveModel, covariance: FloatArray) -> pd.DataFrame:
+    names = model.coefficient_names
+    columns = np.delete(np.arange(len(names)), np.r_[slice(0), *model.layout.smooth_spans])
+    errors = np.sqrt(np.maximum(np.diag(covariance)[columns], 0))
+    return wald_table(
+        [names[j] for j in columns], model.estimates[columns], errors, _test_df(model)
     )
 
 
@@ -154,11 +162,13 @@ def _statistic(chi_sq: FloatArray, df: FloatArray, residual_df: float) -> tuple[
 def _smooth_table(
     model: AdditiveModel, residual_df: float, tests_variances: bool
 ) -> tuple[pd.DataFrame, pd.Series]:
-    posterior, rows = model.posterior, {}
+    posterior = model.posterior
+    rows = {}
     for smooth, span in model.layout.placed:
         edf = float(posterior.edf[span].sum())
         if smooth.null_dimension and edf < 1e-13:  # as for a level with one row: nothing to test
-            edf, test = 0.0, (0.0, 0.0, 1.0)
+            edf = 0.0
+            test = (0.0, 0.0, 1.0)
         elif smooth.null_dimension:
             df = round(float(posterior.test_edf[span].sum()), 13 if smooth.penalties else 6)
             own = posterior.covariance[span, span], posterior.information[span, span]
