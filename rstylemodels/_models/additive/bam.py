@@ -17,7 +17,7 @@ from rstylemodels._core.recorder import dask_model_function
 from rstylemodels._core.response import fitting_rows
 from rstylemodels._distributed.sample import joined
 from rstylemodels._distributed.survey import Survey, on_a_sample
-from rstylemodels._families.families import FamilyLike
+from rstylemodels._families.families import FamilyLike, as_family
 from rstylemodels._formula.blueprint import numeric_argument
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
@@ -90,7 +90,7 @@ def bam(
         _refuse_on_dask(discrete=bins, rho=rho, AR_start=AR_start, nthreads=nthreads)
     inputs = Inputs.read(
         formula,
-        family,
+        as_family(family, extended=True),
         data,
         env,
         subset=subset,

@@ -28,7 +28,12 @@ from rstylemodels._models.additive.curves import (
     term_curves,
 )
 from rstylemodels._models.additive.posterior import Posterior
-from rstylemodels._models.additive.summary import GAMSummary, parametric_table, summarise_gam
+from rstylemodels._models.additive.summary import (
+    GAMSummary,
+    parametric_columns,
+    parametric_table,
+    summarise_gam,
+)
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, format_numbers
@@ -228,8 +233,8 @@ class AdditiveModel(LinearPredictors, Likelihood):
         if flag("parametric", parametric):
             level = number("conf_level", conf_level, 0, 1, strict=True)
             tests = parametric_table(self, self.posterior.covariance)
-            limits = self.confint_default(list(tests.index), level) if conf_int else None
-            return tidy_estimates(tests, limits, exponentiate)
+            limits = self.confint_default(level=level).iloc[parametric_columns(self)]
+            return tidy_estimates(tests, limits if conf_int else None, exponentiate)
         if has_estimates:
             raise ValueError("conf_int and exponentiate apply only to the parametric terms.")
         table = self.summary().s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
@@ -251,10 +256,9 @@ class AdditiveModel(LinearPredictors, Likelihood):
 
     def table_estimates(self, conf_level: float | None) -> list[Estimate]:
         table = self.tidy(True, conf_int=conf_level is not None, conf_level=conf_level or 0.95)
-        terms = dict(zip(self.coefficient_names, self.parameters().term_of_each, strict=True))
-        rows = [
-            Estimate(*row)._replace(term=terms[row[0]]) for row in table.itertuples(index=False)
-        ]
+        terms = self.parameters().term_of_each
+        pairs = zip(table.itertuples(index=False), parametric_columns(self), strict=True)
+        rows = [Estimate(*row)._replace(term=terms[j]) for row, j in pairs]
         for label, edf, *_, p_value in self.summary().s_table.itertuples():
             rows.append(Estimate(f"edf: {label}", edf, p_value=p_value, is_coefficient=False))
         return rows

@@ -14,7 +14,7 @@ from rstylemodels._families.families import FamilyLike, any_family, as_family
 from rstylemodels._families.multi_predictor import MultiPredictorFamily
 from rstylemodels._models.additive.control import read_control
 from rstylemodels._models.additive.model import GAM
-from rstylemodels._models.additive.multi_predictor_fit import fit_multi_predictor, formula_list
+from rstylemodels._models.additive.multi_predictor_fit import fit_multi_predictor
 from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._runtime.threads import at_most, serial_blas
@@ -57,10 +57,9 @@ def gam(
     method = choose("method", method, ("GCV.Cp", "REML", "ML"))
     settings = read_control(control)
     selection = {"subset": subset, "weights": weights, "offset": offset, "na_action": na_action}
-    formulas = formula_list(formula, chosen := any_family(family))
-    if isinstance(chosen, MultiPredictorFamily):
+    if isinstance(chosen := any_family(family), MultiPredictorFamily):
         return fit_multi_predictor(  # type: ignore[return-value]
-            formulas,
+            formula,
             chosen,
             data,
             env=env,
@@ -73,7 +72,7 @@ def gam(
             sp=sp,
             gamma=gamma,
         )
-    inputs = Inputs.read(formulas[0], as_family(chosen, extended=True), data, env, **selection)
+    inputs = Inputs.read(formula, as_family(chosen, extended=True), data, env, **selection)
     recipe = inputs.recipe(knots, select, settings)
     with serial_blas(), at_most(settings.threads), np.errstate(all="ignore"):
         layout = inputs.layout(inputs.rows, recipe)

@@ -8,46 +8,28 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.errors import FormulaError, counted, flag, number
-from rstylemodels._core.response import fitting_rows
+from rstylemodels._base.errors import number
 from rstylemodels._core.training import Training
-from rstylemodels._families.base import BaseFamily
 from rstylemodels._families.families import Family
 from rstylemodels._families.multi_predictor import MultiPredictorFamily
 from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import plan_columns, require_room
-from rstylemodels._formula.frame import new_evaluator
-from rstylemodels._formula.terms import read_formulas
 from rstylemodels._models.additive.multi_predictor import MultiPredictorGAM, offsets
 from rstylemodels._models.additive.nesting import identifiable
 from rstylemodels._models.additive.posterior import posterior
+from rstylemodels._models.additive.setup import Inputs
 from rstylemodels._models.additive.smoothing_parameters import model_penalties
-from rstylemodels._models.regression.source import read_source
 from rstylemodels._runtime.threads import at_most, serial_blas
-from rstylemodels._smooths.basis import Recipe
-from rstylemodels._smooths.construct import learn_smooths, read_knots
+from rstylemodels._smooths.construct import learn_smooths
 from rstylemodels._smooths.joint_layout import JointLayout
 from rstylemodels._smooths.smooth import Smooth
-from rstylemodels._smooths.spec import SmoothCall, read_specs
 from rstylemodels._solvers.penalised.control import Control
 from rstylemodels._solvers.penalised.estimate import Task
 from rstylemodels._solvers.penalised.multi_predictor import estimate_jointly
 
 
-def formula_list(formula: str | Sequence[str], family: BaseFamily) -> list[str]:
-    """One for each of the family's linear predictors."""
-    formulas = list(formula) if isinstance(formula, list | tuple) else [cast(str, formula)]
-    count = len(family.links) if isinstance(family, MultiPredictorFamily) else 1
-    if len(formulas) != count:
-        raise FormulaError(
-            f"the {family.family} family needs {counted(count, 'formula')}, one for each linear "
-            f"predictor, but there {'is' if len(formulas) == 1 else 'are'} {len(formulas)}."
-        )
-    return formulas
-
-
 def fit_multi_predictor(
-    formulas: list[str],
+    formula: str | Sequence[str],
     family: MultiPredictorFamily,
     data: pd.DataFrame,
     *,
@@ -72,26 +54,16 @@ def fit_multi_predictor(
         raise ValueError(
             "offset= doesn't say which predictor it is for. Put offset() in a formula."
         )
-    terms = read_formulas(formulas, data.columns, [SmoothCall])
-    if any(other.formula.response for other in terms.others):
-        raise FormulaError("only the first formula has a left side. Write the others as '~ s(z)'.")
-    specs = read_specs(terms, new_evaluator(data, env))
     # Reading the rows asks the family only for its response.
-    source = read_source(
-        terms, data, cast(Family, family), env=env, drops_weightless_levels=True, **selection
-    )
-    rows, response = fitting_rows(source.frame, source.response)
+    inputs = Inputs.read(formula, cast(Family, family), data, env, **selection)
+    rows = inputs.rows
+    response = inputs.observed
     if np.ptp(response.y) == 0:
         raise ValueError("the response is constant, so there is no smoothness to estimate.")
-    recipe = Recipe(
-        read_knots(knots, specs),
-        flag("select", select),
-        control.scales_penalties,
-        control.links_bases,
-    )
-    blueprint = source.frame.blueprint
+    recipe = inputs.recipe(knots, select, control)
+    blueprint = inputs.source.frame.blueprint
     with serial_blas(), at_most(control.threads), np.errstate(all="ignore"):
-        layout = _layout(blueprint, learn_smooths(specs, rows, recipe), rows)
+        layout = _layout(blueprint, learn_smooths(inputs.specs, rows, recipe), rows)
         task = Task(
             layout=layout,
             rows=rows,
@@ -106,7 +78,7 @@ def fit_multi_predictor(
         fit = estimate_jointly(task, layout, offsets(blueprint, rows))
         return MultiPredictorGAM(
             blueprint=blueprint,
-            training=Training(source.frame),
+            training=Training(inputs.source.frame),
             layout=layout.for_new_rows(),
             family=family,
             estimates=fit.coefficients,

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray
-from rstylemodels._base.errors import flag, number
+from rstylemodels._base.errors import FormulaError, counted, flag, number
 from rstylemodels._base.tables import Data, is_dask
 from rstylemodels._core.response import Response, fitting_rows, positive_weight_rows
+from rstylemodels._families.base import BaseFamily
 from rstylemodels._families.extended import ThetaFamily
-from rstylemodels._families.families import Family, FamilyLike, as_family
+from rstylemodels._families.families import Family
+from rstylemodels._families.multi_predictor import MultiPredictorFamily
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import plan_columns, require_room
 from rstylemodels._formula.frame import new_evaluator
-from rstylemodels._formula.terms import read_terms
-from rstylemodels._models.additive.multi_predictor_fit import formula_list
+from rstylemodels._formula.terms import read_formulas
 from rstylemodels._models.additive.nesting import identifiable
 from rstylemodels._models.additive.posterior import posterior
 from rstylemodels._models.additive.smoothing_parameters import model_penalties
@@ -44,13 +45,16 @@ class Inputs:
     def read(
         cls,
         formula: str | Sequence[str],
-        family: FamilyLike,
+        family: Family,
         data: Data,
         env: Mapping[str, Any] | None,
         **selection: Any,
     ) -> Inputs:
-        family = as_family(family, extended=True)
-        terms = read_terms(formula_list(formula, family)[0], data.columns, [SmoothCall])
+        terms = read_formulas(_formula_list(formula, family), data.columns, [SmoothCall])
+        if any(other.formula.response for other in terms.others):
+            raise FormulaError(
+                "only the first formula has a left side. Write the others as '~ s(z)'."
+            )
         specs = read_specs(terms, new_evaluator(_in_memory(data), env))
         source = read_source(
             terms, data, family, env=env, drops_weightless_levels=True, **selection
@@ -117,6 +121,18 @@ class Inputs:
             "posterior": posterior(task, fit),
             "converged": fit.search.converged,
         }
+
+
+def _formula_list(formula: str | Sequence[str], family: BaseFamily) -> list[str]:
+    """One for each of the family's linear predictors."""
+    formulas = list(formula) if isinstance(formula, list | tuple) else [cast(str, formula)]
+    count = len(family.links) if isinstance(family, MultiPredictorFamily) else 1
+    if len(formulas) != count:
+        raise FormulaError(
+            f"the {family.family} family needs {counted(count, 'formula')}, one for each linear "
+            f"predictor, but there {'is' if len(formulas) == 1 else 'are'} {len(formulas)}."
+        )
+    return formulas
 
 
 def _in_memory(data: Data) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import EPSILON, FloatArray
+from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray
 from rstylemodels._core.coefficients import wald_table
 from rstylemodels._core.components import copied_field
 from rstylemodels._families.base import BaseFamily
@@ -125,9 +125,13 @@ def _test_df(model: AdditiveModel) -> float:
     return model.df_residual if model.scale_estimated else math.inf
 
 
+def parametric_columns(model: AdditiveModel) -> IntArray:
+    return np.delete(np.arange(model.layout.width), np.r_[slice(0), *model.layout.smooth_spans])
+
+
 def parametric_table(model: AdditiveModel, covariance: FloatArray) -> pd.DataFrame:
     names = model.coefficient_names
-    columns = np.delete(np.arange(len(names)), np.r_[slice(0), *model.layout.smooth_spans])
+    columns = parametric_columns(model)
     errors = np.sqrt(np.maximum(np.diag(covariance)[columns], 0))
     return wald_table(
         [names[j] for j in columns], model.estimates[columns], errors, _test_df(model)
