@@ -58,8 +58,10 @@ def test_agrees_with_mgcv(d, case):
     finite = [label for label in sp if sp[label] < 1e4]
     assert_allclose(m.sp[finite], [sp[label] for label in finite], rtol=1e-3)
     assert_allclose([m.gcv_ubre, r.logLik(m)], [theirs["score"], theirs["logLik"]], atol=1e-4)
-    if case not in ("tensor", "random"):  # see docs/differences.md
-        assert r.AIC(m) == pytest.approx(theirs["AIC"], abs=1e-3)
+    # AIC corrects for the choice of smoothness. With a random effect, mgcv's derivative of the
+    # coefficients disagrees with differences of its own fits; the tensor's criterion is flat.
+    tolerance = 0.3 if case in ("tensor", "random") else 1e-3
+    assert r.AIC(m) == pytest.approx(theirs["AIC"], abs=tolerance)
     for scale in ("link", "response"):
         mine = r.predict(m, d[:4], type=scale, se_fit=True)
         assert_allclose(mine.fit, theirs[scale]["fit"], atol=1e-4)
