@@ -26,8 +26,8 @@ class UnknownNameError(Exception):
 class Saveable(ABC):
     """One of several kinds of a thing, such as a model or a family, that a file tells apart.
 
-    ``class LM(Model, kind="lm")`` gives it its name in files, which must never change. If that is
-    also a public name, opening a file loads the module that defines it.
+    ``class LM(Model, kind="lm")`` gives it its name in files, which must never change. If its first
+    word is a public name, opening a file loads the module that defines it.
     """
 
     kind: ClassVar[str]
@@ -64,8 +64,8 @@ def restored(schema: Schema, base: type[S]) -> S:
 
 def registered(registry: Mapping[str, T], name: str) -> T:
     """What a module registered under `name`. A public name loads its module on first use."""
-    if name not in registry and name in dir(rstylemodels):
-        getattr(rstylemodels, name)
+    if name not in registry and (function := name.partition(" ")[0]) in dir(rstylemodels):
+        getattr(rstylemodels, function)
     if name not in registry:
         raise UnknownNameError(name)
     return registry[name]

@@ -30,7 +30,9 @@ TRAIN = rows(83, seed=5)
 NEW = rows(12, seed=6)
 # The package has no family with several linear predictors, so this one can't be in a saved specimen.
 SPECIMENS = specimens.SPECIMENS | {
-    "gam_multi_predictor": lambda d: r.gam(["y ~ s(x, k=5) + z + g", "~ z"], LocationScale(), d)
+    "gam with several predictors": lambda d: r.gam(
+        ["y ~ s(x, k=5) + z + g", "~ z"], LocationScale(), d
+    )
 }
 
 

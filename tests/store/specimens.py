@@ -59,6 +59,17 @@ VARIANTS = {
     "gam_linked": lambda d: r.gam(
         "y ~ s(log(x), by=ordered(g), k=4, id=1) + s(z, k=4, id=1)", data=d
     ),
+    "gam_weighted": lambda d: r.gam(
+        "y ~ s(x, k=5) + z + g", data=d, weights="w - 1", subset="x > 1.2", method="ML"
+    ),
+    "gam_select": lambda d: r.gam(
+        "count ~ s(x, k=5) + offset(log(w)) + s(z, k=4)",
+        r.poisson,
+        d,
+        select=True,
+        sp=[-1, 2, -1, -1],
+    ),
+    "bam_discrete": lambda d: r.bam("count ~ s(x, k=5) + s(z, k=4)", r.nb, d, discrete=True),
     "rpart_rates": lambda d: r.rpart(
         "cbind(w, count) ~ x + z + g",
         d.assign(x=d["x"].mask(d["w"] == 1), count=d["count"].mask(d["z"] > d["z"].quantile(0.9))),

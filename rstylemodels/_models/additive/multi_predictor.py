@@ -37,7 +37,7 @@ def offsets(blueprint: Blueprint, rows: Rows) -> FloatArray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultiPredictorGAM(AdditiveModel, kind="gam_multi_predictor"):
+class MultiPredictorGAM(AdditiveModel, kind="gam with several predictors"):
     layout: JointLayout
     family: MultiPredictorFamily
     estimates: FloatArray
