@@ -15,6 +15,7 @@ from rstylemodels._core.comparing import require_comparable
 from rstylemodels._inference.tests import decrease, deviance_tests, model_list
 from rstylemodels._models.additive.summary import GAMSummary
 from rstylemodels._models.regression.nesting import blank_unnested
+from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
@@ -37,6 +38,7 @@ class TermTests(Printable):
     def s_table(self) -> pd.DataFrame:
         return self.summary.s_table
 
+    @r_function
     def tidy(self) -> pd.DataFrame:
         """The parametric terms, and then the smooths."""
         parametric = self.pTerms_table.set_axis(["df", "statistic", "p_value"], axis=1)

@@ -190,6 +190,7 @@ class Bagging(Model, kind="bagging"):
     def summary(self) -> Report:
         return Report(self.blocks(with_error=True))
 
+    @r_function
     def tidy(self) -> pd.DataFrame:
         names = self.features.names
         return ranked_importance(pd.Series(self._importance, names), names)

@@ -241,6 +241,7 @@ class RandomForest(Model, kind="randomForest"):
             [*self.blocks(), BLANK, Heading("Importance:"), number_table(ranked, summary_digits())]
         )
 
+    @r_function
     def tidy(self) -> pd.DataFrame:
         """The fall in impurity and, if measured, the rise in error when a predictor is shuffled."""
         table, errors, shuffled = self.importance, self.importanceSD, {}

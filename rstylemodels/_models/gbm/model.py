@@ -279,6 +279,7 @@ class GBM(Model, kind="gbm"):
         """The summary is a table alone, and would draw bars."""
         return f"{self.to_html()}\n{self.summary(plotit=False).to_html()}"
 
+    @r_function
     def tidy(self) -> pd.DataFrame:
         return ranked_importance(self.summary(plotit=False)["rel.inf"], self.var_names)
 

@@ -46,6 +46,7 @@ class Rpart(FittedTree, kind="rpart"):
         """Every node in detail, down to splits of complexity `cp`."""
         return summarise_tree(self, number("cp", cp), self._cut_digits)
 
+    @r_function
     def tidy(self) -> pd.DataFrame:
         return ranked_importance(self.variable_importance, self.features.names)
 
