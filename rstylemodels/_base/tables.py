@@ -120,7 +120,7 @@ def as_series(vector: Any, argument: str) -> pd.Series:
 
 
 def shape_of(value: Any) -> tuple[int, ...] | None:
-    """A list is judged by its first item, as NumPy would convert it all in order to tell."""
+    """A list takes the shape of its first item, as NumPy would convert it all in order to tell."""
     if isinstance(value, list | tuple):
         return (len(value), *(shape_of(value[0]) or ())) if value else (0,)
     if not isinstance(value, _FAMILIAR) and _is_arrow_vector(value):

@@ -19,9 +19,9 @@ def best_codes(scores: FloatArray, axis: int) -> IntArray:
     return np.where(np.isnan(first), -1, codes)
 
 
-def both_classes(chances: pd.Series, levels: Sequence[str]) -> pd.DataFrame:
-    """From the chances of the second of two classes."""
-    return pd.concat([1 - chances, chances], axis=1, keys=levels)
+def both_classes(probabilities: pd.Series, levels: Sequence[str]) -> pd.DataFrame:
+    """From the probabilities of the second of two classes."""
+    return pd.concat([1 - probabilities, probabilities], axis=1, keys=levels)
 
 
 def tidy_columns(estimates: pd.DataFrame) -> pd.DataFrame:

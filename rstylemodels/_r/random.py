@@ -60,10 +60,10 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> FloatArray:
     array([ 90.6, 102.8,  87.5])
     """
     count = draw_count("n", n)
-    spread = recycled("sd", sd, count)
-    if _any(spread < 0):
+    sds = recycled("sd", sd, count)
+    if _any(sds < 0):
         raise ValueError("sd must not be negative.")
-    return _scaled(current_stream().normal, count, recycled("mean", mean, count), spread)
+    return _scaled(current_stream().normal, count, recycled("mean", mean, count), sds)
 
 
 @r_function
@@ -111,16 +111,18 @@ def _as_array(vector: Any) -> Any:
 
 
 def _aligned(prob: Any, x: Any) -> Any:
-    """Labelled chances go with the rows of an Index or a Series, or else with the items by name."""
+    """Labelled probabilities go with the rows of an Index or a Series, or else with the items by name."""
     if not (isinstance(prob, Mapping) or has_labels(prob)):
         return prob
-    chances, items = pd.Series(prob), pd.Index(x if isinstance(x, pd.Index) else _as_array(x))
-    if has_labels(x) and (x.index.equals(chances.index) or _same_labels(x.index, chances.index)):
-        return one_per_row(chances, x.index, "prob")
-    is_numbered = isinstance(chances.index, pd.RangeIndex) and not isinstance(x, pd.Index)
-    if _same_labels(items, chances.index) and not is_numbered:
-        return chances.reindex(items)
-    names_some = items.inferred_type == "string" and chances.index.isin(items).any()
+    probabilities, items = pd.Series(prob), pd.Index(x if isinstance(x, pd.Index) else _as_array(x))
+    if has_labels(x) and (
+        x.index.equals(probabilities.index) or _same_labels(x.index, probabilities.index)
+    ):
+        return one_per_row(probabilities, x.index, "prob")
+    is_numbered = isinstance(probabilities.index, pd.RangeIndex) and not isinstance(x, pd.Index)
+    if _same_labels(items, probabilities.index) and not is_numbered:
+        return probabilities.reindex(items)
+    names_some = items.inferred_type == "string" and probabilities.index.isin(items).any()
     if isinstance(prob, Mapping) or isinstance(x, pd.Index) or has_labels(x) or names_some:
         raise ValueError(
             "the labels of prob are not those of x. If it is already in the order of x, "

@@ -13,7 +13,7 @@ from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._r.scalar_draws import State, exponential, normal, polynomial, uniform
 from rstylemodels._runtime.jit import apart, inlined, kernel
 
-_NEAR = 20  # steps from a binomial's mode, within which BTPE works out the exact chance
+_NEAR = 20  # steps from a binomial's mode, within which BTPE works out the exact probability
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 # Polynomials, with the highest power first, from Ahrens and Dieter's two papers of 1982.
@@ -143,7 +143,7 @@ def _large_poisson(state: State, mu: float) -> float:
 
 @apart
 def _poisson_densities(mu: float, k: float) -> tuple[float, float, float, float]:
-    """Procedure F: the chance of k is py exp(px), and the discrete normal's is fy exp(fx)."""
+    """Procedure F: the probability of k is py exp(px), and the discrete normal's is fy exp(fx)."""
     if k < 10:
         px, py = -mu, mu**k / math.gamma(k + 1)
     else:
@@ -166,11 +166,11 @@ def binomials(state: State, out: IntArray, sizes: FloatArray, probabilities: Flo
     sums, tabled, known, term, hat = np.empty(112), (-1, 0.0), 0, 0.0, _binomial_hat(60, 0.5)
     heights = np.empty(2 * _NEAR + 1)
     for i in range(len(out)):
-        n, chance = (
+        n, probability = (
             int(sizes[min(i, len(sizes) - 1)]),
             probabilities[min(i, len(probabilities) - 1)],
         )
-        p = min(chance, 1 - chance)
+        p = min(probability, 1 - probability)
         if n * p == 0:
             k = 0
         elif n == 1:
@@ -193,7 +193,7 @@ def binomials(state: State, out: IntArray, sizes: FloatArray, probabilities: Flo
                         term *= odds * (n + 1) / known - odds
                         sums[known] = sums[known - 1] + term
                     k = known + (sums[known] <= u)
-        out[i] = n - k if chance > 0.5 else k
+        out[i] = n - k if probability > 0.5 else k
 
 
 @apart
@@ -243,7 +243,7 @@ def _large_binomial(
 
 @apart
 def _binomial_height(n: int, p: float, k: int) -> float:
-    """The chance of `k` over that of the mode."""
+    """The probability of `k` over that of the mode."""
     mode, odds, ratio = int(n * p + p), p / (1 - p), 1.0
     for j in range(min(k, mode) + 1, max(k, mode) + 1):
         ratio *= odds * (n + 1) / j - odds
@@ -253,13 +253,13 @@ def _binomial_height(n: int, p: float, k: int) -> float:
 @apart
 def _is_under_binomial(n: int, p: float, k: int, v: float) -> bool:
     """Whether `v` is at most the height of a `k` that is not near the mode."""
-    mode, spread, odds = int(n * p + p), n * p * (1 - p), p / (1 - p)
+    mode, variance, odds = int(n * p + p), n * p * (1 - p), p / (1 - p)
     gap = abs(k - mode)
-    if gap >= spread / 2 - 1:
+    if gap >= variance / 2 - 1:
         return v <= _binomial_height(n, p, k)
-    slack = gap / spread * ((gap * (gap / 3 + 0.625) + 1 / 6) / spread + 0.5)
-    excess = math.log(v) + gap * gap / (2 * spread)
-    if abs(excess) > slack:
+    error_bound = gap / variance * ((gap * (gap / 3 + 0.625) + 1 / 6) / variance + 0.5)
+    excess = math.log(v) + gap * gap / (2 * variance)
+    if abs(excess) > error_bound:
         return excess < 0
     x, f, z, w = k + 1.0, mode + 1.0, n + 1.0 - mode, n + 1.0 - k
     bound = (f - 0.5) * math.log(f / x) + (z - 0.5) * math.log(z / w)

@@ -20,7 +20,7 @@ _Results = list[tuple[Any, list[str]]]  # each job's result and its warnings
 _MOST_CHUNKS = 64  # the data travels with each chunk, and an executor doesn't tell its size
 
 
-def spread(
+def map_on_executor(
     function: Callable[[T], R], items: Sequence[T], unit: str, executor: Executor | None
 ) -> Iterator[R]:
     """`parallel_map` on `executor`, if there is one. `function` must have no side effects."""

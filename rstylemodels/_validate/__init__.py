@@ -1,1 +1,1 @@
-"""Judging and tuning any model. Only `tune_svm` knows a family."""
+"""Scoring and tuning any model. Only `tune_svm` knows a family."""

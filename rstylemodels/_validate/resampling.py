@@ -22,7 +22,7 @@ from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._formula.terms import Terms
 from rstylemodels._formula.values import Factor
 from rstylemodels._r.stream import Stream, current_stream, drawing_from
-from rstylemodels._runtime.executors import spread
+from rstylemodels._runtime.executors import map_on_executor
 from rstylemodels._runtime.progress import progress
 from rstylemodels._validate.evaluation import Predict, evaluate
 from rstylemodels._validate.exclusions import fitted_rows
@@ -101,7 +101,9 @@ class Resampler:
                 return assess(*job[1])
 
         with progress(title):
-            results = list(spread(seeded, list(zip(seeds, jobs, strict=True)), "fits", executor))
+            results = list(
+                map_on_executor(seeded, list(zip(seeds, jobs, strict=True)), "fits", executor)
+            )
         return [results[start : start + len(folds)] for start in range(0, len(jobs), len(folds))]
 
     def trial(self, training: IntArray, changes: Changes) -> Trial:

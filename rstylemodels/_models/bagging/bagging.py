@@ -32,7 +32,7 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.printable import Report
-from rstylemodels._runtime.executors import spread
+from rstylemodels._runtime.executors import map_on_executor
 from rstylemodels._solvers.cart.features import Features, read_features
 from rstylemodels._solvers.cart.routing import Trees, joined
 from rstylemodels._solvers.cart.sampling import sampler, seeds
@@ -86,7 +86,9 @@ def bagging(
         routing = tree.for_new_rows(settings["usesurrogate"], features)
         return routing, values, np.packbits(repeats == 0)
 
-    trees, values, unused = zip(*spread(grow, seeds(tree_count), "trees", executor), strict=True)
+    trees, values, unused = zip(
+        *map_on_executor(grow, seeds(tree_count), "trees", executor), strict=True
+    )
     return Bagging(
         frame.blueprint,
         BaggingTraining(frame, target.y, np.array(unused)),

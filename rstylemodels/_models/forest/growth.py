@@ -12,7 +12,7 @@ from scipy import sparse
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._models.forest.results import Scorer, print_trace
-from rstylemodels._runtime.executors import spread
+from rstylemodels._runtime.executors import map_on_executor
 from rstylemodels._solvers.cart.random_trees import RankedSample, grow_random_trees
 from rstylemodels._solvers.cart.routing import Trees, all_rows, end_nodes, joined
 from rstylemodels._solvers.cart.sampling import Sampler, seeds
@@ -101,7 +101,7 @@ def _grow_batches(
     grow = partial(_grow, data, sampler, test, wanted)
     if executor is None and tree_count * data.x.shape[1] * (data.mtry + 4) < _LITTLE:
         return map(grow, jobs)
-    return spread(grow, jobs, "batches of trees", executor)
+    return map_on_executor(grow, jobs, "batches of trees", executor)
 
 
 def _grow(

@@ -82,10 +82,10 @@ class Histogram:
         statistic = np.sum((new * balance - old / balance)[filled] ** 2 / (old + new)[filled])
         shared = (1 - statistic / df) * (old_size + new_size) / 2
         relative = statistic / self.dispersion
-        is_beyond_chance = special.chdtr(df, relative) < _FALSE_ALARMS
+        is_significant = special.chdtr(df, relative) < _FALSE_ALARMS
         # The dispersion is only an estimate, so one below 1 needs a margin.
         has_margin = relative / df < 0.5 or self.dispersion > 0.9
-        return bool(shared > old_size / 2 and is_beyond_chance and has_margin)
+        return bool(shared > old_size / 2 and is_significant and has_margin)
 
 
 @dataclass(frozen=True, eq=False)
