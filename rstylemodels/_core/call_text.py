@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,13 @@ from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 
 LONGEST_PRINTED = 10  # a longer list is data
 _EXPRESSIONS = {"formula", "weights", "subset", "offset"}
+
+
+class WrittenAsCall(ABC):
+    """An argument that R would have made by a call of its own, as it does a family."""
+
+    @abstractmethod
+    def as_call(self) -> str: ...
 
 
 def call_text(call: Call) -> str:
@@ -49,8 +57,8 @@ def _value(name: str, value: Any) -> str:
         return "NULL" if value is None else str(value).upper()
     if isinstance(value, int | float | np.integer | np.floating):
         return format_number(float(value), 15)
-    if hasattr(value, "link"):
-        return f'{value.family}(link = "{value.link}")'
+    if isinstance(value, WrittenAsCall):
+        return value.as_call()
     if isinstance(value, Mapping) and name != "env":
         return f"list({', '.join(f'{key} = {_value(key, item)}' for key, item in value.items())})"
     if isinstance(value, list | tuple) and name == "formula":

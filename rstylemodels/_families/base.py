@@ -6,13 +6,14 @@ from abc import abstractmethod
 from typing import ClassVar
 
 from rstylemodels._base.schema import Saveable
+from rstylemodels._core.call_text import WrittenAsCall
 from rstylemodels._core.response import Response
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._render.blocks import BLANK, Block, Lines
 from rstylemodels._render.printable import Printable
 
 
-class BaseFamily(Printable, Saveable):
+class BaseFamily(Printable, Saveable, WrittenAsCall):
     """Code outside a family's own file asks for these traits, never for its name or its class."""
 
     has_fixed_scale: ClassVar[bool] = False  # the dispersion is 1, and is not estimated
@@ -39,6 +40,9 @@ class BaseFamily(Printable, Saveable):
     @abstractmethod
     def read_response(self, frame: ModelFrame) -> Response:
         """It refuses values outside the family's support."""
+
+    def as_call(self) -> str:
+        return f'{self.family}(link = "{self.link}")'
 
     def blocks(self) -> list[Block]:
         return [BLANK, Lines(f"Family: {self.family} \nLink function: {self.link} "), BLANK]

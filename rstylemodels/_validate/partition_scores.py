@@ -12,7 +12,6 @@ import pandas as pd
 from scipy import special
 
 from rstylemodels._base.errors import NewLevelError
-from rstylemodels._base.tables import is_dask
 from rstylemodels._core.model import Model
 from rstylemodels._distributed.partitions import Partitions
 from rstylemodels._validate.evaluation import comparable, evaluate, on_common_rows, validate_scored
@@ -217,7 +216,9 @@ def _ranked(rows: Outcomes, first: Outcomes) -> list[int]:
 
 def with_vectors(newdata: Any, truth: Any, offset: Any) -> tuple[Any, str | None]:
     """The frame with `truth` and `offset` among its columns, and the truth's name there."""
-    if not hasattr(newdata, "columns"):
+    import dask.dataframe as dd
+
+    if not isinstance(newdata, dd.DataFrame):
         raise TypeError(f"newdata must be a Dask DataFrame, not a Dask {type(newdata).__name__}.")
     if offset is not None:
         newdata = _beside(newdata, _OFFSET, offset, "offset must be")
@@ -267,7 +268,9 @@ def evaluate_partitions(
 
 
 def _beside(newdata: Any, name: str, vector: Any, rule: str) -> Any:
-    if not (is_dask(vector) and hasattr(vector, "index") and vector.ndim == 1):
+    import dask.dataframe as dd
+
+    if not isinstance(vector, dd.Series) or isinstance(vector, dd.Index):
         raise TypeError(f"with a Dask frame, {rule} a Dask Series from that frame.")
     return newdata.assign(**{name: vector})
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -35,6 +35,14 @@ R = TypeVar("R")
 Changes: TypeAlias = Mapping[str, Any]  # to the arguments of a call
 _NO_ROWS = np.empty(0, dtype=int)
 _NO_OUTCOMES = Outcomes(_NO_ROWS, _NO_ROWS, rows=_NO_ROWS)
+
+
+@runtime_checkable
+class Selectable(Protocol):
+    """A model whose terms a search may have chosen, which its `refit_on` then runs again."""
+
+    @property
+    def repeats_selection(self) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +77,10 @@ class Resampler:
         frame = None if model.training is None else model.training.frame
         # The call goes apart from the model, which drops unused columns on its way to a worker.
         call = within_subset(model.call)
-        if type(model).refit_on is Model.refit_on:  # so a forest needn't send its trees
-            fit = partial(_rerun, frame, call)
-        else:
+        if isinstance(model, Selectable) and model.repeats_selection:
             fit = partial(_refit, model, call)
+        else:  # the call is enough, so a forest needn't send its trees
+            fit = partial(_rerun, frame, call)
         return cls(fit, model.call.arguments, sample, rows, frame, blank)
 
     @property
