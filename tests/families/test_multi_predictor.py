@@ -209,6 +209,11 @@ def test_what_it_cannot_do_yet_is_refused_by_name(d, model):
     for fit, formula in [(r.bam, FORMULAS), (r.glm, "y ~ x")]:
         with pytest.raises(ValueError, match="gaulss family has several linear predictors"):
             fit(formula, LocationScale(), d)
+    for tool in (r.gam_check, r.gam_vcomp, r.smooth_estimates, r.k_check, r.concurvity):
+        with pytest.raises(
+            TypeError, match=rf"{tool.__name__}\(\) is not supported for the gaulss"
+        ):
+            tool(model)
     for option in ("residuals", "seWithMean"):
         with pytest.raises(ValueError, match=f"{option}=True is not supported"):
             model.plot(**{option: True})

@@ -11,11 +11,10 @@ from scipy.special import betaincinv, ndtri
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, number, whole_number
-from rstylemodels._core.model import expect
 from rstylemodels._core.response import Response
 from rstylemodels._core.training import required
 from rstylemodels._models.additive.checks import check_blocks
-from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.model import GAM, expect_gam
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import Stream, drawing_from
 from rstylemodels._render.plots import canvas
@@ -45,7 +44,7 @@ def gam_check(
     Method: GCV   Optimizer: magic
     ...
     """
-    model = expect(b, GAM, "gam_check", "gam")
+    model = expect_gam(b, "gam_check")
     kind = choose("type", type, ("deviance", "pearson", "response"))
     repeats = whole_number("rep", rep)
     coverage = number("level", level, 0, 1, strict=True)

@@ -11,9 +11,8 @@ from scipy.linalg import orth
 
 from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import counted, flag, whole_number
-from rstylemodels._core.model import expect
 from rstylemodels._models.additive.bam_model import BAM
-from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.model import GAM, expect_gam
 from rstylemodels._models.additive.terms import SmoothTerm
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
@@ -38,7 +37,7 @@ def k_check(b: GAM, subsample: int = 5000, n_rep: int = 400) -> pd.DataFrame:
     >>> k_check(gam("Ozone ~ s(Temp)", data("airquality")))["k'"].tolist()
     [9.0]
     """
-    model = expect(b, GAM, "k_check", "gam")
+    model = expect_gam(b, "k_check")
     most = whole_number("subsample", subsample, 10)
     count = model.nobs()
     rows = current_stream().distinct_integers(count, most) if count > most else np.arange(count)
@@ -111,7 +110,7 @@ def concurvity(b: GAM, full: bool = True) -> pd.DataFrame | Concurvity:
     >>> round(float(concurvity(model).loc["worst", "s(Temp)"]), 2)
     0.52
     """
-    model = expect(b, GAM, "concurvity", "gam")
+    model = expect_gam(b, "concurvity")
     if not model.layout.smooths:
         raise ValueError("the model has no smooth, so no concurvity. For its terms, see vif().")
     spans = {"para": slice(0, 1)} if model.plan.width else {}

@@ -11,8 +11,7 @@ from scipy.special import ndtri
 from rstylemodels._base.arrays import EPSILON
 from rstylemodels._base.errors import flag, number
 from rstylemodels._base.settings import settings
-from rstylemodels._core.model import expect
-from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.model import GAM, expect_gam
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_numbers
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
@@ -61,7 +60,7 @@ def gam_vcomp(x: GAM, rescale: bool = True, conf_lev: float = 0.95) -> VarianceC
     >>> gam_vcomp(model).vc["std.dev"].round(1).tolist()
     [7.0, 11.9]
     """
-    model = expect(x, GAM, "gam_vcomp", "gam")
+    model = expect_gam(x, "gam_vcomp")
     level = number("conf_lev", conf_lev, 0, 1, strict=True)
     found = model.posterior.smoothness
     if not (items := found.penalties.items):

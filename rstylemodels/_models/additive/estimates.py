@@ -13,10 +13,9 @@ from scipy.special import ndtri
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, number, whole_number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.model import expect
 from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import Factor, Value, to_pandas, to_vector
-from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.model import GAM, expect_gam
 from rstylemodels._models.additive.terms import SmoothTerm, crossed, standard_errors
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.random import as_seed
@@ -100,7 +99,7 @@ def smooth_estimates(
     >>> smooth_estimates(gam("Ozone ~ s(Temp)", data("airquality")), n=5)["Temp"].tolist()
     [57.0, 67.0, 77.0, 87.0, 97.0]
     """
-    model = expect(object, GAM, "smooth_estimates", "gam")
+    model = expect_gam(object, "smooth_estimates")
     band = _Band.read(interval, level, n_sim)
     sizes = [whole_number(name, v, 2) for name, v in {"n": n, "n_3d": n_3d, "n_4d": n_4d}.items()]
     covariance = model.covariance(unconditional)
@@ -141,7 +140,7 @@ def derivatives(
     >>> bool(slopes[".derivative"].iloc[60] > 0)
     True
     """
-    model = expect(object, GAM, "derivatives", "gam")
+    model = expect_gam(object, "derivatives")
     band = _Band.read(interval, level, n_sim)
     degree = whole_number("order", order, 1, 2)
     weights = _DIFFERENCES[choose("type", type, list(_DIFFERENCES))][degree - 1]
@@ -189,7 +188,7 @@ def fitted_samples(
     >>> fitted_samples(gam("Ozone ~ s(Temp)", data("airquality")), 10, seed=1).shape
     (1160, 4)
     """
-    expect(model, GAM, "fitted_samples", "gam")
+    expect_gam(model, "fitted_samples")
     count = whole_number("n", n, 1)
     is_response = choose("scale", scale, ("response", "linear_predictor")) == "response"
     rows = model.rows(data, offset)

@@ -15,6 +15,7 @@ from rstylemodels._base.errors import choose, flag, number
 from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.documents import Figure
+from rstylemodels._core.model import expect
 from rstylemodels._core.training import SavedTraining
 from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Blueprint, Rows
@@ -273,3 +274,12 @@ def _zeros(empty: Value, count: int) -> Value:
     if isinstance(empty, Matrix):
         return replace(empty, values=np.zeros((count, len(empty.names))))
     return np.zeros(count)
+
+
+def expect_gam(model: object, function: str) -> GAM:
+    if isinstance(model, AdditiveModel) and not isinstance(model, GAM):
+        raise TypeError(
+            f"{function}() is not supported for the {model.family.family} family, which has "
+            "several linear predictors."
+        )
+    return expect(model, GAM, function, "gam")
