@@ -15,7 +15,6 @@ from rstylemodels._base.containers import from_arrow, from_arrow_table, from_pol
 Data: TypeAlias = Any  # a pandas, Polars or PyArrow table, or a dict of columns
 T = TypeVar("T")
 LONG = 2**53  # from here on, a float can't hold every integer
-_OBJECT = np.dtype(object)
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _PANDAS_VECTORS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _FAMILIAR = (str, int, float, list, tuple, range, type(None), np.ndarray, *_PANDAS_VECTORS)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.tables import Data, as_frame, is_records, is_table
+from rstylemodels._core.response import as_numbers
 from rstylemodels._core.training import Training, required
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.frame import ModelFrame, as_pandas
-from rstylemodels._formula.values import Factor, Value, to_numbers
+from rstylemodels._formula.values import Factor, to_numbers
 from rstylemodels._render.exporting import ResultTable
 
 
@@ -51,7 +52,7 @@ class AugmentedRows:
             return False
         ours, theirs = map(self.blueprint.columns, (own, self.given))
         return all(
-            np.array_equal(_numbers(ours[name]), _numbers(theirs[name]), equal_nan=True)
+            np.array_equal(as_numbers(ours[name]), as_numbers(theirs[name]), equal_nan=True)
             for name in names
         )
 
@@ -107,7 +108,3 @@ class AugmentedRows:
 
 def _unlabelled(values: Any) -> Any:
     return values.array if isinstance(values, pd.Series) else values
-
-
-def _numbers(value: Value) -> Any:
-    return value.codes if isinstance(value, Factor) else to_numbers(value)

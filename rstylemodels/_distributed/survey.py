@@ -47,7 +47,6 @@ class Framer:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    source: Any  # the frame as it was given
     partitions: Partitions
     framer: Framer
     sample: pd.DataFrame  # some rows that hold every level and extreme
@@ -119,7 +118,7 @@ def survey(
             validate_text(value, text)
     learned = replace(scope, state=evaluator.state)
     framer = Framer(request, frame, evaluator.columns.empties(), learned)
-    return Survey(data, partitions, framer, sample, counts, found.dropped_count)
+    return Survey(partitions, framer, sample, counts, found.dropped_count)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import numpy as np
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.default_contrasts import STANDARD_CONTRASTS
-from rstylemodels._base.errors import did_you_mean
+from rstylemodels._base.errors import require_known
 from rstylemodels._formula.blueprint import Blueprint, Rows, Variable
 from rstylemodels._formula.contrasts import (
     Coding,
@@ -180,9 +180,7 @@ def _chosen_contrasts(
     chosen = {}
     for name, given in contrasts.items():
         label = parse_expression(name).label if name not in factors and "(" in name else name
-        if label not in factors:
-            hint = did_you_mean(name, factors)
-            raise ValueError(f"contrasts names {name!r}, which is no factor of the model.{hint}")
+        require_known("contrasts", [label], factors, "factor of the model")
         levels = to_factor(variables[factors[label]].empty).levels
         chosen[factors[label]] = as_contrast(given, levels)
     return chosen

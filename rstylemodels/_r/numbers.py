@@ -95,7 +95,7 @@ def zap_small(values: Iterable[float], digits: int) -> list[float]:
         return rounded(np.array(numbers), min(decimals, 308)).tolist()
 
 
-def format_p_values(values: Iterable[float], digits: int, missing: str = "NA") -> list[str]:
+def format_p_values(values: Iterable[float], digits: int) -> list[str]:
     """R's ``format.pval``: small and tiny values are formatted apart from the rest."""
     numbers = [float(value) for value in values]
     floor = sys.float_info.epsilon
@@ -105,7 +105,7 @@ def format_p_values(values: Iterable[float], digits: int, missing: str = "NA") -
         group = [i for i, value in enumerate(numbers) if low <= value < high]
         cells.update(zip(group, format_numbers([numbers[i] for i in group], digits), strict=True))
     below_floor = _below(floor, digits, max(map(len, cells.values()), default=0))
-    return [cells.get(i, below_floor if p < floor else missing) for i, p in enumerate(numbers)]
+    return [cells.get(i, below_floor if p < floor else "NA") for i, p in enumerate(numbers)]
 
 
 def _below(floor: float, digits: int, column_width: int) -> str:

@@ -116,14 +116,12 @@ def _square(data: Any) -> CrossTable:
 
 def _overall(counts: FloatArray) -> dict[str, float]:
     total, right = counts.sum(), np.trace(counts)
-    expected_accuracy = counts.sum(axis=0) @ counts.sum(axis=1) / total**2
+    expected = counts.sum(axis=0) @ counts.sum(axis=1) / total**2  # accuracy, if independent
     commonest = counts.sum(axis=0).max() / total
     wrong = total - right
     return {
         "Accuracy": right / total,
-        "Kappa": (right / total - expected_accuracy) / (1 - expected_accuracy)
-        if expected_accuracy < 1
-        else np.nan,
+        "Kappa": (right / total - expected) / (1 - expected) if expected < 1 else np.nan,
         # The exact interval of Clopper and Pearson, and the exact one-sided test.
         "AccuracyLower": special.betaincinv(right, wrong + 1, 0.025) if right else 0.0,
         "AccuracyUpper": special.betaincinv(right + 1, wrong, 0.975) if wrong else 1.0,

@@ -30,7 +30,8 @@ def model_penalties(layout: Layout, given: Any) -> Penalties:
         if first == len(own):
             own += _own_parameters(smooth)
         for j, pair in enumerate(zip(smooth.penalties, smooth.penalty_scales, strict=True)):
-            items.append(Penalty(smooth.label + str(j + 1) * (count > 1), span, *pair, first + j))
+            label = f"{smooth.label}{j + 1}" if count > 1 else smooth.label
+            items.append(Penalty(label, span, *pair, first + j))
     values = np.full(len(own), -1.0)
     if given is not None:
         labels = [penalty.label for penalty in Penalties(tuple(items), values).first_of_each]

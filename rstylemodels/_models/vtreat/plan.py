@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._base.errors import choose, did_you_mean, flag, number, warn
+from rstylemodels._base.errors import choose, flag, number, require_known, warn
 from rstylemodels._base.schema import Saveable, Schema
 from rstylemodels._base.tables import Data, as_frame, as_series, dimensions
 from rstylemodels._core.model import expect
@@ -265,9 +265,8 @@ def _chosen(plan: TreatmentPlan, significance: float | None, names: Any, codes: 
             raise ValueError("pruneSig needs a plan that was designed with an outcome.")
         kept &= scores["sig"] <= number("pruneSig", significance, 0, 1)
     if names is not None:
-        for name in set(as_names(names)) - set(scores["varName"]):
-            hint = did_you_mean(name, scores["varName"])
-            raise ValueError(f"varRestriction names {name!r}, which the plan doesn't make.{hint}")
+        made = set(scores["varName"])
+        require_known("varRestriction", as_names(names), made, "variable that the plan makes")
         kept &= scores["varName"].isin(as_names(names))
     if not kept.any():
         raise ValueError("no variable is left after pruneSig and the restrictions.")
