@@ -214,6 +214,8 @@ def test_what_it_cannot_do_yet_is_refused_by_name(d, model):
             TypeError, match=rf"{tool.__name__}\(\) is not supported for the gaulss"
         ):
             tool(model)
+    with pytest.raises(TypeError, match="a one-formula gam"):
+        r.cv_glm(d, model)
     for option in ("residuals", "seWithMean"):
         with pytest.raises(ValueError, match=f"{option}=True is not supported"):
             model.plot(**{option: True})

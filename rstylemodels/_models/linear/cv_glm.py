@@ -52,7 +52,9 @@ def cv_glm(
     """
     if cost is not None and not callable(cost):
         raise TypeError("cost must be a function of the responses and the predictions.")
-    model = fitted_to(expect(glmfit, Regression, "cv_glm", "glm(), lm() or gam"), as_frame(data))
+    model = fitted_to(
+        expect(glmfit, Regression, "cv_glm", "glm(), lm() or a one-formula gam"), as_frame(data)
+    )
     fold_count, folds = _folds(model.nobs(), K)
     y, mu = model.response.y[model.positive_weight], model.mu[model.positive_weight]
     shortcut = _Shortcut.of(model, folds)
