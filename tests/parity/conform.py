@@ -64,6 +64,8 @@ def record(path: Path) -> None:
     suite, cases = path.parent.parent, read_cases(path)
     sources = json.loads((suite / "datasets.json").read_text("utf-8"))
     lines = [f'source("{HERE}/prelude.R")', ".all <- list()"]
+    if (own := path.with_suffix(".R")).exists():  # the packages and wrappers of this area
+        lines.append(f'source("{own}")')
     for name in sorted(set(sources) & {n for case in cases for n in case.names}):
         lines += [
             f"{r_name(name)} <- {sources[name]}",
