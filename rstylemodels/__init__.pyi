@@ -67,6 +67,9 @@ from ._generics.functions import tidy as tidy
 from ._generics.functions import update as update
 from ._generics.functions import vcov as vcov
 from ._inference.collinearity import vif as vif
+from ._inference.covariance import NeweyWest as NeweyWest
+from ._inference.covariance import vcovCL as vcovCL
+from ._inference.covariance import vcovHC as vcovHC
 from ._models.additive.bam import bam as bam
 from ._models.additive.check_plots import gam_check as gam_check
 from ._models.additive.checks import concurvity as concurvity

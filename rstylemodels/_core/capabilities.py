@@ -19,9 +19,11 @@ from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._core.coefficients import Parameters, tidy_estimates
 from rstylemodels._core.comparing import warn_unless_comparable
+from rstylemodels._core.covariance.equations import Equations
+from rstylemodels._core.covariance.reader import Vcov, read_vcov
 from rstylemodels._core.documents import Estimate
 from rstylemodels._core.model import Model
-from rstylemodels._core.response import Response, as_numbers
+from rstylemodels._core.response import Response, as_numbers, positive_weight_rows
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
 from rstylemodels._r.arguments import r_function
@@ -46,6 +48,19 @@ class Parametric(Model):
         """Times its transpose, a multiple of `vcov`. A model's own may keep twice the digits."""
         return np.linalg.cholesky(self.vcov())
 
+    def equations(self) -> Equations:
+        """What a robust covariance is made from. Only `EstimatingEquations` have it."""
+        raise TypeError(
+            f"a model from {self.call.function}() has no estimating equations, which robust "
+            "covariances and the checks of a regression need. Those from lm() and glm() have."
+        )
+
+    def parameters_with(self, vcov: Vcov) -> Parameters:
+        """With the standard errors that a ``vcov=`` argument asks for."""
+        if vcov is None:
+            return self.parameters()
+        return replace(self.parameters(), standard_errors=read_vcov(self, vcov).standard_errors())
+
     def coef(self) -> pd.Series:
         return self.parameters().as_series()
 
@@ -54,9 +69,11 @@ class Parametric(Model):
         return [*super().blocks(), Heading("Coefficients:"), coefficients]
 
     @r_function
-    def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+    def confint(
+        self, parm: str | Sequence[str] | None = None, level: float = 0.95, *, vcov: Vcov = None
+    ) -> pd.DataFrame:
         """Confidence intervals for all the coefficients, or for those that `parm` names."""
-        return self.parameters().wald_intervals(parm, level)
+        return self.parameters_with(vcov).wald_intervals(parm, level)
 
     @r_function
     def confint_default(
@@ -67,14 +84,27 @@ class Parametric(Model):
 
     @r_function
     def tidy(
-        self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+        self,
+        conf_int: bool = False,
+        conf_level: float = 0.95,
+        exponentiate: bool = False,
+        *,
+        vcov: Vcov = None,
     ) -> pd.DataFrame:
         level = number("conf_level", conf_level, 0, 1, strict=True)
-        limits = self.confint(level=level) if flag("conf_int", conf_int) else None
-        return tidy_estimates(self.parameters().wald_tests(), limits, exponentiate)
+        parameters = self.parameters_with(vcov)
+        if not flag("conf_int", conf_int):
+            limits = None
+        elif vcov is None:  # the model may have better intervals than Wald's
+            limits = self.confint(level=level)
+        else:
+            limits = parameters.wald_intervals(None, level)
+        return tidy_estimates(parameters.wald_tests(), limits, exponentiate)
 
-    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
-        table = self.tidy(conf_level is not None, 0.95 if conf_level is None else conf_level)
+    def table_estimates(self, conf_level: float | None, vcov: Vcov = None) -> list[Estimate]:
+        table = self.tidy(
+            conf_level is not None, 0.95 if conf_level is None else conf_level, vcov=vcov
+        )
         rows = zip(table.itertuples(index=False), self.parameters().term_of_each, strict=True)
         return [Estimate(*row)._replace(term=term) for row, term in rows]
 
@@ -128,6 +158,18 @@ class EstimatingEquations(Parametric):
     @abstractmethod
     def bread(self) -> FloatArray:
         """The inverse of the mean derivative of the equations, with its sign changed."""
+
+    def equations(self) -> Equations:
+        scores = self.scores()
+        return Equations(
+            names=self.coef().dropna().index.tolist(),
+            count=len(scores),
+            bread=self.bread(),
+            scores=lambda rows: scores[rows].T,
+            call=self.call,
+            frame=self.model_frame,
+            used=positive_weight_rows(self.model_frame.prior_weights),
+        )
 
 
 class LinearPredictors(Parametric):

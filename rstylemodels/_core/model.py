@@ -6,7 +6,7 @@ import functools
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import pandas as pd
 
@@ -30,6 +30,9 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, Report
+
+if TYPE_CHECKING:
+    from rstylemodels._core.covariance.reader import Vcov
 
 M = TypeVar("M")
 
@@ -118,8 +121,11 @@ class Model(Printable, Saveable):
     def rows_to_augment(self, data: Data, newdata: Data) -> AugmentedRows:
         return AugmentedRows(self.blueprint, self.training, self.call.data, data, newdata)
 
-    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
-        """The rows of `modelsummary`, with confidence limits only if there is a level."""
+    def table_estimates(self, conf_level: float | None, vcov: Vcov = None) -> list[Estimate]:
+        """The rows of `modelsummary`, with confidence limits only if there is a level.
+
+        Only a `Parametric` model may be given a `vcov`.
+        """
         return []
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._base.settings import settings
 from rstylemodels._core.capabilities import Likelihood, LinearPredictors
 from rstylemodels._core.coefficients import Parameters, tidy_estimates
+from rstylemodels._core.covariance.reader import Vcov
 from rstylemodels._core.documents import Estimate, Figure
 from rstylemodels._families.base import BaseFamily
 from rstylemodels._formula.syntax import wrapped
@@ -225,18 +227,26 @@ class AdditiveModel(LinearPredictors, Likelihood):
         conf_int: bool = False,
         conf_level: float = 0.95,
         exponentiate: bool = False,
+        *,
+        vcov: Vcov = None,
     ) -> pd.DataFrame:
         """The smooth terms, or the parametric ones if `parametric` or if there are no others."""
         has_estimates = flag("conf_int", conf_int) | flag("exponentiate", exponentiate)
+        has_estimates |= vcov is not None
         if parametric is None:
             parametric = has_estimates or not self.layout.smooths
         if flag("parametric", parametric):
             level = number("conf_level", conf_level, 0, 1, strict=True)
+            parameters = self.parameters_with(vcov)
+            columns = parametric_columns(self)
             tests = parametric_table(self, self.posterior.covariance)
-            limits = self.confint_default(level=level).iloc[parametric_columns(self)]
+            if vcov is not None:
+                df = self.df_residual if "t value" in tests else math.inf
+                tests = replace(parameters, df=df).wald_tests().iloc[columns]
+            limits = replace(parameters, df=math.inf).wald_intervals(None, level).iloc[columns]
             return tidy_estimates(tests, limits if conf_int else None, exponentiate)
         if has_estimates:
-            raise ValueError("conf_int and exponentiate apply only to the parametric terms.")
+            raise ValueError("conf_int, exponentiate and vcov apply only to the parametric terms.")
         table = self.summary().s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
         return ResultTable(table.reset_index(names="term"))
 
@@ -254,8 +264,8 @@ class AdditiveModel(LinearPredictors, Likelihood):
             "npar": self.layout.width,
         }
 
-    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
-        table = self.tidy(True, conf_int=conf_level is not None, conf_level=conf_level or 0.95)
+    def table_estimates(self, conf_level: float | None, vcov: Vcov = None) -> list[Estimate]:
+        table = self.tidy(True, conf_level is not None, conf_level or 0.95, vcov=vcov)
         terms = self.parameters().term_of_each
         pairs = zip(table.itertuples(index=False), parametric_columns(self), strict=True)
         rows = [Estimate(*row)._replace(term=terms[j]) for row, j in pairs]

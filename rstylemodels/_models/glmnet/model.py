@@ -18,6 +18,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.call import Call
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.classes import best_codes, both_classes
+from rstylemodels._core.covariance.reader import Vcov
 from rstylemodels._core.documents import Estimate, Figure
 from rstylemodels._core.model import Model
 from rstylemodels._core.training import SavedTraining, Training
@@ -280,7 +281,7 @@ class Glmnet(Model, kind="glmnet"):
         predicted = self.predict_response(rows.new, s, offset)
         return rows.with_predictions(predicted, self.class_probabilities(rows.new, s, offset))
 
-    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
+    def table_estimates(self, conf_level: float | None, vcov: Vcov = None) -> list[Estimate]:
         """A penalised estimate has no standard error, and one that is zero is left blank."""
         self._require_one_penalty()
         found = self.coef()

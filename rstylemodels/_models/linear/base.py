@@ -18,6 +18,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.capabilities import EstimatingEquations
 from rstylemodels._core.coefficients import Parameters
 from rstylemodels._core.components import copied
+from rstylemodels._core.covariance.equations import Equations, WorkingRegression
 from rstylemodels._core.documents import Figure
 from rstylemodels._core.response import fitting_rows
 from rstylemodels._core.training import SavedTraining, required
@@ -38,7 +39,6 @@ from rstylemodels._render.exporting import ResultTable, ResultVector
 from rstylemodels._render.printable import summary_digits
 from rstylemodels._render.results import AnovaTable, LogLikelihood
 from rstylemodels._render.tables import named_values
-from rstylemodels._solvers.blocks import transposed
 from rstylemodels._solvers.irls import Control
 from rstylemodels._solvers.least_squares import Solution
 
@@ -134,10 +134,34 @@ class LinearModel(Regression, EstimatingEquations):
 
     def scores(self) -> FloatArray:
         """For the rows of positive weight (Zeileis 2006)."""
+        return self.equations().scores(slice(0, self.nobs())).T
+
+    def equations(self) -> Equations:
+        """They give the scores block by block, and have a hat matrix."""
         used = self.positive_weight
-        residuals = self.residual_values("working")[used] * self.working_weights[used]
-        matrix = transposed(self.design(fitting_rows(self.model_frame, self.response)[0]))
-        return (matrix[self.solution.kept] * residuals).T / self.score_dispersion
+        kept = self.solution.kept
+        weights = self.working_weights[used]
+        residuals = self.residual_values("working")[used]
+        regression = WorkingRegression(
+            design=self.design(fitting_rows(self.model_frame, self.response)[0]),
+            kept=kept,
+            root=self.solution.covariance_root[kept],
+            weights=weights,
+            residuals=residuals,
+            score_factors=weights * residuals / self.score_dispersion,
+            is_least_squares=self.family.is_least_squares,
+        )
+        return Equations(
+            names=[self.coefficient_names[j] for j in kept],
+            count=self.nobs(),
+            bread=self.bread(),
+            scores=regression.scores,
+            call=self.call,
+            frame=self.model_frame,
+            used=used,
+            regression=regression,
+            cluster_type="HC1" if self.irls_control is None else "HC0",
+        )
 
     def bread(self) -> FloatArray:
         return self.unscaled_covariance().to_numpy() * self.nobs() * self.score_dispersion

@@ -17,6 +17,7 @@ from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text, missingness
 from rstylemodels._core.coefficients import interval_table
+from rstylemodels._core.covariance.reader import Vcov
 from rstylemodels._core.recorder import dask_model_function
 from rstylemodels._core.response import fitting_rows, positive_weight_rows
 from rstylemodels._core.training import SavedTraining
@@ -264,9 +265,16 @@ class GLM(LinearModel, kind="glm"):
         return anova_glm([self, *others], dispersion, test)
 
     @r_function
-    def confint(self, parm: Any = None, level: float = 0.95) -> pd.DataFrame | pd.Series:
-        """Profile likelihood intervals for the coefficients. As in R, a single one is a Series."""
-        table = interval_table(self.coefficient_names, parm, level, partial(profile_limits, self))
+    def confint(
+        self, parm: Any = None, level: float = 0.95, *, vcov: Vcov = None
+    ) -> pd.DataFrame | pd.Series:
+        """Profile likelihood intervals, or Wald's with `vcov`. As in R, a single one is a Series."""
+        if vcov is not None:
+            table = self.parameters_with(vcov).wald_intervals(parm, level)
+        else:
+            table = interval_table(
+                self.coefficient_names, parm, level, partial(profile_limits, self)
+            )
         return table.iloc[0] if len(table) == 1 else table
 
     @r_function
