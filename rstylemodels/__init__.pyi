@@ -66,6 +66,7 @@ from ._generics.functions import summary as summary
 from ._generics.functions import tidy as tidy
 from ._generics.functions import update as update
 from ._generics.functions import vcov as vcov
+from ._inference.classical.adjust import p_adjust as p_adjust
 from ._inference.collinearity import vif as vif
 from ._inference.covariance import NeweyWest as NeweyWest
 from ._inference.covariance import vcovCL as vcovCL
