@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._core.coefficients import Parameters, tidy_estimates
 from rstylemodels._core.comparing import warn_unless_comparable
@@ -182,6 +182,32 @@ class LinearPredictors(Parametric):
     @abstractmethod
     def mean_from(self, predictors: FloatArray) -> FloatArray:
         """The mean of each row, from a column for each linear predictor."""
+
+    def mean_gradient(self, predictors: FloatArray) -> FloatArray:
+        """The derivative of `mean_from` by each of its columns, by default from differences."""
+        gradient = np.empty_like(predictors)
+        for k, unit in enumerate(np.eye(predictors.shape[1])):
+            steps = 1e-5 * (np.abs(predictors[:, k]) + 1)
+            shift = np.outer(steps, unit)
+            rise = self.mean_from(predictors + shift) - self.mean_from(predictors - shift)
+            gradient[:, k] = rise / (2 * steps)
+        return gradient
+
+    def predictor_offsets(self, rows: Rows) -> FloatArray:
+        """A column for each linear predictor, in the order of `designs`."""
+        shifts = [rows.shift, *map(rows.offset_of, self.blueprint.terms.others)]
+        offsets = np.zeros((len(rows), len(self.designs(rows))))
+        for k, shift in enumerate(shifts):
+            offsets[:, k] = shift
+        return offsets
+
+    def estimable(self, combinations: FloatArray) -> BoolArray:
+        """For each row of weights on all the parameters, whether the data determine that sum.
+
+        The default allows no weight on an aliased parameter. A model that knows how its columns
+        are related allows more.
+        """
+        return ~combinations[:, np.isnan(self.parameters().estimates)].any(axis=1)
 
 
 def _criteria(

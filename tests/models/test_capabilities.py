@@ -167,6 +167,9 @@ def test_linear_predictors():
         matrices = [transposed(design) for design in model.designs(new_rows).values()]
         parts = np.split(estimates, np.cumsum([len(matrix) for matrix in matrices])[:-1])
         predictors = np.column_stack([b @ x for b, x in zip(parts, matrices, strict=True)])
-        predictors[:, 0] += new_rows.shift
+        predictors += model.predictor_offsets(new_rows)
+        by_differences = LinearPredictors.mean_gradient(model, predictors)
+        assert_allclose(model.mean_gradient(predictors), by_differences, rtol=1e-4, err_msg=name)
+        assert model.estimable(np.vstack(matrices).T).all(), name
         expected = np.asarray(model.predict(NEW, type="response")).reshape(len(NEW), -1)[:, 0]
         assert_allclose(model.mean_from(predictors), expected, err_msg=name)

@@ -25,6 +25,14 @@ class Aliasing:
 
         return per_row(design, excess) > 0
 
+    def estimable(self, combinations: FloatArray) -> BoolArray:
+        """Whether each row of weights, on any scale, obeys the relations (Searle 1971, 5.4)."""
+        weights = np.abs(combinations)
+        present = self.sizes > 0
+        scales = np.max(weights[:, present] / self.sizes[present], axis=1, initial=0)
+        size = (weights + np.outer(scales, self.sizes)) @ np.abs(self.relations).T
+        return ~(np.abs(combinations @ self.relations.T) > 1e-6 * size).any(axis=1)
+
     def warn_of(self, broken: BoolArray, names: Sequence[str]) -> None:
         if broken.any():
             warn(

@@ -109,6 +109,16 @@ class Regression(LinearPredictors, Likelihood):
     def mean_from(self, predictors: FloatArray) -> FloatArray:
         return self.on_scale("response", predictors[:, 0], None)[0]
 
+    def mean_gradient(self, predictors: FloatArray) -> FloatArray:
+        with np.errstate(all="ignore"):
+            slopes = self.family.link_function.mu_eta(predictors[:, 0], self.mean_from(predictors))
+        return np.broadcast_to(slopes, len(predictors))[:, None]
+
+    def estimable(self, combinations: FloatArray) -> BoolArray:
+        if (aliasing := self.aliasing) is None:
+            return super().estimable(combinations)
+        return aliasing.estimable(combinations)
+
     @property
     def coefficient_names(self) -> list[str]:
         return self.plan.names
