@@ -10,7 +10,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,9 @@ from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import summary_digits
 from rstylemodels._render.results import LogLikelihood
 from rstylemodels._render.tables import named_values
+
+if TYPE_CHECKING:
+    from rstylemodels._families.links import Link
 
 
 class Parametric(Model):
@@ -182,6 +185,18 @@ class LinearPredictors(Parametric):
     @abstractmethod
     def mean_from(self, predictors: FloatArray) -> FloatArray:
         """The mean of each row, from a column for each linear predictor."""
+
+    def mean_link(self) -> tuple[Link, str] | None:
+        """If one linear predictor gives the mean: its link, and the mean's name, as in "rate"."""
+        return None
+
+    def estimable(self, functions: FloatArray) -> BoolArray:
+        """Whether the data determine each row's linear function of the parameters."""
+        return np.ones(len(functions), dtype=bool)
+
+    def functions_df(self, functions: FloatArray) -> FloatArray:
+        """The degrees of freedom of each row's linear function, as a marginal mean has them."""
+        return np.full(len(functions), float(self.parameters().df))
 
     def mean_gradient(self, predictors: FloatArray) -> FloatArray:
         """The derivative of `mean_from` by each of its columns, by default from differences."""

@@ -19,6 +19,7 @@ class QuasiBinomial(Family, kind="quasibinomial"):
     variance_function = VARIANCES["mu(1-mu)"]
     support: Support = "successes"
     has_likelihood = False
+    mean_name = "prob"
 
     def starting_mean(self, response: Response) -> FloatArray:
         size = response.weights if response.trials is None else response.trials

@@ -36,6 +36,8 @@ class Family(BaseFamily):
     is_one_parameter: ClassVar[bool] = False  # it has neither a scale nor a theta
     fits_the_mean: ClassVar[bool] = True  # the null model is the mean of the response
     weights_are_frequencies: ClassVar[bool] = False  # so they leave a row's distribution alone
+    has_t_means: ClassVar[bool] = False  # in a glm, emmeans uses t and not the normal
+    mean_name: ClassVar[str] = "response"  # heads a column of marginal means
 
     @property
     @abstractmethod

@@ -22,6 +22,7 @@ class GammaFamily(Family, kind="Gamma"):
     variance_function = VARIANCES["mu^2"]
     support: ClassVar[Support] = "positive"
     is_density = True
+    has_t_means = True
 
     def log_likelihood(self, response: Response, mu: FloatArray, scale: float) -> float:
         shape = 1 / np.float64(scale)

@@ -20,6 +20,7 @@ class Gaussian(Family, kind="gaussian"):
     support: Support = "real"
     has_normal_errors = True
     is_density = True
+    has_t_means = True
 
     def log_likelihood(self, response: Response, mu: FloatArray, scale: float) -> float:
         if not scale:

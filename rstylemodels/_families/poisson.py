@@ -28,6 +28,7 @@ class QuasiPoisson(Family, kind="quasipoisson"):
     support: Support = "non-negative"
     has_likelihood = False
     is_count = True
+    mean_name = "rate"
 
     def starting_mean(self, response: Response) -> FloatArray:
         return response.y + lift_from_zero(response.y)

@@ -216,6 +216,9 @@ class AdditiveModel(LinearPredictors, Likelihood):
 
         return plot(self, *args, **kwargs)
 
+    def functions_df(self, functions: FloatArray) -> FloatArray:
+        return np.full(len(functions), self.df_residual)
+
     def parameters(self) -> Parameters:
         errors = np.sqrt(np.diag(self.posterior.covariance))
         return Parameters(self.coefficient_names, self.estimates, errors, self.layout.plan.spans)

@@ -122,6 +122,10 @@ class LinearModel(Regression, EstimatingEquations):
     def parameters(self) -> Parameters:
         return replace(super().parameters(), df=self.test_df)
 
+    def functions_df(self, functions: FloatArray) -> FloatArray:
+        df = self.df_residual if self.family.has_t_means else math.inf
+        return np.full(len(functions), float(df))
+
     def logLik(self) -> LogLikelihood:
         estimates_scale = self.family.has_likelihood and not self.family.has_fixed_scale
         df = self.rank + estimates_scale + self.estimates_theta

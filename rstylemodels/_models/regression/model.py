@@ -25,6 +25,7 @@ from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._families.draws import like_response
 from rstylemodels._families.families import Family
+from rstylemodels._families.links import Link
 from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import ColumnPlan, Design, Plan
 from rstylemodels._formula.frame import ModelFrame, as_pandas
@@ -118,6 +119,13 @@ class Regression(LinearPredictors, Likelihood):
         if (aliasing := self.aliasing) is None:
             return super().estimable(combinations)
         return aliasing.estimable(combinations)
+
+    def mean_link(self) -> tuple[Link, str]:
+        return self.family.link_function, self.family.mean_name
+
+    def estimable(self, functions: FloatArray) -> BoolArray:
+        aliasing = self.aliasing
+        return super().estimable(functions) if aliasing is None else aliasing.estimable(functions)
 
     @property
     def coefficient_names(self) -> list[str]:
