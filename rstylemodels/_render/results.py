@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -72,7 +72,7 @@ class AnovaTable(TitledFrame):
     """A table of tests."""
 
     @classmethod
-    def titled(cls, heading: str, columns: dict[str, Any], index: list[str] | range) -> AnovaTable:
+    def titled(cls, heading: str, columns: dict[str, Any], index: list[str] | range) -> Self:
         table = cls(
             np.array(list(columns.values()), dtype=float).T,
             index if isinstance(index, range) else pd.Index(index, dtype=object),
@@ -101,10 +101,10 @@ class AnovaTable(TitledFrame):
 
 
 def anova_blocks(
-    columns: Mapping[str, Any], index: Any, untested: Sequence[int] = ()
+    columns: Mapping[str, Any], index: Any, untested: Sequence[int] = (), digits: int | None = None
 ) -> list[Block]:
     """The body of a table of tests."""
-    digits = summary_digits(fewer=2)
+    digits = digits or summary_digits(fewer=2)
     statistics = [j for j, name in enumerate(columns) if name in ("F", "F value", "Cp", "Chisq")]
     values = [
         column if j in statistics or name.startswith("Pr(") else _zapped(column, digits)

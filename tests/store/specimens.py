@@ -8,6 +8,7 @@ import rstylemodels as r
 TREATED = ["x", "z", "g"]
 SPECIMENS = {
     "lm": lambda d: r.lm("y ~ poly(x, 2) + z * g + I(2 * z)", d, weights="w"),
+    "aov": lambda d: r.aov("y ~ g * kind + x", d),
     "step": lambda d: r.step(r.lm("y ~ x + z + w", d), trace=0),
     "glm": lambda d: r.glm("kind ~ ns(x, 2) + z", r.binomial, d),
     "glm_nb": lambda d: r.glm_nb("count ~ z + g + offset(log(w))", d),

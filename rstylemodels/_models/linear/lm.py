@@ -23,7 +23,7 @@ from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import new_evaluator
 from rstylemodels._formula.parser import parse_expression
 from rstylemodels._formula.prediction import Prediction
-from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.terms import Terms, read_terms
 from rstylemodels._models.linear.anova import anova_lm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
 from rstylemodels._models.linear.step_path import or_step_path
@@ -70,16 +70,16 @@ def lm(
     """
     choose("method", method, ("qr",))
     validate_storage(model=model, x=x, y=y, qr=qr)
-    source = read_source(
-        read_terms(formula, data.columns),
-        data,
-        gaussian(),
-        subset=subset,
-        weights=weights,
-        offset=offset,
-        na_action=na_action,
-        env=env,
-    )
+    selection = {"subset": subset, "weights": weights, "offset": offset, "na_action": na_action}
+    terms = read_terms(formula, data.columns)
+    return least_squares_fit(terms, data, contrasts, singular_ok, env=env, **selection)
+
+
+def least_squares_fit(
+    terms: Terms, data: Data, contrasts: Mapping[str, Any] | None, singular_ok: bool, **reading: Any
+) -> LM:
+    """`reading` holds the other arguments of `read_source`."""
+    source = read_source(terms, data, gaussian(), **reading)
     frame = source.frame
     response = source.response
     plan = plan_for(frame, contrasts)
@@ -115,7 +115,11 @@ class LM(LinearModel, kind="lm"):
     @or_step_path
     @r_function
     def anova(self, *others: LM, test: str | None = "F") -> AnovaTable:
-        return anova_lm([self, *others], test)
+        return anova_lm([m.as_lm() if isinstance(m, LM) else m for m in (self, *others)], test)
+
+    def as_lm(self) -> LM:
+        """The plain linear model, which a subclass only reports in another way."""
+        return self
 
     @r_function
     def resid(self, type: str = "working") -> pd.Series | pd.DataFrame:
