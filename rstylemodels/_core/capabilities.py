@@ -51,6 +51,14 @@ class Parametric(Model):
         """Times its transpose, a multiple of `vcov`. A model's own may keep twice the digits."""
         return np.linalg.cholesky(self.vcov())
 
+    def residual_df(self) -> float:
+        """The denominator's degrees of freedom in an F test; infinite if the model has none."""
+        return self.parameters().df
+
+    def coeftest_df(self) -> float:
+        """Those of the t tests of `coeftest`; infinite for z tests."""
+        return self.parameters().df
+
     def equations(self) -> Equations:
         """What a robust covariance is made from. Only `EstimatingEquations` have it."""
         raise TypeError(
@@ -145,6 +153,10 @@ class Likelihood(Model):
     def response_sums(self) -> FloatArray | None:
         """Of the weights, and of y and its square under them. They stand in for absent rows."""
         return None
+
+    def is_nested_with(self, other: Likelihood) -> bool:
+        """Whether either may be a special case of the other. Both were fitted to the same rows."""
+        return True
 
     def distribution(self) -> object:
         """What must be equal in two models of one class for a test to compare them."""

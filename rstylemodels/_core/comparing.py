@@ -27,13 +27,18 @@ def require_comparable(models: Sequence[Likelihood]) -> None:
             raise TypeError(f"anova() compares models of one kind, but argument {i} is another.")
         if model.distribution() != first.distribution():
             raise ValueError(f"models 1 and {i} have different families or links.")
-        if cause := _difference(first, model, i):
-            raise ValueError(cause)
-        if not _have_same_weights(first, model):
-            raise ValueError(
-                f"models 1 and {i} have different weights, so their deviances don't compare. "
-                "Fit both with the same weights."
-            )
+        require_same_observations(first, model, i)
+
+
+def require_same_observations(first: Likelihood, other: Likelihood, number: int) -> None:
+    """The same responses and weights, in the same rows."""
+    if cause := _difference(first, other, number):
+        raise ValueError(cause)
+    if not _have_same_weights(first, other):
+        raise ValueError(
+            f"models 1 and {number} have different weights, so their deviances don't compare. "
+            "Fit both with the same weights."
+        )
 
 
 def warn_unless_comparable(title: str, models: Sequence[Likelihood]) -> None:

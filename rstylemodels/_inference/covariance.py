@@ -128,8 +128,9 @@ def equations_of(model: object, function: str) -> Equations:
 
 def _variances(equations: Equations, omega: Omega) -> FloatArray:
     if callable(omega):
-        residuals = equations.working_regression("omega=").score_factors.copy()
-        omega = omega(residuals, equations.hat_values("omega="), equations.df_residual)
+        regression = equations.working_regression("omega=")
+        hat = regression.influence().hat
+        omega = omega(regression.score_factors.copy(), hat.copy(), equations.df_residual)
     if dimensions(omega) == 0:
         omega = np.full(equations.count, omega, dtype=float)
     (values,) = read_variables(equations, {"omega": omega}, "omega").values()

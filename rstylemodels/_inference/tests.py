@@ -10,6 +10,8 @@ import numpy as np
 from scipy import special
 
 from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.tables import Data, as_frame
+from rstylemodels._core.call import Call
 from rstylemodels._core.model import Model
 from rstylemodels._formula.syntax import wrapped
 
@@ -49,3 +51,12 @@ def model_list(models: Sequence[Model]) -> str:
     width = len(str(len(models)))
     formulas = (wrapped(model.blueprint.terms.formula) for model in models)
     return "\n".join(f"Model {i:>{width}}: {text}" for i, text in enumerate(formulas, 1))
+
+
+def fitted_lm(model: object, data: Data) -> object:
+    """A test may be given a formula and its data in place of a model."""
+    if isinstance(model, str):
+        return Call("lm", {"formula": model, "data": as_frame(data)}).run()
+    if data is not None:
+        raise TypeError("data= goes with a formula, and a fitted model has its own.")
+    return model

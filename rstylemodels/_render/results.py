@@ -27,11 +27,13 @@ _TIDY_NAMES = {
     "Sum of Sq": "sumsq",
     "Mean Sq": "meansq",
     "RSS": "rss",
+    "#Df": "npar",
+    "LogLik": "logLik",
     "Deviance": "deviance",
     "Resid. Dev": "residual_deviance",
     **dict.fromkeys(["Res.Df", "Resid. Df", "Resid. df"], "df_residual"),
     **dict.fromkeys(["F", "F value", "Chisq", "Chi.sq"], "statistic"),
-    **dict.fromkeys(["Pr(>F)", "Pr(F)", "Pr(>Chi)", "Pr(Chi)", "p-value"], "p_value"),
+    **dict.fromkeys(["Pr(>F)", "Pr(F)", "Pr(>Chi)", "Pr(>Chisq)", "Pr(Chi)", "p-value"], "p_value"),
 }
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray, IntArray
-from rstylemodels._core.covariance.equations import FULL_LEVERAGE, Equations
+from rstylemodels._core.covariance.equations import Equations, WorkingRegression
 from rstylemodels._core.covariance.variables import Variables, read_variables
+from rstylemodels._core.influence import FULL_LEVERAGE
 from rstylemodels._runtime.threads import row_blocks
 
 CL_TYPES = ("HC", "HC0", "HC1", "HC2", "HC3")
@@ -74,7 +76,7 @@ def _one_way(
     count = int(codes.max()) + 1
     factor = count / (count - 1) if cadjust else 1.0
     if kind in ("HC2", "HC3"):
-        sums = _corrected_sums(equations, codes, kind)
+        sums = _cluster_sums(equations, _corrected(equations, codes, kind).scores, codes)
         factor *= (count - 1) / count
     else:
         sums = _cluster_sums(equations, equations.scores, codes)
@@ -95,43 +97,32 @@ def _cluster_sums(
     return sums
 
 
-def _corrected_sums(equations: Equations, codes: IntArray, kind: str) -> FloatArray:
-    """The sums after a power of I - H corrects each cluster's residuals (Bell and McCaffrey 2002).
-
-    For a cluster's rows Q of the orthonormal basis, Q' f(QQ') = f(Q'Q) Q'. So the work is on a
-    matrix as wide as the model, however large the cluster is.
-    """
+def _corrected(equations: Equations, codes: IntArray, kind: str) -> WorkingRegression:
+    """After a power of I - H corrects each cluster's residuals (Bell and McCaffrey 2002)."""
     regression = equations.working_regression(kind)
     basis = np.hstack(list(equations.map_blocks(regression.orthonormal))).T
-    residuals = regression.score_factors / np.sqrt(regression.weights)
+    # R's H is X (X'WX)^-1 X'W, which these roots turn into the symmetric QQ'.
+    roots = np.sqrt(regression.weights)
+    residuals = regression.score_factors * roots
     order = np.argsort(codes, kind="stable")
     sizes = np.bincount(codes)
     starts = np.cumsum(sizes) - sizes
-    sums = []
     for size in np.unique(sizes):  # clusters of one size are decomposed together
-        rows = order[starts[sizes == size, None] + np.arange(size)]
-        for batch in row_blocks(len(rows), size * basis.shape[1]):
-            sums.append(_corrected(basis[rows[batch]], residuals[rows[batch], None], kind))
-    return np.asarray(np.linalg.solve(regression.root.T, np.vstack(sums).T), dtype=float)
+        members = order[starts[sizes == size, None] + np.arange(size)]
+        for batch in row_blocks(len(members), size * basis.shape[1], fewest=1):
+            rows = members[batch]
+            residuals[rows] += _corrections(basis[rows], residuals[rows, None], kind)[..., 0]
+    return replace(regression, score_factors=residuals / roots)
 
 
-def _corrected(basis: FloatArray, residuals: FloatArray, kind: str) -> FloatArray:
-    """For a stack of clusters, by whichever of QQ' and Q'Q is the smaller."""
-    if basis.shape[1] < basis.shape[2]:
-        return (
-            basis.swapaxes(1, 2) @ _inverse_power(basis @ basis.swapaxes(1, 2), residuals, kind)
-        )[..., 0]
-    return _inverse_power(basis.swapaxes(1, 2) @ basis, basis.swapaxes(1, 2) @ residuals, kind)[
-        ..., 0
-    ]
-
-
-def _inverse_power(hats: FloatArray, vectors: FloatArray, kind: str) -> FloatArray:
-    leverages, directions = np.linalg.eigh(hats)
+def _corrections(basis: FloatArray, residuals: FloatArray, kind: str) -> FloatArray:
+    """For a stack of clusters. The cost is linear in a cluster's rows, as no H is formed."""
+    directions, singular_values, _ = np.linalg.svd(basis, full_matrices=False)
+    leverages = singular_values[..., None] ** 2
     if leverages.max() > FULL_LEVERAGE:
         raise ValueError(
             f"a clustered {kind} is undefined, as some coefficient rests on one cluster alone, "
             "such as that cluster's own effect. Use type='HC1'."
         )
-    inflation = (1 - leverages[..., None]) ** (-0.5 if kind == "HC2" else -1)
-    return np.asarray(directions @ (inflation * (directions.swapaxes(1, 2) @ vectors)))
+    inflation = (1 - leverages) ** (-0.5 if kind == "HC2" else -1)
+    return np.asarray(directions @ ((inflation - 1) * (directions.swapaxes(1, 2) @ residuals)))

@@ -12,13 +12,13 @@ import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._core.call import Call
+from rstylemodels._core.influence import Influence
 from rstylemodels._formula.design import Design
 from rstylemodels._formula.frame import ModelFrame
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._runtime.threads import parallel_map, row_blocks
 
 R = TypeVar("R")
-FULL_LEVERAGE = 1 - 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,7 @@ class WorkingRegression:
     residuals: FloatArray
     score_factors: FloatArray  # a row's score is this times its row of X
     is_least_squares: bool  # whether the problem is the model itself, as for `lm`
+    influence: Callable[[], Influence]
 
     def columns(self, rows: slice) -> FloatArray:
         """The transpose of some rows of X."""
@@ -83,15 +84,6 @@ class Equations:
                 f"{purpose} needs a hat matrix, which a model from {self.call.function}() lacks."
             )
         return self.regression
-
-    def hat_values(self, purpose: str) -> FloatArray:
-        regression = self.working_regression(purpose)
-
-        def squared_lengths(rows: slice) -> FloatArray:
-            block = regression.orthonormal(rows)
-            return np.asarray(np.einsum("ij,ij->j", block, block))
-
-        return np.concatenate(list(self.map_blocks(squared_lengths)))
 
     def outer_factor(self, sandwich: bool) -> FloatArray:
         """What goes on either side of a sum of products of scores, for the sandwich or the meat."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import counted, listing
-from rstylemodels._core.covariance.equations import FULL_LEVERAGE, Equations
+from rstylemodels._core.covariance.equations import Equations
 
 HC_TYPES = ("HC3", "const", "HC", "HC0", "HC1", "HC2", "HC4", "HC4m", "HC5")
 
@@ -46,8 +46,8 @@ def _inflation(equations: Equations, kind: str) -> FloatArray:
         return np.ones(equations.count)
     if kind == "HC1":
         return np.full(equations.count, equations.count / equations.df_residual)
-    hat = equations.hat_values(kind)
-    if len(exact := equations.index[hat > FULL_LEVERAGE]):
+    hat = equations.working_regression(kind).influence().hat
+    if len(exact := equations.index[hat == 1]):
         raise ValueError(
             f"{kind} is undefined, as the hat value is 1 in {counted(len(exact), 'row')} "
             f"({listing(exact)}). Use 'HC1', or drop the term that fits such a row exactly."

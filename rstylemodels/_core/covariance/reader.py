@@ -26,8 +26,9 @@ MatrixLike: TypeAlias = pd.DataFrame | ArrayLike
 Vcov: TypeAlias = str | Callable[..., MatrixLike] | MatrixLike | None
 
 # Each name's estimator, which is also its label.
+_OWN = {"iid": "IID", "classical": "Classical", "constant": "Constant"}
 _NAMES = {
-    **dict.fromkeys(["classical", "iid", "constant"], "IID"),
+    **_OWN,
     "robust": "HC3",
     "stata": "HC1",
     **{kind: kind for kind in HC_TYPES if kind != "const"},
@@ -65,8 +66,8 @@ def read_vcov(model: Parametric, vcov: Vcov, argument: str = "vcov") -> Covarian
         clusters = read_clusters(equations, vcov)
         label = f"by: {' & '.join(clusters)}"
         matrix = equations.labelled(clustered_covariance(equations, list(clusters.values())))
-    elif (label := _estimator_named(vcov, argument)) == "IID":
-        return read_vcov(model, None)
+    elif (label := _estimator_named(vcov, argument)) in _OWN.values():
+        return Covariance(model.vcov(), label, is_classical=True)
     elif label == "Newey-West":
         matrix = newey_west(model.equations())
     elif label in ("HAC", "Andrews"):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,12 +21,11 @@ from rstylemodels._base.tables import (
     is_table,
     matrix_frame,
     one_per_row,
-    positional_like,
 )
 from rstylemodels._core.covariance.equations import Equations
 from rstylemodels._formula.columns import read_operand
 from rstylemodels._formula.frame import new_evaluator
-from rstylemodels._formula.terms import read_terms
+from rstylemodels._formula.terms import Terms, read_terms
 from rstylemodels._formula.values import Factor, Long, Matrix, Operand, is_missing, to_vector
 
 Variables: TypeAlias = str | ArrayLike | pd.DataFrame | Mapping[str, ArrayLike]
@@ -43,7 +43,7 @@ def read_variables(
         vectors = given
     elif is_table(given):
         frame = as_frame(given, argument)
-        vectors = {name: positional_like(column, given) for name, column in frame.items()}
+        vectors = {name: c if has_labels(given) else c.array for name, c in frame.items()}
     elif dimensions(given) < 2:
         vectors = {argument: given}
     elif isinstance(given, list | tuple):
@@ -86,29 +86,41 @@ def on_used_rows(equations: Equations, vector: Any, argument: str) -> pd.Series:
     return pd.Series(frame.per_row(vector, index, argument)[equations.used])
 
 
+def table_and_rows(equations: Equations, data: Data) -> tuple[pd.DataFrame, IntArray]:
+    """`data`, or else the model's own, and the positions in it of the rows that counted."""
+    if data is not None:
+        table = as_frame(data)
+        positions = pd.Series(np.arange(len(table)), table.index)
+        given = positions if has_labels(data) else positions.to_numpy()
+        return table, on_used_rows(equations, given, "data").to_numpy()
+    if (own := equations.call.data) is None:
+        raise ValueError("this model doesn't hold its data, so a formula can't name its columns.")
+    return own, equations.frame.select(np.arange(len(own)))[equations.used]
+
+
+def one_sided_terms(formula: str, columns: pd.Index, argument: str) -> Terms:
+    if not (isinstance(formula, str) and formula.lstrip().startswith("~")):
+        raise ValueError(f"{argument} needs a one-sided formula such as '~ x', not {formula!r}.")
+    return read_terms(formula, columns)
+
+
+@contextmanager
+def advising_on_saved_models(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except AbsentColumnError as error:
+        raise AbsentColumnError(
+            f"{error} If the model was saved, it kept only the columns that it used: {advice}."
+        ) from None
+
+
 def _from_formula(equations: Equations, formula: str, argument: str, data: Data) -> dict[str, Keys]:
-    if not formula.lstrip().startswith("~"):
-        raise ValueError(
-            f"{argument} must be a vector or a one-sided formula such as '~ firm', not {formula!r}."
-        )
-    table = equations.call.data if data is None else as_frame(data)
-    if table is None:
-        raise ValueError(f"this model doesn't hold its data, so give {argument} as a vector.")
+    table, rows = table_and_rows(equations, data)
     evaluator = new_evaluator(table, equations.call.arguments.get("env"))
-    if data is None:
-        rows = equations.frame.select(np.arange(len(table)))[equations.used]
-    else:
-        positions = positional_like(pd.Series(np.arange(len(table)), table.index), data)
-        rows = on_used_rows(equations, positions, "data").to_numpy()
     found = {}
-    for text, node in read_terms(formula, table.columns).needed.items():
-        try:
+    for text, node in one_sided_terms(formula, table.columns, argument).needed.items():
+        with advising_on_saved_models(f"give {argument} as a vector"):
             value = evaluator.operand(node)
-        except AbsentColumnError as error:
-            raise AbsentColumnError(
-                f"{error} If the model was saved, it kept only the columns that it used: give "
-                f"{argument} as a vector."
-            ) from None
         if len(value) != len(table):
             raise ValueError(f"{text} in {argument} needs one value for each row of the data.")
         found[text] = _keys(value[rows], text)

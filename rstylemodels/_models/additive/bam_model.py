@@ -14,13 +14,13 @@ from rstylemodels._base.arrays import IntArray
 from rstylemodels._base.errors import whole_number
 from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
+from rstylemodels._core.influence import Influence
 from rstylemodels._core.training import SavedTraining, required
 from rstylemodels._families.families import Family
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.values import Value
 from rstylemodels._models.additive.model import GAM
-from rstylemodels._models.regression.influence import Influence
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function

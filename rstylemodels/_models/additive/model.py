@@ -15,6 +15,7 @@ from rstylemodels._base.errors import choose, flag, number
 from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data
 from rstylemodels._core.documents import Figure
+from rstylemodels._core.influence import Influence
 from rstylemodels._core.model import expect
 from rstylemodels._core.training import SavedTraining
 from rstylemodels._families.families import Family
@@ -27,7 +28,7 @@ from rstylemodels._models.additive.anova import TermTests, compare_gams
 from rstylemodels._models.additive.base import AdditiveModel
 from rstylemodels._models.additive.posterior import Posterior
 from rstylemodels._models.additive.posterior_schema import posterior_schema, read_posterior
-from rstylemodels._models.regression.influence import Influence, measure_influence, on_used_rows
+from rstylemodels._models.regression.influence import measure_influence, on_used_rows
 from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression, lazy_on_dask
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function

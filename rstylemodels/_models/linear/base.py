@@ -20,6 +20,7 @@ from rstylemodels._core.coefficients import Parameters
 from rstylemodels._core.components import copied
 from rstylemodels._core.covariance.equations import Equations, WorkingRegression
 from rstylemodels._core.documents import Figure
+from rstylemodels._core.influence import Influence
 from rstylemodels._core.response import fitting_rows
 from rstylemodels._core.training import SavedTraining, required
 from rstylemodels._formula.blueprint import Blueprint, Rows
@@ -31,7 +32,7 @@ from rstylemodels._models.linear.single_terms import Criterion, additions, delet
 from rstylemodels._models.linear.step_path import Search, kept_schema
 from rstylemodels._models.linear.walk import selected_again
 from rstylemodels._models.regression.aliasing import Aliasing
-from rstylemodels._models.regression.influence import Influence, measure_influence, on_used_rows
+from rstylemodels._models.regression.influence import measure_influence, on_used_rows
 from rstylemodels._models.regression.model import Regression
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import Block, Heading, Lines
@@ -154,6 +155,7 @@ class LinearModel(Regression, EstimatingEquations):
             residuals=residuals,
             score_factors=weights * residuals / self.score_dispersion,
             is_least_squares=self.family.is_least_squares,
+            influence=lambda: self.influence,
         )
         return Equations(
             names=[self.coefficient_names[j] for j in kept],

@@ -188,6 +188,10 @@ class GLM(LinearModel, kind="glm"):
         residuals = weights * self.residual_values("working")[self.positive_weight]
         return float(residuals @ residuals / weights.sum())
 
+    def coeftest_df(self) -> float:
+        """R's lmtest makes z tests for every glm, even where the dispersion was estimated."""
+        return math.inf
+
     @property
     def aic(self) -> float:
         return float(self.AIC())

@@ -34,6 +34,7 @@ from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.jacobian import transformed_variable
+from rstylemodels._models.regression.nesting import is_special_case
 from rstylemodels._models.regression.totals import Totals
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
@@ -178,6 +179,12 @@ class Regression(LinearPredictors, Likelihood):
         """Models that estimate a parameter of their family compare across its values."""
         family = self.family
         return (type(family), family.link) if family.estimated_theta_count else family
+
+    def is_nested_with(self, other: Likelihood) -> bool:
+        return not isinstance(other, Regression) or is_special_case(self, other)
+
+    def residual_df(self) -> float:
+        return self.df_residual
 
     def response_sums(self) -> FloatArray | None:
         return self.totals.response_sums

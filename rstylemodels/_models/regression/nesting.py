@@ -37,6 +37,17 @@ def blank_unnested(table: T, models: Sequence[Regression]) -> T:
     return table
 
 
+def is_special_case(first: Regression, second: Regression) -> bool:
+    """Either way round. One family may be a limit of the other, as Poisson's is of `nb`."""
+    ours, theirs = first.family, second.family
+    are_related = (
+        first.distribution() == second.distribution()
+        or (ours.is_count and theirs.is_count)
+        or bool(ours.estimated_theta_count or theirs.estimated_theta_count)
+    )
+    return are_related and ours.link == theirs.link and _are_nested(first, second)
+
+
 def _are_nested(first: Regression, second: Regression) -> bool:
     if _has_columns_of(first, second) or _has_columns_of(second, first):
         return True
