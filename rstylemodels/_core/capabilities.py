@@ -202,10 +202,6 @@ class LinearPredictors(Parametric):
         """If one linear predictor gives the mean: its link, and the mean's name, as in "rate"."""
         return None
 
-    def estimable(self, functions: FloatArray) -> BoolArray:
-        """Whether the data determine each row's linear function of the parameters."""
-        return np.ones(len(functions), dtype=bool)
-
     def functions_df(self, functions: FloatArray) -> FloatArray:
         """The degrees of freedom of each row's linear function, as a marginal mean has them."""
         return np.full(len(functions), float(self.parameters().df))

@@ -33,17 +33,6 @@ class Aliasing:
         size = (weights + np.outer(scales, self.sizes)) @ np.abs(self.relations).T
         return ~(np.abs(combinations @ self.relations.T) > 1e-6 * size).any(axis=1)
 
-    def estimable(self, functions: FloatArray) -> BoolArray:
-        """Whether each row is orthogonal to the relations, with the columns scaled to one size."""
-        sizes = self.sizes.copy()
-        sizes[self.columns] = np.abs(self.relations) @ self.sizes
-        sizes[sizes == 0] = 1
-        lengths = np.outer(
-            np.linalg.norm(functions / sizes, axis=1),
-            np.linalg.norm(self.relations * sizes, axis=1),
-        )
-        return np.all(np.abs(functions @ self.relations.T) <= 1e-6 * lengths, axis=1)
-
     def warn_of(self, broken: BoolArray, names: Sequence[str]) -> None:
         if broken.any():
             warn(

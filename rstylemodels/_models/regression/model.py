@@ -124,10 +124,6 @@ class Regression(LinearPredictors, Likelihood):
     def mean_link(self) -> tuple[Link, str]:
         return self.family.link_function, self.family.mean_name
 
-    def estimable(self, functions: FloatArray) -> BoolArray:
-        aliasing = self.aliasing
-        return super().estimable(functions) if aliasing is None else aliasing.estimable(functions)
-
     @property
     def coefficient_names(self) -> list[str]:
         return self.plan.names
