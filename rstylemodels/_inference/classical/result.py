@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
+from scipy import special
 
 from rstylemodels._base.settings import settings
 from rstylemodels._r.arguments import r_function
@@ -114,6 +115,18 @@ class HypothesisTest(Printable):
     def glance(self) -> pd.DataFrame:
         """The same row as `tidy` gives."""
         return self.tidy()
+
+
+def chi_squared_test(
+    method: str, data_name: str, label: str, statistic: float, df: float
+) -> HypothesisTest:
+    return HypothesisTest(
+        method=method,
+        data_name=data_name,
+        statistic=named({label: statistic}),
+        parameter=named({"df": df}),
+        p_value=float(special.chdtrc(df, max(statistic, 0))),
+    )
 
 
 def _wrapped(text: str) -> str:

@@ -79,6 +79,9 @@ class Groups:
             )
         return cls(name, values, factor.recoded(used))
 
+    def split(self) -> list[FloatArray]:
+        return split(self.values, self.factor)
+
     def means(self, values: FloatArray) -> FloatArray:
         return np.bincount(self.factor.codes, values) / self.factor.counts()
 
@@ -205,6 +208,14 @@ def _formula_groups(terms: Terms, variables: Sequence[Operand], crossed: bool) -
         )
     factor = cells([to_factor(variable) for variable in variables[1:]])
     return Groups.of(f"{name} by {' and '.join(terms.predictors)}", values, factor)
+
+
+def split(values: FloatArray, factor: Factor) -> list[FloatArray]:
+    """The values of each level, in their order."""
+    narrow = factor.codes.astype(np.min_scalar_type(-len(factor.levels)))  # these sort by radix
+    ordered = values[np.argsort(narrow, kind="stable")]
+    counts = factor.counts()
+    return np.split(ordered[len(ordered) - counts.sum() :], np.cumsum(counts)[:-1])
 
 
 def cells(factors: Sequence[Factor]) -> Factor:
