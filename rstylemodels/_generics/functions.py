@@ -118,15 +118,15 @@ def vcov(object: protocols.HasVcov[P, R], *args: P.args, **kwargs: P.kwargs) -> 
     return _require(object, protocols.HasVcov, "vcov").vcov(*args, **kwargs)
 
 
-def confint(object: Parametric, *args: Any, **kwargs: Any) -> pd.DataFrame:
-    """Confidence intervals for the coefficients.
+def confint(object: protocols.HasConfint, *args: Any, **kwargs: Any) -> pd.DataFrame:
+    """Confidence intervals for the coefficients. With a `vcov`, such as "HC3", they are Wald's.
 
     >>> confint(lm("mpg ~ wt", data("mtcars")), level=0.9).round(2)
                    5 %   95 %
     (Intercept)  34.10  40.47
     wt           -6.29  -4.40
     """
-    return _require(object, Parametric, "confint").confint(*args, **kwargs)
+    return _require(object, protocols.HasConfint, "confint").confint(*args, **kwargs)
 
 
 def fitted(object: protocols.HasFitted) -> pd.Series:

@@ -42,6 +42,11 @@ class HasVcov(Protocol[P, R]):
 
 
 @runtime_checkable
+class HasConfint(Protocol):
+    def confint(self, *args: Any, **kwargs: Any) -> pd.DataFrame: ...
+
+
+@runtime_checkable
 class HasResiduals(Protocol[P, R]):
     def resid(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
