@@ -1,1 +1,1 @@
-"""What every plot is drawn with. Importing any of it loads matplotlib."""
+"""What every plot is drawn with. `style` and what it imports load matplotlib only to draw."""

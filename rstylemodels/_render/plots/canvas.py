@@ -1,25 +1,30 @@
-"""Figures, labels and colours, for every plot."""
+"""Panels, labels and legends, for every plot."""
 
 from __future__ import annotations
 
 import math
-import re
 import textwrap
-from collections.abc import Sequence
-from numbers import Real
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import is_color_like
 from matplotlib.text import Text
 
-# R's default palette, which colours given as numbers refer to.
-PALETTE = ("black", "#DF536B", "#61D04F", "#2297E6", "#28E2E5", "#CD0BBC", "#F5C710", "#9E9E9E")
+from rstylemodels._render.plots.codes import PALETTE as PALETTE
+from rstylemodels._render.plots.codes import colour as colour
+from rstylemodels._render.plots.notebook import Panels
 
 
-def panels(count: int, ax: Any = None, pages: int = 1, projection: str | None = None) -> list[Axes]:
+def panels(
+    count: int,
+    ax: Any = None,
+    pages: int = 1,
+    projection: str | None = None,
+    size: tuple[float, float] | None = None,
+    columns: int | None = None,
+) -> list[Axes]:
     """The user's Axes, or new ones on `pages` figures."""
     if ax is not None:
         given = list(np.ravel(np.asarray(ax, dtype=object)))
@@ -27,9 +32,10 @@ def panels(count: int, ax: Any = None, pages: int = 1, projection: str | None = 
             raise ValueError(f"ax must hold {count} matplotlib Axes, one for each panel.")
         return given[:count]
     per_page = math.ceil(count / pages)
-    columns = math.ceil(math.sqrt(per_page))
+    columns = columns or math.ceil(math.sqrt(per_page))
     rows = math.ceil(per_page / columns)
-    size = (6.4, 4.8) if per_page == 1 else (4.2 * columns, 3.4 * rows)
+    if size is None:
+        size = plt.rcParams["figure.figsize"] if per_page == 1 else (4.2 * columns, 3.4 * rows)
     made: list[Axes] = []
     while remaining := min(count - len(made), per_page):
         made += _page(size, rows, columns, remaining, projection)
@@ -50,8 +56,34 @@ def _page(
     return axes
 
 
+def current_panels(count: int) -> list[Axes]:
+    """What ``add=True`` draws on."""
+    if not plt.get_fignums() or len(plt.gcf().axes) < count:
+        wanted = "a plot" if count == 1 else f"a figure of {count} panels"
+        raise ValueError(f"add=True needs {wanted} to add to. Draw one first, or give ax=.")
+    return [plt.gca()] if count == 1 else plt.gcf().axes
+
+
+def frame_restorer(panel: Axes) -> Callable[[], None]:
+    """A function that puts back the labels that a panel has now, and any limits that were set."""
+    texts = [panel.title, panel.xaxis.label, panel.yaxis.label]
+    looks = [{"text": t.get_text(), "font": t.get_fontproperties().copy()} for t in texts]
+    limits: dict[str, Any] = {}
+    if not panel.get_autoscalex_on():
+        limits["xlim"] = panel.get_xlim()
+    if not panel.get_autoscaley_on():
+        limits["ylim"] = panel.get_ylim()
+
+    def restore() -> None:
+        panel.set(**limits)
+        for text, look in zip(texts, looks, strict=True):
+            text.set(**look)
+
+    return restore
+
+
 def returned(axes: list[Axes]) -> Any:
-    return axes[0] if len(axes) == 1 else np.array(axes, dtype=object)
+    return axes[0] if len(axes) == 1 else np.array(axes, dtype=object).view(Panels)
 
 
 def label(ax: Axes, xlab: str | None, ylab: str | None, main: str | None = None) -> None:
@@ -89,17 +121,6 @@ def name_ticks(ax: Axes, names: list[str]) -> None:
         {"rotation": 30, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
     )
     ax.set_xticks(range(len(names)), names, parse_math=False, **slanted)
-
-
-def colour(argument: str, value: Any) -> Any:
-    """A matplotlib colour, a number in R's palette, or one of R's greys such as "gray80"."""
-    if isinstance(value, Real) and float(value) >= 1 and float(value).is_integer():
-        return PALETTE[(int(float(value)) - 1) % len(PALETTE)]
-    if isinstance(value, str) and (grey := re.fullmatch(r"gr[ae]y(\d\d?|100)", value)):
-        return str(int(grey.group(1)) / 100)
-    if not is_color_like(value):
-        raise ValueError(f"{argument} is not a colour: {value!r}.")
-    return value
 
 
 def rug(ax: Axes, x: Any) -> None:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style
 
 _CROWD = 5000
 _CELLS = 1000  # along each side; finer than a marker on any page
@@ -20,17 +21,24 @@ def plotting_positions(count: int | np.intp) -> FloatArray:
     return (np.arange(1, count + 1) - offset) / (count + 1 - 2 * offset)
 
 
-def draw_points(ax: Axes, x: FloatArray, y: FloatArray, colour: Any) -> None:
+def draw_points(
+    ax: Axes, x: FloatArray, y: FloatArray, colour: Any, style: Style | None = None
+) -> None:
     """Open circles. In a crowd, those that would fall on one another are drawn once."""
-    if is_crowded := len(x) > _CROWD:
+    style = style or Style()
+    is_crowded = len(x) > _CROWD
+    # Limits and logarithms magnify a part of the range, where every point may then be seen.
+    if is_crowded and not style.given.keys() & {"xlim", "ylim", "log"}:
         across, up = (((v - v.min()) * (_CELLS / (np.ptp(v) or 1))).astype(int) for v in (x, y))
         owners = np.full((_CELLS + 1, _CELLS + 1), -1)
         owners[across, up] = np.arange(len(x))
-        x, y = x[shown := owners[owners >= 0]], y[shown]
-    ax.plot(
+        shown = owners[owners >= 0]
+        style = style.take(shown, len(x))
+        x, y = x[shown], y[shown]
+    style.points(
+        ax,
         x,
         y,
-        "o",
         color=colour,
         markerfacecolor="none",
         markeredgewidth=0.6,
@@ -39,10 +47,11 @@ def draw_points(ax: Axes, x: FloatArray, y: FloatArray, colour: Any) -> None:
     )
 
 
-def draw_cloud(ax: Axes, x: FloatArray, y: FloatArray) -> None:
+def draw_cloud(ax: Axes, x: FloatArray, y: FloatArray, style: Style | None = None) -> None:
     """Filled dots, which are fainter the more there are."""
     alpha = float(np.clip(30 / len(x) ** 0.6, 0.05, 0.8))
-    ax.plot(x, y, ".", alpha=alpha, mew=0, ms=8, rasterized=len(x) > _CROWD)
+    look = {"color": "C0", "alpha": alpha, "markeredgewidth": 0, "markersize": 4}
+    (style or Style()).points(ax, x, y, rasterized=len(x) > _CROWD, **look)
 
 
 def jitter(count: int, width: float) -> FloatArray:
