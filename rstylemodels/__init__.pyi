@@ -92,6 +92,12 @@ from ._inference.covariance import vcovHC as vcovHC
 from ._inference.deletion import dfbetas as dfbetas
 from ._inference.deletion import dffits as dffits
 from ._inference.deletion import influence_measures as influence_measures
+from ._inference.means.comparisons import contrast as contrast
+from ._inference.means.comparisons import pairs as pairs
+from ._inference.means.functions import emmeans as emmeans
+from ._inference.means.functions import emtrends as emtrends
+from ._inference.means.functions import ref_grid as ref_grid
+from ._inference.means.functions import regrid as regrid
 from ._inference.nested_tests import lrtest as lrtest
 from ._inference.nested_tests import waldtest as waldtest
 from ._inference.residual_tests import bptest as bptest

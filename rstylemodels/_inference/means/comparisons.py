@@ -1,0 +1,156 @@
+"""`contrast` and `pairs`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import EllipsisType
+from typing import Any
+
+from rstylemodels._base.errors import flag
+from rstylemodels._inference.means.contrasts import (
+    Choice,
+    Method,
+    Recipe,
+    contrasts_of,
+    interaction_contrasts,
+)
+from rstylemodels._inference.means.linear_functions import Names
+from rstylemodels._inference.means.results import EmmGrid, EmmList
+from rstylemodels._inference.means.summaries import Infer, Numbers, SummaryOptions
+from rstylemodels._r.arguments import r_function
+
+
+@r_function
+def contrast(
+    object: EmmGrid | EmmList,
+    method: Method = "eff",
+    interaction: bool | str | Sequence[Method] | Mapping[str, Method] = False,
+    by: Names | EllipsisType | None = ...,
+    *,
+    name: str = "contrast",
+    type: str | None = None,
+    adjust: str | None = None,
+    simple: Names | None = None,
+    ratios: bool = True,
+    ref: Choice | None = None,
+    reverse: bool | None = None,
+    exclude: Choice | None = None,
+    include: Choice | None = None,
+    max_degree: int | None = None,
+    infer: Infer | None = None,
+    level: float | None = None,
+    null: Numbers | None = None,
+    delta: float | None = None,
+    side: str | int | None = None,
+    cross_adjust: str | None = None,
+) -> EmmGrid | EmmList:
+    """Contrasts among marginal means or trends, within each `by` group.
+
+    `method` is a dict of coefficients, or the name of a family such as "pairwise", "trt.vs.ctrl",
+    "consec", "poly" or "eff". `ref`, `exclude` and `include` take names, or positions from 1.
+
+    >>> means = emmeans(lm("mpg ~ factor(cyl)", data("mtcars")), "cyl")
+    >>> contrast(means, {"4 vs more": [1, -0.5, -0.5]})
+     contrast  estimate   SE df t.ratio p.value
+     4 vs more     9.24 1.23 29   7.543 <0.0001
+    <BLANKLINE>
+    """
+    grid = _as_grid(object)
+    recipe = Recipe(
+        method,
+        ref=ref,
+        reverse=None if reverse is None else flag("reverse", reverse),
+        exclude=exclude,
+        include=include,
+        max_degree=max_degree,
+        ratios=flag("ratios", ratios),
+    )
+    is_plain = interaction is False
+    own = grid.options
+    options = SummaryOptions(
+        infer=(False, True),
+        level=own.level,
+        adjust=recipe.family.adjust if is_plain and recipe.family else "none",
+        type=own.type,
+        df=own.df,
+    ).changed(
+        type=type,
+        adjust=adjust,
+        infer=infer,
+        level=level,
+        null=null,
+        delta=delta,
+        side=side,
+        cross_adjust=cross_adjust,
+    )
+    variables = list(map(str, grid.functions.labels.columns))
+
+    def within(groups: list[str]) -> EmmGrid:
+        if is_plain:
+            functions = contrasts_of(grid.functions, recipe, groups, name)
+        else:
+            compared = [variable for variable in variables if variable not in groups]
+            recipes = _interaction_recipes(recipe, interaction, compared)
+            functions = interaction_contrasts(grid.functions, recipes, groups)
+        return EmmGrid.of(functions, options.changed(by=groups))
+
+    def among(compared: Names) -> EmmGrid:
+        names = grid.functions.variables("simple", compared)
+        return within([variable for variable in variables if variable not in names])
+
+    if simple is None:
+        return within(grid.groups(by))
+    if by is not ...:
+        raise TypeError("give only one of by and simple.")
+    if simple == "each" and "each" not in variables:
+        return EmmList({f"simple contrasts for {each}": among(each) for each in variables})
+    return among(simple)
+
+
+def pairs(x: EmmGrid | EmmList, reverse: bool = False, **options: Any) -> EmmGrid | EmmList:
+    """Compare every two means, with Tukey's adjustment. It takes the arguments of `contrast`.
+
+    >>> pairs(emmeans(lm("mpg ~ factor(cyl)", data("mtcars")), "cyl"))
+     contrast    estimate   SE df t.ratio p.value
+     cyl4 - cyl6     6.92 1.56 29   4.441  0.0003
+     cyl4 - cyl8    11.56 1.30 29   8.905 <0.0001
+     cyl6 - cyl8     4.64 1.49 29   3.112  0.0112
+    <BLANKLINE>
+    P value adjustment: tukey method for comparing a family of 3 estimates
+    """
+    method = "revpairwise" if flag("reverse", reverse) else "pairwise"
+    return contrast(_as_grid(x, "pairs"), method, **options)
+
+
+def _as_grid(given: object, function: str = "contrast") -> EmmGrid:
+    if isinstance(given, EmmList):
+        return given.first
+    if not isinstance(given, EmmGrid):
+        raise TypeError(
+            f"{function}() takes the whole result of emmeans() or emtrends(), not a "
+            f"{type(given).__name__}."
+        )
+    return given
+
+
+def _interaction_recipes(
+    recipe: Recipe,
+    interaction: bool | str | Sequence[Method] | Mapping[str, Method],
+    variables: list[str],
+) -> dict[str, Recipe]:
+    """A method for each variable: by name, or in order and recycled."""
+    if not variables:
+        raise ValueError("there is nothing to contrast, as every variable of the grid is in by.")
+    if isinstance(interaction, Mapping):
+        if set(interaction) != set(variables):
+            raise ValueError(f"interaction needs a method for each of {', '.join(variables)}.")
+        methods = dict(interaction)
+    else:
+        given = recipe.method if interaction is True else interaction
+        ordered = list(given) if isinstance(given, list | tuple) else [given]
+        if not 0 < len(ordered) <= len(variables):
+            raise ValueError(f"interaction needs a method for each of {', '.join(variables)}.")
+        methods = dict(zip(variables, itertools.cycle(ordered)))
+    return {variable: replace(recipe, method=method) for variable, method in methods.items()}

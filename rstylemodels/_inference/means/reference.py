@@ -1,0 +1,259 @@
+"""The reference grid: a model's predictions at every combination of its predictors' values."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import number
+from rstylemodels._base.tables import Data
+from rstylemodels._core.capabilities import Likelihood, LinearPredictors
+from rstylemodels._core.covariance.reader import Vcov, read_vcov
+from rstylemodels._core.training import NoTrainingRowsError
+from rstylemodels._formula.blueprint import Blueprint, total_offset
+from rstylemodels._formula.parser import parse_expression
+from rstylemodels._formula.values import Factor, Logical, to_vector
+from rstylemodels._inference.means.linear_functions import LinearFunctions
+from rstylemodels._inference.means.predictors import Predictor, Reduction, read_predictors
+from rstylemodels._inference.means.scales import Scale, model_scale
+from rstylemodels._runtime.memory import require_memory
+from rstylemodels._solvers.blocks import transposed
+
+
+@dataclass(frozen=True, eq=False)
+class GridOptions:
+    at: Mapping[str, Data] | None = None
+    cov_reduce: Reduction = True
+    cov_keep: str | int | Sequence[str | int] = 2
+    data: Data = None
+    vcov: Vcov = None
+    offset: float | None = None
+
+    def require_defaults(self) -> None:
+        for option in fields(self):
+            if getattr(self, option.name) is not option.default:
+                raise TypeError(f"{option.name}= shapes a new grid, so give it with the model.")
+
+
+class ReferenceGrid:
+    def __init__(self, model: object, function: str, options: GridOptions) -> None:
+        if not isinstance(model, LinearPredictors) or (link := model.mean_link()) is None:
+            raise TypeError(
+                f"{function}() needs a model whose mean follows from one linear predictor, such as "
+                f"lm(), glm() or gam() gives. A {type(model).__name__} is not one."
+            )
+        self.model = model
+        self.options = options
+        self.link, self.mean_name = link
+        self.blueprint = _without_offset_argument(model.blueprint)
+        self.data, self.weights = _counted_rows(model, options.data)
+        columns = self.blueprint.columns(self.data)
+        self.predictors = read_predictors(
+            self.blueprint, columns, options.at, options.cov_reduce, options.cov_keep
+        )
+
+    def predictions(self) -> LinearFunctions:
+        nesting = _nesting(self.blueprint, self.predictors)
+        labels, counts = self._cells(nesting)
+        matrix, offsets = self._design(_as_data(labels))
+        covariance = read_vcov(self.model, self.options.vcov).matrix.to_numpy()
+        aliased = np.isnan(self.model.parameters().estimates)
+        return LinearFunctions(
+            model=self.model,
+            covariance=np.where(aliased | aliased[:, None], 0, covariance),
+            labels=labels,
+            matrix=matrix,
+            offsets=offsets,
+            counts=counts,
+            heading="prediction",
+            scale=self.scale(),
+            nesting=nesting,
+        )
+
+    def trends(self, var: str, delta: float | None, of_response: bool) -> LinearFunctions:
+        """Difference quotients of the predictions, by a covariate or by a function of one."""
+        name = self.trend_variable(var)
+        numbers = to_vector(self.blueprint.columns(self.data)[name])
+        step = 0.001 * float(np.ptp(numbers)) if delta is None else number("delta_var", delta)
+        if step == 0:
+            raise ValueError(f"the step in {name} is zero. Give delta_var another value.")
+        start = self.predictions()
+        here = _as_data(start.labels)
+        moved = to_vector(self.blueprint.columns(here)[name]) + step
+        there = here.assign(**{name: self.blueprint.as_column(name, moved)})
+        matrix, offsets = self._design(there)
+        end = replace(start, matrix=matrix, offsets=offsets)
+        if of_response:
+            start, end = start.on_response_scale(), end.on_response_scale()
+        steps = np.full(len(start), step)
+        if var != name:
+            node = parse_expression(var)
+            low, high = (
+                to_vector(self.blueprint.evaluator(d).per_row(node)) for d in (here, there)
+            )
+            steps = high - low
+        return replace(
+            start,
+            matrix=(end.matrix - start.matrix) / steps[:, None],
+            offsets=(end.offsets - start.offsets) / steps,
+            heading=f"{var}.trend",
+            scale=None,
+        )
+
+    def trend_variable(self, var: str) -> str:
+        if not isinstance(var, str):
+            raise TypeError("var must be the name of a numeric predictor.")
+        names = {var} if var in self.predictors else set(parse_expression(var).names())
+        covariates = [name for name, p in self.predictors.items() if not p.is_factor]
+        if len(names) != 1 or not names <= set(covariates):
+            raise ValueError(
+                f"var must be a numeric predictor or a function of one, and {var!r} is neither. "
+                f"The model has {', '.join(covariates) or 'none'}."
+            )
+        return names.pop()
+
+    def scale(self) -> Scale | None:
+        """A response that was made into classes or counts of successes has no transform."""
+        node = self.blueprint.terms.formula.response
+        is_made = isinstance(self.blueprint.response_outline, Factor | Logical) or (
+            node is not None and node.is_call("cbind", "as.numeric", "as.integer")
+        )
+        return model_scale(self.link, self.mean_name, None if is_made else node)
+
+    def _cells(self, nesting: Mapping[str, tuple[str, ...]]) -> tuple[pd.DataFrame, FloatArray]:
+        """The labels and the weight of the data, with the first predictor varying fastest."""
+        sizes = [len(predictor.values) for predictor in self.predictors.values()]
+        count = math.prod(sizes)
+        width = len(self.model.parameters().names) + len(sizes)
+        require_memory(3 * count * width, f"a reference grid of {count:,} rows")
+        places = np.arange(count)
+        codes = {}
+        for name, size in zip(self.predictors, sizes, strict=True):
+            places, codes[name] = np.divmod(places, size)
+        columns = {
+            n: pd.Categorical.from_codes(codes[n], p.values) for n, p in self.predictors.items()
+        }
+
+        def counts_by(names: Sequence[str]) -> FloatArray:
+            cell_of_row = np.zeros(len(self.data), dtype=int)
+            cell_of_node = np.zeros(count, dtype=int)
+            weights = self.weights
+            for name in names:
+                predictor = self.predictors[name]
+                if predictor.codes is not None:
+                    cell_of_row = cell_of_row * len(predictor.values) + predictor.codes.clip(0)
+                    cell_of_node = cell_of_node * len(predictor.values) + codes[name]
+                    weights = weights * (predictor.codes >= 0)
+            return np.bincount(cell_of_row, weights, cell_of_node.max() + 1)[cell_of_node]
+
+        exists = np.ones(count, dtype=bool)
+        for name, groups in nesting.items():
+            exists &= counts_by([name, *groups]) > 0
+        labels = pd.DataFrame(columns, range(count))[exists].reset_index(drop=True)
+        return labels, counts_by(list(self.predictors))[exists]
+
+    def _design(self, grid: pd.DataFrame) -> tuple[FloatArray, FloatArray]:
+        rows = self.blueprint.rows(grid)
+        [design] = self.model.designs(rows).values()
+        matrix = transposed(design).T
+        if np.isnan(matrix).any():
+            raise ValueError("a term of the model is undefined at the grid's values. Change at=.")
+        if self.options.offset is not None:
+            return matrix, np.full(len(grid), number("offset", self.options.offset))
+        return matrix, np.zeros(len(grid)) + rows.shift + self._mean_offset_argument()
+
+    def _mean_offset_argument(self) -> float:
+        """An offset that the fit got as an argument is taken at its own mean."""
+        whole = self.model.blueprint
+        if not whole.has_vector_offset and len(whole.offsets) == len(self.blueprint.offsets):
+            return 0.0
+        evaluator = whole.evaluator(self.data)
+        if not whole.has_vector_offset:
+            total = total_offset(evaluator, whole.offsets, None)
+        elif self.options.data is None:
+            frame = self.model.model_frame
+            total = None if frame.offset is None else frame.offset[frame.prior_weights > 0]
+        else:
+            raise ValueError("the model was fitted with a vector offset, so data= needs offset=.")
+        assert total is not None
+        in_formula = total_offset(evaluator, self.blueprint.offsets, None)
+        return float(total.mean() - (0 if in_formula is None else in_formula.mean()))
+
+
+def _as_data(labels: pd.DataFrame) -> pd.DataFrame:
+    columns = {name: column.cat.categories[column.cat.codes] for name, column in labels.items()}
+    return pd.DataFrame(columns, labels.index)
+
+
+def _without_offset_argument(blueprint: Blueprint) -> Blueprint:
+    offsets = blueprint.terms.offsets
+    nodes = [*(variable.node for variable in blueprint.variables.values()), *offsets]
+    needed = {name for node in nodes for name in node.names()}
+    unneeded = {name for node in blueprint.offsets for name in node.names()} - needed
+    inputs = tuple(name for name in blueprint.inputs if name not in unneeded)
+    return replace(blueprint, offsets=offsets, has_vector_offset=False, inputs=inputs)
+
+
+def _counted_rows(model: LinearPredictors, data: Data) -> tuple[pd.DataFrame, FloatArray]:
+    """The inputs in the rows that the fit counted, or in the complete rows of `data`; and weights."""
+
+    def inputs(table: pd.DataFrame) -> pd.DataFrame:
+        return table.loc[:, table.columns.astype(str).isin(model.blueprint.inputs)]
+
+    if data is not None:
+        table = inputs(model.blueprint.table(data)).dropna()
+        if not len(table):
+            raise ValueError("data has no complete rows.")
+        return table, np.ones(len(table))
+    if model.training is None or model.call.data is None:
+        raise NoTrainingRowsError(
+            "a reference grid needs the training rows, but the model was saved with keep_data=False "
+            "or fitted to a Dask frame. Give data=, with those rows or a sample of them."
+        )
+    frame = model.model_frame
+    table = inputs(model.call.data)
+    counted = frame.prior_weights > 0
+    weights = model.observed().weights if isinstance(model, Likelihood) else frame.prior_weights
+    if frame.positions is not None or frame.dropped_count or not counted.all():
+        table = table.iloc[frame.select(np.arange(len(table)))[counted]]
+    return table, weights[counted]
+
+
+def _nesting(
+    blueprint: Blueprint, predictors: Mapping[str, Predictor]
+) -> dict[str, tuple[str, ...]]:
+    """A factor is nested in another if the formula says so, or if each of its levels implies one."""
+    terms = term_variables(blueprint)
+    factors = [n for n, p in predictors.items() if p.is_factor and any(n in t for t in terms)]
+    nesting: dict[str, tuple[str, ...]] = {}
+    for inner, outer in itertools.permutations(factors, 2):
+        with_inner = [term for term in terms if inner in term]
+        with_outer = [term for term in terms if outer in term]
+        is_declared = len(with_outer) > len(with_inner) and all(outer in t for t in with_inner)
+        if is_declared or _refines(predictors[inner], predictors[outer]):
+            nesting[inner] = (*nesting.get(inner, ()), outer)
+    return nesting
+
+
+def _refines(inner: Predictor, outer: Predictor) -> bool:
+    """It is judged on all the levels, whichever of them `at` chose."""
+    assert inner.observed is not None and outer.observed is not None
+    if len(inner.observed.levels) <= len(outer.observed.levels):
+        return False
+    group = np.empty(len(inner.observed.levels), dtype=int)
+    group[inner.observed.codes] = outer.observed.codes
+    return bool(np.all(group[inner.observed.codes] == outer.observed.codes))
+
+
+def term_variables(blueprint: Blueprint) -> list[set[str]]:
+    """The names in each parametric term."""
+    nodes = blueprint.terms.variables
+    return [
+        {name for text in term for name in nodes[text].names()} for term in blueprint.terms.terms
+    ]

@@ -1,0 +1,212 @@
+"""What `emmeans`, `emtrends` and `contrast` return."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.errors import flag
+from rstylemodels._formula.syntax import quoted
+from rstylemodels._inference.means.linear_functions import LinearFunctions, Names
+from rstylemodels._inference.means.summaries import (
+    Infer,
+    Numbers,
+    Summary,
+    SummaryOptions,
+    with_valid_adjustment,
+)
+from rstylemodels._inference.means.text import grid_blocks
+from rstylemodels._r.arguments import r_function
+from rstylemodels._render.blocks import BLANK, Block, Heading
+from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.printable import Printable
+from rstylemodels._render.tables import frame_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TIDY_NAMES = {
+    "SE": "std_error",
+    **dict.fromkeys(["lower.CL", "asymp.LCL"], "conf_low"),
+    **dict.fromkeys(["upper.CL", "asymp.UCL"], "conf_high"),
+    **dict.fromkeys(["t.ratio", "z.ratio"], "statistic"),
+    **dict.fromkeys(["emmean", "prediction"], "estimate"),
+    "odds.ratio": "odds_ratio",
+}
+
+
+class EmmGrid(Printable, ResultTable):
+    """A frame of means, trends or contrasts. What pandas derives from it is a plain table."""
+
+    _metadata: ClassVar[list[str]] = ["functions", "options", "notes", "is_summary"]
+    functions: LinearFunctions
+    options: SummaryOptions
+    notes: tuple[str, ...]
+    is_summary: bool  # the user has chosen its columns, so `tidy` keeps them
+
+    @classmethod
+    def of(
+        cls, functions: LinearFunctions, options: SummaryOptions, is_summary: bool = False
+    ) -> EmmGrid:
+        summary = Summary(functions, with_valid_adjustment(functions, options))
+        grid = cls(summary.table())
+        grid.functions = functions
+        grid.options = options
+        grid.notes = tuple(summary.notes())
+        grid.is_summary = is_summary
+        return grid
+
+    def blocks(self) -> list[Block]:
+        names = list(self.functions.labels.columns)
+        following = list(self.columns[len(names) + 1 : len(names) + 2])
+        if list(self.columns[: len(names)]) != names or following != ["SE"]:  # changed in place
+            return [frame_table(self, 7)]
+        return grid_blocks(self, len(names), self.options.by, self.notes)
+
+    def groups(self, by: Names | EllipsisType | None) -> list[str]:
+        """The variables in an argument `by`, where ``...`` stands for the grid's own."""
+        return list(self.options.by) if by is ... else self.functions.variables("by", by)
+
+    @r_function
+    def summary(
+        self,
+        infer: Infer | None = None,
+        level: float | None = None,
+        adjust: str | None = None,
+        by: Names | EllipsisType | None = ...,
+        cross_adjust: str | None = None,
+        type: str | None = None,
+        df: float | None = None,
+        *,
+        null: Numbers | None = None,
+        delta: float | None = None,
+        side: str | int | None = None,
+    ) -> EmmGrid:
+        """The same estimates with other intervals and tests. ``by=None`` makes them one family."""
+        options = self.options.changed(
+            infer=infer,
+            level=level,
+            adjust=adjust,
+            by=self.groups(by),
+            cross_adjust=cross_adjust,
+            type=type,
+            df=df,
+            null=null,
+            delta=delta,
+            side=side,
+        )
+        return EmmGrid.of(self.functions, options, is_summary=True)
+
+    def confint(self, *, level: float = 0.95, **options: Any) -> EmmGrid:
+        """Intervals and no tests. It takes the other arguments of `summary`."""
+        return self.summary(infer=(True, False), level=level, **options)
+
+    def test(self, null: Numbers | None = None, **options: Any) -> EmmGrid:
+        """Tests and no intervals. It takes the other arguments of `summary`."""
+        return self.summary(infer=(False, True), null=null, **options)
+
+    @r_function
+    def vcov(self) -> pd.DataFrame:
+        """Of the estimates, on the scale of the linear predictor."""
+        covariance = self.functions.covariance_of(np.arange(len(self.functions)))
+        missing = np.isnan(self.functions.estimates())
+        return ResultTable(np.where(missing | missing[:, None], np.nan, covariance))
+
+    def tidy(
+        self, conf_int: bool = False, conf_level: float | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """With broom's columns. It takes the other arguments of `summary`."""
+        intervals, tests = self.options.infer if self.is_summary else (False, True)
+        infer = (flag("conf_int", conf_int) or intervals, tests)
+        grid = self.summary(**{"infer": infer, "level": conf_level} | options)
+        is_adjusted = any("value adjustment" in note for note in grid.notes)
+        names = _TIDY_NAMES | {"p.value": "adj_p_value" if is_adjusted else "p_value"}
+        table = grid.rename(columns=names)
+        functions = self.functions
+        if not functions.contrast_columns:
+            return table
+        by = list(grid.options.by)
+        table = table[[*by, *(name for name in table if name not in by)]]
+        table.insert(len(by), "term", "*".join(functions.contrasted), allow_duplicates=True)
+        if len(grid.options.null) == 1:
+            table.insert(functions.labels.shape[1] + 1, "null_value", grid.options.null[0])
+        return table
+
+    @r_function
+    def plot(  # type: ignore[override]
+        self,
+        *,
+        by: Names | EllipsisType | None = ...,
+        type: str | None = None,
+        level: float | None = None,
+        adjust: str | None = None,
+        horizontal: bool = True,
+        xlab: str | None = None,
+        ylab: str | None = None,
+        main: str | None = None,
+        ax: Any = None,
+    ) -> Axes | np.ndarray[Any, Any]:
+        """The estimates with their intervals, in a panel for each `by` group."""
+        from rstylemodels._inference.means.plots import plot_intervals
+
+        grid = self.summary((True, False), level, adjust, by, type=type)
+        return plot_intervals(
+            grid,
+            grid.functions,
+            grid.options,
+            horizontal=flag("horizontal", horizontal),
+            xlab=xlab,
+            ylab=ylab,
+            main=main,
+            ax=ax,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EmmList(Printable, Mapping[str, EmmGrid]):
+    """Several grids by name, such as ``emmeans`` and ``contrasts``."""
+
+    grids: Mapping[str, EmmGrid]
+
+    def __getitem__(self, name: str) -> EmmGrid:
+        return self.grids[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.grids)
+
+    def __len__(self) -> int:
+        return len(self.grids)
+
+    def __getattr__(self, name: str) -> EmmGrid:
+        if name not in vars(self).get("grids", ()):
+            raise AttributeError(f"this list of grids has no {name!r}.")
+        return self.grids[name]
+
+    @property
+    def first(self) -> EmmGrid:
+        return next(iter(self.grids.values()))
+
+    def blocks(self) -> list[Block]:
+        parts = ([Heading(f"${quoted(k)}"), *grid.blocks(), BLANK] for k, grid in self.items())
+        return [block for part in parts for block in part]
+
+    def summary(self, *args: Any, **options: Any) -> EmmList:
+        return EmmList({name: grid.summary(*args, **options) for name, grid in self.items()})
+
+    def confint(self, **options: Any) -> EmmList:
+        return EmmList({name: grid.confint(**options) for name, grid in self.items()})
+
+    def test(self, *args: Any, **options: Any) -> EmmList:
+        return EmmList({name: grid.test(*args, **options) for name, grid in self.items()})
+
+    def tidy(self) -> pd.DataFrame:
+        raise TypeError(f"tidy() takes one grid of this list, such as x[{next(iter(self))!r}].")
+
+    def plot(self, **options: Any) -> Axes | np.ndarray[Any, Any]:
+        """As in R, of the first grid."""
+        return self.first.plot(**options)

@@ -1,0 +1,80 @@
+"""Print a table of means or contrasts as R does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.settings import settings
+from rstylemodels._formula.values import label_of
+from rstylemodels._r.numbers import format_numbers, rounded, signif, zap_small
+from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Table
+from rstylemodels._render.text import padded
+
+
+def grid_blocks(
+    table: pd.DataFrame, label_count: int, by: Sequence[str], notes: Sequence[str]
+) -> list[Block]:
+    """`table` has the labels, then the estimates and their errors, and then any other columns."""
+    estimates, errors = table.iloc[:, label_count : label_count + 2].to_numpy(dtype=float).T
+    digits = _digits(estimates, errors)
+    names = list(map(str, table.columns))
+    cells = {name: label_cells(table[name], digits) for name in names[:label_count]}
+    cells |= {name: _figures(name, table[name], digits) for name in names[label_count:]}
+    for row in np.flatnonzero(np.isnan(estimates)):
+        cells[names[label_count]][row] = "nonEst"
+
+    headers, columns = [], []
+    for name in names:
+        if name not in by:
+            header, *column = padded([name, *cells[name]], left=table[name].dtype.kind == "O")
+            headers.append(header)
+            columns.append(column)
+    blocks: list[Block] = []
+    for rows in rows_by(table, by):
+        if by:
+            blocks.append(Heading(", ".join(f"{n} = {cells[n][rows[0]]}" for n in by) + ":"))
+        blocks += [Table([""] * len(rows), headers, [[c[i] for i in rows] for c in columns]), BLANK]
+    return [*blocks, *map(Lines, notes)]
+
+
+def rows_by(table: pd.DataFrame, by: Sequence[str]) -> list[list[int]]:
+    """The positions in each group, in the order in which the groups first appear."""
+    groups: dict[tuple[object, ...], list[int]] = {}
+    keys = zip(range(len(table)), *(table[name] for name in by), strict=True)
+    for position, *key in keys:
+        groups.setdefault(tuple(key), []).append(position)
+    return list(groups.values())
+
+
+def label_cells(column: pd.Series, digits: int) -> list[str]:
+    if column.dtype.kind == "f":
+        return format_numbers(zap_small(column, settings.digits), digits)
+    return list(map(label_of, column))
+
+
+def _digits(estimates: FloatArray, errors: FloatArray) -> int:
+    """Enough that the last digit of each estimate is finer than its standard error."""
+    with np.errstate(all="ignore"):
+        ratios = 1 + np.abs(estimates) / errors
+    largest = np.max(ratios[np.isfinite(ratios)], initial=1)
+    return min(max(math.floor(math.log10(largest) + 1.41), 3), settings.digits + 1)
+
+
+def _figures(name: str, column: pd.Series, digits: int) -> list[str]:
+    if column.dtype.kind != "f":
+        return list(map(label_of, column))
+    values = column.to_numpy()
+    if name == "p.value":
+        return ["NA" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}" for p in values]
+    if name in ("t.ratio", "z.ratio"):
+        return format_numbers(rounded(values, 3), 15, fixed=True, least_decimals=3)
+    if name == "df":
+        return format_numbers(rounded(values, 2), digits)
+    if name == "SE":
+        values = np.array([signif(value, 3) for value in values])
+    return format_numbers(zap_small(values, settings.digits), digits)
