@@ -10,7 +10,7 @@ from harness import measure, store_for_python, store_for_r
 
 MODULES = [
     "regression", "linear_tools", "smooths", "shrinkage", "trees", "machines", "boosting",
-    "validation", "everyday", "reporting", "draws", "plots", "floors",
+    "validation", "everyday", "reporting", "draws", "plots", "floors", "robust",
 ]  # fmt: skip
 HEADING = "| Work | Ours | Peers | Ratio | Target | Ours, ten times the rows |\n" + "|---" * 6 + "|"
 

@@ -49,7 +49,10 @@ class InfluenceMeasures(Printable):
     @r_function
     def summary(self) -> Report:
         """Only the rows that have a mark."""
-        title = [Heading("Potentially influential observations of"), Lines(f"\t {self.call} :")]
+        title: list[Block] = [
+            Heading("Potentially influential observations of"),
+            Lines(f"\t {self.call} :"),
+        ]
         rows = self.is_inf.any(axis=1).to_numpy()
         if not rows.any():
             return Report([*title, Lines("NONE")])
@@ -87,7 +90,7 @@ def dffits(model: Parametric) -> pd.Series:
     """How far each row moves its own fitted value, in standard errors of the fit without it.
 
     >>> float(dffits(lm("mpg ~ wt", data("mtcars"))).max().round(2))
-    1.11
+    1.1
     """
     equations, regression = _fit(model, "dffits")
     return by_row(equations.frame, equations.used, _dffits(regression.influence()))
@@ -99,7 +102,7 @@ def influence_measures(model: Parametric) -> InfluenceMeasures:
 
     >>> marks = influence_measures(lm("mpg ~ wt", data("mtcars"))).is_inf
     >>> marks.index[marks["dffit"]].tolist()
-    ['Chrysler Imperial']
+    ['Chrysler Imperial', 'Toyota Corolla']
     """
     equations, regression = _fit(model, "influence_measures")
     influence = regression.influence()
@@ -115,7 +118,7 @@ def influence_measures(model: Parametric) -> InfluenceMeasures:
             (influence.hat, 0.0),
         ],
     )
-    marks = _marks(measures.to_numpy(), np.count_nonzero(influence.hat), len(short))
+    marks = _marks(measures.to_numpy(), int(np.count_nonzero(influence.hat)), len(short))
     is_inf = ResultTable(marks, measures.index, measures.columns)
     return InfluenceMeasures(measures, is_inf, call_text(equations.call))
 

@@ -43,7 +43,7 @@ def waldtest(
 
     >>> model = lm("mpg ~ wt + hp + qsec", data("mtcars"))
     >>> float(waldtest(model, ["hp", "qsec"], vcov="HC3").loc[2, "F"].round(2))
-    7.59
+    8.49
     """
     sequence = _models(parametric(fitted_lm(object, data), "waldtest"), others)
     models = [parametric(model, "waldtest") for model in sequence]

@@ -25,7 +25,8 @@ def read_clusters(equations: Equations, cluster: Variables | None) -> dict[str, 
     variables = read_variables(equations, cluster, "cluster")
     if not variables:
         raise ValueError("cluster names no variable.")
-    clusters = {name: pd.factorize(keys)[0] for name, keys in variables.items()}
+    # Without a hint, pandas makes room for as many clusters as rows, which takes longer.
+    clusters = {name: pd.factorize(keys, size_hint=1024)[0] for name, keys in variables.items()}
     for name, codes in clusters.items():
         if not codes.any():
             raise ValueError(

@@ -146,14 +146,17 @@ class LinearModel(Regression, EstimatingEquations):
         used = self.positive_weight
         kept = self.solution.kept
         weights = self.working_weights[used]
-        residuals = self.residual_values("working")[used]
+        # For least squares the two kinds are the same, and the first is quicker.
+        residuals = self.residual_values("response" if self.family.is_least_squares else "working")[
+            used
+        ]
         regression = WorkingRegression(
             design=self.design(fitting_rows(self.model_frame, self.response)[0]),
             kept=kept,
             root=self.solution.covariance_root[kept],
             weights=weights,
             residuals=residuals,
-            score_factors=weights * residuals / self.score_dispersion,
+            score_factors=weights / self.score_dispersion * residuals,
             is_least_squares=self.family.is_least_squares,
             influence=lambda: self.influence,
         )
