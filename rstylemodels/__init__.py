@@ -5,4 +5,7 @@ The public names are listed in ``__init__.pyi``, and each loads on first use.
 
 import lazy_loader as _lazy_loader
 
-__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, _names = _lazy_loader.attach_stub(__name__, __file__)
+
+# These are common names of variables, which ``import *`` must not overwrite.
+__all__ = [name for name in _names if name not in ("df", "dt")]

@@ -31,7 +31,7 @@ def test_examples_print_what_they_show(module, tmp_path, monkeypatch):
     for name in ("clinic.RData", "visits.rds"):
         shutil.copy(Path(__file__).parent / "rdata" / "files" / name, tmp_path)
     monkeypatch.chdir(tmp_path)
-    scope = {name: getattr(rstylemodels, name) for name in rstylemodels.__all__}
+    scope = {name: getattr(rstylemodels, name) for name in dir(rstylemodels)}
     runner = Runner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
     tests = doctest.DocTestFinder().find(
         importlib.import_module(module), globs=scope | {"np": np, "pd": pd}
@@ -51,4 +51,4 @@ def test_every_public_name_has_an_example_that_uses_it():
         examples = doctest.DocTestParser().get_examples(item.__doc__)
         return any(re.search(rf"\b{item.__name__}\b", example.source) for example in examples)
 
-    assert [n for n in rstylemodels.__all__ if not is_shown(getattr(rstylemodels, n))] == []
+    assert [n for n in dir(rstylemodels) if not is_shown(getattr(rstylemodels, n))] == []

@@ -13,17 +13,17 @@ ROOT = Path(__file__).parent.parent
 
 
 def test_public_names_are_documented_and_hide_no_builtin():
-    assert not set(rstylemodels.__all__) & set(dir(__import__("builtins")))
-    assert all(getattr(rstylemodels, name).__doc__ for name in rstylemodels.__all__)
+    assert not set(dir(rstylemodels)) & set(dir(__import__("builtins")))
+    assert all(getattr(rstylemodels, name).__doc__ for name in dir(rstylemodels))
     manual = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in rstylemodels.__all__ if f"`{name}" not in manual] == []
+    assert [name for name in dir(rstylemodels) if f"`{name}" not in manual] == []
 
 
 def test_the_porting_guide_has_every_public_name_in_its_python_column():
     guide = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")
     cells = re.findall(r"(?m)^\| .* \| (.*) \|$", guide.partition("## Every function\n")[2])
     code = " ".join(re.findall(r"`(.*?)`", " ".join(cells)))
-    assert set(rstylemodels.__all__) - set(re.findall(r'(?<![\w."])\w+(?![\w=])', code)) == set()
+    assert set(dir(rstylemodels)) - set(re.findall(r'(?<![\w."])\w+(?![\w=])', code)) == set()
 
 
 def test_the_readme_and_the_architecture_leave_nothing_out():

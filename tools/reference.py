@@ -73,7 +73,7 @@ def models_under(kind):
 
 def methods(kind):
     """The generic functions that take arguments of this model's own."""
-    found = {name: getattr(kind, name, None) for name in sorted(rstylemodels.__all__)}
+    found = {name: getattr(kind, name, None) for name in sorted(dir(rstylemodels))}
     found["plot"] = plot_function(kind)
     parts = [f"## Methods of {kind.__name__}"]
     for name, method in found.items():
@@ -85,7 +85,7 @@ def methods(kind):
 def reference_pages():
     """Markdown, by file name."""
     public = {
-        name: getattr(rstylemodels, name) for name in sorted(rstylemodels.__all__, key=str.lower)
+        name: getattr(rstylemodels, name) for name in sorted(dir(rstylemodels), key=str.lower)
     }
     models = list(dict.fromkeys(models_under(Model)))
     pages, index = {}, ["# Index", "The examples assume `from rstylemodels import *`."]

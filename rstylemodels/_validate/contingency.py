@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, whole_number
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import (
@@ -123,7 +124,7 @@ def table(*vectors: Any, useNA: str = "no", dnn: Any = None, **named: Any) -> Cr
         f if isinstance(v, Factor) else f.recoded(f.used_levels())
         for f, v in zip(factors, values, strict=True)
     ]
-    return tabulate([_with_missing(factor, policy) for factor in factors], titles)
+    return tabulate([with_missing(factor, policy) for factor in factors], titles)
 
 
 def as_counts(table: Any, argument: str) -> pd.DataFrame:
@@ -133,7 +134,7 @@ def as_counts(table: Any, argument: str) -> pd.DataFrame:
     return as_frame(table, argument) if is_table(table) else matrix_frame(table, argument)
 
 
-def _with_missing(factor: Factor, policy: str) -> Factor:
+def with_missing(factor: Factor, policy: str) -> Factor:
     if policy == "no":
         return factor
     missing = factor.codes < 0
@@ -142,7 +143,8 @@ def _with_missing(factor: Factor, policy: str) -> Factor:
     return Factor(np.where(missing, len(factor.levels), factor.codes), (*factor.levels, "<NA>"))
 
 
-def tabulate(factors: list[Factor], titles: list[Any]) -> Any:
+def tabulate(factors: list[Factor], titles: list[Any], amounts: FloatArray | None = None) -> Any:
+    """Count the rows in each cell, or total their `amounts`."""
     shape = [len(factor.levels) for factor in factors]
     require_memory(4.0 * math.prod(shape), f"a table of {' x '.join(map(str, shape))} levels")
     cells = factors[0].codes.astype(np.intp)
@@ -151,14 +153,21 @@ def tabulate(factors: list[Factor], titles: list[Any]) -> Any:
         cells *= len(factor.levels)
         cells += factor.codes
         is_known &= factor.codes >= 0
-    counts = np.bincount(cells if is_known.all() else cells[is_known], minlength=math.prod(shape))
+    if not is_known.all():
+        cells = cells[is_known]
+        amounts = None if amounts is None else amounts[is_known]
+    counts = np.bincount(cells, amounts, math.prod(shape))
     axes = [
         pd.Index(f.levels, dtype=object, name=title)
         for f, title in zip(factors, titles, strict=True)
     ]
+    return labelled_table(counts.reshape(shape), axes)
+
+
+def labelled_table(grid: FloatArray, axes: list[pd.Index]) -> CrossTable | Counts:
     if len(axes) == 2:
-        return CrossTable(counts.reshape(shape), *axes)
-    return Counts(counts, axes[0] if len(axes) == 1 else pd.MultiIndex.from_product(axes))
+        return CrossTable(grid, *axes)
+    return Counts(grid.ravel(), axes[0] if len(axes) == 1 else pd.MultiIndex.from_product(axes))
 
 
 @r_function

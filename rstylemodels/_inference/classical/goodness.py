@@ -21,7 +21,6 @@ from rstylemodels._inference.classical.tails import (
 )
 from rstylemodels._r.arguments import r_function
 
-_DISTRIBUTIONS: dict[str, Callable[..., Any]] = {"plogis": plogis}
 _LABELS = {"two.sided": "D", "greater": "D^+", "less": "D^-"}
 
 
@@ -83,7 +82,7 @@ def ks_test(
             "ks_test() compares one sample with a distribution, or with a second sample."
         )
     if samples.y is None:
-        cdf = y if callable(y) else _DISTRIBUTIONS[choose("y", y, list(_DISTRIBUTIONS))]
+        cdf = y if callable(y) else _distribution(y)
         ordered = np.sort(samples.x)
         probabilities = np.asarray(cdf(ordered, *parameters, **named_parameters), dtype=float)
         statistic, p_value, is_exact = _one_sample(ordered, probabilities, alternative, exact)
@@ -101,6 +100,16 @@ def ks_test(
         p_value=min(float(p_value), 1.0),
         alternative="two-sided" if alternative == "two.sided" else relation,
     )
+
+
+def _distribution(name: str) -> Callable[..., FloatArray]:
+    from rstylemodels._r.distributions.continuous import pbeta, pexp, pgamma, punif
+    from rstylemodels._r.distributions.normal_theory import pchisq, pf, pnorm, pt
+
+    functions: list[Callable[..., FloatArray]]
+    functions = [pnorm, pt, pchisq, pf, pgamma, pbeta, pexp, punif, plogis]
+    by_name = {function.__name__: function for function in functions}
+    return by_name[choose("y", name, list(by_name))]
 
 
 def _one_sample(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rstylemodels._base.arrays import EPSILON, FloatArray
+from rstylemodels._base.arrays import EPSILON, FloatArray, IntArray
 from rstylemodels._base.errors import flag, number, whole_number
 from rstylemodels._inference.classical.counts import (
     is_two_way,
@@ -96,10 +96,8 @@ def prop_test(
     """
     alternative = read_alternative(alternative)
     conf_level = read_level(conf_level)
-    counts, trials = _successes_and_trials(x, n)
-    successes = counts.to_numpy()
+    successes, trials, null, places = _known_groups(x, n, p)
     k = len(trials)
-    null = _null_probabilities(p, x, counts)
     has_direction = k == 1 or (k == 2 and null is None)
     if alternative != "two.sided" and not has_direction:
         raise ValueError("a one-sided alternative needs one proportion, or two and no p.")
@@ -119,7 +117,7 @@ def prop_test(
     if null is not None:
         name += f", null probabilit{'y' if k == 1 else 'ies'} {_text(null)}"
     method = _method(k, null is not None, correction > 0)
-    labels = ["p"] if k == 1 else [f"prop {i + 1}" for i in range(k)]
+    labels = ["p"] if k == 1 else [f"prop {place}" for place in places]
     result = replace(
         chi_squared_test(method, name, "X-squared", statistic, k - (null is None)),
         estimate=pd.Series(successes / trials, labels),
@@ -154,24 +152,27 @@ def _successes_and_trials(x: Any, n: Any) -> tuple[pd.Series, FloatArray]:
         trials = np.array([both.sum()])
     else:
         raise TypeError("prop_test() needs n, unless x is a table of successes and failures.")
-    known = ~np.isnan(successes.to_numpy() + trials)
-    successes = successes[known]
-    trials = trials[known]
-    require_counts(successes.to_numpy(), "x")
+    return successes, trials
+
+
+def _known_groups(
+    x: Any, n: Any, p: Any
+) -> tuple[FloatArray, FloatArray, FloatArray | None, IntArray]:
+    """The successes, trials, null probabilities and places (from 1) of groups with none missing."""
+    counts, trials = _successes_and_trials(x, n)
+    null = np.full(len(counts), 0.5) if p is None else matched(p, "p", x, counts)
+    groups = np.array([counts, trials, null])
+    known = ~np.isnan(groups).any(axis=0)
+    successes, trials, null = groups[:, known]
+    require_counts(successes, "x")
     if not len(trials) or (trials <= 0).any():
         raise ValueError("every group needs a positive number of trials.")
     if (successes > trials).any():
         raise ValueError("x can't be greater than n.")
-    return successes, trials
-
-
-def _null_probabilities(p: Any, x: Any, successes: pd.Series) -> FloatArray | None:
-    if p is None:
-        return np.array([0.5]) if len(successes) == 1 else None
-    null = matched(p, "p", x, successes)
     if not ((null > 0) & (null < 1)).all():
         raise ValueError("p must be above 0 and below 1.")
-    return null
+    has_null = p is not None or len(trials) == 1
+    return successes, trials, null if has_null else None, np.flatnonzero(known) + 1
 
 
 def _text(values: FloatArray) -> str:

@@ -1,0 +1,1 @@
+"""R's density, probability and quantile functions, on SciPy's distributions."""
