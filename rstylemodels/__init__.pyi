@@ -11,6 +11,8 @@ from ._core.formula_functions import na_omit as na_omit
 from ._core.formula_functions import reformulate as reformulate
 from ._core.options import options as options
 from ._datasets import data as data
+from ._documents.balance import datasummary_balance as datasummary_balance
+from ._documents.kable import kable as kable
 from ._documents.modelsummary import modelsummary as modelsummary
 from ._documents.report import report as report
 from ._estimator.entry import as_estimator as as_estimator

@@ -139,6 +139,10 @@ class Likelihood(Model):
         criteria = {"logLik": float(self.logLik()), "AIC": self.AIC(), "BIC": self.BIC()}
         return criteria | super().fit_statistics()
 
+    def rmse(self) -> float:
+        """The root mean square of the response residuals, without weights. NaN if unknown."""
+        return math.nan
+
     def response_transform(self) -> tuple[str, float] | None:
         """For a response such as ``log(y)``: y, and the log Jacobian, which is NaN if unknown.
 

@@ -21,6 +21,14 @@ class Estimate(NamedTuple):
     is_coefficient: bool = True  # if not, as with a smooth's edf, it is never exponentiated
 
 
+class Check(NamedTuple):
+    """One of the checks in a report."""
+
+    subject: str
+    finding: str  # whole sentences, with the figure and what it means
+    is_concern: bool = False
+
+
 class Figure(NamedTuple):
     caption: str
     draw: Callable[[], object]

@@ -17,7 +17,7 @@ from rstylemodels._core.augment import AugmentedRows
 from rstylemodels._core.call import Call
 from rstylemodels._core.call_schema import call_data_schema, call_schema, read_call
 from rstylemodels._core.call_text import call_blocks
-from rstylemodels._core.documents import Estimate, Figure
+from rstylemodels._core.documents import Check, Estimate, Figure
 from rstylemodels._core.excluded import without_excluded_rows
 from rstylemodels._core.refitting import on_rows
 from rstylemodels._core.training import SavedTraining, Training, required
@@ -96,6 +96,14 @@ class Model(Printable, Saveable):
 
     def summary(self) -> Printable:
         return Report(self.blocks())
+
+    def description(self) -> str:
+        """What it is, for a reader of `report`: "a logistic regression"."""
+        return f"a model from {self.call.function}()"
+
+    def checks(self) -> Iterator[Check]:
+        """What `report` tells of the fit's assumptions."""
+        yield from ()
 
     def summary_html(self) -> str:
         """What `report` shows as the summary."""

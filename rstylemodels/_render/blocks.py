@@ -20,6 +20,11 @@ class Lines:
 
 
 @dataclass(frozen=True)
+class Note(Lines):
+    """Small print under a table."""
+
+
+@dataclass(frozen=True)
 class Preformatted:
     """Text whose spacing carries meaning."""
 

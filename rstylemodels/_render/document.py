@@ -23,10 +23,11 @@ class Grid:
     sides: str = ""  # the alignments, where the headers don't tell them
     is_whole: bool = False  # it stays in one piece, however large
     has_header: bool = True
+    spans: Sequence[tuple[str, int]] = ()  # titles above the headers, with the columns of each
 
     @property
     def alignments(self) -> str:
-        """An "l" or an "r" for each column. One without a header holds labels or stars."""
+        """An "l", "c" or "r" for each column. One without a header holds labels or stars."""
         by_header = ("r" if head and not self.left_aligned else "l" for head in self.rows[0])
         return self.sides or "".join(by_header)
 
@@ -41,12 +42,30 @@ class Grid:
             stop, used = start + 1, sum(widths[:lead] + widths[start : start + 1])
             while stop < len(widths) and (used + widths[stop] <= width or not self.rows[0][stop]):
                 stop, used = stop + 1, used + widths[stop]
-            yield replace(self, rows=[row[:lead] + row[start:stop] for row in self.rows])
+            rows = [row[:lead] + row[start:stop] for row in self.rows]
+            yield replace(self, rows=rows, sides=self.sides[:lead] + self.sides[start:stop])
             if (start := stop) >= len(widths):
                 return
 
 
 Part: TypeAlias = Block | Grid
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """What a paper sets around a table."""
+
+    caption: str | None = None
+    label: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def read_notes(notes: str | Iterable[str] | None) -> tuple[str, ...]:
+    if notes is None:
+        return ()
+    if not isinstance(notes, Iterable):
+        raise TypeError(f"notes must be text or a list of texts, not {notes!r}.")
+    return (notes,) if isinstance(notes, str) else tuple(map(str, notes))
 
 
 def parts(blocks: Iterable[Part]) -> Iterator[Heading | Lines | Preformatted | Grid]:
@@ -66,7 +85,7 @@ def parts(blocks: Iterable[Part]) -> Iterator[Heading | Lines | Preformatted | G
             yield Preformatted(_CONTROLS.sub(" ", block.text.expandtabs()).strip("\n"))
         elif lines := _lines(block.text):
             is_heading = isinstance(block, Heading)
-            yield Heading(" ".join(lines)) if is_heading else Lines("\n".join(lines))
+            yield replace(block, text=(" " if is_heading else "\n").join(lines))
 
 
 def _lines(text: str) -> list[str]:

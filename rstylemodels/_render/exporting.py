@@ -10,11 +10,14 @@ from typing import Any, TextIO, TypeAlias
 
 import pandas as pd
 
+from rstylemodels._base.errors import either
 from rstylemodels._render import html, latex, markdown
+from rstylemodels._render.blocks import Note
 from rstylemodels._render.cells import CellOptions, frame_grid
-from rstylemodels._render.document import Part
+from rstylemodels._render.document import Annotation, Part, read_notes
 
 Destination: TypeAlias = str | os.PathLike[str] | TextIO | None
+Notes: TypeAlias = str | Sequence[str] | None
 _CELL_OPTIONS = [option.name for option in fields(CellOptions)]
 
 
@@ -29,31 +32,49 @@ class Exportable:
         """What to show. `options` is None unless the caller gave some."""
         raise NotImplementedError
 
+    def _annotation(self) -> Annotation:
+        """The result's own. An argument replaces its caption or label, and adds to its notes."""
+        return Annotation()
+
+    def _annotated(self, method: str, options: dict[str, Any], notes: Notes) -> list[Part]:
+        document = self._document(self._cell_options(method, options))
+        return [*document, *map(Note, self._annotation().notes + read_notes(notes))]
+
     def to_html(
         self,
         buf: Destination = None,
         *,
         caption: str | None = None,
+        label: str | None = None,
+        notes: Notes = None,
         table_id: str | None = None,
         classes: str | Sequence[str] | None = None,
         encoding: str = "utf-8",
         **options: Any,
     ) -> Any:
         """An HTML fragment, with all its text escaped."""
-        document = self._document(self._cell_options("to_html", options))
-        return _delivered(html.to_html(document, caption, table_id, classes), buf, encoding)
+        own = self._annotation()
+        document = self._annotated("to_html", options, notes)
+        name = either(label=label, table_id=table_id) or own.label
+        text = html.to_html(document, own.caption if caption is None else caption, name, classes)
+        return _delivered(text, buf, encoding)
 
     def to_markdown(
         self,
         buf: Destination = None,
         *,
         caption: str | None = None,
+        label: str | None = None,
+        notes: Notes = None,
         encoding: str = "utf-8",
         **options: Any,
     ) -> Any:
         """Markdown with pipe tables, for GitHub, Quarto and Pandoc, with all its text escaped."""
-        document = self._document(self._cell_options("to_markdown", options))
-        return _delivered(markdown.to_markdown(document, caption), buf, encoding)
+        own = self._annotation()
+        document = self._annotated("to_markdown", options, notes)
+        caption = own.caption if caption is None else caption
+        text = markdown.to_markdown(document, caption, label or own.label)
+        return _delivered(text, buf, encoding)
 
     def to_latex(
         self,
@@ -61,13 +82,17 @@ class Exportable:
         *,
         caption: str | tuple[str, str] | None = None,
         label: str | None = None,
+        notes: Notes = None,
         position: str | None = None,
         encoding: str = "utf-8",
         **options: Any,
     ) -> Any:
         """A LaTeX fragment, with all its text escaped. It needs the booktabs package."""
-        document = self._document(self._cell_options("to_latex", options))
-        return _delivered(latex.to_latex(document, caption, label, position), buf, encoding)
+        own = self._annotation()
+        document = self._annotated("to_latex", options, notes)
+        caption = own.caption if caption is None else caption
+        text = latex.to_latex(document, caption, label or own.label, position)
+        return _delivered(text, buf, encoding)
 
     def _cell_options(self, method: str, given: dict[str, Any]) -> CellOptions | None:
         if given.get("escape"):  # it asks for what is always done

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from rstylemodels._render.blocks import Heading, Lines, Preformatted
+from rstylemodels._render.blocks import Heading, Lines, Note, Preformatted
 from rstylemodels._render.document import Grid, Part, parts, single_lines
 
 # Notebooks hand anything between dollar signs to MathJax, unless it has these classes.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 _TABLE = "<table>"
-_ALIGN = {"l": 'style="text-align: left"', "r": 'style="text-align: right"'}
+_ALIGN = {side[0]: f'style="text-align: {side}"' for side in ("left", "center", "right")}
 
 
 def to_html(
@@ -52,7 +52,13 @@ def _element(part: Heading | Lines | Preformatted | Grid) -> str:
         return f"<pre>{text}</pre>"
     if isinstance(part, Heading):
         return f"<p><strong>{text}</strong></p>"
-    return f'<div style="white-space: pre-wrap">{text}</div>'
+    size = "; font-size: smaller" if isinstance(part, Note) else ""
+    return f'<div style="white-space: pre-wrap{size}">{text}</div>'
+
+
+def _spans(grid: Grid) -> str:
+    cells = (f'<th colspan="{n}" {_ALIGN["c"]}>{escape(title)}</th>' for title, n in grid.spans)
+    return f"<tr>{''.join(cells)}</tr>" if grid.spans else ""
 
 
 def _table(grid: Grid) -> str:
@@ -66,6 +72,7 @@ def _table(grid: Grid) -> str:
         )
         return ('<tr style="border-top: 1px solid">' if ruled else "<tr>") + f"{inner}</tr>"
 
-    head = f"<thead>{row(grid.rows[0], ['th'] * len(styles))}</thead>" if grid.has_header else ""
+    headers = _spans(grid) + row(grid.rows[0], ["th"] * len(styles))
+    head = f"<thead>{headers}</thead>" if grid.has_header else ""
     body = "".join(row(cells, tags, i in grid.breaks) for i, cells in enumerate(grid.rows[1:]))
     return f"{_TABLE}{head}<tbody>{body}</tbody></table>"

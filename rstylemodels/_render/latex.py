@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from rstylemodels._render.blocks import Heading, Lines, Preformatted
+from rstylemodels._render.blocks import Heading, Lines, Note, Preformatted
 from rstylemodels._render.document import Grid, Part, parts, single_lines
 
 _ESCAPES = str.maketrans(
@@ -35,11 +35,15 @@ def to_latex(
     position: str | None = None,
 ) -> str:
     """With a caption, a label or a position, the result is a floating table."""
-    pieces = (piece for part in parts(blocks) for piece in _paragraphs(part))
+    content = list(parts(blocks))
+    pieces = (piece for part in content for piece in _paragraphs(part))
     body = "\n\n".join(f"\\smallskip\\noindent\n{piece}" for piece in pieces) + "\n"
     if caption is None and label is None and position is None:
         return body
-    return "\n".join([*_float_opening(caption, label, position), body + "\\end{table}\n"])
+    opening = list(_float_opening(caption, label, position))
+    if all(isinstance(part, Grid | Note) for part in content):  # running text stays to the left
+        opening.append(r"\centering")
+    return "\n".join([*opening, body + "\\end{table}\n"])
 
 
 def _float_opening(
@@ -79,7 +83,18 @@ def _paragraphs(part: Heading | Lines | Preformatted | Grid) -> Iterator[str]:
         yield f"\\textbf{{{_escaped(part.text)}}}\\nopagebreak"
     else:
         text = re.sub(r"(?<![:= ]) {2,}", r"\\quad ", _escaped(part.text))
-        yield text.replace("\n", "\\\\\n")
+        text = text.replace("\n", "\\\\\n")
+        yield f"{{\\footnotesize {text}\\par}}" if isinstance(part, Note) else text
+
+
+def _spans(grid: Grid) -> list[str]:
+    cells, rules, start = [], "", 1
+    for title, count in grid.spans:
+        cells.append(rf"\multicolumn{{{count}}}{{c}}{{{_escaped(title)}}}")
+        if title:
+            rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}"
+        start += count
+    return [" & ".join(cells) + r" \\", rules] if cells else []
 
 
 def _tabular(grid: Grid, start: int, stop: int) -> str:
@@ -88,7 +103,7 @@ def _tabular(grid: Grid, start: int, stop: int) -> str:
 
     lines = [rf"\begin{{tabular}}{{{grid.alignments}}}", r"\toprule"]
     if grid.has_header:
-        lines += [row(grid.rows[0]), r"\midrule"]
+        lines += [*_spans(grid), row(grid.rows[0]), r"\midrule"]
     for i, cells in enumerate(grid.rows[1 + start : 1 + stop], start):
         if i > start and i in grid.breaks:
             lines.append(r"\midrule")

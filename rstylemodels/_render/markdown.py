@@ -7,20 +7,39 @@ from collections.abc import Iterable
 
 from rstylemodels._render.blocks import Heading, Lines, Preformatted
 from rstylemodels._render.document import Grid, Part, parts, single_lines
+from rstylemodels._render.text import width_of
 
 # Markup, and what becomes a link, an emoji, a citation, a dash or a curly quote.
 _MARKUP = re.compile(r"""[\\`*_{}\[\]<>#|$&~^@"']|:(?=\S)|(?<=-)-|(?<=\.)\.|(?<=www)\.""")
 _OPENS_A_BLOCK = re.compile(r"^(?:\(?\w+(?=[.)](?: |$))|(?=[-+=:%]))")
 
 
-def to_markdown(blocks: Iterable[Part], caption: str | None = None) -> str:
+def to_markdown(
+    blocks: Iterable[Part], caption: str | None = None, label: str | None = None
+) -> str:
     """The caption stands above the first table, where Pandoc and Quarto look for one."""
     pieces = list(parts(blocks))
     elements = list(map(_element, pieces))
-    if caption is not None:
+    if caption is not None or label is not None:
         first = next((i for i, piece in enumerate(pieces) if isinstance(piece, Grid)), 0)
-        elements.insert(first, f"Table: {_escaped(single_lines([str(caption)])[0])}")
+        elements.insert(first, _caption("" if caption is None else str(caption), label))
     return "\n\n".join(elements) + "\n"
+
+
+def _caption(caption: str, label: str | None) -> str:
+    """Quarto numbers a table whose label starts with "tbl-". Any other label is a link's target."""
+    text = _escaped(single_lines([caption])[0])
+    if label is None:
+        return f"Table: {text}"
+    if not re.fullmatch(r"[^\W\d_][\w:.-]*", str(label)):
+        raise ValueError(
+            f"in Markdown a label is a letter and then letters, digits or _:.-, unlike {label!r}."
+        )
+    return (
+        f"Table: {text} {{#{label}}}"
+        if label.startswith("tbl-")
+        else f"Table: []{{#{label}}}{text}"
+    )
 
 
 def _escaped(text: str) -> str:
@@ -34,8 +53,13 @@ def _element(part: Heading | Lines | Preformatted | Grid) -> str:
         return fenced(part.text)
     if isinstance(part, Heading):
         return f"**{_escaped(part.text)}**"
-    lines = (_OPENS_A_BLOCK.sub(r"\g<0>\\", _escaped(line)) for line in part.text.split("\n"))
-    return "\\\n".join(lines)
+    return "\\\n".join(map(text_line, part.text.split("\n")))
+
+
+def text_line(line: str) -> str:
+    """It must not open a list, nor, beside a table, be taken for its caption."""
+    escaped = _OPENS_A_BLOCK.sub(r"\g<0>\\", _escaped(line))
+    return re.sub("^([Tt]able): ", r"\1\\: ", escaped)
 
 
 def fenced(text: str, language: str = "text") -> str:
@@ -45,15 +69,27 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def _table(grid: Grid) -> str:
-    rows, sides = [list(map(_escaped, row)) for row in grid.rows], grid.alignments
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    layout = list(zip(widths, sides, strict=True))
-    rows.insert(1, [":".ljust(w, "-") if side == "l" else ":".rjust(w, "-") for w, side in layout])
+    rows = [list(map(_escaped, row)) for row in [_headers(grid), *grid.rows[1:]]]
+    widths = [max(3, *map(width_of, column)) for column in zip(*rows, strict=True)]
+    layout = list(zip(widths, grid.alignments, strict=True))
+    rows.insert(1, [pipe_rule(width, side) for width, side in layout])
     padded = (
-        [
-            c.ljust(w) if side == "l" else c.rjust(w)
-            for c, (w, side) in zip(row, layout, strict=True)
-        ]
-        for row in rows
+        [aligned(cell, *place) for cell, place in zip(row, layout, strict=True)] for row in rows
     )
     return "\n".join(f"| {' | '.join(row)} |" for row in padded)
+
+
+def _headers(grid: Grid) -> list[str]:
+    """A pipe table has one row of headers, so each repeats the title that spans it."""
+    above = [title for title, count in grid.spans for _ in range(count)] or [""] * len(grid.rows[0])
+    return [" / ".join(filter(None, pair)) for pair in zip(above, grid.rows[0], strict=True)]
+
+
+def pipe_rule(width: int, side: str) -> str:
+    return ("-" if side == "r" else ":") + "-" * (width - 2) + ("-" if side == "l" else ":")
+
+
+def aligned(cell: str, width: int, side: str) -> str:
+    room = width - width_of(cell)
+    before = {"l": 0, "c": room // 2, "r": room}[side]
+    return " " * before + cell + " " * (room - before)

@@ -13,8 +13,6 @@ from rstylemodels._render.cells import CellOptions, frame_grid
 from rstylemodels._render.console import console_text
 from rstylemodels._render.document import Part
 from rstylemodels._render.exporting import Exportable
-from rstylemodels._render.html import to_html
-from rstylemodels._render.markdown import to_markdown
 
 
 class Printable(Exportable):
@@ -25,11 +23,11 @@ class Printable(Exportable):
         return console_text(self.blocks())
 
     def _repr_html_(self) -> str:
-        return to_html(self.blocks())
+        return str(self.to_html())
 
     def _repr_markdown_(self) -> str:
         """What Quarto turns into PDF and Word."""
-        return to_markdown(self.blocks())
+        return str(self.to_markdown())
 
     def _document(self, options: CellOptions | None) -> Sequence[Part]:
         """Options for the cells replace R's layout with the frame's own."""

@@ -96,6 +96,7 @@ def test_captions_and_labels(model):
     for table in (r.anova(model), r.tidy(model), r.summary(model)):
         latex = table.to_latex(caption="5% <b>", label="tab:a_b", position="h")
         opening = "\\begin{table}[h]\n\\caption{5\\% \\textless{}b\\textgreater{}}\n"
+        latex = latex.replace("\\centering\n", "")
         assert latex == f"{opening}\\label{{tab:a_b}}\n{table.to_latex()}\\end{{table}}\n"
         html = table.to_html(caption="<b>", table_id='a"', classes=["c", "d"])
         assert '<table id="a&quot;" class="c d"><caption>&lt;b&gt;</caption>' in html

@@ -95,6 +95,7 @@ class Regression(LinearPredictors, Likelihood):
         "null_deviance",
         "log_likelihood",
         "log_jacobian",
+        "squared_error",
     )
 
     @property
@@ -274,6 +275,12 @@ class Regression(LinearPredictors, Likelihood):
 
     def nobs(self) -> int:
         return self.totals.count
+
+    def rmse(self) -> float:
+        try:
+            return math.sqrt(self.totals.squared_error / self.nobs())
+        except NoTrainingRowsError:  # on Dask, or in an older file
+            return math.nan
 
     def sigma(self) -> float:
         return math.sqrt(self.dispersion)

@@ -104,6 +104,12 @@ class Totals:
         return np.asarray(sum(sums)) / self.count
 
     @cached_property
+    def squared_error(self) -> float:
+        residuals = self._response.y - self._mu
+        with np.errstate(over="ignore"):
+            return float(residuals @ residuals)
+
+    @cached_property
     def deviance(self) -> float:
         return float(self._fit.family.deviances(self._response, self._mu).sum())
 
