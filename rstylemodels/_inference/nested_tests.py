@@ -172,7 +172,8 @@ def _updated(model: Model, formula: str) -> Model:
 def _restricted(smaller: Parametric, larger: Parametric, number: int) -> list[int]:
     """The positions of the coefficients of `larger` that `smaller` sets to zero."""
     pair = f"models {number} and {number + 1}"
-    inner, outer = smaller.coef().dropna().index, larger.coef()
+    inner = smaller.parameters().as_series().dropna().index
+    outer = larger.parameters().as_series()
     if len(extra := inner.difference(outer.dropna().index, sort=False)):
         raise ValueError(
             f"{pair} are not nested by their coefficients: the larger lacks {listing(extra)}. "

@@ -159,6 +159,7 @@ def test_a_loaded_model_without_its_excluded_rows_matches_labels(tmp_path):
         (lambda: vcovHC(lm("mpg ~ factor(carb)", cars)), "hat value is 1 in 2 rows .'Ferrari"),
         (lambda: vcovCL(lm("mpg ~ factor(cyl)", cars), "~ cyl", "HC2"), "one cluster alone"),
         (lambda: vcovHC(lm("mpg ~ wt", cars[:2]), "HC0"), "more rows than coefficients"),
+        (lambda: NeweyWest(lm("mpg ~ 0", cars)), "no coefficients"),
         (lambda: vcovHC(model, omega=-1), "must be variances"),
         (lambda: vcovCL(lm("Temp ~ Wind", air), "~ Ozone"), "missing in 37 rows"),
         (lambda: vcovCL(model, [1, 2, 3]), "each of the 32 rows"),
@@ -171,6 +172,13 @@ def test_a_loaded_model_without_its_excluded_rows_matches_labels(tmp_path):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", ["NeweyWest", "Andrews"])
+def test_a_row_that_is_fitted_exactly_does_not_disturb_prewhitening(name):
+    moved = cars.assign(mpg=cars["mpg"] + 0.37 * (cars["carb"] > 4))
+    first, second = (tidy(lm("mpg ~ wt + factor(carb)", d), vcov=name) for d in (cars, moved))
+    assert_allclose(first.std_error, second.std_error)
 
 
 def test_omega_may_be_a_function():

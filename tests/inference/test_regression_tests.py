@@ -46,6 +46,12 @@ def test_lrtest_leaves_models_that_are_not_nested_blank(other, cause):
     assert "NaN" not in str(table)
 
 
+@pytest.mark.parametrize("fit", [lm, rm.aov])
+def test_waldtest_passes_over_aliased_coefficients(fit):
+    found = waldtest(fit("mpg ~ wt + I(2 * wt) + hp", cars), "hp")
+    assert found.loc[2, "F"] == pytest.approx(waldtest(lm("mpg ~ wt + hp", cars), "hp").loc[2, "F"])
+
+
 def test_a_dropped_term_keeps_the_rows():
     found = lrtest(lm("Ozone ~ Wind + Solar.R", air), "Solar.R")
     assert found.loc[2, "LogLik"] == pytest.approx(rm.logLik(lm("Ozone ~ Wind", air.dropna())))

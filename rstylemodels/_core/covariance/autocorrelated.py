@@ -49,7 +49,11 @@ def andrews(equations: Equations, prewhite: int) -> pd.DataFrame:
 
 def _all_scores(equations: Equations) -> FloatArray:
     require_memory(4 * equations.count * len(equations.names), "the scores of every row")
-    return equations.scores(slice(0, equations.count))
+    scores = equations.scores(slice(0, equations.count))
+    if equations.regression is not None:
+        # A row that is fitted exactly has only rounding error, which must not enter a regression.
+        return np.where(equations.regression.influence().hat == 1, 0.0, scores)
+    return scores
 
 
 def _slopes(equations: Equations) -> list[int]:
@@ -85,6 +89,9 @@ def _automatic_lag(series: FloatArray, count: int, prewhite: int) -> int:
 
 def _andrews_bandwidth(scores: FloatArray) -> float:
     """From a first-order autoregression of each score (Andrews 1991, equations 6.2 and 6.4)."""
+    scores = scores[scores[:, :-1].any(axis=1)]
+    if not len(scores):  # a perfect fit, for which any bandwidth gives zero
+        return 1.0
     earlier = scores[:, :-1] - scores[:, :-1].mean(axis=1, keepdims=True)
     later = scores[:, 1:] - scores[:, 1:].mean(axis=1, keepdims=True)
     rho = (earlier * later).sum(axis=1) / (earlier**2).sum(axis=1)

@@ -87,6 +87,8 @@ class Equations:
 
     def outer_factor(self, sandwich: bool) -> FloatArray:
         """What goes on either side of a sum of products of scores, for the sandwich or the meat."""
+        if not self.names:
+            raise ValueError("the model has no coefficients, so they have no covariance.")
         if self.df_residual < 1:
             raise ValueError("a robust covariance needs more rows than coefficients.")
         if sandwich:

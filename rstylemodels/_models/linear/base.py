@@ -61,6 +61,7 @@ class LinearModel(Regression, EstimatingEquations):
     solution: Solution
     search: Search | None = field(default=None, kw_only=True)  # if `step` chose the model
     estimates_theta: ClassVar[bool] = False  # so each refit has a family of its own
+    cluster_type: ClassVar[str] = "HC0"  # the default of `vcovCL`
 
     @property
     def keep(self) -> list[Any] | None:
@@ -169,7 +170,7 @@ class LinearModel(Regression, EstimatingEquations):
             frame=self.model_frame,
             used=used,
             regression=regression,
-            cluster_type="HC1" if self.irls_control is None else "HC0",
+            cluster_type=self.cluster_type,
         )
 
     def bread(self) -> FloatArray:

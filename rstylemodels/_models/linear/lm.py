@@ -95,6 +95,7 @@ def least_squares_fit(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LM(LinearModel, kind="lm"):
+    cluster_type = "HC1"
     saved_totals = (*LinearModel.saved_totals, "is_weighted", "has_unequal_weights")
 
     @property

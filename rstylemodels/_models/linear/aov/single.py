@@ -21,6 +21,8 @@ from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AOV(LM, kind="aov"):
+    cluster_type = "HC0"  # R keeps HC1 for lm itself
+
     def as_lm(self) -> LM:
         return LM(**fields_of(self))
 
