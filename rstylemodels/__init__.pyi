@@ -100,6 +100,9 @@ from ._inference.means.functions import emmeans as emmeans
 from ._inference.means.functions import emtrends as emtrends
 from ._inference.means.functions import ref_grid as ref_grid
 from ._inference.means.functions import regrid as regrid
+from ._inference.marginal.averages import avg_comparisons as avg_comparisons
+from ._inference.marginal.averages import avg_predictions as avg_predictions
+from ._inference.marginal.averages import avg_slopes as avg_slopes
 from ._inference.nested_tests import lrtest as lrtest
 from ._inference.nested_tests import waldtest as waldtest
 from ._inference.residual_tests import bptest as bptest

@@ -1,0 +1,1 @@
+"""Average predictions, comparisons and slopes (Arel-Bundock, Greifer and Heiss 2024)."""

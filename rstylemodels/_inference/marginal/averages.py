@@ -1,0 +1,260 @@
+"""`avg_predictions`, `avg_comparisons` and `avg_slopes`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.errors import choose, number
+from rstylemodels._base.tables import Data
+from rstylemodels._core.capabilities import LinearPredictors
+from rstylemodels._core.covariance.reader import Vcov
+from rstylemodels._core.model import Model
+from rstylemodels._inference.marginal.comparisons import (
+    COMPARISONS,
+    Comparison,
+    read_comparison,
+    read_contrasts,
+)
+from rstylemodels._inference.marginal.estimates import Estimates, stacked
+from rstylemodels._inference.marginal.groups import Groups
+from rstylemodels._inference.marginal.hypotheses import Hypothesis
+from rstylemodels._inference.marginal.outcomes import Outcome, read_outcomes
+from rstylemodels._inference.marginal.predictors import (
+    Setting,
+    Variables,
+    formula_inputs,
+    read_settings,
+)
+from rstylemodels._inference.marginal.sample import By, Sample, Weights, combinations, read_sample
+from rstylemodels._inference.marginal.steps import Step
+from rstylemodels._inference.marginal.table import Inference, MarginalEffects, Transform
+from rstylemodels._r.arguments import r_function
+from rstylemodels._solvers.blocks import Held
+
+INVERSE_LINK = "invlink(link)"
+_SLOPES = {"dydx": "dY/dX", "eyex": "eY/eX", "eydx": "eY/dX", "dyex": "dY/eX"}
+
+
+@r_function
+def avg_predictions(
+    model: Model,
+    newdata: Data = None,
+    variables: Variables | None = None,
+    vcov: Vcov = True,
+    conf_level: float = 0.95,
+    type: str | None = None,
+    by: By = True,
+    *,
+    wts: Weights = False,
+    transform: Transform = None,
+    hypothesis: Hypothesis = None,
+    df: float | str = math.inf,
+    offset: Data = None,
+) -> MarginalEffects:
+    """The mean of the predictions over the rows of the fit, or of `newdata`.
+
+    `by` averages each group's own rows. `variables` gives every row each value in turn: all the
+    levels of a name, or those that a dict lists, as in ``{"wt": [2, 3]}``.
+
+    >>> fit = lm("mpg ~ wt + am", data("mtcars"))
+    >>> avg_predictions(fit, by="am")[["am", "estimate", "std_error"]].round(2)
+       am  estimate  std_error
+    0   0     17.15       0.71
+    1   1     24.39       0.86
+    """
+    sample = read_sample(model, newdata, by, wts, offset)
+    inference = Inference.read(model, vcov, conf_level, df)
+    settings = {} if variables is None else read_settings(variables, "variables", sample.predictors)
+    values = {
+        name: sample.predictors[name].values(setting).drop_duplicates()
+        for name, setting in settings.items()
+    }
+    return predictions_table(sample, values, type, inference, hypothesis, transform)
+
+
+def predictions_table(
+    sample: Sample,
+    values: Mapping[str, pd.Series],
+    type: str | None,
+    inference: Inference,
+    hypothesis: Hypothesis = None,
+    transform: Transform = None,
+) -> MarginalEffects:
+    notes = [f"Type: {type or 'response'}"]
+    if type == INVERSE_LINK:
+        if hypothesis is not None:
+            raise ValueError(f"with hypothesis=, give the type 'link' or 'response', not {type!r}.")
+        if transform is not None:
+            raise ValueError(f"with transform=, give the type 'link' or 'response', not {type!r}.")
+        transform = _inverse_link(sample)
+        type = "link"
+    by = list(sample.by or values)
+    sample = replace(sample, by=[name for name in by if name not in values])
+    parts = [
+        _counterfactual_means(outcome, values, by).labelled(_group(name))
+        for name, outcome in read_outcomes(sample, type).items()
+    ]
+    return inference.table(stacked(parts), notes, hypothesis, transform)
+
+
+def _inverse_link(sample: Sample) -> Callable[[FloatArray], FloatArray]:
+    model = sample.model
+    if not isinstance(model, LinearPredictors) or len(model.designs(sample.rows({}))) > 1:
+        raise ValueError(f"type={INVERSE_LINK!r} needs a model with one linear predictor.")
+    return lambda eta: model.mean_from(eta[:, None])
+
+
+def _counterfactual_means(
+    outcome: Outcome, values: Mapping[str, pd.Series], by: list[str]
+) -> Estimates:
+    """Every row takes each combination of `values`, and those that `by` doesn't name are pooled."""
+    grid = combinations(values)
+    parts = []
+    for k in range(len(grid)):
+        part = outcome.averages({name: grid[name].iloc[[k]] for name in values})
+        setting = grid.iloc[[k] * len(part)].reset_index(drop=True)
+        parts.append(replace(part, keys=pd.concat([setting, part.keys], axis=1)))
+    every = stacked(parts)
+    groups = Groups.by(every.keys[by])
+    jacobian = groups.column_means(Held(every.jacobian.T))
+    return Estimates(groups.keys, groups.means(every.values), jacobian)
+
+
+@r_function
+def avg_comparisons(
+    model: Model,
+    newdata: Data = None,
+    variables: Variables | None = None,
+    type: str | None = None,
+    vcov: Vcov = True,
+    by: By = True,
+    conf_level: float = 0.95,
+    comparison: str = "difference",
+    transform: Transform = None,
+    *,
+    wts: Weights = False,
+    hypothesis: Hypothesis = None,
+    df: float | str = math.inf,
+    offset: Data = None,
+) -> MarginalEffects:
+    """How the mean prediction changes when one predictor does, and the others stay as they are.
+
+    By default a number rises by 1, and each level is compared with the first. A dict of `variables`
+    asks for another increment, two values, "sd", "2sd", "iqr", "minmax", "pairwise" or
+    "sequential". The `comparison` is a "difference", "ratio", "lnratio", "lnor" or "lift".
+
+    >>> fit = glm("am ~ wt", binomial, data("mtcars"))
+    >>> avg_comparisons(fit, variables={"wt": [2.5, 3.5]})[["contrast", "estimate"]].round(3)
+        contrast  estimate
+    0  3.5 - 2.5    -0.764
+    """
+    sample = read_sample(model, newdata, by, wts, offset)
+    inference = Inference.read(model, vcov, conf_level, df)
+    function = read_comparison(comparison)
+
+    def effects(outcome: Outcome, name: str, setting: Setting) -> list[Estimates]:
+        return _compared(outcome, sample, name, setting, function)
+
+    estimates = _each_effect(sample, variables, type, effects)
+    notes = [f"Type: {type or 'response'}"]
+    if function is COMPARISONS["ratio"] and hypothesis is None and vcov is not False:
+        notes.append("Null hypothesis: 0. To test for no effect, give hypothesis=1.")
+    return inference.table(estimates, notes, hypothesis, transform)
+
+
+@r_function
+def avg_slopes(
+    model: Model,
+    newdata: Data = None,
+    variables: Variables | None = None,
+    type: str | None = None,
+    by: By = True,
+    vcov: Vcov = True,
+    conf_level: float = 0.95,
+    slope: str = "dydx",
+    wts: Weights = False,
+    hypothesis: Hypothesis = None,
+    *,
+    df: float | str = math.inf,
+    eps: float | None = None,
+    offset: Data = None,
+) -> MarginalEffects:
+    """Average marginal effects: the mean over the rows of the prediction's slope in each predictor.
+
+    A predictor with levels gets each level's difference from the first. `slope` may also be an
+    elasticity, "eyex", or a semi-elasticity, "eydx" or "dyex".
+
+    >>> fit = glm("am ~ wt + hp", binomial, data("mtcars"))
+    >>> avg_slopes(fit)[["term", "estimate", "std_error"]].round(4)
+      term  estimate  std_error
+    0   hp    0.0016     0.0006
+    1   wt   -0.3596     0.0571
+    """
+    sample = read_sample(model, newdata, by, wts, offset)
+    inference = Inference.read(model, vcov, conf_level, df)
+    kind = choose("slope", slope, list(_SLOPES))
+    width = None if eps is None else number("eps", eps, 0, strict=True)
+
+    def effects(outcome: Outcome, name: str, setting: Setting) -> list[Estimates]:
+        predictor = sample.predictors[name]
+        if predictor.levels is not None:
+            return _compared(outcome, sample, name, setting, COMPARISONS["difference"])
+        if setting is not None:
+            raise ValueError(f"a slope takes no values for {name}. Use avg_comparisons().")
+        step = Step.about(predictor, predictor.to_numbers(sample.data[name]), width)
+        return [outcome.slopes(step, kind).labelled({"contrast": _SLOPES[kind]})]
+
+    estimates = _each_effect(sample, variables, type, effects)
+    return inference.table(estimates, [f"Type: {type or 'response'}"], hypothesis)
+
+
+def _each_effect(
+    sample: Sample,
+    variables: Variables | None,
+    type: str | None,
+    effects: Callable[[Outcome, str, Setting], list[Estimates]],
+) -> Estimates:
+    """As in R, the terms are sorted as text, by their characters' codes."""
+    if variables is None and not (variables := formula_inputs(sample.model.blueprint)):
+        raise ValueError("the model has no predictors, so it has no effects.")
+    settings = read_settings(variables, "variables", sample.predictors)
+    outcomes = read_outcomes(sample, type)
+    with np.errstate(all="ignore"):
+        parts = [
+            part.labelled({"term": name} | _group(group))
+            for name in sorted(settings)
+            for group, outcome in outcomes.items()
+            for part in effects(outcome, name, settings[name])
+        ]
+    return stacked(parts)
+
+
+def _compared(
+    outcome: Outcome, sample: Sample, name: str, setting: Setting, comparison: Comparison
+) -> list[Estimates]:
+    contrasts = read_contrasts(sample.predictors[name], setting, sample.data[name])
+    means: dict[str, Estimates] = {}  # a level that is in several contrasts is predicted once
+
+    def mean_at(label: str, values: pd.Series) -> Estimates:
+        if label not in means:
+            means[label] = outcome.averages({name: values})
+        return means[label]
+
+    parts = []
+    for contrast in sorted(contrasts, key=comparison.label):
+        high_label, low_label, *_ = *contrast.names, ""
+        compared = comparison.of(
+            mean_at(high_label, contrast.high), mean_at(low_label, contrast.low)
+        )
+        parts.append(compared.labelled({"contrast": comparison.label(contrast)}))
+    return parts
+
+
+def _group(name: str) -> dict[str, str]:
+    return {"group": name} if name else {}
