@@ -158,7 +158,7 @@ def avg_comparisons(
     inference = Inference.read(model, vcov, conf_level, df)
     function = read_comparison(comparison)
 
-    def effects(outcome: Outcome, name: str, setting: Setting) -> list[Estimates]:
+    def effects(outcome: Outcome, name: str, setting: Setting) -> Estimates:
         return _compared(outcome, sample, name, setting, function)
 
     estimates = _each_effect(sample, variables, type, effects)
@@ -201,14 +201,14 @@ def avg_slopes(
     kind = choose("slope", slope, list(_SLOPES))
     width = None if eps is None else number("eps", eps, 0, strict=True)
 
-    def effects(outcome: Outcome, name: str, setting: Setting) -> list[Estimates]:
+    def effects(outcome: Outcome, name: str, setting: Setting) -> Estimates:
         predictor = sample.predictors[name]
         if predictor.levels is not None:
             return _compared(outcome, sample, name, setting, COMPARISONS["difference"])
         if setting is not None:
             raise ValueError(f"a slope takes no values for {name}. Use avg_comparisons().")
         step = Step.about(predictor, predictor.to_numbers(sample.data[name]), width)
-        return [outcome.slopes(step, kind).labelled({"contrast": _SLOPES[kind]})]
+        return outcome.slopes(step, kind).labelled({"contrast": _SLOPES[kind]})
 
     estimates = _each_effect(sample, variables, type, effects)
     return inference.table(estimates, [f"Type: {type or 'response'}"], hypothesis)
@@ -218,7 +218,7 @@ def _each_effect(
     sample: Sample,
     variables: Variables | None,
     type: str | None,
-    effects: Callable[[Outcome, str, Setting], list[Estimates]],
+    effects: Callable[[Outcome, str, Setting], Estimates],
 ) -> Estimates:
     """As in R, the terms are sorted as text, by their characters' codes."""
     if variables is None and not (variables := formula_inputs(sample.model.blueprint)):
@@ -227,18 +227,19 @@ def _each_effect(
     outcomes = read_outcomes(sample, type)
     with np.errstate(all="ignore"):
         parts = [
-            part.labelled({"term": name} | _group(group))
+            effects(outcome, name, settings[name]).labelled({"term": name} | _group(group))
             for name in sorted(settings)
             for group, outcome in outcomes.items()
-            for part in effects(outcome, name, settings[name])
         ]
     return stacked(parts)
 
 
 def _compared(
     outcome: Outcome, sample: Sample, name: str, setting: Setting, comparison: Comparison
-) -> list[Estimates]:
+) -> Estimates:
     contrasts = read_contrasts(sample.predictors[name], setting, sample.data[name])
+    if not contrasts:
+        raise ValueError(f"{name} has one level in the rows used, so it has nothing to compare.")
     means: dict[str, Estimates] = {}  # a level that is in several contrasts is predicted once
 
     def mean_at(label: str, values: pd.Series) -> Estimates:
@@ -253,7 +254,8 @@ def _compared(
             mean_at(high_label, contrast.high), mean_at(low_label, contrast.low)
         )
         parts.append(compared.labelled({"contrast": comparison.label(contrast)}))
-    return parts
+    by_group = np.arange(len(parts) * len(sample.groups)).reshape(len(parts), -1).T.ravel()
+    return stacked(parts).take(by_group)
 
 
 def _group(name: str) -> dict[str, str]:

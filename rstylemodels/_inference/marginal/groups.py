@@ -26,6 +26,8 @@ class Groups:
         codes = np.zeros(len(columns), dtype=int)
         for name, column in columns.items():
             factor = to_factor(read_operand(column, str(name)))
+            if factor.is_text:  # marginaleffects sorts text by its characters' codes
+                factor = factor.recoded(sorted(factor.levels))
             combined = codes * (len(factor.levels) + 1) + factor.codes + 1
             codes = pd.factorize(combined, sort=True)[0]
         firsts = np.flatnonzero(~pd.Series(codes).duplicated())
