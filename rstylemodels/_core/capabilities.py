@@ -228,14 +228,6 @@ class LinearPredictors(Parametric):
             offsets[:, k] = shift
         return offsets
 
-    def estimable(self, combinations: FloatArray) -> BoolArray:
-        """For each row of weights on all the parameters, whether the data determine that sum.
-
-        The default allows no weight on an aliased parameter. A model that knows how its columns
-        are related allows more.
-        """
-        return ~combinations[:, np.isnan(self.parameters().estimates)].any(axis=1)
-
 
 def _criteria(
     title: str, models: Sequence[Likelihood], penalty: Callable[[int], float]

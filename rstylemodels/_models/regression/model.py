@@ -117,11 +117,6 @@ class Regression(LinearPredictors, Likelihood):
             slopes = self.family.link_function.mu_eta(predictors[:, 0], self.mean_from(predictors))
         return np.broadcast_to(slopes, len(predictors))[:, None]
 
-    def estimable(self, combinations: FloatArray) -> BoolArray:
-        if (aliasing := self.aliasing) is None:
-            return super().estimable(combinations)
-        return aliasing.estimable(combinations)
-
     def mean_link(self) -> tuple[Link, str]:
         return self.family.link_function, self.family.mean_name
 
