@@ -16,6 +16,8 @@ nav:
   - Models:  # and every page of docs/ that is not named here
       [linear.md, checking.md, glmnet.md, gam.md, trees.md, boosting.md, svm.md]
   - Results: [inference.md, validation.md, reporting.md, saving.md, format.md]
+  - Results: [inference.md, validation.md, reporting.md, saving.md]
+  - Results: [effects.md, validation.md, reporting.md, saving.md]
   - Vignettes: []
   - Reference: []
   - Project: [speed.md, architecture.md, datasets.md, contributing.md, changelog.md]

@@ -13,7 +13,9 @@ from ._core.options import options as options
 from ._datasets import data as data
 from ._documents.balance import datasummary_balance as datasummary_balance
 from ._documents.kable import kable as kable
+from ._documents.modelplot import modelplot as modelplot
 from ._documents.modelsummary import modelsummary as modelsummary
+from ._documents.plot_predictions import plot_predictions as plot_predictions
 from ._documents.report import report as report
 from ._estimator.entry import as_estimator as as_estimator
 from ._families.beta import betar as betar
@@ -227,7 +229,6 @@ from ._validate.effects import partial_dependence as partial_dependence
 from ._validate.effects import permutation_importance as permutation_importance
 from ._validate.held_out_plots import plot_calibration as plot_calibration
 from ._validate.held_out_plots import plot_precision_recall as plot_precision_recall
-from ._validate.held_out_plots import plot_predictions as plot_predictions
 from ._validate.partitions import createDataPartition as createDataPartition
 from ._validate.partitions import initial_split as initial_split
 from ._validate.partitions import sample_split as sample_split

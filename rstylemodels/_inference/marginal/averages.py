@@ -95,7 +95,7 @@ def predictions_table(
         transform = _inverse_link(sample)
         type = "link"
     by = list(sample.by or values)
-    sample = replace(sample, by=[name for name in by if name not in values])
+    sample = sample.grouped_by([name for name in by if name not in values])
     parts = [
         _counterfactual_means(outcome, values, by).labelled(_group(name))
         for name, outcome in read_outcomes(sample, type).items()

@@ -60,6 +60,9 @@ class Sample:
     def rows(self, changes: Mapping[str, pd.Series]) -> Rows:
         return self.model.blueprint.rows(self.scenario(changes), self.offset)
 
+    def grouped_by(self, names: Sequence[str]) -> Sample:
+        return replace(self, by=names)
+
     def where(self, kept: BoolArray) -> Sample:
         if kept.all():
             return self
@@ -134,7 +137,7 @@ def _grouped(sample: Sample, by: By) -> Sample:
         raise TypeError("by takes the name of a column of the data, or a list of names.")
     names = list(dict.fromkeys(map(str, by if dimensions(by) else [by])))
     require_known("by", names, list(sample.data.columns), "column of the data")
-    return replace(sample, by=names)
+    return sample.grouped_by(names)
 
 
 def _training_sample(model: Model, wts: Weights) -> Sample:

@@ -1,0 +1,126 @@
+"""`plot_predictions`: a model's predictions against its predictors, or against the truth."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from rstylemodels._base.errors import flag, listing, number
+from rstylemodels._base.tables import Data
+from rstylemodels._core.covariance.reader import Vcov
+from rstylemodels._core.model import Model
+from rstylemodels._documents.prediction_bands import Layers, draw_predictions
+from rstylemodels._inference.marginal.averages import predictions_table
+from rstylemodels._inference.marginal.conditions import conditional_predictions
+from rstylemodels._inference.marginal.predictors import Variables, read_settings
+from rstylemodels._inference.marginal.sample import By, Weights, read_sample
+from rstylemodels._inference.marginal.table import Inference, Transform
+from rstylemodels._r.arguments import r_function
+from rstylemodels._validate import held_out_plots
+
+_MOST_CONDITIONS = 3
+
+
+@r_function
+def plot_predictions(
+    model: Model | Mapping[str, Model] | Data,
+    newdata: Data = None,
+    *,
+    condition: Variables | None = None,
+    by: By = None,
+    type: str | None = None,
+    vcov: Vcov = None,
+    conf_level: float = 0.95,
+    wts: Weights = False,
+    transform: Transform = None,
+    points: float = 0,
+    rug: bool = False,
+    gray: bool = False,
+    draw: bool = True,
+    truth: Data = None,
+    main: str | None = None,
+    xlab: str | None = None,
+    ylab: str | None = None,
+    ax: Any = None,
+) -> Any:
+    """Predictions with confidence bands, as in marginaleffects; or else against the true values.
+
+    `condition` varies up to three predictors, for the axis, the colours and the panels, and holds
+    the others at their means or modes. `by` averages the rows' own predictions in groups. `points`
+    is the opacity of the observed points, and ``draw=False`` gives the frame.
+
+    With neither, give a model or a dict of models (a panel each) with new data, or the true and
+    the predicted values.
+
+    >>> cars = data("mtcars")
+    >>> ax = plot_predictions(lm("mpg ~ wt * am", cars), condition=["wt", "am"], points=0.5)
+    >>> ax = plot_predictions(lm("mpg ~ wt", cars.head(22)), cars.tail(10))
+    """
+    if condition is None and by is None and isinstance(model, Model) and _is_names(newdata):
+        condition, newdata = newdata, None  # R has it second
+    if condition is None and by is None:
+        is_given = {
+            "type": type is not None,
+            "vcov": vcov is not None,
+            "conf_level": conf_level != 0.95,
+            "wts": wts is not False,
+            "transform": transform is not None,
+            "points": points,
+            "rug": rug,
+            "gray": gray,
+            "draw": not draw,
+            "xlab": xlab,
+            "ylab": ylab,
+        }
+        if unused := [name for name, given in is_given.items() if given]:
+            raise TypeError(f"plot_predictions() takes {listing(unused)} with condition= or by=.")
+        if newdata is None:
+            raise TypeError("plot_predictions() needs condition=, by=, or new data to predict.")
+        return held_out_plots.plot_predictions(model, newdata, truth=truth, main=main, ax=ax)
+    if truth is not None:
+        raise TypeError("truth= does not go with condition= or by=.")
+    layers = Layers(number("points", points, 0, 1), flag("rug", rug), flag("gray", gray))
+    if layers.points and (type == "link" or transform is not None):
+        raise ValueError("points= shows the response, so it needs predictions on that scale.")
+    if condition is None:
+        sample = read_sample(model, newdata, by, wts)
+        names = _limited(list(sample.by), "by")
+        inference = Inference.read(sample.model, vcov, conf_level, math.inf)
+        table = predictions_table(sample, {}, type, inference, transform=transform)
+    elif by is not None or newdata is not None or wts is not False:
+        raise TypeError("condition= makes its own grid, so it takes no by=, newdata= or wts=.")
+    else:
+        sample = read_sample(model, None)
+        settings = read_settings(condition, "condition", sample.predictors)
+        names = _limited(list(settings), "condition")
+        table = conditional_predictions(sample, settings, type, vcov, conf_level, transform)
+    if not flag("draw", draw):
+        return table
+    return draw_predictions(
+        pd.DataFrame(table),
+        sample,
+        names,
+        layers,
+        type=type,
+        main=main,
+        xlab=xlab,
+        ylab=ylab,
+        ax=ax,
+    )
+
+
+def _is_names(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and isinstance(value[0], str)
+    return isinstance(value, str)
+
+
+def _limited(names: list[str], argument: str) -> list[str]:
+    if not 1 <= len(names) <= _MOST_CONDITIONS:
+        raise ValueError(
+            f"{argument} takes one to three names: for the axis, the colours and the panels."
+        )
+    return names

@@ -1,0 +1,198 @@
+"""Draw predictions as lines with bands, or as points with intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from rstylemodels._base.arrays import FloatArray, IntArray
+from rstylemodels._core.response import as_numbers, two_classes
+from rstylemodels._formula.columns import read_operand
+from rstylemodels._formula.values import Factor, Matrix, Time, label_of, plain, to_numbers
+from rstylemodels._inference.marginal.groups import Groups
+from rstylemodels._inference.marginal.sample import Sample
+from rstylemodels._r.numbers import format_number
+from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.scatter import jitter
+from rstylemodels._validate.plots.date_axis import placed_on
+
+_LINE_STYLES = ("-", "--", ":", "-.")
+_MARKERS = "os^Dv"
+
+
+@dataclass(frozen=True)
+class Layers:
+    points: float  # their opacity
+    rug: bool
+    gray: bool
+
+    def style(self, k: int) -> dict[str, Any]:
+        if not self.gray:
+            return {"color": f"C{k}", "linestyle": "-", "marker": "o"}
+        return {"color": "black", "linestyle": _LINE_STYLES[k % 4], "marker": _MARKERS[k % 5]}
+
+
+class _Levels:
+    """The distinct values of some of the table's columns. With no columns, there is just one."""
+
+    def __init__(self, table: pd.DataFrame, names: Sequence[str], sample: Sample) -> None:
+        groups = Groups.by(table[list(names)])
+        self.names = list(names)
+        self.codes = groups.codes
+        self.keys = groups.keys.to_numpy(dtype=object)
+        self.sample = sample
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def labels(self) -> list[str]:
+        return [", ".join(map(_shown, key)) for key in self.keys]
+
+    def title(self, k: int) -> str:
+        pairs = zip(self.names, self.keys[k], strict=True)
+        return ", ".join(f"{name} = {_shown(value)}" for name, value in pairs)
+
+    def observed(self) -> IntArray | None:
+        """Each row's level, or -1. None where the levels are only some values of a number."""
+        if not self.names:
+            return np.zeros(len(self.sample), dtype=int)
+        if len(self.names) > 1 or not _is_discrete(self.sample, self.names[0]):
+            return None
+        places = {label_of(key[0]): k for k, key in enumerate(self.keys)}
+        codes, distinct = pd.factorize(self.sample.data[self.names[0]])
+        return np.array([*(places.get(label_of(value), -1) for value in distinct), -1])[codes]
+
+
+def _shown(value: object) -> str:
+    return format_number(value, 4) if isinstance(value, float) else label_of(value)
+
+
+def _is_discrete(sample: Sample, name: str) -> bool:
+    if name in sample.predictors:
+        return sample.predictors[name].levels is not None
+    return name not in sample.data or sample.data[name].dtype.kind not in "fiuM"
+
+
+def draw_predictions(
+    table: pd.DataFrame,
+    sample: Sample,
+    names: list[str],
+    layers: Layers,
+    *,
+    type: str | None,
+    main: str | None,
+    xlab: str | None,
+    ylab: str | None,
+    ax: Any,
+) -> Any:
+    """`names` are the table's columns for the axis, the colours and the panels."""
+    outcomes = ["group"] if "group" in table and "group" not in names else []
+    splits = [*names[1:], *outcomes]
+    colours = _Levels(table, splits[:1], sample)
+    facets = _Levels(table, splits[1:], sample)
+    ticks = _Levels(table, names[:1], sample) if _is_discrete(sample, names[0]) else None
+    axes = canvas.panels(len(facets), ax)
+    for facet, panel in enumerate(axes):
+        if facet and ax is None:
+            panel.sharey(axes[0])
+        if ticks is None:
+            x = _on_axis(panel, table[names[0]])
+        else:
+            x = ticks.codes + _dodge(colours.codes, len(colours))
+        draw = _band if ticks is None else _intervals
+        handles = []
+        for k in range(len(colours)):
+            rows = (colours.codes == k) & (facets.codes == facet)
+            handles.append(draw(panel, x[rows], table[rows], layers.style(k)))
+        if layers.points or layers.rug:
+            _draw_observed(panel, sample, names[0], ticks, colours, facets, facet, layers)
+        if ticks is not None:
+            canvas.name_ticks(panel, ticks.labels)
+            panel.set_xlim(-0.5, len(ticks) - 0.5)
+        if colours.names and not facet:
+            canvas.legend(panel, handles, colours.labels, title=colours.names[0])
+            panel.get_legend().get_title().set_parse_math(False)  # type: ignore[union-attr]
+        title = ": ".join(filter(None, [main, facets.title(facet)]))
+        y_title = _response_title(sample, type) if ylab is None else ylab
+        canvas.label(panel, names[0] if xlab is None else xlab, y_title, title or None)
+    return canvas.returned(axes)
+
+
+def _on_axis(panel: Axes, column: pd.Series) -> FloatArray:
+    value = read_operand(column, str(column.name))
+    clock = value.clock if isinstance(value, Time) else None
+    return np.asarray(placed_on(panel.xaxis, clock, to_numbers(plain(value))))
+
+
+def _dodge(codes: IntArray, count: int) -> FloatArray:
+    return (codes - (count - 1) / 2) * min(0.15, 0.7 / count)
+
+
+def _band(panel: Axes, x: FloatArray, table: pd.DataFrame, style: dict[str, Any]) -> Artist:
+    if "conf_low" in table:
+        limits = table["conf_low"], table["conf_high"]
+        panel.fill_between(x, *limits, color=style["color"], alpha=0.15, linewidth=0)
+    marker = style["marker"] if len(x) < 10 else ""
+    return panel.plot(x, table["estimate"], **style | {"marker": marker})[0]
+
+
+def _intervals(panel: Axes, x: FloatArray, table: pd.DataFrame, style: dict[str, Any]) -> Artist:
+    if "conf_low" in table:
+        panel.vlines(x, table["conf_low"], table["conf_high"], color=style["color"])
+    return panel.plot(x, table["estimate"], **style | {"linestyle": ""})[0]
+
+
+def _draw_observed(
+    panel: Axes,
+    sample: Sample,
+    name: str,
+    ticks: _Levels | None,
+    colours: _Levels,
+    facets: _Levels,
+    facet: int,
+    layers: Layers,
+) -> None:
+    """A row has its level's colour and panel. If those are of numbers, it is grey and in each."""
+    groups, panels = colours.observed(), facets.observed()
+    if ticks is None or (places := ticks.observed()) is None:
+        x = _on_axis(panel, sample.data[name])
+    else:
+        x = np.where(places < 0, np.nan, places) + jitter(len(places), 0.08)
+        x += 0 if groups is None else _dodge(groups, len(colours))
+    shown = np.isfinite(x) & (panels is None or panels == facet) & (groups is None or groups >= 0)
+    if layers.rug and shown.any():
+        canvas.rug(panel, x[shown])
+    if not layers.points:
+        return
+    y = _observed_response(sample)
+    for k in range(1 if groups is None else len(colours)):
+        rows = shown & (groups is None or groups == k)
+        style = layers.style(k) | {"linestyle": ""} | ({"color": "0.4"} if groups is None else {})
+        panel.plot(x[rows], y[rows], alpha=layers.points, ms=4, mew=0, zorder=1, **style)
+
+
+def _observed_response(sample: Sample) -> FloatArray:
+    """On the scale of the mean: a proportion for counts of successes and failures."""
+    model = sample.model
+    value = model.blueprint.response(sample.data)
+    if isinstance(value, Matrix) and len(value.names) == 2:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(value.values[:, 0] / value.values.sum(axis=1))
+    if not isinstance(value, Factor):
+        return as_numbers(value)
+    if not (classes := two_classes(model.blueprint.response_outline)):
+        raise ValueError("points= needs a response of numbers, or of two classes.")
+    return np.asarray(value.recoded(classes).by_level([0.0, 1.0], np.nan))
+
+
+def _response_title(sample: Sample, type: str | None) -> str:
+    response = sample.model.blueprint.terms.formula.response
+    title = "Prediction" if response is None else response.label
+    return f"{title}, on the scale of the link" if type == "link" else title
