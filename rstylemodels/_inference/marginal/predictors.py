@@ -128,13 +128,13 @@ class Predictor:
                 raise ValueError(f"{self.name} has no level {label!r}.{hint}")
         return levels.iloc[[places[label] for label in labels]].reset_index(drop=True)
 
-    def typical(self, column: pd.Series, centre: Callable[[FloatArray], float]) -> pd.Series:
+    def typical(self, centre: Callable[[FloatArray], float]) -> pd.Series:
         """The mode of levels, or the `centre` of numbers. As in R, whole numbers stay whole."""
         if self.levels is not None:
-            codes, _ = pd.factorize(column)
+            codes, _ = pd.factorize(self.observed)
             first = np.argmax(codes == np.bincount(codes).argmax())
-            return column.iloc[[first]].reset_index(drop=True)
-        value = np.array([centre(self.to_numbers(column))])
+            return self.observed.iloc[[first]].reset_index(drop=True)
+        value = np.array([centre(self.numbers)])
         return self.from_numbers(value if (self.numbers % 1).any() else np.round(value))
 
 

@@ -74,17 +74,10 @@ class Sample:
         )
 
     def typical(self, centre: Callable[[FloatArray], float] = np.mean) -> Sample:
-        """One row for each group, with each predictor at its `centre` or its mode there."""
-        members = self.groups.members()
-        data = self.groups.keys.copy()
-        for name, predictor in self.predictors.items():
-            if name not in self.by:
-                values = [predictor.typical(self.data[name].iloc[rows], centre) for rows in members]
-                data[name] = pd.concat(values, ignore_index=True)
-        offset = self.offset
-        if offset is not None:
-            offset = np.array([centre(offset[rows]) for rows in members])
-        return replace(self, data=data, weights=np.ones(len(data)), offset=offset)
+        """One row, with each predictor at its `centre` or its mode."""
+        values = {name: predictor.typical(centre) for name, predictor in self.predictors.items()}
+        offset = None if self.offset is None else np.array([centre(self.offset)])
+        return replace(self, data=combinations(values), weights=np.ones(1), offset=offset)
 
     def crossed(self, values: Mapping[str, pd.Series]) -> Sample:
         """Each row, at every combination of the `values`."""
@@ -120,12 +113,11 @@ def read_sample(
     grid = choose("newdata", newdata, ("mean", "median", "balanced"))
     if not (wts is None or wts is False):
         raise ValueError(f"wts has no rows to weight when newdata is {grid!r}.")
-    if grid != "balanced":
-        return sample.typical(np.mean if grid == "mean" else np.median)
-    levels = {
-        name: each.levels for name, each in sample.predictors.items() if name not in sample.by
-    }
-    return sample.typical().crossed({name: v for name, v in levels.items() if v is not None})
+    values = {name: sample.data[name].dropna().drop_duplicates() for name in sample.by}
+    if grid == "balanced":
+        levels = {name: predictor.levels for name, predictor in sample.predictors.items()}
+        values |= {name: found for name, found in levels.items() if found is not None}
+    return sample.typical(np.median if grid == "median" else np.mean).crossed(values)
 
 
 def _grouped(sample: Sample, by: By) -> Sample:
