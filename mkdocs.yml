@@ -18,6 +18,7 @@ nav:
   - Results: [inference.md, validation.md, reporting.md, saving.md, format.md]
   - Results: [inference.md, validation.md, reporting.md, saving.md]
   - Results: [effects.md, validation.md, reporting.md, saving.md]
+  - Results: [inference.md, effects.md, validation.md, reporting.md, saving.md]
   - Vignettes: []
   - Reference: []
   - Project: [speed.md, architecture.md, datasets.md, contributing.md, changelog.md]

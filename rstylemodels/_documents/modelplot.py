@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,15 @@ from matplotlib.axes import Axes
 from rstylemodels._base.errors import flag, number
 from rstylemodels._inference.chosen_terms import CoefMap, CoefRename, estimates_by_title
 from rstylemodels._inference.side_by_side import Models, Vcovs, model_columns
-from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style, r_plot
 
 _FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "p_value")
 
 
-@r_function
+@r_plot
 def modelplot(
     models: Models,
     conf_level: float | None = 0.95,
@@ -32,10 +31,7 @@ def modelplot(
     exponentiate: bool | Sequence[bool] = False,
     *,
     draw: bool = True,
-    main: str | None = None,
-    xlab: str | None = None,
-    ylab: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> Axes | pd.DataFrame:
     """Each coefficient with its confidence interval, for a model, a list, or a dict by name.
 
@@ -63,29 +59,29 @@ def modelplot(
     table = ResultTable(rows, columns=["term", "model", *_FIGURES])
     if not flag("draw", draw):
         return table
-    panel = _draw(table, [column.name for column in columns], ax)
+    panel = _draw(table, [column.name for column in columns], style)
     is_ratio = np.ravel(exponentiate)
     if is_ratio.all() or not is_ratio.any():  # no effect
         panel.axvline(float(is_ratio[0]), color="0.6", linewidth=0.8, linestyle="--", zorder=0)
-    if xlab is None:
-        xlab = "Exponentiated coefficients" if is_ratio.all() else "Coefficient estimates"
-        if level is not None and table["conf_low"].notna().any():
-            xlab += f" and {format_number(100 * level)}% confidence intervals"
-    canvas.label(panel, xlab, ylab, main)
+    xlab = "Exponentiated coefficients" if is_ratio.all() else "Coefficient estimates"
+    if level is not None and table["conf_low"].notna().any():
+        xlab += f" and {format_number(100 * level)}% confidence intervals"
+    canvas.label(panel, xlab, None)
     return panel
 
 
-def _draw(table: pd.DataFrame, models: list[str], ax: Any) -> Axes:
+def _draw(table: pd.DataFrame, models: list[str], style: Style) -> Axes:
     """The first term is on top, and within a term so is the first model."""
     places, terms = pd.factorize(table["term"])
-    [panel] = canvas.ranked_axes(math.ceil(len(terms) * (1 + len(models) / 2)), 1, ax)
+    height = 1.4 + len(terms) * (0.2 + 0.1 * len(models))
+    [panel] = style.panels(1, size=(6.4, min(max(height, 2.5), 40)))
     handles = []
     for k, name in enumerate(models):
         is_own = (table["model"] == name).to_numpy()
         own = table[is_own]
         y = places[is_own] + (k - (len(models) - 1) / 2) * min(0.2, 0.7 / len(models))
-        panel.hlines(y, own["conf_low"], own["conf_high"], color=f"C{k}")
-        handles += panel.plot(own["estimate"], y, "o", color=f"C{k}", markersize=5)
+        panel.hlines(y, own["conf_low"], own["conf_high"], **style.line(k, color=f"C{k}"))
+        handles += panel.plot(own["estimate"], y, **style.symbol(k, color=f"C{k}", markersize=5))
     panel.set_yticks(range(len(terms)), list(terms), parse_math=False)
     panel.set_ylim(len(terms) - 0.5, -0.5)
     if len(models) > 1:

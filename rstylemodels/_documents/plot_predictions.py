@@ -18,13 +18,13 @@ from rstylemodels._inference.marginal.conditions import conditional_predictions
 from rstylemodels._inference.marginal.predictors import Variables, read_settings
 from rstylemodels._inference.marginal.sample import By, Weights, read_sample
 from rstylemodels._inference.marginal.table import Inference, Transform
-from rstylemodels._r.arguments import r_function
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate import held_out_plots
 
 _MOST_CONDITIONS = 3
 
 
-@r_function
+@r_plot
 def plot_predictions(
     model: Model | Mapping[str, Model] | Data,
     newdata: Data = None,
@@ -41,10 +41,7 @@ def plot_predictions(
     gray: bool = False,
     draw: bool = True,
     truth: Data = None,
-    main: str | None = None,
-    xlab: str | None = None,
-    ylab: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> Any:
     """Predictions with confidence bands, as in marginaleffects; or else against the true values.
 
@@ -72,8 +69,6 @@ def plot_predictions(
             "rug": rug,
             "gray": gray,
             "draw": not draw,
-            "xlab": xlab,
-            "ylab": ylab,
         }
         if unused := [name for name, given in is_given.items() if given]:
             raise TypeError(f"plot_predictions() takes {listing(unused)} with condition= or by=.")
@@ -82,7 +77,7 @@ def plot_predictions(
         return held_out_plots.plot_predictions(model, newdata, truth=truth, main=main, ax=ax)
     if truth is not None:
         raise TypeError("truth= does not go with condition= or by=.")
-    layers = Layers(number("points", points, 0, 1), flag("rug", rug), flag("gray", gray))
+    layers = Layers(number("points", points, 0, 1), flag("rug", rug), flag("gray", gray), style)
     if layers.points and (type == "link" or transform is not None):
         raise ValueError("points= shows the response, so it needs predictions on that scale.")
     if condition is None:
@@ -99,17 +94,7 @@ def plot_predictions(
         table = conditional_predictions(sample, settings, type, vcov, conf_level, transform)
     if not flag("draw", draw):
         return table
-    return draw_predictions(
-        pd.DataFrame(table),
-        sample,
-        names,
-        layers,
-        type=type,
-        main=main,
-        xlab=xlab,
-        ylab=ylab,
-        ax=ax,
-    )
+    return draw_predictions(pd.DataFrame(table), sample, names, layers, type)
 
 
 def _is_names(value: object) -> bool:

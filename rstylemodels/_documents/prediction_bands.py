@@ -20,10 +20,12 @@ from rstylemodels._inference.marginal.sample import Sample
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import jitter
+from rstylemodels._render.plots.style import Style
 from rstylemodels._validate.plots.date_axis import placed_on
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 _MARKERS = "os^Dv"
+_FEW_POINTS = 10  # a line through fewer shows where they are
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,18 @@ class Layers:
     points: float  # their opacity
     rug: bool
     gray: bool
+    style: Style
 
-    def style(self, k: int) -> dict[str, Any]:
-        if not self.gray:
-            return {"color": f"C{k}", "linestyle": "-", "marker": "o"}
-        return {"color": "black", "linestyle": _LINE_STYLES[k % 4], "marker": _MARKERS[k % 5]}
+    def colour(self, k: int) -> str:
+        return "black" if self.gray else f"C{k}"
+
+    def line(self, k: int) -> dict[str, Any]:
+        dashes = _LINE_STYLES[k % len(_LINE_STYLES) if self.gray else 0]
+        return self.style.line(k, color=self.colour(k), linestyle=dashes)
+
+    def symbol(self, k: int, **usual: Any) -> dict[str, Any]:
+        marker = _MARKERS[k % len(_MARKERS) if self.gray else 0]
+        return self.style.symbol(k, **{"color": self.colour(k), "marker": marker} | usual)
 
 
 class _Levels:
@@ -85,12 +94,7 @@ def draw_predictions(
     sample: Sample,
     names: list[str],
     layers: Layers,
-    *,
     type: str | None,
-    main: str | None,
-    xlab: str | None,
-    ylab: str | None,
-    ax: Any,
 ) -> Any:
     """`names` are the table's columns for the axis, the colours and the panels."""
     outcomes = ["group"] if "group" in table and "group" not in names else []
@@ -98,9 +102,9 @@ def draw_predictions(
     colours = _Levels(table, splits[:1], sample)
     facets = _Levels(table, splits[1:], sample)
     ticks = _Levels(table, names[:1], sample) if _is_discrete(sample, names[0]) else None
-    axes = canvas.panels(len(facets), ax)
+    axes = layers.style.panels(len(facets), columns=3 if len(facets) == 3 else None)
     for facet, panel in enumerate(axes):
-        if facet and ax is None:
+        if facet and not layers.style.given.keys() & {"ax", "add"}:
             panel.sharey(axes[0])
         if ticks is None:
             x = _on_axis(panel, table[names[0]])
@@ -110,7 +114,7 @@ def draw_predictions(
         handles = []
         for k in range(len(colours)):
             rows = (colours.codes == k) & (facets.codes == facet)
-            handles.append(draw(panel, x[rows], table[rows], layers.style(k)))
+            handles.append(draw(panel, x[rows], table[rows], layers, k))
         if layers.points or layers.rug:
             _draw_observed(panel, sample, names[0], ticks, colours, facets, facet, layers)
         if ticks is not None:
@@ -119,9 +123,7 @@ def draw_predictions(
         if colours.names and not facet:
             canvas.legend(panel, handles, colours.labels, title=colours.names[0])
             panel.get_legend().get_title().set_parse_math(False)  # type: ignore[union-attr]
-        title = ": ".join(filter(None, [main, facets.title(facet)]))
-        y_title = _response_title(sample, type) if ylab is None else ylab
-        canvas.label(panel, names[0] if xlab is None else xlab, y_title, title or None)
+        canvas.label(panel, names[0], _response_title(sample, type), facets.title(facet) or None)
     return canvas.returned(axes)
 
 
@@ -135,18 +137,20 @@ def _dodge(codes: IntArray, count: int) -> FloatArray:
     return (codes - (count - 1) / 2) * min(0.15, 0.7 / count)
 
 
-def _band(panel: Axes, x: FloatArray, table: pd.DataFrame, style: dict[str, Any]) -> Artist:
+def _band(panel: Axes, x: FloatArray, table: pd.DataFrame, layers: Layers, k: int) -> Artist:
+    line = layers.line(k)
     if "conf_low" in table:
         limits = table["conf_low"], table["conf_high"]
-        panel.fill_between(x, *limits, color=style["color"], alpha=0.15, linewidth=0)
-    marker = style["marker"] if len(x) < 10 else ""
-    return panel.plot(x, table["estimate"], **style | {"marker": marker})[0]
+        panel.fill_between(x, *limits, color=line["color"], alpha=0.15, linewidth=0)
+    if len(x) < _FEW_POINTS:
+        panel.plot(x, table["estimate"], **layers.symbol(k, markersize=4))
+    return panel.plot(x, table["estimate"], **line)[0]
 
 
-def _intervals(panel: Axes, x: FloatArray, table: pd.DataFrame, style: dict[str, Any]) -> Artist:
+def _intervals(panel: Axes, x: FloatArray, table: pd.DataFrame, layers: Layers, k: int) -> Artist:
     if "conf_low" in table:
-        panel.vlines(x, table["conf_low"], table["conf_high"], color=style["color"])
-    return panel.plot(x, table["estimate"], **style | {"linestyle": ""})[0]
+        panel.vlines(x, table["conf_low"], table["conf_high"], **layers.line(k))
+    return panel.plot(x, table["estimate"], **layers.symbol(k))[0]
 
 
 def _draw_observed(
@@ -174,8 +178,9 @@ def _draw_observed(
     y = _observed_response(sample)
     for k in range(1 if groups is None else len(colours)):
         rows = shown & (groups is None or groups == k)
-        style = layers.style(k) | {"linestyle": ""} | ({"color": "0.4"} if groups is None else {})
-        panel.plot(x[rows], y[rows], alpha=layers.points, ms=4, mew=0, zorder=1, **style)
+        colour = "0.4" if groups is None else layers.colour(k)
+        look = layers.symbol(k, color=colour, markersize=4, markeredgewidth=0)
+        panel.plot(x[rows], y[rows], alpha=layers.points, zorder=1, **look)
 
 
 def _observed_response(sample: Sample) -> FloatArray:

@@ -79,11 +79,6 @@ class MultiPredictorGAM(AdditiveModel, kind="gam with several predictors"):
     def mean_from(self, predictors: FloatArray) -> FloatArray:
         return self.family.mean(predictors.T)
 
-    def estimable(self, functions: FloatArray) -> BoolArray:
-        if (aliasing := self.aliasing) is None:
-            return super().estimable(functions)
-        return aliasing.estimable(functions)
-
     def _eta(self, rows: Rows) -> FloatArray:
         if self.aliasing is not None:
             broken = self.aliasing.broken(Design(self.layout, rows))
