@@ -19,7 +19,7 @@ from rstylemodels._inference.marginal.predictors import Variables, read_settings
 from rstylemodels._inference.marginal.sample import By, Weights, read_sample
 from rstylemodels._inference.marginal.table import Inference, Transform
 from rstylemodels._render.plots.style import Style, r_plot
-from rstylemodels._validate import held_out_plots
+from rstylemodels._validate.held_out_plots import draw_against_truth
 
 _MOST_CONDITIONS = 3
 
@@ -74,7 +74,7 @@ def plot_predictions(
             raise TypeError(f"plot_predictions() takes {listing(unused)} with condition= or by=.")
         if newdata is None:
             raise TypeError("plot_predictions() needs condition=, by=, or new data to predict.")
-        return held_out_plots.plot_predictions(model, newdata, truth=truth, main=main, ax=ax)
+        return draw_against_truth(model, newdata, truth, style)
     if truth is not None:
         raise TypeError("truth= does not go with condition= or by=.")
     layers = Layers(number("points", points, 0, 1), flag("rug", rug), flag("gray", gray), style)

@@ -20,11 +20,12 @@ from rstylemodels._core.documents import Figure
 from rstylemodels._core.model import Model
 from rstylemodels._core.training import NoTrainingRowsError
 from rstylemodels._documents.page import page
+from rstylemodels._documents.plot_predictions import plot_predictions
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.plots.capture import captured
 from rstylemodels._validate.confusion import confusionMatrix
-from rstylemodels._validate.held_out_plots import plot_calibration, plot_predictions
+from rstylemodels._validate.held_out_plots import plot_calibration
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.performance import model_performance, outcomes_on
 from rstylemodels._validate.roc import positive_ranks, roc

@@ -14,6 +14,7 @@ from rstylemodels._core.model import Model
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_cloud
+from rstylemodels._render.plots.style import Style
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.partitions import quantile_bins
 from rstylemodels._validate.performance import evaluate_alike, require_models
@@ -138,26 +139,17 @@ def plot_calibration(
     return panel
 
 
-@r_function
-def plot_predictions(
-    model: Any, newdata: Any, *, truth: Any = None, main: str | None = None, ax: Any = None
-) -> Any:
-    """The true numbers against the predicted ones, about the line where they agree.
-
-    Give a model or a dict of models (a panel each) with new data, or the true and predicted values.
-
-    >>> cars = data("mtcars")
-    >>> ax = plot_predictions(lm("mpg ~ wt", cars.head(22)), cars.tail(10))
-    """
+def draw_against_truth(model: Any, newdata: Any, truth: Any, style: Style) -> Any:
+    """The true numbers against the predicted ones, about the line where they agree."""
     found = _outcomes(model, newdata, truth, None, lambda: number_outcomes(model, newdata))
     if any(outcomes.levels for outcomes in found.values()):
         raise ValueError(
             "plot_predictions() is for numbers. For classes, see plot_calibration() and roc()."
         )
-    axes = canvas.panels(len(found), ax)
+    axes = style.panels(len(found))
     for panel, (name, outcomes) in zip(axes, found.items(), strict=True):
         draw_cloud(panel, outcomes.predicted, outcomes.truth)
         panel.axline((outcomes.truth.mean(),) * 2, slope=1, color="black", linewidth=0.8)
         figures = f"RMSE {outcomes.rmse:.4g}, R² {outcomes.r_squared:.3f}"
-        canvas.label(panel, "Predicted", "Actual", _named(name, figures) if main is None else main)
+        canvas.label(panel, "Predicted", "Actual", _named(name, figures))
     return canvas.returned(axes)

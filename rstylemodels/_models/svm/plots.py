@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from rstylemodels._base.errors import flag
 from rstylemodels._base.tables import Data, as_frame
 from rstylemodels._core.training import required
+from rstylemodels._documents.plot_predictions import plot_predictions
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._r.arguments import r_function
@@ -27,7 +28,6 @@ from rstylemodels._validate.boundary_plot import (
     span,
 )
 from rstylemodels._validate.confusion import confusionMatrix
-from rstylemodels._validate.held_out_plots import plot_predictions
 from rstylemodels._validate.plots.date_axis import label_dates
 
 if TYPE_CHECKING:
