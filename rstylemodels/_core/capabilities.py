@@ -10,18 +10,20 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._core.coefficients import Parameters, tidy_estimates
 from rstylemodels._core.comparing import warn_unless_comparable
+from rstylemodels._core.covariance.equations import Equations
+from rstylemodels._core.covariance.reader import Vcov, read_vcov
 from rstylemodels._core.documents import Estimate
 from rstylemodels._core.model import Model
-from rstylemodels._core.response import Response, as_numbers
+from rstylemodels._core.response import Response, as_numbers, positive_weight_rows
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.design import Design
 from rstylemodels._r.arguments import r_function
@@ -30,6 +32,9 @@ from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import summary_digits
 from rstylemodels._render.results import LogLikelihood
 from rstylemodels._render.tables import named_values
+
+if TYPE_CHECKING:
+    from rstylemodels._families.links import Link
 
 
 class Parametric(Model):
@@ -46,6 +51,27 @@ class Parametric(Model):
         """Times its transpose, a multiple of `vcov`. A model's own may keep twice the digits."""
         return np.linalg.cholesky(self.vcov())
 
+    def residual_df(self) -> float:
+        """The denominator's degrees of freedom in an F test; infinite if the model has none."""
+        return self.parameters().df
+
+    def coeftest_df(self) -> float:
+        """Those of the t tests of `coeftest`; infinite for z tests."""
+        return self.parameters().df
+
+    def equations(self) -> Equations:
+        """What a robust covariance is made from. Only `EstimatingEquations` have it."""
+        raise TypeError(
+            f"a model from {self.call.function}() has no estimating equations, which robust "
+            "covariances and the checks of a regression need. Those from lm() and glm() have."
+        )
+
+    def parameters_with(self, vcov: Vcov) -> Parameters:
+        """With the standard errors that a ``vcov=`` argument asks for."""
+        if vcov is None:
+            return self.parameters()
+        return replace(self.parameters(), standard_errors=read_vcov(self, vcov).standard_errors())
+
     def coef(self) -> pd.Series:
         return self.parameters().as_series()
 
@@ -54,9 +80,11 @@ class Parametric(Model):
         return [*super().blocks(), Heading("Coefficients:"), coefficients]
 
     @r_function
-    def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+    def confint(
+        self, parm: str | Sequence[str] | None = None, level: float = 0.95, *, vcov: Vcov = None
+    ) -> pd.DataFrame:
         """Confidence intervals for all the coefficients, or for those that `parm` names."""
-        return self.parameters().wald_intervals(parm, level)
+        return self.parameters_with(vcov).wald_intervals(parm, level)
 
     @r_function
     def confint_default(
@@ -67,14 +95,27 @@ class Parametric(Model):
 
     @r_function
     def tidy(
-        self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+        self,
+        conf_int: bool = False,
+        conf_level: float = 0.95,
+        exponentiate: bool = False,
+        *,
+        vcov: Vcov = None,
     ) -> pd.DataFrame:
         level = number("conf_level", conf_level, 0, 1, strict=True)
-        limits = self.confint(level=level) if flag("conf_int", conf_int) else None
-        return tidy_estimates(self.parameters().wald_tests(), limits, exponentiate)
+        parameters = self.parameters_with(vcov)
+        if not flag("conf_int", conf_int):
+            limits = None
+        elif vcov is None:  # the model may have better intervals than Wald's
+            limits = self.confint(level=level)
+        else:
+            limits = parameters.wald_intervals(None, level)
+        return tidy_estimates(parameters.wald_tests(), limits, exponentiate)
 
-    def table_estimates(self, conf_level: float | None) -> list[Estimate]:
-        table = self.tidy(conf_level is not None, 0.95 if conf_level is None else conf_level)
+    def table_estimates(self, conf_level: float | None, vcov: Vcov = None) -> list[Estimate]:
+        table = self.tidy(
+            conf_level is not None, 0.95 if conf_level is None else conf_level, vcov=vcov
+        )
         rows = zip(table.itertuples(index=False), self.parameters().term_of_each, strict=True)
         return [Estimate(*row)._replace(term=term) for row, term in rows]
 
@@ -117,6 +158,10 @@ class Likelihood(Model):
         """Of the weights, and of y and its square under them. They stand in for absent rows."""
         return None
 
+    def is_nested_with(self, other: Likelihood) -> bool:
+        """Whether either may be a special case of the other. Both were fitted to the same rows."""
+        return True
+
     def distribution(self) -> object:
         """What must be equal in two models of one class for a test to compare them."""
         return None
@@ -133,6 +178,18 @@ class EstimatingEquations(Parametric):
     def bread(self) -> FloatArray:
         """The inverse of the mean derivative of the equations, with its sign changed."""
 
+    def equations(self) -> Equations:
+        scores = self.scores()
+        return Equations(
+            names=self.coef().dropna().index.tolist(),
+            count=len(scores),
+            bread=self.bread(),
+            scores=lambda rows: scores[rows].T,
+            call=self.call,
+            frame=self.model_frame,
+            used=positive_weight_rows(self.model_frame.prior_weights),
+        )
+
 
 class LinearPredictors(Parametric):
     """A model whose mean is a function of one or more linear predictors."""
@@ -144,6 +201,40 @@ class LinearPredictors(Parametric):
     @abstractmethod
     def mean_from(self, predictors: FloatArray) -> FloatArray:
         """The mean of each row, from a column for each linear predictor."""
+
+    def mean_link(self) -> tuple[Link, str] | None:
+        """If one linear predictor gives the mean: its link, and the mean's name, as in "rate"."""
+        return None
+
+    def functions_df(self, functions: FloatArray) -> FloatArray:
+        """The degrees of freedom of each row's linear function, as a marginal mean has them."""
+        return np.full(len(functions), float(self.parameters().df))
+
+    def mean_gradient(self, predictors: FloatArray) -> FloatArray:
+        """The derivative of `mean_from` by each of its columns, by default from differences."""
+        gradient = np.empty_like(predictors)
+        for k, unit in enumerate(np.eye(predictors.shape[1])):
+            steps = 1e-5 * (np.abs(predictors[:, k]) + 1)
+            shift = np.outer(steps, unit)
+            rise = self.mean_from(predictors + shift) - self.mean_from(predictors - shift)
+            gradient[:, k] = rise / (2 * steps)
+        return gradient
+
+    def predictor_offsets(self, rows: Rows) -> FloatArray:
+        """A column for each linear predictor, in the order of `designs`."""
+        shifts = [rows.shift, *map(rows.offset_of, self.blueprint.terms.others)]
+        offsets = np.zeros((len(rows), len(self.designs(rows))))
+        for k, shift in enumerate(shifts):
+            offsets[:, k] = shift
+        return offsets
+
+    def estimable(self, combinations: FloatArray) -> BoolArray:
+        """For each row of weights on all the parameters, whether the data determine that sum.
+
+        The default allows no weight on an aliased parameter. A model that knows how its columns
+        are related allows more.
+        """
+        return ~combinations[:, np.isnan(self.parameters().estimates)].any(axis=1)
 
 
 def _criteria(

@@ -79,6 +79,11 @@ class MultiPredictorGAM(AdditiveModel, kind="gam with several predictors"):
     def mean_from(self, predictors: FloatArray) -> FloatArray:
         return self.family.mean(predictors.T)
 
+    def estimable(self, combinations: FloatArray) -> BoolArray:
+        if (aliasing := self.aliasing) is None:
+            return super().estimable(combinations)
+        return aliasing.estimable(combinations)
+
     def _eta(self, rows: Rows) -> FloatArray:
         if self.aliasing is not None:
             broken = self.aliasing.broken(Design(self.layout, rows))

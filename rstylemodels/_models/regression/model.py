@@ -25,6 +25,7 @@ from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._families.draws import like_response
 from rstylemodels._families.families import Family
+from rstylemodels._families.links import Link
 from rstylemodels._formula.blueprint import Blueprint, Rows
 from rstylemodels._formula.design import ColumnPlan, Design, Plan
 from rstylemodels._formula.frame import ModelFrame, as_pandas
@@ -33,6 +34,7 @@ from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.jacobian import transformed_variable
+from rstylemodels._models.regression.nesting import is_special_case
 from rstylemodels._models.regression.totals import Totals
 from rstylemodels._models.regression.training import RegressionTraining
 from rstylemodels._r.arguments import r_function
@@ -110,6 +112,19 @@ class Regression(LinearPredictors, Likelihood):
     def mean_from(self, predictors: FloatArray) -> FloatArray:
         return self.on_scale("response", predictors[:, 0], None)[0]
 
+    def mean_gradient(self, predictors: FloatArray) -> FloatArray:
+        with np.errstate(all="ignore"):
+            slopes = self.family.link_function.mu_eta(predictors[:, 0], self.mean_from(predictors))
+        return np.broadcast_to(slopes, len(predictors))[:, None]
+
+    def estimable(self, combinations: FloatArray) -> BoolArray:
+        if (aliasing := self.aliasing) is None:
+            return super().estimable(combinations)
+        return aliasing.estimable(combinations)
+
+    def mean_link(self) -> tuple[Link, str]:
+        return self.family.link_function, self.family.mean_name
+
     @property
     def coefficient_names(self) -> list[str]:
         return self.plan.names
@@ -161,6 +176,12 @@ class Regression(LinearPredictors, Likelihood):
         """Models that estimate a parameter of their family compare across its values."""
         family = self.family
         return (type(family), family.link) if family.estimated_theta_count else family
+
+    def is_nested_with(self, other: Likelihood) -> bool:
+        return not isinstance(other, Regression) or is_special_case(self, other)
+
+    def residual_df(self) -> float:
+        return self.df_residual
 
     def response_sums(self) -> FloatArray | None:
         return self.totals.response_sums
