@@ -134,6 +134,7 @@ from ._models.gbm.gbm import gbm_perf as gbm_perf
 from ._models.glmnet.cross_validation import cv_glmnet as cv_glmnet
 from ._models.glmnet.glmnet import glmnet as glmnet
 from ._models.linear.aov.fit import aov as aov
+from ._models.linear.aov.tukey import TukeyHSD as TukeyHSD
 from ._models.linear.contrast_tables import contr_helmert as contr_helmert
 from ._models.linear.contrast_tables import contr_poly as contr_poly
 from ._models.linear.contrast_tables import contr_sum as contr_sum

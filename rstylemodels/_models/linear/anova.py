@@ -38,7 +38,7 @@ def anova_lm(models: Sequence[LM], test: str | None) -> AnovaTable:
     columns = {"Res.Df": residual_df, "RSS": sums, "Df": df, "Sum of Sq": change}
     if test:
         largest = min(models, key=lambda model: model.df_residual)
-        kind = choose("test", test, ("F", "Chisq", "Cp"))
+        kind = choose("test", test, ("F", "Chisq", "LRT", "Cp"))
         scale = (largest.dispersion, largest.df_residual)
         columns |= deviance_tests(kind, df, change, residual_df, sums, scale, largest.nobs())
     heading = f"Analysis of Variance Table\n\n{model_list(models)}"

@@ -7,13 +7,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar, cast
 
+from rstylemodels._base.errors import FormulaError, flag
 from rstylemodels._base.schema import fields_of
-from rstylemodels._base.tables import Data
+from rstylemodels._base.tables import Data, is_dask
 from rstylemodels._core.recorder import dask_model_function
-from rstylemodels._formula.terms import read_terms
+from rstylemodels._core.training import Training
+from rstylemodels._families.gaussian import gaussian
+from rstylemodels._formula.terms import Terms, read_terms
+from rstylemodels._models.linear.aov.multistratum import MultistratumAOV
 from rstylemodels._models.linear.aov.single import AOV
+from rstylemodels._models.linear.aov.strata import ErrorTerm, fit_strata
+from rstylemodels._models.linear.base import plan_for
 from rstylemodels._models.linear.lm import LM, least_squares_fit
 from rstylemodels._models.regression.settings import validate_storage
+from rstylemodels._models.regression.source import read_source
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -54,17 +61,41 @@ def aov(
     singular_ok: bool = True,
     offset: Any = None,
     env: Mapping[str, Any] | None = None,
-) -> AOV:
+) -> AOV | MultistratumAOV:
     """Fit an analysis of variance, as R's ``stats::aov`` does.
 
     The result is a linear model whose summary tests each term after those before it. `formula`
-    may also be a model from `lm`, and the other arguments are those of `lm`.
+    may also be a model from `lm`, and the other arguments are those of `lm`. A term such as
+    ``Error(block / plot)`` gives strata, and each term is then tested in those that it varies in.
 
     >>> summary(aov("breaks ~ wool + tension", data("warpbreaks")))["F value"].round(2).to_dict()
     {'wool': 3.34, 'tension': 7.54, 'Residuals': nan}
     """
     validate_storage(projections=projections, qr=qr, model=model, x=x, y=y)
-    terms = read_terms(cast(str, formula), data.columns)
+    terms = read_terms(cast(str, formula), data.columns, [ErrorTerm])
     selection = {"subset": subset, "weights": weights, "offset": offset, "na_action": na_action}
+    if terms.claims:
+        if not flag("singular_ok", singular_ok):
+            raise ValueError("singular_ok=False is not supported with Error().")
+        return _with_strata(terms, data, contrasts, env=env, **selection)
     fit = least_squares_fit(terms, data, contrasts, singular_ok, env=env, **selection)
     return AOV(**fields_of(fit))
+
+
+def _with_strata(
+    terms: Terms, data: Data, contrasts: Mapping[str, Any] | None, **reading: Any
+) -> MultistratumAOV:
+    error, *others = terms.claimed(ErrorTerm)
+    if others:
+        raise FormulaError("a formula takes one Error(). Join the strata, as in Error(a + b).")
+    if reading["weights"] is not None:
+        raise ValueError("weights= is not supported with Error().")
+    if is_dask(data):
+        raise TypeError("aov() with Error() needs all its rows in memory, not a Dask frame.")
+    source = read_source(terms, data, gaussian(), **reading)
+    frame = source.frame
+    if len(frame) < 2:
+        raise ValueError("aov() with Error() needs at least 2 rows.")
+    plan = plan_for(frame, contrasts)
+    strata = fit_strata(error.terms, frame, plan, source.response.y)
+    return MultistratumAOV(frame.blueprint, Training(frame), plan, strata, len(frame))

@@ -12,6 +12,7 @@ from rstylemodels._base.schema import fields_of
 from rstylemodels._core.call_text import call_text
 from rstylemodels._core.documents import Estimate
 from rstylemodels._formula.design import INTERCEPT
+from rstylemodels._models.linear.aov.splits import Split, split_columns
 from rstylemodels._models.linear.aov.tables import Decomposition, VarianceTable, deletion_note
 from rstylemodels._models.linear.lm import LM
 from rstylemodels._models.linear.summaries import LMSummary
@@ -41,9 +42,15 @@ class AOV(LM, kind="aov"):
         return [*call, *self.decomposition.blocks(), *deletion_note(self.totals.dropped_count)]
 
     @r_function
-    def summary(self, intercept: bool = False) -> VarianceTable:  # type: ignore[override]
-        """The test of each term after those before it, as a frame."""
-        table = self.decomposition.table(flag("intercept", intercept))
+    def summary(  # type: ignore[override]
+        self, intercept: bool = False, split: Split | None = None, expand_split: bool = True
+    ) -> VarianceTable:
+        """The test of each term after those before it, as a frame.
+
+        `split` names contrasts of a term to test apart, as in ``{"dose": {"L": 1, "Q": 2}}``.
+        """
+        parts = split_columns(self.plan, split, expand_split)
+        table = self.decomposition.table(flag("intercept", intercept), parts)
         table.dropped_count = self.totals.dropped_count
         table.label_width = len(INTERCEPT) * self.plan.intercept
         return table

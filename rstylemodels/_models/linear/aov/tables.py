@@ -15,6 +15,7 @@ from rstylemodels._base.errors import counted
 from rstylemodels._base.settings import settings
 from rstylemodels._formula.design import INTERCEPT, ColumnPlan
 from rstylemodels._inference.tests import f_tail
+from rstylemodels._models.linear.aov.splits import SplitColumns
 from rstylemodels._r.numbers import format_number, format_numbers, zap_small
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Table
 from rstylemodels._render.printable import summary_digits
@@ -22,6 +23,7 @@ from rstylemodels._render.results import AnovaTable, anova_blocks
 from rstylemodels._solvers.least_squares import Solution
 
 RESIDUALS = "Residuals"
+_TIE_BREAK = 1 - 1e-12
 
 
 class VarianceTable(AnovaTable):
@@ -33,6 +35,8 @@ class VarianceTable(AnovaTable):
 
     def blocks(self) -> list[Block]:
         columns = dict(zip(map(str, self.columns), self.to_numpy(dtype=float).T, strict=True))
+        # Whole-number data give exact ties, which go down whatever the processor's rounding.
+        columns |= {name: columns[name] * _TIE_BREAK for name in {"Sum Sq", "Mean Sq"} & {*columns}}
         body = anova_blocks(columns, self.index, digits=summary_digits())
         table = cast(Table, body[0])
         labels = [label.ljust(self.label_width) for label in table.row_labels]
@@ -67,15 +71,20 @@ class Decomposition:
                 found[label] = self.solution.effects[start:stop]
         return found
 
-    def sums(self, intercept: bool = False) -> pd.DataFrame:
-        lines = [(label, len(e), e @ e) for label, e in self.effects(intercept).items()]
+    def sums(self, intercept: bool = False, splits: SplitColumns | None = None) -> pd.DataFrame:
+        lines = []
+        for label, effects in self.effects(intercept).items():
+            lines.append((label, len(effects), effects @ effects))
+            for name, columns in (splits or {}).get(label, {}).items():
+                if len(part := self.solution.effects[np.isin(self.solution.kept, columns)]):
+                    lines.append((f"  {label}: {name}", len(part), part @ part))
         if self.df_residual:
             lines.append((RESIDUALS, self.df_residual, self.residual_sum))
         table = pd.DataFrame(lines, columns=["term", "Df", "Sum Sq"])
         return table.set_index("term")
 
-    def table(self, intercept: bool = False) -> VarianceTable:
-        sums = self.sums(intercept)
+    def table(self, intercept: bool = False, splits: SplitColumns | None = None) -> VarianceTable:
+        sums = self.sums(intercept, splits)
         df = sums["Df"].to_numpy(dtype=float)
         means = sums["Sum Sq"].to_numpy(dtype=float) / df
         columns = {"Df": df, "Sum Sq": sums["Sum Sq"], "Mean Sq": means}
@@ -90,7 +99,6 @@ class Decomposition:
         """Whether the columns are orthogonal."""
         triangle = self.solution.triangle
         crossed = np.abs(np.triu(triangle, 1)).sum()
-        crossed += np.abs(triangle @ self.solution.aliases).sum()
         return bool(crossed <= 1.5e-8 * np.abs(np.diag(triangle)).sum())
 
     def blocks(self) -> list[Block]:
