@@ -96,6 +96,7 @@ from ._inference.covariance import vcovHC as vcovHC
 from ._inference.deletion import dfbetas as dfbetas
 from ._inference.deletion import dffits as dffits
 from ._inference.deletion import influence_measures as influence_measures
+from ._inference.linear_hypothesis import linearHypothesis as linearHypothesis
 from ._inference.marginal.averages import avg_comparisons as avg_comparisons
 from ._inference.marginal.averages import avg_predictions as avg_predictions
 from ._inference.marginal.averages import avg_slopes as avg_slopes
@@ -109,6 +110,7 @@ from ._inference.nested_tests import lrtest as lrtest
 from ._inference.nested_tests import waldtest as waldtest
 from ._inference.residual_tests import bptest as bptest
 from ._inference.residual_tests import dwtest as dwtest
+from ._inference.term_tests import Anova as Anova
 from ._models.additive.bam import bam as bam
 from ._models.additive.check_plots import gam_check as gam_check
 from ._models.additive.checks import concurvity as concurvity

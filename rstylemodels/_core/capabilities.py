@@ -10,12 +10,12 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import BoolArray, FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray
 from rstylemodels._base.errors import flag, number
 from rstylemodels._core.coefficients import Parameters, tidy_estimates
 from rstylemodels._core.comparing import warn_unless_comparable
@@ -189,6 +189,24 @@ class EstimatingEquations(Parametric):
             frame=self.model_frame,
             used=positive_weight_rows(self.model_frame.prior_weights),
         )
+
+
+class ResidualSums(NamedTuple):
+    deviance: float
+    pearson: float
+    dispersion: float
+    is_linear: bool  # a linear model, whose deviance is reported and tested as a sum of squares
+
+
+class Submodels(Parametric):
+    """A model that can be fitted again without some parameters. `Anova` compares the deviances."""
+
+    @abstractmethod
+    def without_parameters(self, dropped: Sequence[IntArray]) -> tuple[IntArray, FloatArray]:
+        """With each set of parameters held at zero: the rank, and how much the deviance rises."""
+
+    @abstractmethod
+    def residual_sums(self) -> ResidualSums: ...
 
 
 class LinearPredictors(Parametric):

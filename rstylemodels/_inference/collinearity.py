@@ -37,7 +37,7 @@ def vif(mod: Parametric) -> pd.Series | pd.DataFrame:
     if slopes.all():
         warn("the model has no intercept, so the inflation factors may not be sensible.")
     # A term's factor is the product of its determinants in the slopes' covariance and its inverse.
-    root = mod.covariance_root()
+    root = _covariance_root(mod)
     inverse_root = np.zeros((len(names), slopes.sum()))
     inverse_root[slopes] = triangular_inverse(qr_triangle(root[slopes].T))
     factors = np.exp([_log_gram(inverse_root[s]) + _log_gram(root[s]) for s in spans.values()])
@@ -46,6 +46,16 @@ def vif(mod: Parametric) -> pd.Series | pd.DataFrame:
         return ResultVector(factors, list(spans))
     table = {"GVIF": factors, "Df": df, "GVIF^(1/(2*Df))": factors ** (0.5 / df)}
     return ResultTable(table, list(spans))
+
+
+def _covariance_root(model: Parametric) -> FloatArray:
+    try:
+        return model.covariance_root()
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            "the inflation is infinite: the covariance of the coefficients is singular, as when "
+            "some terms determine another."
+        ) from None
 
 
 def _log_gram(rows: FloatArray) -> float:

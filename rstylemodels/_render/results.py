@@ -20,6 +20,7 @@ from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.printable import Printable, summary_digits
 from rstylemodels._render.tables import labels, statistics_table
 
+_STATISTICS = ("F", "F value", "F values", "Cp", "Chisq")
 # broom's name for each of R's headers.
 _TIDY_NAMES = {
     "Df": "df",
@@ -32,7 +33,7 @@ _TIDY_NAMES = {
     "Deviance": "deviance",
     "Resid. Dev": "residual_deviance",
     **dict.fromkeys(["Res.Df", "Resid. Df", "Resid. df"], "df_residual"),
-    **dict.fromkeys(["F", "F value", "Chisq", "Chi.sq"], "statistic"),
+    **dict.fromkeys(["F", "F value", "F values", "Chisq", "LR Chisq", "Chi.sq"], "statistic"),
     **dict.fromkeys(["Pr(>F)", "Pr(F)", "Pr(>Chi)", "Pr(>Chisq)", "Pr(Chi)", "p-value"], "p_value"),
 }
 
@@ -107,7 +108,7 @@ def anova_blocks(
 ) -> list[Block]:
     """The body of a table of tests."""
     digits = digits or summary_digits(fewer=2)
-    statistics = [j for j, name in enumerate(columns) if name in ("F", "F value", "Cp", "Chisq")]
+    statistics = [j for j, name in enumerate(columns) if name in _STATISTICS]
     values = [
         column if j in statistics or name.startswith("Pr(") else _zapped(column, digits)
         for j, (name, column) in enumerate(columns.items())

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._base.errors import flag, listing
 from rstylemodels._base.schema import Schema, fields_of
 from rstylemodels._base.tables import Data
-from rstylemodels._core.capabilities import EstimatingEquations
+from rstylemodels._core.capabilities import EstimatingEquations, ResidualSums, Submodels
 from rstylemodels._core.coefficients import Parameters
 from rstylemodels._core.components import copied
 from rstylemodels._core.covariance.equations import Equations, WorkingRegression
@@ -30,6 +30,7 @@ from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._models.linear.single_terms import Criterion, additions, deletions
 from rstylemodels._models.linear.step_path import Search, kept_schema
+from rstylemodels._models.linear.submodels import without_columns
 from rstylemodels._models.linear.walk import selected_again
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.influence import measure_influence, on_used_rows
@@ -57,7 +58,7 @@ def require_full_rank(solution: Solution, plan: ColumnPlan, singular_ok: bool) -
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearModel(Regression, EstimatingEquations):
+class LinearModel(Regression, EstimatingEquations, Submodels):
     solution: Solution
     search: Search | None = field(default=None, kw_only=True)  # if `step` chose the model
     estimates_theta: ClassVar[bool] = False  # so each refit has a family of its own
@@ -213,6 +214,14 @@ class LinearModel(Regression, EstimatingEquations):
     def add1(self, scope: Any, scale: float = 0, test: str = "none", *, k: float = 2) -> AnovaTable:
         """The fit with each term of `scope` whose margins are in, or with each of a list of terms."""
         return additions(Criterion.of(self, scale, k), scope, test)
+
+    def without_parameters(self, dropped: Sequence[IntArray]) -> tuple[IntArray, FloatArray]:
+        return without_columns(self, dropped)
+
+    def residual_sums(self) -> ResidualSums:
+        is_linear = self.irls_control is None
+        pearson = self.deviance if is_linear else self.totals.pearson
+        return ResidualSums(self.deviance, pearson, self.dispersion, is_linear)
 
     def coefficient_blocks(self) -> list[Block]:
         if not self.plan.width:

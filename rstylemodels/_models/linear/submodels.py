@@ -19,6 +19,7 @@ from rstylemodels._models.linear.refits import Problems, Refitter
 from rstylemodels._solvers.blocks import Held, RowSource, transposed
 from rstylemodels._solvers.irls import working_values
 from rstylemodels._solvers.least_squares import (
+    Solution,
     independent_columns,
     least_squares,
     reduce_rows,
@@ -61,6 +62,33 @@ def frame_of(call: Call, terms: Terms) -> ModelFrame:
     return build_frame(terms, call.data, **{n: v for n, v in call.arguments.items() if n in names})
 
 
+def without_columns(model: LinearModel, dropped: Sequence[IntArray]) -> tuple[IntArray, FloatArray]:
+    """The rank without each set of columns, and the rise in deviance. Least squares needs no rows."""
+    if model.family.is_least_squares:
+        results = [_least_squares_without(model.solution, columns) for columns in dropped]
+    else:
+        own, *fits = Pool(model, model.model_frame).subsets(dropped)
+        results = [(fit.rank, fit.deviance - own.deviance) for fit in fits]
+    ranks, increases = zip(*results, strict=True)
+    return np.array(ranks), np.array(increases)
+
+
+def _least_squares_without(solution: Solution, columns: IntArray) -> tuple[int, float]:
+    if not len(columns):
+        return solution.rank, 0.0
+    if not len(solution.aliased):
+        root = qr_triangle(solution.covariance_root[columns].T)
+        lost = solution.coefficients[columns] @ triangular_inverse(root)
+        return solution.rank - len(columns), float(lost @ lost)
+    x = np.empty((solution.rank, len(solution.coefficients)))
+    x[:, solution.kept] = solution.triangle
+    x[:, solution.aliased] = solution.triangle @ solution.aliases
+    x = np.delete(x, columns, axis=1)  # an aliased column may take the place of one that goes
+    smaller = solve(qr_triangle(np.column_stack([x, solution.effects])), 1e-7)
+    lost = solution.effects - x @ smaller.coefficients
+    return smaller.rank, float(lost @ lost)
+
+
 class Pool:
     """The columns of every term met so far, in each coding, on a frame that has the model's rows.
 
@@ -99,6 +127,14 @@ class Pool:
         fits = [own, *self._without(own, columns, [spans[frozenset(t)] for t in drops], target)]
         fits += self._with(own, [wider[frozenset(t)] for t in adds], target)
         return fits if is_linear else self._iterated(fits)
+
+    def subsets(self, dropped: Sequence[IntArray]) -> list[Fit]:
+        """For a glm, its own fit, and then the fit without each set of its columns."""
+        self._reduce()
+        target = self._predictor(None)
+        columns = np.arange(self.model.plan.width)
+        subsets = [columns, *(np.delete(columns, each) for each in dropped)]
+        return self._iterated([self._solved(subset, target) for subset in subsets])
 
     def score(self, smaller: Fit, larger: Fit) -> float:
         """Rao's statistic: what the larger model explains of the smaller one's working residuals."""

@@ -171,6 +171,9 @@ def _cell_means(model: AOV, term: Term) -> tuple[list[str], FloatArray, FloatArr
 
 def _comparisons(model: AOV, term: Term, ordered: bool, level: float) -> pd.DataFrame:
     names, sizes, means = _cell_means(model, term)
+    if largest := np.nanmax(np.abs(means)):  # so that means which differ by rounding are tied
+        step = largest * 2.0**-40
+        means = np.round(means / step) * step
     order = np.argsort(means, kind="stable") if ordered else np.arange(len(means))
     first, second = order[np.array(np.triu_indices(len(means), 1))]
     differences = means[second] - means[first]
