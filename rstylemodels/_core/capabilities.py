@@ -224,6 +224,10 @@ class LinearPredictors(Parametric):
         """If one linear predictor gives the mean: its link, and the mean's name, as in "rate"."""
         return None
 
+    def random_effects(self) -> tuple[list[slice], set[str]]:
+        """The parameters that a population's mean leaves out, and the factors that only they read."""
+        return [], set()
+
     def functions_df(self, functions: FloatArray) -> FloatArray:
         """The degrees of freedom of each row's linear function, as a marginal mean has them."""
         return np.full(len(functions), float(self.parameters().df))

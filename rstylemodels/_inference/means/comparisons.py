@@ -34,6 +34,7 @@ def contrast(
     adjust: str | None = None,
     simple: Names | None = None,
     ratios: bool = True,
+    enhance_levels: bool = True,
     ref: Choice | None = None,
     reverse: bool | None = None,
     exclude: Choice | None = None,
@@ -54,7 +55,7 @@ def contrast(
     >>> means = emmeans(lm("mpg ~ factor(cyl)", data("mtcars")), "cyl")
     >>> contrast(means, {"4 vs more": [1, -0.5, -0.5]})
      contrast  estimate   SE df t.ratio p.value
-     4 vs more     9.24 1.23 29   7.543 <0.0001
+     4 vs more     9.24 1.23 29   7.544 <0.0001
     <BLANKLINE>
     """
     grid = _as_grid(object)
@@ -66,6 +67,7 @@ def contrast(
         include=include,
         max_degree=max_degree,
         ratios=flag("ratios", ratios),
+        enhance_levels=flag("enhance_levels", enhance_levels),
     )
     is_plain = interaction is False
     own = grid.options
@@ -153,4 +155,7 @@ def _interaction_recipes(
         if not 0 < len(ordered) <= len(variables):
             raise ValueError(f"interaction needs a method for each of {', '.join(variables)}.")
         methods = dict(zip(variables, itertools.cycle(ordered)))
-    return {variable: replace(recipe, method=method) for variable, method in methods.items()}
+    return {
+        variable: replace(recipe, method=method, enhance_levels=False)
+        for variable, method in methods.items()
+    }

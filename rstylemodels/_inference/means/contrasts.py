@@ -37,6 +37,7 @@ class Recipe:
     include: Choice | None = None
     max_degree: int | None = None
     ratios: bool = True
+    enhance_levels: bool = True  # a level that is a number is led by its variable's name
 
     def __post_init__(self) -> None:
         family = self.family
@@ -89,8 +90,8 @@ def contrasts_of(
     compared = [str(column) for column in grid.labels if column not in by]
     if not compared:
         raise ValueError("there is nothing to contrast, as every variable of the grid is in by.")
-    compared = [column for column in compared if grid.labels[column].nunique() > 1] or compared
     plain, shown = _level_names(grid.labels[compared])
+    shown = shown if recipe.enhance_levels else plain
     titles: list[str] = []
     sources, matrices, offsets = [], [], []
     sum_to_zero = True

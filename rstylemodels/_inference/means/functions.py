@@ -209,9 +209,11 @@ class _Request:
             if spec.method is not None:
                 family = Recipe(spec.method).family
                 title = f"{family.description if family else 'contrasts'} of {spec.title}"
-                grids[title if is_list else "contrasts"] = contrast(
+                contrasts = contrast(
                     means, spec.method, adjust=self.adjust, infer=self.infer, ref=self.ref
                 )
+                assert isinstance(contrasts, EmmGrid)
+                grids[title if is_list else "contrasts"] = contrasts
             elif self.ref is not None:
                 raise TypeError("ref= needs contrasts, as in 'trt.vs.ctrl ~ g'.")
         return EmmList(grids) if is_list or len(grids) > 1 else grids[noun]

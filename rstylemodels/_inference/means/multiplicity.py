@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import FloatArray, IntArray
 from rstylemodels._inference import studentized_range
 from rstylemodels._inference.classical.adjust import ADJUSTMENTS, adjusted
+from rstylemodels._inference.means.linear_functions import LinearFunctions
 
 ONE_STEP = ("tukey", "scheffe", "sidak", "bonferroni", "dunnettx", "mvt", "none")
 METHODS = tuple(dict.fromkeys([*ONE_STEP, *ADJUSTMENTS]))
@@ -20,13 +20,17 @@ _DIRECTIONS = 1 << 16
 _BINS = 2000
 
 
-@dataclass(frozen=True, eq=False)
 class Family:
-    """The estimable members of one group."""
+    """The estimable members of one `group` of rows. The others have no degrees of freedom."""
 
-    df: FloatArray
-    tails: int
-    covariance: Callable[[], FloatArray]
+    def __init__(
+        self, functions: LinearFunctions, group: IntArray, df: FloatArray, tails: int
+    ) -> None:
+        self.functions = functions
+        self.group = group
+        self.rows = group[~np.isnan(df)]
+        self.df = df[~np.isnan(df)]
+        self.tails = tails
 
     def __len__(self) -> int:
         return len(self.df)
@@ -37,17 +41,20 @@ class Family:
         return (1 + math.sqrt(1 + 8 * len(self))) / 2
 
     @cached_property
+    def rank(self) -> int:
+        """As in R, of the whole group."""
+        matrix = self.functions.matrix[self.group]
+        sizes = np.abs(matrix).max(axis=0)
+        return max(int(np.linalg.matrix_rank(matrix / np.where(sizes, sizes, 1), tol=1e-8)), 1)
+
+    @cached_property
     def root(self) -> FloatArray:
         """Of the correlation matrix, with as many columns as its rank."""
-        covariance = np.nan_to_num(self.covariance())
+        covariance = np.nan_to_num(self.functions.covariance_of(self.rows))
         errors = np.sqrt(np.diag(covariance).clip(1e-300))
         values, vectors = np.linalg.eigh(covariance / errors / errors[:, None])
         kept = values >= 1e-9 * values[-1]
         return (vectors[:, kept] * np.sqrt(values[kept]))[:, ::-1]
-
-    @property
-    def rank(self) -> int:
-        return self.root.shape[1]
 
     def p_values(self, method: str, ratios: FloatArray) -> FloatArray:
         """A large ratio speaks against its hypothesis. With two tails, none is negative."""
@@ -100,7 +107,9 @@ class Family:
         """
         from scipy.stats import qmc
 
-        points = special.ndtri(qmc.Sobol(self.rank, seed=1).random(_DIRECTIONS).clip(1e-12))
+        points = special.ndtri(
+            qmc.Sobol(self.root.shape[1], seed=1).random(_DIRECTIONS).clip(1e-12)
+        )
         points /= np.linalg.norm(points, axis=1, keepdims=True)
         projections = (part @ self.root.T for part in np.split(points, 64))
         largest = np.concatenate(
@@ -114,7 +123,7 @@ class Family:
     def _maximum_tail(self, ratio: float, df: float) -> float:
         """The chance that the largest of the family's t ratios exceeds `ratio`."""
         largest, shares = self._largest_projections
-        beyond = _radius_tail(ratio / largest, self.rank, np.asarray(df))
+        beyond = _radius_tail(ratio / largest, self.root.shape[1], np.asarray(df))
         if ratio > 0:
             return float(shares @ np.where(largest > 0, beyond, 0))
         return float(shares @ np.where(largest > 0, 1, 1 - beyond))
@@ -135,17 +144,22 @@ def adjusted_apart(p_values: FloatArray, method: str) -> FloatArray:
     return adjusted(p_values, method)
 
 
-def description(method: str, families: Sequence[Family], noun: str) -> str | None:
-    """As in "sidak method for 3 tests", or None if nothing was adjusted."""
-    if method == "none" or all(len(family) == 1 for family in families):
-        return None
-    first = families[0]
-    if method == "scheffe":
-        varies = len({family.rank for family in families}) > 1
-        return f"scheffe method with {'varying rank' if varies else f'rank {first.rank}'}"
-    varies = len(set(map(len, families))) > 1
-    if method != "tukey":
-        return f"{method} method for {'varying numbers of' if varies else len(first)} {noun}"
-    if varies:
-        return "tukey method for varying family sizes"
-    return f"tukey method for comparing a family of {round(first.mean_count, 2):g} estimates"
+class Adjustment(NamedTuple):
+    method: str
+    families: list[Family]
+
+    def description(self, noun: str) -> str | None:
+        """As in "sidak method for 3 tests", or None if nothing was adjusted."""
+        method, families = self
+        if method == "none" or all(len(family) == 1 for family in families):
+            return None
+        first = families[0]
+        varies = len(set(map(len, families))) > 1
+        if method == "scheffe":
+            varies |= len({family.rank for family in families}) > 1
+            return f"scheffe method with {'varying rank' if varies else f'rank {first.rank}'}"
+        if method != "tukey":
+            return f"{method} method for {'varying numbers of' if varies else len(first)} {noun}"
+        if varies:
+            return "tukey method for varying family sizes"
+        return f"tukey method for comparing a family of {round(first.mean_count, 2):g} estimates"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,70 +10,59 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._inference.means.linear_functions import LinearFunctions
-from rstylemodels._inference.means.summaries import SummaryOptions
 from rstylemodels._inference.means.text import label_cells, rows_by
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style
 
 
 def plot_intervals(
-    table: pd.DataFrame,
-    functions: LinearFunctions,
-    options: SummaryOptions,
-    *,
-    horizontal: bool,
-    xlab: str | None,
-    ylab: str | None,
-    main: str | None,
-    ax: Any,
-) -> Any:
-    count = functions.labels.shape[1]
-    varying = [str(name) for name in table.columns[:count] if name not in options.by]
-    cells = {name: label_cells(table[name], 4) for name in table.columns[:count]}
+    table: pd.DataFrame, label_count: int, by: Sequence[str], horizontal: bool, style: Style
+) -> Axes | np.ndarray[Any, Any]:
+    """`table` has the labels, then the estimate, its error and df, and then the two limits."""
+    cells = {name: label_cells(table[name], 4) for name in table.columns[:label_count]}
+    varying = [name for name in cells if name not in by]
     names = [" ".join(cells[name][i].strip() for name in varying) for i in range(len(table))]
-    estimates, _, _, lower, upper = table.iloc[:, count:].to_numpy(dtype=float).T
-    titles = str(table.columns[count]), ":".join(varying)
+    figures = table.iloc[:, [label_count, -2, -1]].to_numpy(dtype=float)
+    titles = [str(table.columns[label_count]), ":".join(varying)]
     across, up = titles if horizontal else titles[::-1]
-    groups = rows_by(table, options.by)
-    axes = _panels(len(groups), max(map(len, groups)), horizontal, ax)
+    groups = rows_by(table, by)
+    if horizontal:  # the panels are stacked, so that their intervals compare
+        columns = 1 + (len(groups) > 4)
+        height = -(-len(groups) // columns) * (1.1 + 0.25 * max(map(len, groups)))
+        axes = style.panels(
+            len(groups), size=(3 + 3.4 * columns, max(height, 2.6)), columns=columns
+        )
+    else:
+        axes = style.panels(len(groups))
     for panel, rows in zip(axes, groups, strict=True):
-        limits = lower[rows], upper[rows]
-        _draw(panel, [names[i] for i in rows], estimates[rows], limits, horizontal)
-        group = ", ".join(f"{name} = {cells[name][rows[0]].strip()}" for name in options.by)
-        title = ": ".join(filter(None, [main, group])) or None
-        canvas.label(panel, across if xlab is None else xlab, up if ylab is None else ylab, title)
-    for panel in axes[1:]:
-        if horizontal:
-            panel.sharex(axes[0])
-        else:
-            panel.sharey(axes[0])
-    axes[0].autoscale(axis="x" if horizontal else "y")
+        _draw(panel, [names[i] for i in rows], figures[rows], horizontal, style)
+        title = ", ".join(f"{name} = {cells[name][rows[0]].strip()}" for name in by)
+        canvas.label(panel, across, up, title or None)
+    _share_scale(axes, horizontal)
     return canvas.returned(axes)
 
 
-def _panels(count: int, rows: int, horizontal: bool, ax: Any) -> list[Axes]:
-    if horizontal and count <= 3:
-        return canvas.ranked_axes(rows + 2, count, ax)
-    return canvas.panels(count, ax)
-
-
 def _draw(
-    panel: Axes,
-    names: list[str],
-    estimates: FloatArray,
-    limits: tuple[FloatArray, FloatArray],
-    horizontal: bool,
+    panel: Axes, names: list[str], figures: FloatArray, horizontal: bool, style: Style
 ) -> None:
+    estimates, lower, upper = figures.T
     places = np.arange(len(names))
     names = [f"{n} (nonEst)" if np.isnan(e) else n for n, e in zip(names, estimates, strict=True)]
-    bar: dict[str, Any] = {"color": "#4a90c4", "alpha": 0.5, "linewidth": 6}
+    bar = style.line(color="#4a90c4", alpha=0.5, linewidth=6)
     if horizontal:
-        panel.hlines(places, *limits, **bar)
-        panel.plot(estimates, places, "o", color="black")
+        panel.hlines(places, lower, upper, **bar)
+        style.points(panel, estimates, places, color="black")
         panel.set_yticks(places, names, parse_math=False)
         panel.set_ylim(-0.6, len(names) - 0.4)
     else:
-        panel.vlines(places, *limits, **bar)
-        panel.plot(places, estimates, "o", color="black")
+        panel.vlines(places, lower, upper, **bar)
+        style.points(panel, places, estimates, color="black")
         canvas.name_ticks(panel, names)
         panel.set_xlim(-0.6, len(names) - 0.4)
+
+
+def _share_scale(axes: list[Axes], horizontal: bool) -> None:
+    corners = np.concatenate([panel.dataLim.get_points() for panel in axes])
+    for panel in axes:
+        panel.update_datalim(corners, updatex=horizontal, updatey=not horizontal)
+        panel.autoscale_view()

@@ -129,5 +129,6 @@ def _reduced(numbers: FloatArray, reducer: Reducer | bool) -> FloatArray:
         raise TypeError(
             "cov_reduce must be a function such as np.median, False or a dict of those."
         )
-    result = numbers.mean() if reducer is True else reducer(numbers.copy())
+    known = numbers[~np.isnan(numbers)]  # a formula may itself fill in the others
+    result = known.mean() if reducer is True else reducer(known)
     return _covariate_values(result, "the result of cov_reduce").to_numpy(dtype=float)

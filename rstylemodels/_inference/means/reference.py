@@ -53,9 +53,14 @@ class ReferenceGrid:
         self.link, self.mean_name = link
         self.blueprint = _without_offset_argument(model.blueprint)
         self.data, self.weights = _counted_rows(model, options.data)
-        columns = self.blueprint.columns(self.data)
+        self.random_spans, self.groups = model.random_effects()
+        inputs = tuple(name for name in self.blueprint.inputs if name not in self.groups)
         self.predictors = read_predictors(
-            self.blueprint, columns, options.at, options.cov_reduce, options.cov_keep
+            replace(self.blueprint, inputs=inputs),
+            self.blueprint.columns(self.data),
+            options.at,
+            options.cov_reduce,
+            options.cov_keep,
         )
 
     def predictions(self) -> LinearFunctions:
@@ -80,7 +85,8 @@ class ReferenceGrid:
         """Difference quotients of the predictions, by a covariate or by a function of one."""
         name = self.trend_variable(var)
         numbers = to_vector(self.blueprint.columns(self.data)[name])
-        step = 0.001 * float(np.ptp(numbers)) if delta is None else number("delta_var", delta)
+        span = float(np.nanmax(numbers) - np.nanmin(numbers))
+        step = 0.001 * span if delta is None else number("delta_var", delta)
         if step == 0:
             raise ValueError(f"the step in {name} is zero. Give delta_var another value.")
         start = self.predictions()
@@ -159,9 +165,12 @@ class ReferenceGrid:
         return labels, counts_by(list(self.predictors))[exists]
 
     def _design(self, grid: pd.DataFrame) -> tuple[FloatArray, FloatArray]:
-        rows = self.blueprint.rows(grid)
+        any_group = {name: self.data[name].iloc[0] for name in self.groups}
+        rows = self.blueprint.rows(grid.assign(**any_group))
         [design] = self.model.designs(rows).values()
         matrix = transposed(design).T
+        for span in self.random_spans:
+            matrix[:, span] = 0
         if np.isnan(matrix).any():
             raise ValueError("a term of the model is undefined at the grid's values. Change at=.")
         if self.options.offset is not None:
@@ -218,6 +227,8 @@ def _counted_rows(model: LinearPredictors, data: Data) -> tuple[pd.DataFrame, Fl
         )
     frame = model.model_frame
     table = inputs(model.call.data)
+    if absent := set(model.blueprint.inputs) - set(table.columns.astype(str)):
+        raise ValueError(f"{min(absent)} was not a column of the model's data. Give data= with it.")
     counted = frame.prior_weights > 0
     weights = model.observed().weights if isinstance(model, Likelihood) else frame.prior_weights
     if frame.positions is not None or frame.dropped_count or not counted.all():

@@ -18,12 +18,12 @@ from rstylemodels._inference.means.summaries import (
     Numbers,
     Summary,
     SummaryOptions,
-    with_valid_adjustment,
 )
 from rstylemodels._inference.means.text import grid_blocks
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading
 from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._render.printable import Printable
 from rstylemodels._render.tables import frame_table
 
@@ -53,7 +53,7 @@ class EmmGrid(Printable, ResultTable):
     def of(
         cls, functions: LinearFunctions, options: SummaryOptions, is_summary: bool = False
     ) -> EmmGrid:
-        summary = Summary(functions, with_valid_adjustment(functions, options))
+        summary = Summary(functions, options)
         grid = cls(summary.table())
         grid.functions = functions
         grid.options = options
@@ -123,7 +123,7 @@ class EmmGrid(Printable, ResultTable):
         """With broom's columns. It takes the other arguments of `summary`."""
         intervals, tests = self.options.infer if self.is_summary else (False, True)
         infer = (flag("conf_int", conf_int) or intervals, tests)
-        grid = self.summary(**{"infer": infer, "level": conf_level} | options)
+        grid = self.summary(infer=infer, level=conf_level, **options)
         is_adjusted = any("value adjustment" in note for note in grid.notes)
         names = _TIDY_NAMES | {"p.value": "adj_p_value" if is_adjusted else "p_value"}
         table = grid.rename(columns=names)
@@ -137,7 +137,7 @@ class EmmGrid(Printable, ResultTable):
             table.insert(functions.labels.shape[1] + 1, "null_value", grid.options.null[0])
         return table
 
-    @r_function
+    @r_plot
     def plot(  # type: ignore[override]
         self,
         *,
@@ -146,25 +146,14 @@ class EmmGrid(Printable, ResultTable):
         level: float | None = None,
         adjust: str | None = None,
         horizontal: bool = True,
-        xlab: str | None = None,
-        ylab: str | None = None,
-        main: str | None = None,
-        ax: Any = None,
+        style: Style,
     ) -> Axes | np.ndarray[Any, Any]:
         """The estimates with their intervals, in a panel for each `by` group."""
         from rstylemodels._inference.means.plots import plot_intervals
 
         grid = self.summary((True, False), level, adjust, by, type=type)
-        return plot_intervals(
-            grid,
-            grid.functions,
-            grid.options,
-            horizontal=flag("horizontal", horizontal),
-            xlab=xlab,
-            ylab=ylab,
-            main=main,
-            ax=ax,
-        )
+        count = grid.functions.labels.shape[1]
+        return plot_intervals(grid, count, grid.options.by, flag("horizontal", horizontal), style)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

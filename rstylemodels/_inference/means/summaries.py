@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +17,7 @@ from rstylemodels._formula.values import label_of
 from rstylemodels._inference.classical.adjust import ADJUSTMENTS
 from rstylemodels._inference.means import multiplicity
 from rstylemodels._inference.means.linear_functions import LinearFunctions, group_rows, text_column
-from rstylemodels._inference.means.multiplicity import Family
+from rstylemodels._inference.means.multiplicity import Adjustment, Family
 
 Infer: TypeAlias = bool | Sequence[bool]
 Numbers: TypeAlias = float | Sequence[float] | FloatArray
@@ -88,18 +87,18 @@ _READERS: dict[str, Any] = {
 }
 
 
-def with_valid_adjustment(functions: LinearFunctions, options: SummaryOptions) -> SummaryOptions:
+def _valid_method(functions: LinearFunctions, options: SummaryOptions, tails: int) -> str:
     """Sidak's method stands in for one whose conditions don't hold."""
     method = options.adjust
-    if method in ("tukey", "scheffe", "dunnettx") and (options.side or options.delta):
+    if method in ("tukey", "scheffe", "dunnettx") and tails == 1:
         reason = "is not for one-sided inference"
     elif method == "tukey" and functions.pairwise_by != frozenset(options.by):
         reason = "is only for one set of pairwise comparisons"
     else:
-        return options
+        return method
     if max(map(len, group_rows(functions.labels, options.by))) > 1:
         warn(f"adjust={method!r} was changed to 'sidak', because it {reason}.")
-    return replace(options, adjust="sidak")
+    return "sidak"
 
 
 class Summary:
@@ -113,17 +112,20 @@ class Summary:
         self.errors = np.where(missing, np.nan, functions.standard_errors())
         self.is_asymptotic = not missing.all() and bool(np.isinf(self.df[~missing]).all())
         self.groups = group_rows(functions.labels, options.by)
-        self.members = [rows[~missing[rows]] for rows in self.groups if not missing[rows].all()]
         scale = functions.scale
         self.back = scale if options.type == "response" and scale and scale.link else None
-        self.test_families = self._families(1 if options.side or options.delta else 2)
-        self.interval_families = self._families(1) if options.side else self._families(2)
-        is_one_step = options.adjust in multiplicity.ONE_STEP
-        self.interval_method = options.adjust if is_one_step else "bonferroni"
+        self.tests = self._adjustment(options.infer[1], bool(options.side or options.delta))
+        self.intervals = self._adjustment(options.infer[0], bool(options.side))
+        if self.intervals.method not in multiplicity.ONE_STEP:
+            self.intervals = self.intervals._replace(method="bonferroni")
 
-    def _families(self, tails: int) -> list[Family]:
-        covariance = self.functions.covariance_of
-        return [Family(self.df[rows], tails, partial(covariance, rows)) for rows in self.members]
+    def _adjustment(self, is_wanted: bool, is_one_sided: bool) -> Adjustment:
+        if not is_wanted:
+            return Adjustment("none", [])
+        tails = 1 if is_one_sided else 2
+        families = [Family(self.functions, rows, self.df[rows], tails) for rows in self.groups]
+        method = _valid_method(self.functions, self.options, tails)
+        return Adjustment(method, [family for family in families if len(family)])
 
     def table(self) -> pd.DataFrame:
         if self.back is None:
@@ -154,8 +156,8 @@ class Summary:
 
     def _limits(self) -> FloatArray:
         widths = self.errors.copy()
-        for rows, family in zip(self.members, self.interval_families, strict=True):
-            widths[rows] *= family.critical_values(self.interval_method, self.options.level)
+        for family in self.intervals.families:
+            widths[family.rows] *= family.critical_values(self.intervals.method, self.options.level)
         limits = self.estimates + np.outer([-1, 1], widths)
         if side := self.options.side:
             limits[int(side > 0)] += side * math.inf
@@ -173,8 +175,8 @@ class Summary:
                 ratios = (excess + side * delta) / self.errors
                 evidence = side * ratios if side else np.abs(ratios)
         p_values = np.full(len(null), np.nan)
-        for rows, family in zip(self.members, self.test_families, strict=True):
-            p_values[rows] = family.p_values(self.options.adjust, evidence[rows])
+        for family in self.tests.families:
+            p_values[family.rows] = family.p_values(self.tests.method, evidence[family.rows])
         if self._adjusts_across():
             for rows in np.transpose(self.groups):
                 p_values[rows] = multiplicity.adjusted_apart(
@@ -222,16 +224,14 @@ class Summary:
 
     def _interval_notes(self) -> Iterator[str]:
         yield f"Confidence level used: {self.options.level:.15g}"
-        if text := multiplicity.description(
-            self.interval_method, self.interval_families, "estimates"
-        ):
+        if text := self.intervals.description("estimates"):
             yield f"Conf-level adjustment: {text}"
         if self.back:
             yield f"Intervals are back-transformed from the {self.back.name} scale"
 
     def _test_notes(self) -> Iterator[str]:
         options = self.options
-        if text := multiplicity.description(options.adjust, self.test_families, "tests"):
+        if text := self.tests.description("tests"):
             yield f"P value adjustment: {text}"
         if self._adjusts_across():
             text = f"{options.cross_adjust} method for {len(self.groups)} tests"

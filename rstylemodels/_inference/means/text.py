@@ -11,7 +11,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.settings import settings
 from rstylemodels._formula.values import label_of
-from rstylemodels._r.numbers import format_numbers, rounded, signif, zap_small
+from rstylemodels._r.numbers import format_numbers, signif, zap_small
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines, Table
 from rstylemodels._render.text import padded
 
@@ -72,9 +72,9 @@ def _figures(name: str, column: pd.Series, digits: int) -> list[str]:
     if name == "p.value":
         return ["NA" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}" for p in values]
     if name in ("t.ratio", "z.ratio"):
-        return format_numbers(rounded(values, 3), 15, fixed=True, least_decimals=3)
+        return format_numbers(values.round(3), 15, fixed=True, least_decimals=3)
     if name == "df":
-        return format_numbers(rounded(values, 2), digits)
+        return format_numbers(values.round(2), digits)
     if name == "SE":
         values = np.array([signif(value, 3) for value in values])
     return format_numbers(zap_small(values, settings.digits), digits)

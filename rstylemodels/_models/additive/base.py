@@ -216,6 +216,20 @@ class AdditiveModel(LinearPredictors, Likelihood):
 
         return plot(self, *args, **kwargs)
 
+    def random_effects(self) -> tuple[list[slice], set[str]]:
+        factors = self.blueprint.levels()
+        spans = []
+        groups: set[str] = set()
+        fixed = [*self.blueprint.terms.predictors.values(), *self.blueprint.offsets]
+        for smooth, span in self.layout.placed:
+            grouping = [node for node in smooth.spec.variables if node.label in factors]
+            if smooth.is_grouped and grouping:
+                spans.append(span)
+                groups.update(name for node in grouping for name in node.names())
+            else:
+                fixed += smooth.spec.variables
+        return spans, groups - {name for node in fixed for name in node.names()}
+
     def functions_df(self, functions: FloatArray) -> FloatArray:
         return np.full(len(functions), self.df_residual)
 
