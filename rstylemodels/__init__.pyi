@@ -71,6 +71,8 @@ from ._generics.functions import tidy as tidy
 from ._generics.functions import update as update
 from ._generics.functions import vcov as vcov
 from ._inference.classical.adjust import p_adjust as p_adjust
+from ._inference.classical.autocorrelation import acf as acf
+from ._inference.classical.autocorrelation import pacf as pacf
 from ._inference.classical.chisq import chisq_test as chisq_test
 from ._inference.classical.chisq import mcnemar_test as mcnemar_test
 from ._inference.classical.correlation import cor_test as cor_test
@@ -82,6 +84,8 @@ from ._inference.classical.means import t_test as t_test
 from ._inference.classical.pairwise import pairwise_t_test as pairwise_t_test
 from ._inference.classical.proportions import binom_test as binom_test
 from ._inference.classical.proportions import prop_test as prop_test
+from ._inference.classical.quantile_plots import qqline as qqline
+from ._inference.classical.quantile_plots import qqnorm as qqnorm
 from ._inference.classical.variances import bartlett_test as bartlett_test
 from ._inference.classical.variances import leveneTest as leveneTest
 from ._inference.classical.variances import var_test as var_test

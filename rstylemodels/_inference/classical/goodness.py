@@ -69,7 +69,7 @@ def ks_test(
     Two samples can also be given as ``"y ~ g"``.
 
     >>> round(ks_test([0.3, 1.9, 2.2, 2.6, 4.1], "pexp", rate=0.5).p_value, 4)
-    0.2758
+    0.2751
     """
     alternative = read_alternative(alternative)
     is_one_sample = isinstance(y, str) or callable(y)

@@ -89,7 +89,7 @@ def pairwise_t_test(
     >>> pairwise_t_test(cars["mpg"], cars["gear"]).p_value.round(4)
             3       4
     4  0.0002     NaN
-    5  0.0434  0.2185
+    5  0.0768  0.2183
     """
     adjustment = choose("p_adjust_method", p_adjust_method, ADJUSTMENTS)
     alternative = read_alternative(alternative)

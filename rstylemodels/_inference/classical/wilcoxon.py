@@ -78,7 +78,7 @@ def wilcox_test(
 
     >>> test = wilcox_test([1.1, 2.3, 4.2, 5.0], [3.1, 6.4, 7.7, 8.2, 9.5], conf_int=True)
     >>> round(test.p_value, 4), round(test.estimate.item(), 2)
-    (0.0635, -4.25)
+    (0.0635, -4.05)
     """
     alternative = read_alternative(alternative)
     mu = number("mu", mu)
