@@ -143,7 +143,7 @@ def _matches(rest: str, spellings: list[str]) -> list[int]:
 def combination_text(weights: FloatArray, names: Sequence[str]) -> str:
     """With R's spacing."""
     text = ""
-    for j in np.flatnonzero(weights):
+    for j in np.flatnonzero(weights).tolist():
         size = abs(weights[j])
         text += " - " if weights[j] < 0 else "  + " if text else ""
         text += names[j] if size == 1 else f"{format_number(size, 15)} {names[j]}"

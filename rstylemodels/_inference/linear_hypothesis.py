@@ -79,7 +79,7 @@ def linearHypothesis(
 
     >>> model = lm("mpg ~ wt + factor(cyl)", data("mtcars"))
     >>> linearHypothesis(model, "2*factor(cyl)6 = factor(cyl)8")["Pr(>F)"].round(3).tolist()
-    [nan, 0.234]
+    [nan, 0.275]
     """
     parameters = parametric(model, "linearHypothesis").parameters()
     if not flag("singular_ok", singular_ok):

@@ -38,7 +38,7 @@ def _or_from_lm(fit: Callable[P, R]) -> Callable[P, R]:
             raise TypeError("aov() of a model takes no other argument. Use update() on the result.")
         arguments = {name: v for name, v in model.call.arguments.items() if name != "method"}
         call = replace(model.call, function="aov", arguments=arguments)
-        return cast(R, AOV(**fields_of(model) | {"call": call}))
+        return cast(R, replace(AOV(**fields_of(model)), call=call))
 
     return dispatch
 

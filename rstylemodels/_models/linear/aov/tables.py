@@ -74,10 +74,10 @@ class Decomposition:
     def sums(self, intercept: bool = False, splits: SplitColumns | None = None) -> pd.DataFrame:
         lines = []
         for label, effects in self.effects(intercept).items():
-            lines.append((label, len(effects), effects @ effects))
+            lines.append((label, len(effects), float(effects @ effects)))
             for name, columns in (splits or {}).get(label, {}).items():
                 if len(part := self.solution.effects[np.isin(self.solution.kept, columns)]):
-                    lines.append((f"  {label}: {name}", len(part), part @ part))
+                    lines.append((f"  {label}: {name}", len(part), float(part @ part)))
         if self.df_residual:
             lines.append((RESIDUALS, self.df_residual, self.residual_sum))
         table = pd.DataFrame(lines, columns=["term", "Df", "Sum Sq"])
