@@ -98,8 +98,8 @@ class AnovaTable(TitledFrame):
             deviance = line.get("rss", line.get("residual_deviance"))
             return ResultTable([{"deviance": deviance, "df_residual": line["df_residual"]}])
         line = table.iloc[-1]
-        if line["term"] != "Residuals":
-            raise TypeError("glance() needs a table with residual degrees of freedom. Use tidy().")
+        if line["term"] != "Residuals" or "sumsq" not in line:
+            raise TypeError("glance() needs a table with a residual sum of squares. Use tidy().")
         return ResultTable([{"deviance": line["sumsq"], "df_residual": line["df"]}])
 
 

@@ -133,6 +133,7 @@ def test_the_result_is_tidy_and_pickles():
         (lambda: r.Anova(LM, white_adjust="hc9"), "white_adjust must be"),
         (lambda: r.Anova(LM, white_adjust=True, vcov_="HC0"), "not both"),
         (lambda: r.Anova(LM, error=GLM), "error is a model of count"),
+        (lambda: r.glance(r.Anova(LM, white_adjust=True)), "residual sum of squares"),
         (lambda: r.Anova(LM, error=3), "error must be a model"),
         (lambda: r.Anova(LM, error_df=3), "only to Wald"),
         (lambda: r.Anova(LM, vcov_="~ kind"), "too few clusters"),

@@ -152,6 +152,7 @@ def test_the_plot_has_each_interval():
         (lambda: r.summary(r.aov("y ~ visit", D), split={"visit": 1}), "dict of dicts"),
         (lambda: r.TukeyHSD(r.lm("y ~ arm", D)), r"aov\(model\)"),
         (lambda: r.TukeyHSD(r.aov(STRATA, D)), "without Error"),
+        (lambda: r.TukeyHSD(r.aov("y ~ arm", D.assign(y=0))), "constant within each group"),
         (lambda: r.TukeyHSD(r.aov("y ~ x", D)), "no factor"),
         (lambda: r.TukeyHSD(r.aov("y ~ x + arm", D), "x"), "isn't made of factors"),
         (lambda: r.TukeyHSD(r.aov("y ~ id + arm", D), "arm"), "confounded"),

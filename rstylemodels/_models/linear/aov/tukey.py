@@ -115,6 +115,8 @@ def TukeyHSD(
     is_ordered = flag("ordered", ordered)
     if x.df_residual < 2:
         raise ValueError("TukeyHSD() needs at least 2 residual degrees of freedom.")
+    if x.deviance == 0:
+        raise ValueError("the response is constant within each group, so there is no error term.")
     tables = {
         label: _comparisons(x, term, is_ordered, level) for label, term in _terms(x, which).items()
     }
