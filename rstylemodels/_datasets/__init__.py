@@ -11,18 +11,22 @@ from rstylemodels._base.errors import choose
 from rstylemodels._r.arguments import r_function
 
 _HERE = Path(__file__).parent
+_ORDERED = {("CO2", "Plant")}
 
 
 @r_function
 def data(name: str) -> pd.DataFrame:
     """An example data set, with R's factor levels and with R's row names as its index.
 
-    They are "airquality", "iris", "mtcars", "spam", "trees" and "warpbreaks".
+    They are "airquality", "attenu", "CO2", "iris", "mtcars", "spam", "trees" and "warpbreaks".
 
     >>> data("iris")["Species"].cat.categories.tolist()
     ['setosa', 'versicolor', 'virginica']
     """
     levels = json.loads((_HERE / "levels.json").read_text(encoding="utf-8"))
     name = choose("name", name, sorted(levels))
-    factors = {column: pd.CategoricalDtype(names) for column, names in levels[name].items()}
+    factors = {
+        column: pd.CategoricalDtype(names, ordered=(name, column) in _ORDERED)
+        for column, names in levels[name].items()
+    }
     return pd.read_csv(_HERE / f"{name}.csv.xz", index_col=0, dtype=factors)
