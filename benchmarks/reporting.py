@@ -102,6 +102,17 @@ TASKS = [
         SMALL,
         ours("str(modelsummary([replace(m) for m in models]))", f"{AFRESH}\n{THREE_MODELS}"),
     ),
+    lm_task("`kable` of 200 rows", SMALL, FEW, "str(kable(d))", {"knitr": "knitr::kable(d)"}),
+    Task(
+        "`datasummary_balance`, 200k rows",
+        LARGE,
+        ours("str(datasummary_balance('y + x0 + x1 ~ g', d))"),
+        {
+            "modelsummary": r(
+                "modelsummary", "datasummary_balance(y + x0 + x1 ~ g, d, 'data.frame')"
+            )
+        },
+    ),
     lm_task(
         "a summary as LaTeX",
         SMALL,

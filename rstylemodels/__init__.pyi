@@ -16,7 +16,7 @@ from ._documents.kable import kable as kable
 from ._documents.modelplot import modelplot as modelplot
 from ._documents.modelsummary import modelsummary as modelsummary
 from ._documents.plot_predictions import plot_predictions as plot_predictions
-from ._documents.report import report as report
+from ._documents.report.page import report as report
 from ._estimator.entry import as_estimator as as_estimator
 from ._families.beta import betar as betar
 from ._families.binomial import binomial as binomial

@@ -28,4 +28,6 @@ def importance_figures(ranked: pd.DataFrame, measure: str) -> Iterator[Figure]:
 
     if ranked["importance"].any():
         values = ranked.set_index("term")["importance"].iloc[:_MOST_BARS]
-        yield Figure("Importance", partial(canvas.bars, values, measure, None))
+        yield Figure(
+            "The importance of the predictors", partial(canvas.bars, values, measure, None)
+        )

@@ -130,7 +130,7 @@ def _read(formula: str, data: pd.DataFrame) -> tuple[dict[str, Value], Factor]:
     left = "." if parsed.response is None else parsed.response.source
     nodes = read_terms(f"~ {left}", others).predictors.values() if len(others) else []
     is_known = groups.codes >= 0
-    variables = {}
+    variables: dict[str, Value] = {}
     for node in nodes:
         value = evaluator.per_row(node)
         if isinstance(value, Matrix) or isinstance(evaluator.operand(node), Time):

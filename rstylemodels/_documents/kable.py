@@ -170,7 +170,7 @@ def _decimals(
 
 
 def _headers(
-    given: Sequence[str] | Mapping[str, str] | None, levels: list[object], columns: pd.Index
+    given: Sequence[str] | Mapping[str, str] | None, levels: list[str | None], columns: pd.Index
 ) -> list[str]:
     names = [*("" if name is None else name for name in levels), *columns]
     if isinstance(given, Mapping):

@@ -138,7 +138,7 @@ class _Style:
         self, by_title: Mapping[str, Mapping[int, Estimate]], count: int
     ) -> Iterator[list[str]]:
         """A term's title stands on the first of its lines that has anything to show."""
-        lines = [one_for_each("estimate", self.estimates, count)]
+        lines: list[list[Template]] = [one_for_each("estimate", self.estimates, count)]
         lines += [[template] * count for template in self.statistics]
         for title, by_column in by_title.items():
             for templates in lines:

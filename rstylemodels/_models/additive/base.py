@@ -17,8 +17,9 @@ from rstylemodels._base.settings import settings
 from rstylemodels._core.capabilities import Likelihood, LinearPredictors
 from rstylemodels._core.coefficients import Parameters, tidy_estimates
 from rstylemodels._core.covariance.reader import Vcov
-from rstylemodels._core.documents import Estimate, Figure
+from rstylemodels._core.documents import Check, Estimate, Figure
 from rstylemodels._families.base import BaseFamily
+from rstylemodels._families.wording import convergence, family_in_words
 from rstylemodels._formula.syntax import wrapped
 from rstylemodels._formula.values import Value
 from rstylemodels._models.additive.curves import (
@@ -267,6 +268,25 @@ class AdditiveModel(LinearPredictors, Likelihood):
         table = self.summary().s_table.set_axis(["edf", "ref_df", "statistic", "p_value"], axis=1)
         return ResultTable(table.reset_index(names="term"))
 
+    def description(self) -> str:
+        smoothing = f", and its smoothness chosen by {self.method}" if len(self.sp) else ""
+        return f"a generalised additive model, with {family_in_words(self.family)}{smoothing}"
+
+    def checks(self) -> Iterator[Check]:
+        """The test of `k_check` would draw random numbers, so only the edf are compared."""
+        yield convergence(self.converged)
+        factors = self.blueprint.levels()
+        for smooth, span in self.layout.placed:
+            edf = self.posterior.edf[span].sum()
+            is_penalised = smooth.width > 1 and edf < smooth.width - 1e-6
+            if not is_penalised or any(node.label in factors for node in smooth.spec.covariates):
+                continue  # a factor's basis can't grow, and an unpenalised one is always used up
+            finding = (
+                f"It uses {edf:.3g} of the {smooth.width} degrees of freedom that it may. Near that "
+                "limit, a curve may need a larger basis."
+            )
+            yield Check(f"The basis of {smooth.label}", finding, edf > 0.9 * smooth.width)
+
     def fit_statistics(self) -> dict[str, Any]:
         r_squared = self.adjusted_r_squared
         return {
@@ -292,4 +312,5 @@ class AdditiveModel(LinearPredictors, Likelihood):
 
     def figures(self) -> Iterator[Figure]:
         if self.layout.smooths:
-            yield Figure("The smooth terms", partial(self.plot, pages=1, shade=True))
+            caption = "The effect of each smooth term. A curve's band is two standard errors wide each way"
+            yield Figure(caption, partial(self.plot, pages=1, shade=True))

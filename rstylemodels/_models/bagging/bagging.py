@@ -197,6 +197,9 @@ class Bagging(Model, kind="bagging"):
         names = self.features.names
         return ranked_importance(pd.Series(self._importance, names), names)
 
+    def description(self) -> str:
+        return f"an average of {len(self.trees.roots)} trees, each grown on a resample of the rows"
+
     def fit_statistics(self) -> dict[str, Any]:
         error = "oob_error" if self.classes else "oob_rmse"
         return {"n_trees": len(self.trees.roots), error: self.err} | super().fit_statistics()

@@ -39,6 +39,7 @@ from rstylemodels._solvers.cart.features import Features
 from rstylemodels._solvers.cart.routing import Trees, all_rows, end_nodes, level_order
 from rstylemodels._solvers.cart.schema import node_column, read_trees, require_within, trees_schema
 from rstylemodels._solvers.cart.voting import summed_votes
+from rstylemodels._validate.dependence_figure import dependence_figures
 
 
 def read_cutoff(cutoff: Any, classes: tuple[str, ...]) -> FloatArray:
@@ -249,6 +250,10 @@ class RandomForest(Model, kind="randomForest"):
             shuffled = {"permutation": table.iloc[:, -2], "std_error": errors.iloc[:, -1]}
         return ranked_importance(table.iloc[:, -1], table.index, **shuffled)
 
+    def description(self) -> str:
+        task = "classification" if self.classes else "regression"
+        return f"a random forest of {self.ntree} {task} trees"
+
     def fit_statistics(self) -> dict[str, Any]:
         if self.classes:
             errors = {"oob_error": self.err_rate.iloc[-1, 0]}
@@ -271,8 +276,12 @@ class RandomForest(Model, kind="randomForest"):
         return panel
 
     def figures(self) -> Iterator[Figure]:
-        yield Figure("Out-of-bag error by number of trees", self.plot)
-        yield from importance_figures(self.tidy(), "Fall in impurity")
+        yield Figure(
+            "Out-of-bag error by number of trees. It is flat once there are enough", self.plot
+        )
+        yield from importance_figures(ranked := self.tidy(), "Fall in impurity")
+        if self.kept_trees is not None:
+            yield from dependence_figures(self, ranked["term"])
 
     def fit_schema(self) -> Schema:
         mean, standard_error = (None, None) if self.permuted is None else self.permuted

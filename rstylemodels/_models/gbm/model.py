@@ -283,6 +283,11 @@ class GBM(Model, kind="gbm"):
     def tidy(self) -> pd.DataFrame:
         return ranked_importance(self.summary(plotit=False)["rel.inf"], self.var_names)
 
+    def description(self) -> str:
+        return (
+            f"a gradient boosting model of {self.n_trees} trees, with the {self.distribution} loss"
+        )
+
     def fit_statistics(self) -> dict[str, Any]:
         """The errors are at the size that `predict` uses."""
         errors = self.error_curves().loc[size := self._size(None)]

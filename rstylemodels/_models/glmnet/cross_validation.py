@@ -304,6 +304,9 @@ class CVGlmnet(Glmnet, kind="cv_glmnet"):
         }
         return ResultTable(columns, copy=True)
 
+    def description(self) -> str:
+        return f"{super().description()}, with its penalty chosen by cross-validation"
+
     def fit_statistics(self) -> dict[str, Any]:
         return {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se, "nobs": self.nobs()}
 

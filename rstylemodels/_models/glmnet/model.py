@@ -270,6 +270,9 @@ class Glmnet(Model, kind="glmnet"):
         }
         return ResultTable(columns)
 
+    def description(self) -> str:
+        return f"a penalised regression (lasso, ridge or elastic net) of the {self.family} family"
+
     def fit_statistics(self) -> dict[str, Any]:
         return {"nulldev": self.nulldev, "npasses": self.npasses, "nobs": self.nobs()}
 

@@ -268,7 +268,11 @@ class LinearModel(Regression, EstimatingEquations, Submodels):
 
     def figures(self) -> Iterator[Figure]:
         if self.df_residual > 1:
-            yield Figure("Residual diagnostics", self.plot)
+            caption = (
+                "Residual diagnostics. In a model that fits, the first panel shows no trend, "
+                "and no row lies beyond the dashed contours of Cook's distance"
+            )
+            yield Figure(caption, self.plot)
 
     @property
     def aliasing(self) -> Aliasing | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -18,10 +18,12 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_text, missingness
 from rstylemodels._core.coefficients import interval_table
 from rstylemodels._core.covariance.reader import Vcov
+from rstylemodels._core.documents import Check
 from rstylemodels._core.recorder import dask_model_function
 from rstylemodels._core.response import fitting_rows, positive_weight_rows
 from rstylemodels._core.training import SavedTraining
 from rstylemodels._families.families import FamilyLike, as_family
+from rstylemodels._families.wording import convergence, family_in_words
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.design import ColumnPlan, Design
 from rstylemodels._formula.labels import by_label
@@ -29,6 +31,7 @@ from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.terms import read_terms
 from rstylemodels._models.linear.anova import anova_glm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
+from rstylemodels._models.linear.checks import collinearity, influential_rows, overdispersion
 from rstylemodels._models.linear.profile import profile_limits
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary, summarise_glm
@@ -195,6 +198,17 @@ class GLM(LinearModel, kind="glm"):
     @property
     def aic(self) -> float:
         return float(self.AIC())
+
+    def description(self) -> str:
+        kind = "logistic regression" if self.family.link == "logit" else "generalised linear model"
+        return f"a {kind}, with {family_in_words(self.family)}"
+
+    def checks(self) -> Iterator[Check]:
+        yield convergence(self.converged)
+        if self.df_residual > 1:
+            yield from collinearity(self)
+            yield from overdispersion(self)
+            yield from influential_rows(self)
 
     def fit_statistics(self) -> dict[str, Any]:
         null = {"null_deviance": self.null_deviance, "df_null": self.df_null}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from rstylemodels._base.errors import choose, flag, number, warn
 from rstylemodels._base.schema import Schema
 from rstylemodels._base.tables import Data, dimensions
 from rstylemodels._core.call_text import call_blocks
+from rstylemodels._core.documents import Check
 from rstylemodels._core.recorder import dask_model_function
 from rstylemodels._families.gaussian import gaussian
 from rstylemodels._formula.blueprint import numeric_argument
@@ -26,6 +27,7 @@ from rstylemodels._formula.prediction import Prediction
 from rstylemodels._formula.terms import Terms, read_terms
 from rstylemodels._models.linear.anova import anova_lm
 from rstylemodels._models.linear.base import LinearModel, plan_for, require_full_rank
+from rstylemodels._models.linear.checks import collinearity, constant_variance, influential_rows
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import LMSummary, summarise_lm
 from rstylemodels._models.regression.influence import on_used_rows
@@ -133,6 +135,16 @@ class LM(LinearModel, kind="lm"):
         if choose("type", type, ("sd.1", "predictive")) == "predictive":
             return on_used_rows(self, residuals / self.influence.one_minus_hat)
         return on_used_rows(self, self.influence.standardised(residuals))
+
+    def description(self) -> str:
+        kind = "weighted" if self.totals.is_weighted else "ordinary"
+        return f"a linear regression, fitted by {kind} least squares"
+
+    def checks(self) -> Iterator[Check]:
+        if self.df_residual > 1:
+            yield from collinearity(self)
+            yield from constant_variance(self)
+            yield from influential_rows(self)
 
     def fit_statistics(self) -> dict[str, Any]:
         return self.summary().explained() | super().fit_statistics()

@@ -50,6 +50,13 @@ class Rpart(FittedTree, kind="rpart"):
     def tidy(self) -> pd.DataFrame:
         return ranked_importance(self.variable_importance, self.features.names)
 
+    def description(self) -> str:
+        return (
+            "a classification tree"
+            if self.classes
+            else f"a regression tree, by the {self.method} method"
+        )
+
     def fit_statistics(self) -> dict[str, Any]:
         last = self.cptable.iloc[-1]
         figures = {"method": self.method, "n_leaves": int(last["nsplit"]) + 1, "cp": last["CP"]}

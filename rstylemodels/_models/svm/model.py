@@ -273,6 +273,9 @@ class SVM(Model, kind="svm"):
         is_used = (table["estimate"] != 0) | (table["term"] == "(Intercept)")
         return ResultTable(table[is_used].reset_index(drop=True))
 
+    def description(self) -> str:
+        return f"a support vector machine for {self.type}, with a {self.kernel} kernel"
+
     def fit_statistics(self) -> dict[str, Any]:
         figures = {
             "type": self.type,

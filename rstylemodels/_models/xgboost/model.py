@@ -289,6 +289,11 @@ class XGBoost(Model, kind="xgboost"):
             table["Gain"], self.encoding.names, cover=table["Cover"], frequency=table["Frequency"]
         )
 
+    def description(self) -> str:
+        return (
+            f"an XGBoost model of {self.niter} rounds, for the objective {self.params['objective']}"
+        )
+
     def fit_statistics(self) -> dict[str, Any]:
         figures = {"objective": self.params["objective"], "niter": self.niter}
         figures |= {} if self.best_iteration is None else {"best_iteration": self.best_iteration}

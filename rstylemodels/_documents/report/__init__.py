@@ -1,0 +1,1 @@
+"""One page about one model, for a reader who did not fit it."""

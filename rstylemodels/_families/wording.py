@@ -1,0 +1,16 @@
+"""A family and its fit, in words for a report."""
+
+from __future__ import annotations
+
+from rstylemodels._core.documents import Check
+from rstylemodels._families.base import BaseFamily
+
+
+def family_in_words(family: BaseFamily) -> str:
+    return f"the {family.family} family and the {family.link} link"
+
+
+def convergence(converged: bool) -> Check:
+    if converged:
+        return Check("Convergence", "The fit converged.")
+    return Check("Convergence", "The fit didn't converge, so its figures may be wrong.", True)
