@@ -104,7 +104,9 @@ def kable(
     is_labelled = _has_row_names(table.index) if row_names is None else flag("row_names", row_names)
     levels = list(map(table.index.get_level_values, range(table.index.nlevels * is_labelled)))
     labels = [[_text(value, str(na_rep)) for value in level] for level in levels]
-    headers = _headers(col_names, [level.name for level in levels], table.columns)
+    is_crossed = len(levels) == 1 and table.columns.name is not None  # the corner names neither
+    corner = [None if is_crossed else level.name for level in levels]
+    headers = _headers(col_names, corner, table.columns)
     rows = [headers, *zip(*labels, *columns, strict=True)]
     sides = _sides(align, table, len(levels))
     grid = Grid(list(map(single_lines, rows)), is_labelled, sides=sides, is_whole=True)

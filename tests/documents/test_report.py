@@ -60,6 +60,11 @@ def test_the_checks_mark_what_is_wrong():
     assert concerns(r.gam("y ~ s(x, k=30)", data=wavy)) == []
 
 
+@pytest.mark.filterwarnings("ignore::rstylemodels.ModelWarning")
+def test_a_fit_without_residual_degrees_of_freedom_shows_its_estimates(read):
+    assert "|x|2.00|" in read(r.lm("y ~ x", {"x": [0, 1], "y": [1, 3]}))
+
+
 def test_a_forest_shows_importance_and_refuses_a_covariance(read):
     r.set_seed(1)
     model = r.randomForest("mpg ~ wt + hp", r.data("mtcars"), ntree=10)

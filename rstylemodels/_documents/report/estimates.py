@@ -59,7 +59,9 @@ def _with_limits(
     model: Parametric, covariance: Covariance, level: float
 ) -> tuple[list[Estimate], bool]:
     """The model's own limits where it can give them, and whether they are Wald's."""
-    wald = model.table_estimates(level, covariance.matrix) if covariance.matrix.size else []
+    if not np.isfinite(np.diag(covariance.matrix)).any():  # no residual degrees of freedom
+        return model.table_estimates(None), True
+    wald = model.table_estimates(level, covariance.matrix)
     if not covariance.is_classical or model.nobs() > _MOST_PROFILED:
         return wald, True
     try:

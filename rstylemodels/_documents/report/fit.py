@@ -70,7 +70,8 @@ def _rows(model: Model) -> Iterator[str]:
     counts = {reason: count for reason, count in left_out.items() if count > 0}
     total = used + sum(counts.values())
     if total == used:
-        yield paragraph(f"It was fitted to all {used:,} rows. None was left out.")
+        source = "the data" if model.call.learned is None else "the subset"
+        yield paragraph(f"It was fitted to all {used:,} rows of {source}.")
         return
     yield paragraph(f"It was fitted to {used:,} of {total:,} rows.")
     counts = {"Used in the fit": used, **counts}
