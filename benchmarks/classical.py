@@ -11,7 +11,9 @@ def measurements(rows):
     rng = np.random.default_rng(17)
     d = pd.DataFrame({"x": rng.normal(size=rows), "y": rng.normal(size=rows)})
     for name, count in {"a": 2, "b": 2, "g": 8}.items():
-        d[name] = pd.Categorical.from_codes(rng.integers(count, size=rows), list("stuvwxyz")[:count])
+        d[name] = pd.Categorical.from_codes(
+            rng.integers(count, size=rows), list("stuvwxyz")[:count]
+        )
     return d
 
 

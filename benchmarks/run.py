@@ -12,6 +12,7 @@ MODULES = [
     "regression", "linear_tools", "means", "smooths", "shrinkage", "trees", "machines", "boosting",
     "validation", "everyday", "reporting", "draws", "plots", "floors", "robust",
     "variance",
+    "classical",
 ]  # fmt: skip
 HEADING = "| Work | Ours | Peers | Ratio | Target | Ours, ten times the rows |\n" + "|---" * 6 + "|"
 

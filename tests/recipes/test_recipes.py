@@ -27,10 +27,7 @@ ITERATIVE = ("polr", "multinom", "rlm", "lmer")  # R stops these at about four d
 _R_PRELUDE = """
 d <- read.csv("data.csv", na.strings = "", stringsAsFactors = TRUE)
 d$grade <- ordered(d$grade, c("low", "middle", "high"))
-figures <- function(x) {
-  if (!inherits(x, "htest")) return(as.vector(as.matrix(x)))
-  unname(c(if (identical(names(x$estimate), "cor")) x$estimate else x$statistic, x$p.value))
-}
+figures <- function(x) as.vector(as.matrix(x))
 """
 
 
@@ -47,8 +44,6 @@ def value_of(code):
     *statements, last = code.strip().splitlines()
     exec("\n".join([IMPORTS, *statements]), scope)
     value = eval(last, scope)
-    if hasattr(value, "pvalue"):
-        return [value.statistic, value.pvalue]
     return np.ravel(np.asarray(value), order="F")
 
 

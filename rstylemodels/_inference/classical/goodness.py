@@ -91,8 +91,9 @@ def ks_test(
         raise TypeError(f"ks_test() of two samples does not support the argument {extra}.")
     else:
         statistic, p_value, is_exact = _two_samples(samples.x, samples.y, alternative, exact)
-    count, other = ("one", "the null hypothesis") if is_one_sample else ("two", "that of y")
-    relation = f"the CDF of x lies {'below' if alternative == 'less' else 'above'} {other}"
+    first, second = samples.levels or ("x", "y")
+    count, other = ("one", "the null hypothesis") if is_one_sample else ("two", f"that of {second}")
+    relation = f"the CDF of {first} lies {'below' if alternative == 'less' else 'above'} {other}"
     return HypothesisTest(
         method=f"{'Exact' if is_exact else 'Asymptotic'} {count}-sample Kolmogorov-Smirnov test",
         data_name=samples.name,

@@ -175,7 +175,8 @@ class _Curve:
         is_doubtful = np.minimum(tail, other) < _RARE
         if self.is_discrete:
             # So that a count's own probability, though rounded, gives that count back.
-            logs = logs + (-1 if lower else 1) * 16 * EPSILON * np.abs(logs) * (logs < -_RARE)
+            slack = 8 * EPSILON * (-logs if is_log else 1 - logs)
+            logs = logs + np.where(2 * slack < -logs, -slack if lower else slack, 0)
             is_doubtful |= ~self._reaches(result, logs, lower) | self._reaches(
                 result - 1, logs, lower
             )
