@@ -132,7 +132,7 @@ class _FirstCell:
             return 0
         if self.changes[-1] == 0:
             return math.inf
-        return _odds_ratio(lambda log_odds: self.probabilities(log_odds) @ self.changes)
+        return _odds_ratio(lambda log_odds: float(self.probabilities(log_odds) @ self.changes))
 
     def limits(self, share: float) -> tuple[float, float]:
         """The odds ratios that leave `share` in each tail (Cornfield 1956)."""

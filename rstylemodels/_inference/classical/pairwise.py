@@ -44,7 +44,8 @@ class PairwiseTests(Printable):
 
     def blocks(self) -> list[Block]:
         rows, columns = self.p_value.axes
-        cells = format_p_values(self.p_value.to_numpy().T.ravel(), max(1, settings.digits - 5), "-")
+        cells = format_p_values(self.p_value.to_numpy().T.ravel(), max(1, settings.digits - 5))
+        cells = ["-" if cell == "NA" else cell for cell in cells]
         by_column = [cells[at : at + len(rows)] for at in range(0, len(cells), len(rows))]
         return [
             BLANK,
