@@ -10,6 +10,7 @@ from typing import TypeAlias
 @dataclass(frozen=True)
 class Heading:
     text: str
+    plain: str | None = None  # what a document shows, if the text is R's syntax
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Table:
     columns: Sequence[Sequence[str]]
     left_aligned: bool = False
     breaks: Sequence[int] = ()  # the rows that have a rule above them
+    sides: str = ""  # in a document, an "l" or "r" for each column
 
 
 @dataclass(frozen=True)

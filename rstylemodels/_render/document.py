@@ -80,7 +80,10 @@ def parts(blocks: Iterable[Part]) -> Iterator[Heading | Lines | Preformatted | G
             labelled = any(block.row_labels) or not block.columns
             rows = [["", *block.headers], *zip(block.row_labels, *block.columns, strict=True)]
             cells = [single_lines(row[not labelled :]) for row in rows]
-            yield Grid(cells, labelled, block.left_aligned, block.breaks)
+            sides = "l" * labelled + block.sides if block.sides else ""
+            yield Grid(cells, labelled, block.left_aligned, block.breaks, sides)
+        elif isinstance(block, Heading) and block.plain:
+            yield Heading(single_lines([block.plain])[0])
         elif isinstance(block, Preformatted):
             yield Preformatted(_CONTROLS.sub(" ", block.text.expandtabs()).strip("\n"))
         elif lines := _lines(block.text):

@@ -197,3 +197,7 @@ def test_the_plot_draws_each_group_on_one_scale(model):
     bars = np.array(second.collections[0].get_segments())[:, :, 0]
     assert_allclose(bars, means[["lower.CL", "upper.CL"]][3:])
     plt.close("all")
+
+
+def test_documents_align_labels_left_and_figures_right(means):
+    assert r"\begin{tabular}{lrrrrr}" in rm.pairs(means).to_latex()

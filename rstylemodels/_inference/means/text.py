@@ -28,17 +28,20 @@ def grid_blocks(
     for row in np.flatnonzero(np.isnan(estimates)):
         cells[names[label_count]][row] = "nonEst"
 
-    headers, columns = [], []
+    headers, columns, sides = [], [], ""
     for name in names:
         if name not in by:
-            header, *column = padded([name, *cells[name]], left=table[name].dtype.kind == "O")
+            is_text = table[name].dtype.kind == "O"
+            header, *column = padded([name, *cells[name]], left=is_text)
+            sides += "l" if is_text else "r"
             headers.append(header)
             columns.append(column)
     blocks: list[Block] = []
     for rows in rows_by(table, by):
         if by:
             blocks.append(Heading(", ".join(f"{n} = {cells[n][rows[0]]}" for n in by) + ":"))
-        blocks += [Table([""] * len(rows), headers, [[c[i] for i in rows] for c in columns]), BLANK]
+        shown = [[column[i] for i in rows] for column in columns]
+        blocks += [Table([""] * len(rows), headers, shown, sides=sides), BLANK]
     return [*blocks, *map(Lines, notes)]
 
 

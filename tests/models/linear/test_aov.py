@@ -164,3 +164,10 @@ def test_the_plot_has_each_interval():
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_document_heads_tukeys_table_with_the_plain_term():
+    fit = rm.aov("breaks ~ wool * tension", rm.data("warpbreaks"))
+    pairs = rm.TukeyHSD(fit, "wool:tension")
+    assert "$`wool:tension`" in str(pairs)
+    assert r"\textbf{wool:tension}" in pairs.to_latex()

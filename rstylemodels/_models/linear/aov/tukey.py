@@ -70,8 +70,9 @@ class TukeyComparisons(Printable, Mapping[str, pd.DataFrame]):
         for term, table in self.items():
             shown = table.round({"p adj": settings.digits})
             columns = [format_numbers(column, settings.digits) for _, column in shown.items()]
-            name = Name(term.replace("`", "")).text
-            blocks += [Heading(f"${name}"), Table(list(shown.index), list(shown), columns), BLANK]
+            name = term.replace("`", "")
+            heading = Heading(f"${Name(name).text}", plain=name)
+            blocks += [heading, Table(list(shown.index), list(shown), columns), BLANK]
         return blocks
 
     @r_function
