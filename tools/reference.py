@@ -16,7 +16,9 @@ TOPICS = {
         "Data and formulas",
         "_rdata _datasets _formula _core.formula_functions _models.vtreat",
     ),
-    "linear": ("Linear models and families", "_models.linear _models.glmnet _families _inference"),
+    "linear": ("Linear models and families", "_models.linear _models.glmnet _families"),
+    "inference": ("Tests, robust errors and effects", "_inference"),
+    "distributions": ("Distributions", "_r.distributions"),
     "additive": ("Additive models", "_models.additive"),
     "trees": (
         "Trees and boosting",

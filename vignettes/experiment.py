@@ -98,7 +98,8 @@ figure.savefig(figures / "experiment-residuals.png", dpi=150)
 
 # %%
 lower = r.summary(strata)["Error: Within"]
-print(r.pf(lower["F value"].dropna(), 6 / 6, 48 / 6, lower_tail=False).round(4))
+cautious = r.pf(lower["F value"].dropna(), 6 / 6, 48 / 6, lower_tail=False)
+print(cautious.round(4).to_frame("p"))
 
 # %% [markdown]
 # ## How large is the effect?
@@ -110,7 +111,7 @@ print(r.pf(lower["F value"].dropna(), 6 / 6, 48 / 6, lower_tail=False).round(4))
 # %%
 means = r.emmeans(between, "~ Treatment | Type")
 print(means)
-axes = r.plot(means, xlab="Mean uptake (µmol/m²/s)", figsize=(6, 3.2))
+axes = r.plot(means, horizontal=False, ylab="Mean uptake (µmol/m²/s)", figsize=(7, 3))
 axes.flat[0].figure.savefig(figures / "experiment-means.png", dpi=150)
 
 # %% [markdown]
@@ -173,7 +174,7 @@ print(changes)
 # %% [markdown]
 # The paper's sentences take their numbers from the results, so that the two can't drift apart. The
 # HTML file opens in a browser. Pandoc turns the Markdown file into PDF or Word: in `papers/`, run
-# `pandoc experiment.md -o experiment.pdf`.
+# `pandoc experiment.md -V geometry:margin=2.5cm -o experiment.pdf`.
 
 # %%
 north, south = -chilling["estimate"]
@@ -196,9 +197,9 @@ markdown += [f"![{caption}]({path})" for path, caption in pictures.items()]
 (papers / "experiment.md").write_text("\n\n".join(markdown), encoding="utf-8")
 
 style = """
-body { max-width: 44em; margin: 2em auto; font-family: sans-serif; line-height: 1.4 }
+body { max-width: 48em; margin: 2em auto; font: 14px/1.4 sans-serif }
 table { border-collapse: collapse; border-block: 1px solid; margin-block: 1em }
-th, td { padding: 0.2em 0.7em }
+th, td { padding: 0.2em 0.6em; white-space: nowrap }
 img { max-width: 100% }
 """
 html = [f'<!doctype html><meta charset="utf-8"><title>{title}</title><style>{style}</style>']
