@@ -167,7 +167,7 @@ def test_bad_input(call, message):
 
 
 def test_a_document_heads_tukeys_table_with_the_plain_term():
-    fit = rm.aov("breaks ~ wool * tension", rm.data("warpbreaks"))
-    pairs = rm.TukeyHSD(fit, "wool:tension")
+    fit = r.aov("breaks ~ wool * tension", r.data("warpbreaks"))
+    pairs = r.TukeyHSD(fit, "wool:tension")
     assert "$`wool:tension`" in str(pairs)
     assert r"\textbf{wool:tension}" in pairs.to_latex()
