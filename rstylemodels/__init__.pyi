@@ -155,7 +155,9 @@ from ._models.linear.stepwise import step as step
 from ._models.linear.stepwise import stepAIC as stepAIC
 from ._models.linear.termplot import termplot as termplot
 from ._models.rpart.control import rpart_control as rpart_control
+from ._models.rpart.plots import fancyRpartPlot as fancyRpartPlot
 from ._models.rpart.plots import plotcp as plotcp
+from ._models.rpart.plots import prp as prp
 from ._models.rpart.plots import rpart_plot as rpart_plot
 from ._models.rpart.rpart import rpart as rpart
 from ._models.rpart.rules import rpart_rules as rpart_rules

@@ -24,10 +24,8 @@ def ranked_importance(
 
 def importance_figures(ranked: pd.DataFrame, measure: str) -> Iterator[Figure]:
     """Bars of a table from `ranked_importance`, unless no term has any importance."""
-    from rstylemodels._render.plots import canvas
+    from rstylemodels._render.plots import charts
 
     if ranked["importance"].any():
         values = ranked.set_index("term")["importance"].iloc[:_MOST_BARS]
-        yield Figure(
-            "The importance of the predictors", partial(canvas.bars, values, measure, None)
-        )
+        yield Figure("The importance of the predictors", partial(charts.bars, values, measure))

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.patches import Patch
 
 from rstylemodels._base.arrays import FloatArray, IntArray
@@ -21,8 +21,8 @@ from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import Columns, from_python
 from rstylemodels._formula.parser import parse_formula
 from rstylemodels._formula.times import on_clock
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate.evaluation import labelled_classes, predicted_classes
 from rstylemodels._validate.exclusions import given_or_fitted
 from rstylemodels._validate.plots.date_axis import placed_on
@@ -33,7 +33,7 @@ from rstylemodels._validate.samples import (
 from rstylemodels._validate.vectors import as_classes, as_levels
 
 
-@r_function
+@r_plot
 def plot_boundary(
     model: Model,
     data: Data = None,
@@ -44,8 +44,7 @@ def plot_boundary(
     grid: int = 200,
     xlim: Sequence[float] | None = None,
     ylim: Sequence[float] | None = None,
-    main: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> Axes:
     """Colour the plane by any classifier's predicted class, under the rows of `data` in their true ones.
 
@@ -78,17 +77,18 @@ def plot_boundary(
     predicted = pd.Series(predicted_classes(model, pd.DataFrame(plane | held)[frame.columns]))
     regions = labelled_classes(predicted).recoded(names).codes
 
-    [panel], colours = canvas.panels(1, ax), class_colours(len(names))
+    [panel] = style.panels(1)
+    colours = class_colours(len(names), style)
     classes = (
         as_levels(as_classes(sample.response(model.blueprint), "truth"), names).recoded(names).codes
     )
     known = ~np.isnan(x + y)
     x, xs = (placed_on(panel.xaxis, across, numbers) for numbers in (x[known], xs))
     y, ys = (placed_on(panel.yaxis, up, numbers) for numbers in (y[known], ys))
-    _shade(panel, regions, xs, ys, colours)
-    _draw_rows(panel, x, y, classes[known], colours)
+    _shade(panel, regions, xs, ys, list(map(tint, colours)))
+    _draw_rows(panel, x, y, classes[known], colours, style)
     class_legend(panel, colours, names)
-    canvas.label(panel, horizontal, vertical, main)
+    canvas.label(panel, horizontal, vertical)
     return panel
 
 
@@ -111,11 +111,14 @@ def _rows(model: Model, data: Data, truth: Any) -> tuple[Sample, pd.DataFrame]:
 
 
 def _draw_rows(
-    panel: Axes, x: FloatArray, y: FloatArray, classes: IntArray, colours: list[Any]
+    panel: Axes, x: FloatArray, y: FloatArray, classes: IntArray, colours: list[Any], style: Style
 ) -> None:
-    known, size = classes >= 0, 16 if len(x) < 1500 else 4
-    hues = np.array(colours)[classes[known]]
-    panel.scatter(x[known], y[known], size, hues, linewidths=0, rasterized=len(x) > 5000)
+    look = {"markersize": 4 if len(x) < 1500 else 2, "markeredgewidth": 0}
+    for k, colour in enumerate(colours):
+        rows = classes == k
+        panel.plot(
+            x[rows], y[rows], rasterized=len(x) > 5000, **style.symbol(k, color=colour, **look)
+        )
 
 
 def class_legend(panel: Axes, colours: list[Any], names: Sequence[str], *more: Artist) -> None:
@@ -154,8 +157,13 @@ def held_still(defaults: dict[str, Any], given: Mapping[str, Any] | None) -> dic
     return defaults | given
 
 
-def class_colours(count: int) -> list[Any]:
-    return [colormaps["tab10" if count <= 10 else "tab20"](k % 20) for k in range(count)]
+def class_colours(count: int, style: Style) -> list[Any]:
+    usual = colormaps["tab10" if count <= 10 else "tab20"]
+    return [style.colour(k, usual(k % 20)) for k in range(count)]
+
+
+def tint(colour: Any) -> FloatArray:
+    return 1 - 0.25 * (1 - np.array(to_rgba(colour)))
 
 
 def span(values: FloatArray, limits: Sequence[float] | None, grid: int) -> FloatArray:
@@ -180,7 +188,7 @@ def shade_regions(
 def _shade(
     panel: Axes, regions: IntArray, xs: FloatArray, ys: FloatArray, colours: list[Any]
 ) -> None:
-    tints = ListedColormap([1 - 0.25 * (1 - np.array(c)) for c in colours])
+    tints = ListedColormap([to_rgba(colour) for colour in colours])
     shown = np.ma.masked_less(regions.reshape(len(ys), len(xs)), 0)
     canvas.cells(panel, xs, ys, shown, cmap=tints, vmin=-0.5, vmax=len(colours) - 0.5)
     panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])

@@ -11,10 +11,9 @@ from scipy import special
 
 from rstylemodels._base.errors import whole_number
 from rstylemodels._core.model import Model
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_cloud
-from rstylemodels._render.plots.style import Style
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate.measures import Outcomes
 from rstylemodels._validate.partitions import quantile_bins
 from rstylemodels._validate.performance import evaluate_alike, require_models
@@ -45,15 +44,14 @@ def _named(name: Any, figure: str) -> str:
     return figure if name is None else f"{name}: {figure}"
 
 
-@r_function
+@r_plot
 def plot_precision_recall(
     model: Any,
     newdata: Any,
     *,
     truth: Any = None,
     positive: Any = None,
-    main: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> Axes:
     """Precision against recall at every threshold, with the average precision in the legend.
 
@@ -74,16 +72,19 @@ def plot_precision_recall(
         recall, precision = np.append(0, hits / hits[-1]), hits / (hits + misses)
         title = _named(name, f"average precision {np.diff(recall) @ precision:.3f}")
         curves[title] = recall, np.append(precision[0], precision)
-    [panel] = canvas.panels(1, ax)
-    lines = [panel.step(*curve, where="pre")[0] for curve in curves.values()]
+    [panel] = style.panels(1)
+    lines = [
+        panel.step(*curve, where="pre", **style.line(k))[0]
+        for k, curve in enumerate(curves.values())
+    ]
     panel.axhline(is_case.mean(), **GUIDE)
     panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     canvas.legend(panel, lines, list(curves), loc="lower left")
-    canvas.label(panel, f"Recall of {outcomes.levels[outcomes.positive or 0]}", "Precision", main)
+    canvas.label(panel, f"Recall of {outcomes.levels[outcomes.positive or 0]}", "Precision")
     return panel
 
 
-@r_function
+@r_plot
 def plot_calibration(
     model: Any,
     newdata: Any,
@@ -91,8 +92,7 @@ def plot_calibration(
     bins: int = 10,
     truth: Any = None,
     positive: Any = None,
-    main: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> Axes:
     """The observed share against the predicted probability, in `bins` of equal size, with 95% intervals.
 
@@ -112,7 +112,7 @@ def plot_calibration(
         raise ValueError("calibration needs a classifier that gives probabilities.")
     count = whole_number("bins", bins, 1, 1000)
     probabilities = [positive_ranks(o) for o in found.values()]
-    [panel] = canvas.panels(1, ax)
+    [panel] = style.panels(1)
     lines = []
     for outcomes, probability in zip(found.values(), probabilities, strict=True):
         has_few = len(np.unique(probability)) <= count
@@ -124,7 +124,7 @@ def plot_calibration(
         )
         x, y = np.bincount(bin_of_row, probability) / sizes, hits / sizes
         low, high = (special.betaincinv(hits + 0.5, sizes - hits + 0.5, q) for q in (0.025, 0.975))
-        lines += panel.plot(x, y, "o-", markersize=4)
+        lines += panel.plot(x, y, **style.line(len(lines), marker="o", markersize=4))
         panel.vlines(x, np.minimum(low, y), np.maximum(high, y), lines[-1].get_color(), alpha=0.4)
     panel.plot([0, 1], [0, 1], **GUIDE)
     if None not in found:
@@ -134,7 +134,6 @@ def plot_calibration(
         panel,
         f"Predicted probability of {outcomes.levels[outcomes.positive or 0]}",
         "Observed share",
-        main,
     )
     return panel
 
@@ -148,7 +147,7 @@ def draw_against_truth(model: Any, newdata: Any, truth: Any, style: Style) -> An
         )
     axes = style.panels(len(found))
     for panel, (name, outcomes) in zip(axes, found.items(), strict=True):
-        draw_cloud(panel, outcomes.predicted, outcomes.truth)
+        draw_cloud(panel, outcomes.predicted, outcomes.truth, style)
         panel.axline((outcomes.truth.mean(),) * 2, slope=1, color="black", linewidth=0.8)
         figures = f"RMSE {outcomes.rmse:.4g}, R² {outcomes.r_squared:.3f}"
         canvas.label(panel, "Predicted", "Actual", _named(name, figures))

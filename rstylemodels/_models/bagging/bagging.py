@@ -31,6 +31,7 @@ from rstylemodels._models.rpart.targets import Classes, Target, read_target
 from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._render.printable import Report
 from rstylemodels._runtime.executors import map_on_executor
 from rstylemodels._solvers.cart.features import Features, read_features
@@ -204,17 +205,15 @@ class Bagging(Model, kind="bagging"):
         error = "oob_error" if self.classes else "oob_rmse"
         return {"n_trees": len(self.trees.roots), error: self.err} | super().fit_statistics()
 
-    @r_function
-    def plot(self, *, main: str | None = None, ax: Any = None) -> Any:
+    @r_plot
+    def plot(self, *, style: Style) -> Any:
         """The out-of-bag error against the number of trees."""
-        from rstylemodels._render.plots import canvas
+        from rstylemodels._render.plots import charts
 
         training = required(self.training)
         x = self.features.matrix(training.frame)
         errors = error_curve(self.trees, self.values, x, training.y, training.out_of_bag)
-        panel = canvas.error_curves(errors.to_frame(), "trees", f"Out-of-bag {self._measure}", ax)
-        canvas.label(panel, None, None, main)
-        return panel
+        return charts.error_curves(errors.to_frame(), "trees", f"Out-of-bag {self._measure}", style)
 
     def figures(self) -> Iterator[Figure]:
         yield Figure("Out-of-bag error by number of trees", self.plot)

@@ -33,6 +33,7 @@ from rstylemodels._models.forest.results import (
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._render.printable import Report, summary_digits
 from rstylemodels._render.tables import number_table
 from rstylemodels._solvers.cart.features import Features
@@ -261,19 +262,18 @@ class RandomForest(Model, kind="randomForest"):
             errors = {"oob_rmse": np.sqrt(self.mse.iloc[-1]), "oob_r_squared": self.rsq.iloc[-1]}
         return {"n_trees": self.ntree, "mtry": self.mtry} | errors | super().fit_statistics()
 
-    @r_function
-    def plot(self, *, main: str | None = None, ax: Any = None) -> Any:
+    @r_plot
+    def plot(self, type: str = "l", *, style: Style) -> Any:
         """The out-of-bag error against the number of trees, by class, and on any test rows."""
-        from rstylemodels._render.plots import canvas
+        from rstylemodels._render.plots import charts
 
+        choose("type", type, ("l",))
         curves = self.oob.curves
         if self.test_errors is not None:
             curves.insert(
                 curves.shape[1], "Test", self.test_errors.error[:, 0], allow_duplicates=True
             )
-        panel = canvas.error_curves(curves, "trees", "Error", ax)
-        canvas.label(panel, None, None, main)
-        return panel
+        return charts.error_curves(curves, "trees", "Error", style)
 
     def figures(self) -> Iterator[Figure]:
         yield Figure(

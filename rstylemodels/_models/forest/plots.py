@@ -17,13 +17,13 @@ from rstylemodels._models.forest.tools import (
     partial_dependence,
     search_mtry,
 )
-from rstylemodels._r.arguments import r_function
-from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots import canvas, charts
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._solvers.cart.dates import date_clocks
 from rstylemodels._validate.plots.date_axis import placed_on
 
 
-@r_function
+@r_plot
 def varImpPlot(
     x: RandomForest,
     sort: bool = True,
@@ -33,7 +33,7 @@ def varImpPlot(
     scale: bool = True,
     main: str | None = None,
     *,
-    ax: Any = None,
+    style: Style,
 ) -> Any:
     """A dot chart of `importance`, for the `n_var` most important predictors.
 
@@ -43,29 +43,24 @@ def varImpPlot(
         expect(x, RandomForest, "varImpPlot", "randomForest"), type, class_, scale
     ).iloc[:, -2:]
     count = min(whole_number("n_var", n_var, 1), len(table))
-    axes = canvas.ranked_axes(count, table.shape[1], ax)
+    style.set_default("main", main)
+    axes = charts.ranked_axes(count, table.shape[1], style)
     for panel, (measure, values) in zip(axes, table.items(), strict=True):
         shown = (values.sort_values(ascending=False) if flag("sort", sort) else values).iloc[
             count - 1 :: -1
         ]
-        panel.plot(
-            shown.to_numpy(),
-            range(count),
-            "o",
-            color="black",
-            markerfacecolor="white",
-            markersize=5,
-        )
+        look = {"color": "black", "markerfacecolor": "white", "markersize": 5}
+        style.points(panel, shown.to_numpy(), range(count), **look)
         panel.set_yticks(range(count), shown.index, parse_math=False)
         panel.grid(axis="y", linestyle=":")
         panel.set_ylim(-0.7, count - 0.3)
         if measure in ("MeanDecreaseGini", "IncNodePurity"):
             panel.set_xlim(left=0)
-        canvas.label(panel, str(measure), None, main)
+        canvas.label(panel, str(measure), None)
     return canvas.returned(axes)
 
 
-@r_function
+@r_plot
 def partialPlot(
     x: RandomForest,
     pred_data: Data,
@@ -76,10 +71,7 @@ def partialPlot(
     *,
     n_pt: int | None = None,
     rug: bool = True,
-    xlab: str | None = None,
-    ylab: str = "",
-    main: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> PartialDependence:
     """The mean prediction as `x_var` varies; for classes, the centred log share of the votes.
 
@@ -91,22 +83,26 @@ def partialPlot(
     forest = expect(x, RandomForest, "partialPlot", "randomForest")
     result, observed = partial_dependence(forest, pred_data, x_var, which_class, w, n_pt)
     if flag("plot", plot):
-        [panel] = canvas.panels(1, ax)
+        [panel] = style.panels(1)
         if isinstance(result.x, list):
-            panel.bar(range(len(result.x)), result.y, color="0.6")
+            panel.bar(
+                range(len(result.x)),
+                result.y,
+                color=[style.colour(k, "0.6") for k in range(len(result.x))],
+            )
             canvas.name_ticks(panel, result.x)
         else:
             clock = date_clocks(forest.blueprint).get(x_var)
             places = placed_on(panel.xaxis, clock, result.x)
-            panel.plot(places, result.y, color="black", linewidth=1.2)
+            panel.plot(places, result.y, **style.line(color="black", linewidth=1.2))
             if flag("rug", rug):
                 deciles = np.quantile(observed, np.arange(1, 10) / 10)
                 canvas.rug(panel, placed_on(panel.xaxis, clock, deciles))
-        title = f"Partial Dependence on {x_var}" if main is None else main
-        canvas.label(panel, x_var if xlab is None else xlab, ylab, title)
+        canvas.label(panel, x_var, "", f"Partial Dependence on {x_var}")
     return result
 
 
+@r_plot
 def tuneRF(
     x: Data,
     y: Any,
@@ -118,7 +114,7 @@ def tuneRF(
     plot: bool = True,
     doBest: bool = False,
     *,
-    ax: Any = None,
+    style: Style,
     **options: Any,
 ) -> Any:
     """Search for the `mtry` of least out-of-bag error. Other arguments go to `randomForest`.
@@ -133,9 +129,11 @@ def tuneRF(
     trial = options | {"ntree": ntreeTry}
     table = search_mtry(x, y, mtryStart, stepFactor, improve, flag("trace", trace), trial)
     if flag("plot", plot):
-        [panel] = canvas.panels(1, ax)
+        [panel] = style.panels(1)
         panel.semilogx(
-            table["mtry"], table["OOBError"], "o-", color="black", markerfacecolor="white"
+            table["mtry"],
+            table["OOBError"],
+            **style.line(marker="o", color="black", markerfacecolor="white"),
         )
         panel.set_xticks(table["mtry"], table["mtry"])
         panel.minorticks_off()

@@ -20,8 +20,8 @@ from rstylemodels._formula.terms import read_terms
 from rstylemodels._models.gbm.boosting import Boosted, Plan, boost
 from rstylemodels._models.gbm.losses import Bernoulli, Multinomial, Poisson, read_loss
 from rstylemodels._models.gbm.model import GBM, GBMTraining
-from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import optional_fold_count, shuffled_folds, stratified_folds
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._runtime.progress import count_in
 from rstylemodels._runtime.threads import parallel_map, serial_blas
 from rstylemodels._solvers.cart.features import Features, read_features, sorted_keys
@@ -123,10 +123,8 @@ def gbm(
     )
 
 
-@r_function
-def gbm_perf(
-    object: GBM, plot_it: bool = True, *, method: str | None = None, ax: Any = None
-) -> int:
+@r_plot
+def gbm_perf(object: GBM, plot_it: bool = True, *, method: str | None = None, style: Style) -> int:
     """The best number of trees, by "cv", "test" or "OOB", and a plot of the error against it.
 
     >>> model = gbm("Sepal.Length ~ .", "gaussian", data("iris"), n_trees=50, cv_folds=3)
@@ -135,12 +133,11 @@ def gbm_perf(
     model = expect(object, GBM, "gbm_perf", "gbm")
     best = model.best_size(method)
     if flag("plot_it", plot_it):
-        from rstylemodels._render.plots import canvas
+        from rstylemodels._render.plots import charts
 
         names = {"train_error": "training", "valid_error": "test", "cv_error": "cross-validation"}
         curves = model.error_curves().rename(columns=names)
-        panel = canvas.error_curves(curves, "Iteration", f"{model.distribution} loss", ax)
-        panel.axvline(best, color=canvas.PALETTE[3], linestyle="--", linewidth=1)
+        charts.error_curves(curves, "Iteration", f"{model.distribution} loss", style, best)
     return best
 
 

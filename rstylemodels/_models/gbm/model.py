@@ -28,6 +28,7 @@ from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import permutation
 from rstylemodels._render.blocks import Block, Lines
 from rstylemodels._render.exporting import ResultVector
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._render.results import TitledFrame
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._solvers.cart.routing import LEAF, Trees, feature_numbers
@@ -212,7 +213,7 @@ class GBM(Model, kind="gbm"):
             column[:] = original
         return ResultVector(rises, self.var_names)
 
-    @r_function
+    @r_plot
     def summary(
         self,
         cBars: int | None = None,
@@ -222,7 +223,7 @@ class GBM(Model, kind="gbm"):
         method: Any = "relative.influence",
         normalize: bool = True,
         *,
-        ax: Any = None,
+        style: Style,
     ) -> pd.DataFrame:
         """Each predictor's influence, by "relative.influence" or "permutation.test.gbm", with bars."""
         name = str(getattr(method, "__name__", method)).replace("_", ".")
@@ -239,9 +240,9 @@ class GBM(Model, kind="gbm"):
             : 10 if cBars == 0 else None if cBars is None else whole_number("cBars", cBars)
         ]
         if flag("plotit", plotit):
-            from rstylemodels._render.plots.canvas import bars
+            from rstylemodels._render.plots.charts import bars
 
-            bars(shown, "Relative influence", ax)
+            bars(shown, "Relative influence", style)
         table = ranked if flag("order", order) else influence
         return TitledFrame({"var": table.index, "rel.inf": table})
 

@@ -10,9 +10,9 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag, whole_number
 from rstylemodels._formula.terms import chosen_terms
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._solvers.cart.dates import date_clocks
 from rstylemodels._solvers.cart.features import Features
 from rstylemodels._validate.plots.date_axis import placed_on
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rstylemodels._models.gbm.model import GBM
 
 
-@r_function
+@r_plot
 def plot(
     self: GBM,
     i_var: Any = 1,
@@ -30,7 +30,7 @@ def plot(
     return_grid: bool = False,
     type: str = "link",
     *,
-    ax: Any = None,
+    style: Style,
 ) -> Any:
     """Partial dependence on one or two predictors, given by name or counted from 1."""
     features, chosen = self.features, _chosen(self.features, i_var)
@@ -53,12 +53,13 @@ def plot(
     series = list(self.levels) if self.width > 1 else ["y"]
     if flag("return_grid", return_grid):
         return _grid_frame(features, chosen, grid, effects, names + series)
-    axes = canvas.panels(1 if len(chosen) == 1 else len(series), ax)
+    axes = style.panels(1 if len(chosen) == 1 else len(series))
     clocks = date_clocks(self.blueprint)
     for panel, surface, title in zip(axes, effects, series, strict=False):
         places = list(map(placed_on, (panel.xaxis, panel.yaxis), map(clocks.get, names), spans))
         if len(chosen) == 1:
-            lines = panel.plot(places[0], effects.T, "o" if features.levels[chosen[0]] else "-")
+            look = style.symbol if features.levels[chosen[0]] else style.line
+            lines = [panel.plot(places[0], y, **look(k))[0] for k, y in enumerate(effects)]
             if len(series) > 1:
                 canvas.legend(panel, lines, series)
         else:

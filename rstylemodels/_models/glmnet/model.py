@@ -296,7 +296,7 @@ class Glmnet(Model, kind="glmnet"):
         ]
 
     def figures(self) -> Iterator[Figure]:
-        from rstylemodels._render.plots import canvas
+        from rstylemodels._render.plots import charts
 
         if len(self.path.lambdas) > 1:
             yield Figure("Coefficients by penalty", self.plot)
@@ -304,7 +304,7 @@ class Glmnet(Model, kind="glmnet"):
             table = self.tidy().query(f"term != {INTERCEPT!r}")
             names = table["class"] + ": " + table["term"] if "class" in table else table["term"]
             values = table["estimate"].set_axis(names).sort_values(key=np.abs).iloc[::-1]
-            draw = partial(canvas.bars, values.iloc[:_MOST_BARS], "Coefficient", None)
+            draw = partial(charts.bars, values.iloc[:_MOST_BARS], "Coefficient")
             yield Figure("The largest coefficients", draw)
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:

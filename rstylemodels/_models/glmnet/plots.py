@@ -10,23 +10,22 @@ from matplotlib.collections import LineCollection
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, flag
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style, r_plot
 
 if TYPE_CHECKING:
     from rstylemodels._models.glmnet.cross_validation import CVGlmnet
     from rstylemodels._models.glmnet.model import Glmnet
 
 
-@r_function
+@r_plot
 def plot_path(
     self: Glmnet,
     xvar: str = "lambda",
     label: bool = False,
     sign_lambda: int = -1,
     *,
-    main: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> Any:
     """Each coefficient against "lambda", the L1 "norm" or the share of "dev"iance; a panel for each class."""
     path, kind = self.path, choose("xvar", xvar, ("lambda", "norm", "dev"))
@@ -37,24 +36,29 @@ def plot_path(
         x, xlab = np.abs(path.beta).sum(axis=(1, 2)), "L1 Norm"
     elif kind == "dev":
         x, xlab = path.explained, "Fraction Deviance Explained"
-    axes, drawn = canvas.panels(path.beta.shape[1], ax), np.isfinite(x)
+    axes, drawn = style.panels(path.beta.shape[1]), np.isfinite(x)
     for k, panel in enumerate(axes):
         beta = path.beta[drawn, k]
         names = [self.inputs.names[j] for j in path.columns] if flag("label", label) else None
-        _coefficient_lines(panel, x[drawn], beta, names)
+        _coefficient_lines(panel, x[drawn], beta, names, style)
         _counts_on_top(panel, x[drawn], np.count_nonzero(beta, axis=1))
         response = f": Response {self.levels[k]}" if len(axes) > 1 else ""
-        canvas.label(panel, xlab, f"Coefficients{response}", main)
+        canvas.label(panel, xlab, f"Coefficients{response}")
     return canvas.returned(axes)
 
 
 def _coefficient_lines(
-    panel: Axes, x: FloatArray, beta: FloatArray, names: list[str] | None
+    panel: Axes, x: FloatArray, beta: FloatArray, names: list[str] | None, style: Style
 ) -> None:
     used = np.flatnonzero(beta.any(axis=0))
-    colours = [canvas.PALETTE[j % 6] for j in used]
+    looks = [
+        style.line(k, color=canvas.PALETTE[j % 6], linestyle="-", linewidth=1.2)
+        for k, j in enumerate(used)
+    ]
+    colours = [look["color"] for look in looks]
     lines = [np.column_stack([x, beta[:, j]]) for j in used]
-    panel.add_collection(LineCollection(lines, colors=colours, linewidths=1.2))
+    by_line = {name: [look[name] for look in looks] for name in ("linestyle", "linewidth")}
+    panel.add_collection(LineCollection(lines, colors=colours, **by_line if looks else {}))
     panel.axhline(0, color="0.8", linewidth=0.8, zorder=0)
     panel.margins(x=0.03)
     panel.autoscale_view()
@@ -71,24 +75,28 @@ def _coefficient_lines(
             side = "left" if rightwards else "right"
             text = f" {names[used[at]]} "
             panel.text(
-                x[-1], end, text, color=colours[at], ha=side, va="center", size=8, parse_math=False
+                x[-1],
+                end,
+                text,
+                color=colours[at],
+                ha=side,
+                va="center",
+                size=8,
+                parse_math=False,
+                clip_on=True,
             )
 
 
-@r_function
-def plot_errors(
-    self: CVGlmnet, sign_lambda: int = -1, *, main: str | None = None, ax: Any = None
-) -> Axes:
+@r_plot
+def plot_errors(self: CVGlmnet, sign_lambda: int = -1, *, style: Style) -> Axes:
     """The measure with one standard error either way, and lines at `lambda_min` and `lambda_1se`."""
-    [panel], (x, xlab) = canvas.panels(1, ax), _log_lambdas(self.path.lambdas, sign_lambda)
+    [panel], (x, xlab) = style.panels(1), _log_lambdas(self.path.lambdas, sign_lambda)
     drawn = np.isfinite(x)
     panel.errorbar(
         x[drawn],
         self.errors[drawn],
         self.standard_errors[drawn],
-        fmt="o",
-        color="red",
-        markersize=3.5,
+        **style.symbol(color="red", markersize=3.5),
         ecolor="darkgrey",
         elinewidth=0.8,
         capsize=2,
@@ -96,7 +104,7 @@ def plot_errors(
     for step in self.index["Lambda"]:
         panel.axvline(x[step - 1], color="black", linestyle=":", linewidth=1)
     _counts_on_top(panel, x[drawn], self.nzero.to_numpy()[drawn])
-    canvas.label(panel, xlab, self.name, main)
+    canvas.label(panel, xlab, self.name)
     return panel
 
 

@@ -16,10 +16,11 @@ from scipy.special import ndtri
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, listing, number, warn, whole_number
 from rstylemodels._formula.values import Factor
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.lowess import lowess
 from rstylemodels._render.plots.scatter import draw_points, plotting_positions
+from rstylemodels._render.plots.style import Style, r_plot
+from rstylemodels._validate.plots.rows import for_fitted_rows
 
 if TYPE_CHECKING:
     from rstylemodels._models.linear.base import LinearModel
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8}
 
 
-@r_function
+@r_plot
 def plot(
     self: LinearModel,
     which: int | Sequence[int] = (1, 2, 3, 5),
@@ -41,8 +42,7 @@ def plot(
     cook_levels: float | Sequence[float] = (0.5, 1.0),
     add_smooth: bool = True,
     iter_smooth: int | None = None,
-    col: Any = "black",
-    ax: Any = None,
+    style: Style,
 ) -> Any:
     """Draw the panels of R's ``plot.lm`` that `which` numbers from 1 to 6."""
     chosen = sorted({whole_number("which", item, 1, 6) for item in np.ravel(which).tolist()})
@@ -59,7 +59,7 @@ def plot(
         is_glm=is_glm,
         labels=_row_labels(self, labels_id),
         label_count=whole_number("id_n", id_n or 0),
-        colour=canvas.colour("col", col),
+        style=for_fitted_rows(style, self),
         has_line=flag("qqline", qqline),
         cook_levels=[number("cook_levels", level, 0) for level in np.ravel(cook_levels).tolist()],
         smooths=flag("add_smooth", add_smooth),
@@ -70,14 +70,14 @@ def plot(
     captions = _captions(caption)
     if (full := self.influence.hat == 1).any() and chosen != [1]:
         warn(f"rows of leverage one are not plotted: {listing(panels.labels[full])}.")
-    axes = canvas.panels(len(chosen), ax)
+    axes = style.panels(len(chosen))
     for index, panel in zip(chosen, axes, strict=True):
         usual_title, draw = _PANELS[index]
         panel.set_title(usual_title)
         draw(panels, panel)
         title = panel.get_title() if captions is None else captions[index - 1]
         canvas.label(panel, None, None, "\n".join(filter(None, [main, title])))
-    if sub_caption or (sub_caption is None and ax is None):
+    if sub_caption or (sub_caption is None and not style.given.keys() & {"ax", "add"}):
         formula = self.blueprint.terms.formula.text
         usual = textwrap.shorten(f"{self.call.function}({formula})", 75, placeholder=" ...")
         axes[0].figure.suptitle(sub_caption or usual, parse_math=False, fontsize="medium")
@@ -105,7 +105,7 @@ class _Panels:
     is_glm: bool
     labels: pd.Index
     label_count: int
-    colour: Any
+    style: Style
     has_line: bool
     cook_levels: list[float]
     smooths: bool
@@ -158,7 +158,10 @@ class _Panels:
         firsts = np.unique(np.arange(len(y)) * 2000 // len(y), return_index=True)[1]
         tops = np.fmax.reduceat(y, firsts)
         spikes = np.repeat(x[firsts], 3), np.outer(tops, [0, 1, np.nan]).ravel()
-        ax.plot(*spikes, color=self.colour, linewidth=0.8)
+        if "col" in self.style.varied:
+            ax.vlines(x, 0, y, self.style.given["col"].tolist(), linewidth=0.8)
+        else:
+            ax.plot(*spikes, **self.style.line(color="black", linewidth=0.8))
         self._name_extremes(ax, x, y, y)
         ax.set_ylim(bottom=0)
         canvas.label(ax, "Obs. number", "Cook's distance")
@@ -227,10 +230,12 @@ class _Panels:
         self, ax: Axes, x: FloatArray, y: FloatArray, size: FloatArray, smooths: bool = True
     ) -> None:
         known = np.isfinite(x + y)
-        draw_points(ax, x[known], y[known], self.colour)
+        draw_points(ax, x[known], y[known], "black", self.style.take(known, len(x)))
         if smooths and self.smooths:
             curve = lowess(x[known], y[known], 2 / 3, self.iterations)
-            ax.plot(*curve, color=canvas.PALETTE[1], linewidth=1.2)
+            ax.plot(
+                *curve, **self.style.without("col").line(color=canvas.PALETTE[1], linewidth=1.2)
+            )
         self._name_extremes(ax, x, y, size)
 
     def _name_extremes(self, ax: Axes, x: FloatArray, y: FloatArray, size: FloatArray) -> None:

@@ -17,12 +17,13 @@ from rstylemodels._core.model import expect
 from rstylemodels._formula.terms import chosen_terms
 from rstylemodels._formula.values import Factor, Matrix, Value, to_pandas, to_vector
 from rstylemodels._models.linear.base import LinearModel
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.exporting import ResultTable
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.lowess import lowess
 from rstylemodels._render.plots.scatter import draw_points, jitter
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
+from rstylemodels._validate.plots.rows import for_fitted_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class _Effect:
         )
 
 
-@r_function
+@r_plot
 def termplot(
     model: LinearModel,
     *,
@@ -57,7 +58,6 @@ def termplot(
     se: bool = False,
     xlabs: str | Sequence[str] | None = None,
     ylabs: str | Sequence[str] | None = None,
-    main: str | Sequence[str] | None = None,
     col_term: Any = 2,
     lwd_term: float = 1.5,
     col_se: Any = "orange",
@@ -68,7 +68,7 @@ def termplot(
     ylim: str | Sequence[float] = "common",
     plot: bool = True,
     transform_x: bool = False,
-    ax: Any = None,
+    style: Style,
 ) -> Any:
     """Draw each main effect of an `lm` or `glm` against its predictor, as R's ``termplot`` does.
 
@@ -93,15 +93,18 @@ def termplot(
     titles = zip(
         _texts("xlabs", xlabs, [effect.predictor for effect in effects]),
         _texts("ylabs", ylabs, [f"Partial for {effect.label}" for effect in effects]),
-        _texts("main", main, [""] * len(effects)),
         strict=True,
     )
-    limits = choose("ylim", ylim, ("common", "free")) if isinstance(ylim, str) else tuple(ylim)
-    axes = canvas.panels(len(effects), ax)
+    line = style.line(color=colours["col_term"], linewidth=number("lwd_term", lwd_term, 0))
+    limits = choose("ylim", ylim, ("common", "free")) if isinstance(ylim, str) else ylim
+    axes = style.panels(len(effects))
+    point_style = for_fitted_rows(style.only("pch", "cex", "bg"), fit)
     for effect, panel, title in zip(effects, axes, titles, strict=True):
         if flag("partial_resid", partial_resid):
-            draw_points(panel, effect.places, effect.fit + residuals, colours["col_res"])
-        _draw_effect(panel, effect, se, colours, number("lwd_term", lwd_term, 0))
+            draw_points(
+                panel, effect.places, effect.fit + residuals, colours["col_res"], point_style
+            )
+        _draw_effect(panel, effect, line, colours["col_se"] if se else None)
         if smooth and not isinstance(effect.x, Factor):
             span = number("span_smth", span_smth, 0, 1)
             curve = lowess(effect.places, effect.fit + residuals, span, 3)
@@ -111,7 +114,10 @@ def termplot(
         if not isinstance(effect.x, Factor):
             label_dates(panel.xaxis, column_clocks(fit.blueprint).get(effect.predictor))
         canvas.label(panel, *title)
-    _set_limits(axes, limits)
+    if not isinstance(limits, str):
+        style.set_default("ylim", limits)
+    elif limits == "common":
+        _share_limits(axes)
     return canvas.returned(axes)
 
 
@@ -172,18 +178,17 @@ def _texts(argument: str, given: str | Sequence[str] | None, usual: list[str]) -
     return list(texts)
 
 
-def _draw_effect(
-    ax: Axes, effect: _Effect, se: bool, colours: dict[str, Any], width: float
-) -> None:
+def _draw_effect(ax: Axes, effect: _Effect, line: dict[str, Any], se_colour: str | None) -> None:
     x, first = np.unique(effect.places, return_index=True)
-    lines = [(effect.fit[first], "-", colours["col_term"], width)]
-    for side in (-2, 2) if se else ():
-        lines.append((effect.fit[first] + side * effect.se[first], "--", colours["col_se"], 1))
-    for y, style, colour, thickness in lines:
+    lines = [(effect.fit[first], line)]
+    for side in (-2, 2) if se_colour else ():
+        edge = effect.fit[first] + side * effect.se[first]
+        lines.append((edge, {"color": se_colour, "linestyle": "--", "linewidth": 1}))
+    for y, look in lines:
         if isinstance(effect.x, Factor):
-            ax.hlines(y, x - 0.4, x + 0.4, colour, style, linewidth=thickness, zorder=3)  # type: ignore[arg-type]
+            ax.hlines(y, x - 0.4, x + 0.4, zorder=3, **look)
         else:
-            ax.plot(x, y, style, color=colour, linewidth=thickness)
+            ax.plot(x, y, **look)
     if isinstance(effect.x, Factor):
         canvas.name_ticks(ax, list(effect.x.levels))
 
@@ -193,9 +198,7 @@ def _draw_rug(ax: Axes, effect: _Effect) -> None:
     canvas.rug(ax, effect.places + shifts)
 
 
-def _set_limits(axes: list[Axes], limits: Any) -> None:
-    if limits == "common":
-        ends = [end for panel in axes for end in panel.get_ylim()]
-        limits = min(ends), max(ends)
-    for panel in axes if limits != "free" else ():
-        panel.set_ylim(limits)
+def _share_limits(axes: list[Axes]) -> None:
+    ends = [end for panel in axes for end in panel.get_ylim()]
+    for panel in axes:
+        panel.set_ylim(min(ends), max(ends))

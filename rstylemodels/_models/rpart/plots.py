@@ -2,201 +2,181 @@
 
 from __future__ import annotations
 
-import re
-import textwrap
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
-from matplotlib.patches import Patch
+from matplotlib.colors import to_hex
 
-from rstylemodels._base.errors import choose, flag, number, whole_number
+from rstylemodels._base.errors import choose, either, flag, number, whole_number
 from rstylemodels._base.settings import settings
 from rstylemodels._core.model import expect
 from rstylemodels._models.rpart.cuts import shown_cuts
-from rstylemodels._models.rpart.rules import short_probability
-from rstylemodels._models.rpart.splits import LEFT, RIGHT, Split
+from rstylemodels._models.rpart.palettes import fancy_colours, node_colours
+from rstylemodels._models.rpart.plot_labels import Captions, node_labels, shortened
 from rstylemodels._models.rpart.tree import FittedTree
-from rstylemodels._r.arguments import r_function
 from rstylemodels._r.numbers import format_number, signif
-from rstylemodels._render.plots import canvas
-from rstylemodels._render.plots.diagram import Box, draw_tree
+from rstylemodels._render.plots import canvas, codes
+from rstylemodels._render.plots.arguments import vector
+from rstylemodels._render.plots.diagram import Box, Layout, draw_tree
+from rstylemodels._render.plots.style import Style, r_plot
 
-_HUES = {"Rd": "Reds", "Gy": "Greys", "Gn": "Greens", "Bu": "Blues", "Or": "Oranges"}
-_HUES |= {"Pu": "Purples", "Bn": "YlOrBr", "Yl": "Wistia", "Bl": "Blues"}
-_LONG_NAMES = {"Grays": "Gy", "Greys": "Gy", "Greens": "Gn", "Blues": "Bu", "Browns": "Bn"}
-_LONG_NAMES |= {"Oranges": "Or", "Reds": "Rd", "Purples": "Pu"}
+_FANCY_PALETTES = ("Greens", "Blues", "Oranges", "Purples", "Reds", "Greys")
 
 
-@r_function
+@r_plot
 def rpart_plot(
     x: FittedTree,
     type: int = 2,
     extra: int | str = "auto",
-    *,
+    under: bool = False,
     fallen_leaves: bool = True,
     digits: int = 2,
+    varlen: int = 0,
+    faclen: int = 0,
     roundint: bool = True,
-    cex: float | None = None,
+    *,
+    tweak: float = 1,
+    clip_right_labs: bool = True,
     box_palette: Any = "auto",
+    box_col: Any = None,
+    border_col: Any = None,
+    shadow_col: Any = 0,
+    split_col: Any = 1,
     nn: bool = False,
-    main: str | None = None,
-    ax: Any = None,
+    yesno: int = 1,
+    branch: float | None = None,
+    branch_col: Any = None,
+    branch_lty: int | str = 1,
+    branch_lwd: float = 1,
+    uniform: bool = True,
+    compress: bool = True,
+    margin: float | None = None,
+    Margin: float | None = None,
+    style: Style,
 ) -> Axes:
     """Draw a tree, as R's ``rpart.plot`` does. `type` and `extra` take that function's codes.
 
+    `varlen` and `faclen` shorten the names of predictors and of levels. With ``uniform=False``,
+    a split that removes more of the deviance has longer branches.
+
     >>> ax = rpart_plot(rpart("Species ~ .", data("iris")), type=4, extra=104)
     """
-    model, style = expect(x, FittedTree, "rpart_plot", "rpart"), whole_number("type", type, 0, 5)
+    model = expect(x, FittedTree, "rpart_plot", "rpart")
     shown = abs(whole_number("digits", digits, -17, 17)) or settings.digits
-    tree, cuts = model.tree, shown_cuts(model, shown, flag("roundint", roundint), together=False)
-    labels, (colours, key) = _node_labels(model, extra, shown), _colours(model, box_palette)
-    boxes = [Box(text, colour) for text, colour in zip(labels, colours, strict=True)]
+    name_length = whole_number("varlen", varlen, -1000)
+    names = list(dict.fromkeys(split.name for split, *_ in model.node_splits.values()))
+    captions = Captions(
+        type=whole_number("type", type, 0, 5),
+        cuts=shown_cuts(model, shown, flag("roundint", roundint), together=False),
+        names=dict(zip(names, shortened(names, name_length), strict=True)),
+        faclen=whole_number("faclen", faclen, -1000),
+        yesno=whole_number("yesno", yesno, 0, 2),
+        clip_right=flag("clip_right_labs", clip_right_labs),
+    )
+    labels = node_labels(model, extra, shown, name_length, flag("under", under))
+    colours, key = node_colours(model, box_palette) if box_col is None else _given(model, box_col)
+    boxes = [
+        Box(text, colour, under=beneath)
+        for (text, beneath), colour in zip(labels, colours, strict=True)
+    ]
+    drops = {} if flag("uniform", uniform) else _deviance_drops(model)
     for at, (split, *_) in model.node_splits.items():
-        boxes[at].children = [boxes[child] for child in tree.children(at)]
-        _caption(boxes[at], split, cuts, style, is_root=at == 0)
+        boxes[at].children = [boxes[child] for child in model.tree.children(at)]
+        boxes[at].drop = drops.get(at, 0)
+        captions.write(boxes[at], split, is_root=at == 0)
     for at, node_number in model.numbers.items() if flag("nn", nn) else ():
         boxes[at].tag = str(node_number) if boxes[at].text else ""
-    size = None if cex is None else number("cex", cex, 0, 100, strict=True)
-    headroom = 28 * (main is not None) + 18 * -(-len(key) // 4)
-    panel = draw_tree(boxes[0], flag("fallen_leaves", fallen_leaves), size, ax, headroom)
-    if main is not None:
-        panel.set_title(main, parse_math=False, pad=headroom - 20)
-    if key:
-        canvas.legend(
-            panel,
-            [Patch(color=colour) for colour in key.values()],
-            list(key),
-            ncols=4,
-            fontsize=9,
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            borderaxespad=0,
-            borderpad=0,
-        )
-    return panel
+    has_fallen = flag("fallen_leaves", fallen_leaves)
+    usual_branch = 1 if has_fallen else 0.2
+    layout = Layout(
+        fallen_leaves=has_fallen,
+        compress=flag("compress", compress),
+        branch=number("branch", usual_branch if branch is None else branch, 0, 1),
+        margin=number("margin", either(margin=margin, Margin=Margin) or 0, 0, 10),
+        tweak=number("tweak", tweak, 0, 100, strict=True),
+        border_colour=None if border_col is None else codes.colour("border_col", border_col),
+        shadow_colour=codes.colour("shadow_col", shadow_col),
+        caption_colour=codes.colour("split_col", split_col),
+        branch_look={
+            "color": codes.colour("branch_col", "0.25" if branch_col is None else branch_col),
+            "linestyle": codes.line_type("branch_lty", branch_lty),
+            "linewidth": 0.8 * number("branch_lwd", branch_lwd, 0, 100),
+        },
+        key=key,
+    )
+    return draw_tree(boxes[0], style, layout)
 
 
-def _caption(box: Box, split: Split, cuts: dict[Split, str], style: int, is_root: bool) -> None:
-    def condition(side: int, named: bool) -> str:
-        if split.levels:
-            test = ("= " if named else "") + textwrap.fill(", ".join(split.levels_going(side)), 28)
-        else:
-            test = f"{'<' if side == split.below else '>='} {cuts[split]}"
-        gap = " " if is_root or len(split.name + test) < 18 else "\n"
-        return split.name + gap + test if named else test
-
-    if style in (0, 3, 5):
-        box.text, box.colour = split.name if style == 5 else "", "white"
-    if style >= 3:
-        box.children[LEFT].above = condition(LEFT, named=style != 5)
-        box.children[RIGHT].above = condition(RIGHT, named=False)
-        return
-    question = condition(LEFT, named=True)
-    question = f"yes ← {question} → no" if is_root else question
-    box.above, box.below = (question, "") if style == 1 else ("", question)
+def _given(model: FittedTree, box_col: Any) -> tuple[list[str], dict[str, Any]]:
+    """Colours recycled over the rows of the tree's `frame`, which need no key."""
+    colours = vector(codes.colour, "box_col", box_col).replace("none", "white")
+    by_node = dict(zip(model.numbers, cycle(colours), strict=False))
+    return [by_node[at] for at in range(len(by_node))], {}
 
 
-def _node_labels(model: FittedTree, extra: int | str, digits: int) -> list[str]:
-    tree = model.tree
-    if isinstance(extra, str) and extra.lower() == "auto":
-        extra = {0: 100, 2: 106}.get(len(model.classes), 104)
-    with_share, code = divmod(whole_number("extra", extra, 0, 111), 100)
-    if code > {"class": 11, "poisson": 2, "anova": 1}[model.method]:
-        raise ValueError(f"extra={extra} does not apply to a tree of method {model.method!r}.")
-    if not model.classes:
-        lines = [[format_number(value, digits) for value in tree.nodes["value"]]]
-    else:
-        lines = [] if code in (5, 7, 11) else [[model.classes[int(k)] for k in tree.nodes["value"]]]
-    if code:
-        lines.append(_class_details(model, code, digits) if model.classes else _counts(model, code))
-    if with_share:
-        lines.append([f"{share:.0%}" for share in tree.nodes["weight"] / tree.nodes["weight"][0]])
-    return ["\n".join(filter(None, label)) for label in zip(*lines, strict=True)]
+def _deviance_drops(model: FittedTree) -> dict[int, float]:
+    """What each split takes off the deviance, as a share of the most that any does."""
+    deviance = dict(zip(model.numbers, model.frame["dev"], strict=True))
+    drops = {
+        at: max(deviance[at] - sum(deviance[child] for child in model.tree.children(at)), 0)
+        for at in model.node_splits
+    }
+    largest = max(drops.values(), default=0) or 1
+    return {at: drop / largest for at, drop in drops.items()}
 
 
-def _counts(model: FittedTree, code: int) -> list[str]:
-    form = "n={n}" if model.method == "anova" else "{events:g} / {n}" if code == 1 else "{events:g}"
-    counts = zip(model.tree.sizes, model.tree.totals[:, 0], strict=True)
-    return [form.format(n=n, events=events) for n, events in counts]
+def prp(
+    x: FittedTree,
+    type: int = 0,
+    extra: int | str = 0,
+    under: bool = False,
+    fallen_leaves: bool = False,
+    **options: Any,
+) -> Axes:
+    """`rpart_plot` with the defaults of R's ``prp``: plain leaves, slanting branches and short names.
+
+    >>> ax = prp(rpart("Species ~ .", data("iris")), extra=1, varlen=0, box_col="lightblue")
+    """
+    model = expect(x, FittedTree, "prp", "rpart")
+    usual = {"varlen": -8, "faclen": 3, "box_palette": 0}
+    return rpart_plot(model, type, extra, under, fallen_leaves, **usual | options)
 
 
-def _class_details(model: FittedTree, code: int, digits: int) -> list[str]:
-    tree, fitted = model.tree, model.tree.nodes["value"].astype(int)
-    if code == 1:
-        return ["  ".join(f"{count:g}" for count in row) for row in tree.totals]
-    if code <= 3:
-        right, total = tree.totals[np.arange(len(fitted)), fitted], tree.nodes["weight"]
-        return [
-            f"{part:g} / {whole:g}"
-            for part, whole in zip(right if code == 2 else total - right, total, strict=True)
-        ]
-    probabilities = model.joint_probabilities() if code >= 9 else model.node_probabilities()
-    if code in (4, 5, 9):
-        return ["  ".join(short_probability(p, digits) for p in row) for row in probabilities]
-    return [
-        f"{row[k if code == 8 else 1]:.{digits}f}"
-        for row, k in zip(probabilities, fitted, strict=True)
-    ]
+def fancyRpartPlot(
+    model: FittedTree,
+    main: str = "",
+    sub: str | None = None,
+    caption: str | None = None,
+    palettes: str | Sequence[str] = _FANCY_PALETTES,
+    type: int = 2,
+    **options: Any,
+) -> Axes:
+    """`rpart_plot` in the manner of R's rattle: numbered, shadowed nodes, and a palette for each class.
 
+    `caption` is another name for `sub`.
 
-def _colours(model: FittedTree, palette: Any) -> tuple[list[Any], dict[str, Any]]:
-    """Each node's colour and, for many classes, each class's."""
-    values = model.tree.nodes["value"]
-    if isinstance(palette, int) and palette == 0:
-        return ["white"] * len(values), {}
-    if len(model.classes) > 2:
-        hues = _class_hues(palette, len(model.classes))
-        probabilities = model.node_probabilities().max(axis=1)
-        tints = [
-            1 - (1 - hues[int(k)]) * probability
-            for k, probability in zip(values, probabilities, strict=True)
-        ]
-        return tints, {model.classes[k]: hues[k] for k in np.unique(values).astype(int)}
-    if model.classes:
-        places, ramp = model.node_probabilities()[:, 1], _ramp(palette, "BuGn")
-    else:
-        places = np.searchsorted(np.sort(values), values) / max(len(values) - 1, 1)
-        ramp = _ramp(palette, "Bu")
-    return [ramp[min(int(place * len(ramp)), len(ramp) - 1)] for place in places], {}
-
-
-def _ramp(palette: Any, auto: str) -> list[Any]:
-    """Colours from low to high, for one of rpart.plot's palette names, a colour, or a list of them."""
-    if not isinstance(palette, str):
-        return [canvas.colour("box_palette", colour) for colour in palette]
-    if palette.startswith("-"):
-        return _ramp(palette[1:], auto)[::-1]
-    name = auto if palette.lower() == "auto" else _LONG_NAMES.get(palette, palette)
-    if not re.fullmatch(f"({'|'.join(_HUES)}){{1,3}}", name):
-        return [canvas.colour("box_palette", name)]
-    shades = [
-        list(colormaps[_HUES[hue]](np.linspace(0.08, 0.52, 6))) for hue in re.findall("..", name)
-    ]
-    return (
-        shades[0]
-        if len(shades) == 1
-        else [*shades[0][::-1], *(s[0] for s in shades[1:-1]), *shades[-1]]
+    >>> ax = fancyRpartPlot(rpart("Species ~ .", data("iris")), palettes=["Greys", "Oranges", "Blues"])
+    """
+    tree = expect(model, FittedTree, "fancyRpartPlot", "rpart")
+    colours = fancy_colours(tree, palettes)
+    usual = {
+        "extra": 104 if tree.classes else 101,
+        "nn": True,
+        "shadow_col": "gray",
+        "branch_lty": 3,
+    }
+    if "box_palette" not in options:
+        usual["box_col"] = [to_hex(colours[at]) for at in tree.numbers]
+    return rpart_plot(
+        tree, type, main=main, sub=either(sub=sub, caption=caption), **usual | options
     )
 
 
-def _class_hues(palette: Any, count: int) -> list[Any]:
-    if isinstance(palette, str) and palette.lower() == "auto":
-        hues = [_ramp(hue, "")[-1] for hue in list(_HUES)[:6]] + [
-            colormaps["Set3"](k) for k in range(12)
-        ]
-    elif isinstance(palette, str):
-        ramp = _ramp(palette, "BuGn")
-        hues = [ramp[int(place)] for place in np.linspace(0, len(ramp) - 1, count)]
-    else:
-        hues = [_ramp(item, "Bu")[-1] for item in palette]
-    return [np.array(to_rgb(hues[k % len(hues)])) for k in range(count)]
-
-
-@r_function
-def plotcp(x: FittedTree, minline: bool = True, *, upper: str = "size", ax: Any = None) -> Axes:
+@r_plot
+def plotcp(x: FittedTree, minline: bool = True, *, upper: str = "size", style: Style) -> Axes:
     """Cross-validated error against complexity. The dotted line is the least error plus one error.
 
     >>> ax = plotcp(rpart("Ozone ~ .", data("airquality")))
@@ -204,13 +184,16 @@ def plotcp(x: FittedTree, minline: bool = True, *, upper: str = "size", ax: Any 
     table = expect(x, FittedTree, "plotcp", "rpart").cptable
     if "xerror" not in table:
         raise ValueError("plotcp needs cross-validation, but the tree was grown with xval=0.")
-    [panel], places, cp = canvas.panels(1, ax), np.arange(len(table)), table["CP"].to_numpy()
-    panel.errorbar(
-        places, table["xerror"], table["xstd"], fmt="o-", color="black", mfc="white", linewidth=1
+    [panel], places, cp = style.panels(1), np.arange(len(table)), table["CP"].to_numpy()
+    curve = style.without("lty").line(
+        marker="o", color="black", markerfacecolor="white", linewidth=1
     )
+    panel.errorbar(places, table["xerror"], table["xstd"], **curve)
     if flag("minline", minline):
         best = table.loc[table["xerror"].idxmin()]
-        panel.axhline(best["xerror"] + best["xstd"], color="black", linestyle=":", linewidth=1)
+        panel.axhline(
+            best["xerror"] + best["xstd"], **style.line(color="black", linestyle=":", linewidth=1)
+        )
     ticks = places[:: -(-len(places) // 9)]
     typical = np.append(np.inf, np.sqrt(np.abs(cp[:-1] * cp[1:])))
     panel.set_xticks(ticks, [format_number(signif(value, 2), 2) for value in typical[ticks]])

@@ -16,8 +16,8 @@ from rstylemodels._core.training import required
 from rstylemodels._documents.plot_predictions import plot_predictions
 from rstylemodels._formula.columns import Columns
 from rstylemodels._formula.values import Factor, Logical, to_factor
-from rstylemodels._r.arguments import r_function
-from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots import canvas, codes
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._solvers.cart.dates import date_clocks
 from rstylemodels._validate.boundary_plot import (
     class_colours,
@@ -26,6 +26,7 @@ from rstylemodels._validate.boundary_plot import (
     plane_axes,
     shade_regions,
     span,
+    tint,
 )
 from rstylemodels._validate.confusion import confusionMatrix
 from rstylemodels._validate.plots.date_axis import label_dates
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from rstylemodels._models.svm.model import SVM
 
 
-@r_function
+@r_plot
 def plot(
     self: SVM,
     data: Data = None,
@@ -42,16 +43,17 @@ def plot(
     fill: bool = True,
     grid: int = 200,
     slice: Mapping[str, Any] | None = None,
+    symbolPalette: Any = None,
+    svSymbol: str | int = "x",
+    dataSymbol: str | int = "o",
     *,
-    xlim: Sequence[float] | None = None,
-    ylim: Sequence[float] | None = None,
-    main: str = "SVM classification plot",
-    ax: Any = None,
+    style: Style,
 ) -> Axes:
     """Colour the plane by predicted class, with support vectors as crosses.
 
     With more than two inputs, `formula` is ``vertical ~ horizontal`` and `slice` holds the others
     still; as in R, a number not in it is held at 0, and a factor at its first level.
+    `col` colours the regions, and `symbolPalette` the rows of each class.
     """
     if self.is_regression:
         raise ValueError("plot() draws classifiers. For a regression, plot predict() yourself.")
@@ -62,8 +64,12 @@ def plot(
     columns = blueprint.columns(frame)
     x, y = np.asarray(columns[horizontal]), np.asarray(columns[vertical])
     names = self.levels or ("outlier", "inlier")
-    [panel], colours = canvas.panels(1, ax), class_colours(len(names))
-    xs, ys = span(x, xlim, grid), span(y, ylim, grid)
+    [panel] = style.panels(1)
+    palette = Style()
+    palette.set_default("col", symbolPalette)
+    colours = class_colours(len(names), palette)
+    xs = span(x, style.given.get("xlim"), grid)
+    ys = span(y, style.given.get("ylim"), grid)
     held = _held(self, columns, (vertical, horizontal), slice)
 
     def classify(across: Any, up: Any) -> Any:
@@ -72,7 +78,9 @@ def plot(
         return _codes(self, pd.DataFrame(points | held))
 
     if flag("fill", fill):
-        shade_regions(panel, classify, xs, ys, colours)
+        shade_regions(
+            panel, classify, xs, ys, [style.colour(k, tint(c)) for k, c in enumerate(colours)]
+        )
     classes = (
         to_factor(blueprint.response(frame)).recoded(names).codes
         if self.levels
@@ -83,18 +91,28 @@ def plot(
         is_vector = np.isin(
             np.arange(len(frame)), training.frame.select(np.arange(len(frame)))[training.support]
         )
+    cross = _symbol(style, "svSymbol", svSymbol)
+    circle = _symbol(style, "dataSymbol", dataSymbol)
     for k, colour in enumerate(colours):
-        for chosen, marker in ((is_vector, "x"), (~is_vector, "o")):
+        for chosen, look in ((is_vector, cross), (~is_vector, circle)):
             rows = chosen & (classes == k)
-            panel.plot(x[rows], y[rows], marker, color=colour, markerfacecolor="none", markersize=5)
+            panel.plot(x[rows], y[rows], color=colour, **look)
     panel.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
     clocks = date_clocks(blueprint)
     label_dates(panel.xaxis, clocks.get(horizontal))
     label_dates(panel.yaxis, clocks.get(vertical))
-    cross = Line2D([], [], marker="x", color="black", linestyle="")
-    class_legend(panel, colours, [*names, "support vector"], cross)
-    canvas.label(panel, horizontal, vertical, main)
+    key = [style.colour(k, colour) for k, colour in enumerate(colours)]
+    class_legend(panel, key, [*names, "support vector"], Line2D([], [], color="black", **cross))
+    canvas.label(panel, horizontal, vertical, "SVM classification plot")
     return panel
+
+
+def _symbol(style: Style, argument: str, given: str | int) -> dict[str, Any]:
+    """The letters x and o are drawn as the cross and circle that they stand for."""
+    pch = codes.symbol(argument, given)
+    own = style.only("cex")
+    own.set_default("pch", {"x": 4, "o": 1}.get(str(pch), pch))
+    return own.symbol(markersize=5)
 
 
 def plot_training_fit(model: SVM) -> None:

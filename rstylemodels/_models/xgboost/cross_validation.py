@@ -19,10 +19,10 @@ from rstylemodels._models.xgboost.matrix import DMatrix, as_matrix
 from rstylemodels._models.xgboost.model import XGBoost, log_blocks
 from rstylemodels._models.xgboost.parameters import parameters
 from rstylemodels._models.xgboost.training import Monitor, problem_of, run
-from rstylemodels._r.arguments import r_function
 from rstylemodels._r.folds import given_folds, shuffled_folds, stratified_folds
 from rstylemodels._render.blocks import Block, Heading
 from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._render.printable import Printable, Report
 
 
@@ -47,12 +47,12 @@ class XGBoostCV(Printable):
     def summary(self) -> Report:
         return Report(self.blocks())
 
-    @r_function
-    def plot(self, *, ax: Any = None) -> Any:
+    @r_plot
+    def plot(self, *, style: Style) -> Any:
         """The evaluation log against the round."""
         from rstylemodels._models.xgboost.plots import plot_log
 
-        return plot_log(self.evaluation_log, self.best_iteration, ax)
+        return plot_log(self.evaluation_log, self.best_iteration, style)
 
 
 def xgb_cv(

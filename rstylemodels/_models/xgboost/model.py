@@ -31,6 +31,7 @@ from rstylemodels._models.xgboost.units import Units
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.blocks import BLANK, Block, Heading, Lines
 from rstylemodels._render.exporting import ResultTable
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._render.printable import Report, summary_digits
 from rstylemodels._render.tables import frame_table
 from rstylemodels._runtime.threads import thread_count
@@ -307,14 +308,17 @@ class XGBoost(Model, kind="xgboost"):
         if not self.is_linear:
             yield from importance_figures(self.tidy(), "Share of the gain")
 
-    @r_function
-    def plot(self, *, ax: Any = None) -> Any:
+    @r_plot
+    def plot(self, *, style: Style) -> Any:
         """The evaluation log against the round, or without a log the importance of the features."""
-        from rstylemodels._models.xgboost.plots import plot_log, xgb_plot_importance
+        from rstylemodels._models.xgboost.plots import plot_log
+        from rstylemodels._render.plots.charts import bars
 
         if self.evaluation_log is None:
-            return xgb_plot_importance(xgb_importance(self), top_n=20, ax=ax)
-        return plot_log(self.evaluation_log, self.best_iteration, ax)
+            return bars(
+                xgb_importance(self).set_index("Feature")["Gain"].nlargest(20), "Gain", style
+            )
+        return plot_log(self.evaluation_log, self.best_iteration, style)
 
     def saved_call(self) -> Call:
         """A model without a formula is saved without its matrices."""

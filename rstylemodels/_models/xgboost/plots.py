@@ -2,42 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.axes import Axes
 
 from rstylemodels._base.errors import choose, whole_number
-from rstylemodels._r.arguments import r_function
-from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots import charts
+from rstylemodels._render.plots.style import Style, r_plot
 
 
-def plot_log(log: pd.DataFrame, best: int | None, ax: Any) -> Axes:
-    curves = log[[name for name in log.columns[1:] if not name.endswith("_std")]]
-    panel = canvas.error_curves(curves, "round", "", ax)
-    for line, (name, mean) in zip(panel.lines, curves.items(), strict=True):
-        if name.endswith("_mean"):
-            sd = log[name.removesuffix("mean") + "std"]
-            panel.fill_between(
-                log["iter"],
-                mean - sd,
-                mean + sd,
-                color=line.get_color(),
-                alpha=0.15,
-                linewidth=0,
-            )
-    if best is not None:
-        panel.axvline(best, color=canvas.PALETTE[3], linestyle="--", linewidth=1)
-    return panel
+def plot_log(log: pd.DataFrame, best: int | None, style: Style) -> Axes:
+    spreads = [name for name in log if name.endswith("_std")]
+    errors = log[spreads].rename(columns=lambda name: name.removesuffix("std") + "mean")
+    curves = log.iloc[:, 1:].drop(columns=spreads)
+    return charts.error_curves(curves, "round", "", style, best, errors)
 
 
-@r_function
+@r_plot
 def xgb_plot_importance(
     importance_matrix: pd.DataFrame,
     top_n: int | None = None,
     measure: str = "Gain",
     *,
-    ax: Any = None,
+    style: Style,
 ) -> Axes:
     """Bars for a table from `xgb_importance`.
 
@@ -47,6 +33,6 @@ def xgb_plot_importance(
         raise TypeError("xgb_plot_importance() needs the table that xgb_importance() gives.")
     column = choose("measure", measure, ("Gain", "Cover", "Frequency"))
     values = importance_matrix.set_index("Feature")[column].sort_values(ascending=False)
-    return canvas.bars(
-        values if top_n is None else values.iloc[: whole_number("top_n", top_n, 1)], column, ax
+    return charts.bars(
+        values if top_n is None else values.iloc[: whole_number("top_n", top_n, 1)], column, style
     )

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from rstylemodels._base.errors import whole_number
 from rstylemodels._core.model import expect
 from rstylemodels._models.xgboost.model import XGBoost
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots.diagram import Box, draw_tree
+from rstylemodels._render.plots.style import Style, r_plot
 
 _SPLIT, _LEAF = "#deebf7", "#e5f5e0"
 
@@ -28,8 +28,8 @@ def _threshold(value: float) -> str:
     return str(np.float32(value)).removesuffix(".0")
 
 
-@r_function
-def xgb_plot_tree(model: XGBoost, tree_idx: int = 1, *, ax: Any = None) -> Axes:
+@r_plot
+def xgb_plot_tree(model: XGBoost, tree_idx: int = 1, *, style: Style) -> Axes:
     """One tree, counted from 1, with each split's gain and each node's cover.
 
     >>> ax = xgb_plot_tree(xgboost("mpg ~ .", data("mtcars"), nrounds=3, max_depth=2), tree_idx=1)
@@ -62,13 +62,11 @@ def xgb_plot_tree(model: XGBoost, tree_idx: int = 1, *, ax: Any = None) -> Axes:
             children=children,
         )
 
-    return draw_tree(
-        box(trees[whole_number("tree_idx", tree_idx, 1, len(trees)) - 1], ""), False, None, ax
-    )
+    return draw_tree(box(trees[whole_number("tree_idx", tree_idx, 1, len(trees)) - 1], ""), style)
 
 
-@r_function
-def xgb_plot_multi_trees(model: XGBoost, features_keep: int = 5, *, ax: Any = None) -> Axes:
+@r_plot
+def xgb_plot_multi_trees(model: XGBoost, features_keep: int = 5, *, style: Style) -> Axes:
     """All the trees projected onto one: at each position, the features with the most gain there.
 
     >>> ax = xgb_plot_multi_trees(xgboost("mpg ~ .", data("mtcars"), nrounds=3, max_depth=2))
@@ -90,4 +88,4 @@ def xgb_plot_multi_trees(model: XGBoost, features_keep: int = 5, *, ax: Any = No
             children=[box(list(side)) for side in zip(*map(_branches, splits), strict=True)],
         )
 
-    return draw_tree(box(trees), False, None, ax)
+    return draw_tree(box(trees), style)

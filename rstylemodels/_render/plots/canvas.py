@@ -157,34 +157,3 @@ def cells(ax: Axes, x: Any, y: Any, values: Any, **look: Any) -> Any:
 def legend(ax: Axes, handles: list[Any], names: Sequence[str], **options: Any) -> None:
     for text in ax.legend(handles, names, frameon=False, **options).get_texts():
         text.set_parse_math(False)
-
-
-def ranked_axes(count: int, panel_count: int, ax: Any) -> list[Axes]:
-    """Panels side by side, tall enough for a list of `count` names."""
-    if ax is not None:
-        return panels(panel_count, ax)
-    size = (2 + 4 * panel_count, max(1.4 + 0.21 * count, 2.5))
-    return _page(size, 1, panel_count, panel_count)
-
-
-def bars(values: Any, xlab: str, ax: Any) -> Axes:
-    """Horizontal bars for a Series, its first item on top."""
-    [panel] = ranked_axes(len(values), 1, ax)
-    panel.barh(range(len(values)), values, color="#4a90c4")
-    panel.set_yticks(range(len(values)), list(values.index), parse_math=False)
-    panel.set_ylim(len(values) - 0.4, -0.6)
-    label(panel, xlab, None)
-    return panel
-
-
-def error_curves(curves: Any, xlab: str, ylab: str, ax: Any) -> Axes:
-    """A line for each column of a frame."""
-    [panel] = panels(1, ax)
-    lines = []
-    for k, (_, errors) in enumerate(curves.items()):
-        style = "-" if k == 0 else ("--", ":", "-.")[(k - 1) % 3]
-        lines += panel.plot(errors, style, color=colour("col", k + 1), linewidth=1.2)
-    if len(lines) > 1 or not ylab:
-        legend(panel, lines, list(curves), ncols=-(-len(lines) // 10))
-    label(panel, xlab, ylab)
-    return panel

@@ -15,13 +15,14 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.tables import one_per_row
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import codes
 from rstylemodels._render.plots.arguments import READERS
@@ -39,7 +40,7 @@ POINT_ARGUMENTS = ("col", "bg", "pch", "cex")
 class Style:
     """The graphical arguments that the user gave, and the panels that they apply to."""
 
-    given: Mapping[str, Any] = field(default_factory=dict)
+    given: dict[str, Any] = field(default_factory=dict)
     axes: list[Axes] = field(default_factory=list)
     restorers: list[Callable[[], None]] = field(default_factory=list)
 
@@ -63,6 +64,11 @@ class Style:
         self.axes.extend(axes)
         return axes
 
+    def set_default(self, argument: str, value: Any) -> None:
+        """Take `value` as if the user had given it, unless they gave another."""
+        if value is not None and argument not in self.given:
+            self.given[argument] = READERS[argument](argument, value)
+
     def item(self, argument: str, k: int = 0, usual: Any = None) -> Any:
         """The value of a vector argument for the `k`th thing drawn, recycled as in R."""
         values = self.given.get(argument)
@@ -74,6 +80,9 @@ class Style:
     def only(self, *arguments: str) -> Style:
         """For marks that the other arguments don't reach."""
         return replace(self, given={n: v for n, v in self.given.items() if n in arguments})
+
+    def without(self, *arguments: str) -> Style:
+        return self.only(*self.given.keys() - set(arguments))
 
     def line(self, k: int = 0, **usual: Any) -> dict[str, Any]:
         """Keywords of `Axes.plot` for the `k`th curve. `pch` and `cex` apply if it has a `marker`."""
@@ -125,6 +134,12 @@ class Style:
         """The arguments that differ from one point to the next."""
         return [name for name in POINT_ARGUMENTS if len(self.given.get(name, ())) > 1]
 
+    def aligned(self, index: pd.Index) -> Style:
+        """For drawing a point for each label. A Series is matched to them by its own labels."""
+        labelled = [name for name in self.varied if self.given[name].name]
+        matched = {name: one_per_row(self.given[name], index, name) for name in labelled}
+        return replace(self, given={**self.given, **matched})
+
     def take(self, rows: Any, count: int) -> Style:
         """For drawing only some of `count` points. `rows` is a mask or positions."""
         places = np.arange(count)[rows]
@@ -143,8 +158,9 @@ def r_plot(function: Callable[..., R]) -> Callable[..., R]:
 
     @functools.wraps(function)
     def styled(*args: Any, **kwargs: Any) -> R:
-        given = {name: kwargs.pop(name, None) for name in shared}
-        style = Style({n: READERS[n](n, v) for n, v in given.items() if v is not None})
+        style = Style()
+        for name in shared:
+            style.set_default(name, kwargs.pop(name, None))
         result = function(*args, **kwargs, style=style)
         if style.axes:
             from rstylemodels._render.plots.frame import finish

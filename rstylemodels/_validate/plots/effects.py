@@ -12,8 +12,8 @@ from matplotlib.axis import Axis
 from rstylemodels._base.errors import whole_number
 from rstylemodels._formula.columns import read_operand, read_series
 from rstylemodels._formula.values import Time, label_of, to_vector
-from rstylemodels._r.arguments import r_function
-from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots import canvas, charts
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate.measures import LOSSES
 from rstylemodels._validate.plots.date_axis import placed_on
 
@@ -21,20 +21,20 @@ if TYPE_CHECKING:
     from rstylemodels._validate.effects import Importance, PartialDependence
 
 
-@r_function
-def plot_dependence(self: PartialDependence, *, main: str | None = None, ax: Any = None) -> Any:
+@r_plot
+def plot_dependence(self: PartialDependence, *, style: Style) -> Any:
     """Of two classes, only the second is drawn. With two inputs, each other class gets a panel."""
     inputs = [self.iloc[:, j].infer_objects() for j in range(self.variable_count)]
     means = self.iloc[:, self.variable_count + (self.shape[1] == self.variable_count + 2) :]
     if len(inputs) == 1:
-        [panel] = axes = canvas.panels(1, ax)
-        _curves(panel, inputs[0], dict(means.items()))
+        [panel] = axes = style.panels(1)
+        _curves(panel, inputs[0], dict(means.items()), style)
         canvas.label(
-            panel, str(inputs[0].name), str(means.columns[0]) if means.shape[1] == 1 else "", main
+            panel, str(inputs[0].name), str(means.columns[0]) if means.shape[1] == 1 else ""
         )
         return panel
     across, other = sorted(inputs, key=_has_levels)
-    axes = canvas.panels(means.shape[1], ax)
+    axes = style.panels(means.shape[1])
     for panel, (name, values) in zip(axes, means.items(), strict=True):
         if _has_levels(other):
             parts = values.groupby(other, observed=True, sort=False)
@@ -42,6 +42,7 @@ def plot_dependence(self: PartialDependence, *, main: str | None = None, ax: Any
                 panel,
                 across.drop_duplicates(),
                 {f"{other.name} = {label_of(v)}": part for v, part in parts},
+                style,
             )
         else:
             places = [_placed(panel.yaxis, other), _placed(panel.xaxis, across)]
@@ -50,7 +51,7 @@ def plot_dependence(self: PartialDependence, *, main: str | None = None, ax: Any
                 surface.columns, surface.index, surface.to_numpy(), shading="nearest"
             )
             panel.figure.colorbar(mesh, ax=panel).set_label(str(name), parse_math=False)
-        canvas.label(panel, str(across.name), str(name if _has_levels(other) else other.name), main)
+        canvas.label(panel, str(across.name), str(name if _has_levels(other) else other.name))
     return canvas.returned(axes)
 
 
@@ -64,28 +65,31 @@ def _placed(axis: Axis, values: pd.Series) -> Any:
     return placed_on(axis, value.clock if isinstance(value, Time) else None, to_vector(value))
 
 
-def _curves(panel: Axes, x: pd.Series, curves: dict[Any, pd.Series]) -> None:
+def _curves(panel: Axes, x: pd.Series, curves: dict[Any, pd.Series], style: Style) -> None:
     if _has_levels(x):
-        lines = [panel.plot(y.to_numpy(), "o")[0] for y in curves.values()]
+        lines = [
+            panel.plot(y.to_numpy(), **style.symbol(k))[0] for k, y in enumerate(curves.values())
+        ]
         canvas.name_ticks(panel, [label_of(level) for level in x])
         panel.set_xlim(-0.5, len(x) - 0.5)
     else:
         places = _placed(panel.xaxis, x)
         order = np.argsort(places)
-        style = "o-" if len(x) <= 10 else "-"
-        lines = [panel.plot(places[order], y.to_numpy()[order], style)[0] for y in curves.values()]
+        dots = {"marker": "o"} if len(x) <= 10 else {}
+        lines = [
+            panel.plot(places[order], y.to_numpy()[order], **style.line(k, **dots))[0]
+            for k, y in enumerate(curves.values())
+        ]
     if len(lines) > 1:
         canvas.legend(panel, lines, list(map(str, curves)))
 
 
-@r_function
-def plot_importance(
-    self: Importance, n_var: int = 30, *, main: str | None = None, ax: Any = None
-) -> Axes:
+@r_plot
+def plot_importance(self: Importance, n_var: int = 30, *, style: Style) -> Axes:
     """The first `n_var` inputs, each with its standard deviation over the shuffles."""
     top = self.iloc[: whole_number("n_var", n_var, 1)].rename(index=str)
     change = "rise" if self.metric in LOSSES else "fall"
-    panel = canvas.bars(top["importance"], f"{change} in {self.metric} when shuffled", ax)
+    panel = charts.bars(top["importance"], f"{change} in {self.metric} when shuffled", style)
     panel.errorbar(
         top["importance"],
         range(len(top)),
@@ -94,5 +98,4 @@ def plot_importance(
         color="black",
         linewidth=1,
     )
-    canvas.label(panel, None, None, main)
     return panel

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style, r_plot
 
 if TYPE_CHECKING:
     from rstylemodels._validate.tune import Tuning
 
 
-@r_function
-def plot(self: Tuning, *, main: str | None = None, ax: Any = None) -> Axes:
+@r_plot
+def plot(self: Tuning, *, style: Style) -> Axes:
     """The error against one parameter, or as a heat map over two. Values are spaced evenly."""
     if self.performances is None:
         raise ValueError("the errors weren't kept. Tune with performances=True.")
@@ -27,7 +27,7 @@ def plot(self: Tuning, *, main: str | None = None, ax: Any = None) -> Axes:
     errors = self.performances["error"]
     if len(varied) not in (1, 2):
         raise ValueError(f"plot shows one or two parameters, but {len(varied)} were varied.")
-    [panel] = canvas.panels(1, ax)
+    [panel] = style.panels(1)
     across, across_names = pd.factorize(table[varied[0]])
     best = int(errors.argmin())
     if len(varied) == 1:
@@ -35,9 +35,7 @@ def plot(self: Tuning, *, main: str | None = None, ax: Any = None) -> Axes:
             across,
             errors,
             self.performances["dispersion"].fillna(0),
-            fmt="o-",
-            color="black",
-            mfc="white",
+            **style.line(marker="o", color="black", markerfacecolor="white"),
         )
     else:
         up, up_names = pd.factorize(table[varied[1]])
@@ -45,13 +43,13 @@ def plot(self: Tuning, *, main: str | None = None, ax: Any = None) -> Axes:
         surface[up, across] = errors
         image = panel.imshow(surface, origin="lower", aspect="auto", cmap="Blues_r")
         panel.figure.colorbar(image, ax=panel, label="error")
-        panel.plot(across[best], up[best], "*", color="white", markersize=14)
+        panel.plot(across[best], up[best], **style.symbol(marker="*", color="white", markersize=14))
         panel.set_yticks(range(len(up_names)), list(up_names), parse_math=False)
     canvas.name_ticks(panel, list(across_names))
     canvas.label(
         panel,
         varied[0],
         [*varied, "error"][1],
-        f"Performance of {self.method}" if main is None else main,
+        f"Performance of {self.method}",
     )
     return panel

@@ -8,11 +8,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from rstylemodels._base.errors import choose, flag
-from rstylemodels._r.arguments import r_function
-from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots import canvas, charts
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate.measures import LOSSES
 
 if TYPE_CHECKING:
@@ -33,19 +34,18 @@ def _metrics(table: pd.DataFrame, given: Any) -> list[str]:
     return [choose("metrics", name, known) for name in np.ravel(given).tolist()]
 
 
-@r_function
-def plot_comparison(self: Comparison, metrics: Any = None, *, ax: Any = None) -> Any:
+@r_plot
+def plot_comparison(self: Comparison, metrics: Any = None, *, style: Style) -> Any:
     """A dot for each model, and a filled one for the best."""
     names = _metrics(self, metrics)
-    axes, places = canvas.ranked_axes(2 * len(self), len(names), ax), np.arange(len(self))
-    if ax is None:
-        plt.gcf().set_figwidth(2 + 2.4 * len(names))
+    axes = charts.ranked_axes(2 * len(self), len(names), style, width=2.4)
+    places = np.arange(len(self))
     for panel, name in zip(axes, names, strict=True):
         values, is_loss = self[name].to_numpy(dtype=float), name in LOSSES
         is_best = values == (np.nanmin if is_loss else np.nanmax)(values)
-        panel.scatter(
-            values, places, 45, np.where(is_best, "C0", "white"), edgecolors="C0", zorder=3
-        )
+        for chosen, fill in ((is_best, "auto"), (~is_best, "white")):
+            look = {"color": "C0", "markerfacecolor": fill, "markersize": 7, "zorder": 3}
+            style.take(chosen, len(self)).points(panel, values[chosen], places[chosen], **look)
         panel.set_yticks(
             places, [str(m) if panel is axes[0] else "" for m in self.index], parse_math=False
         )
@@ -57,34 +57,33 @@ def plot_comparison(self: Comparison, metrics: Any = None, *, ax: Any = None) ->
     return canvas.returned(axes)
 
 
-@r_function
-def plot_folds(self: CrossValidation, metrics: Any = None, *, ax: Any = None) -> Any:
+@r_plot
+def plot_folds(self: CrossValidation, metrics: Any = None, *, style: Style) -> Any:
     """Each fold's score, about the mean and a band of one standard error."""
     names = _metrics(self.scores, metrics)
-    axes = canvas.panels(len(names), ax)
+    axes = style.panels(len(names))
     for panel, name in zip(axes, names, strict=True):
         mean, error = self.mean[name], np.nan_to_num(self.se[name])
         panel.axhspan(mean - error, mean + error, color="C0", alpha=0.15, linewidth=0)
-        panel.axhline(mean, color="C0")
-        panel.plot(
-            np.arange(len(self.scores)) + 1, self.scores[name].to_numpy(), "o", color="black", ms=4
-        )
+        panel.axhline(mean, **style.without("col").line(color="C0"))
+        folds = np.arange(len(self.scores)) + 1
+        style.points(panel, folds, self.scores[name].to_numpy(), color="black", markersize=4)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         canvas.label(panel, "fold", name)
     return canvas.returned(axes)
 
 
-@r_function
-def plot_curve(self: Curve, *, main: str | None = None, ax: Any = None) -> Axes:
+@r_plot
+def plot_curve(self: Curve, *, style: Style) -> Axes:
     """Values that grow by factors get a logarithmic axis."""
-    [panel] = canvas.panels(1, ax)
+    [panel] = style.panels(1)
     is_numeric = self.index.dtype.kind in "fiu"
     table = self.sort_index() if is_numeric else self
     x = table.index.to_numpy() if is_numeric else np.arange(len(table))
     lines = []
-    for name in ("train", "validation"):
+    for k, name in enumerate(("train", "validation")):
         mean, error = table[name].to_numpy(), table[f"{name}_se"].fillna(0).to_numpy()
-        lines += panel.plot(x, mean, "o-", markersize=4)
+        lines += panel.plot(x, mean, **style.line(k, marker="o", markersize=4))
         panel.fill_between(
             x, mean - error, mean + error, color=lines[-1].get_color(), alpha=0.15, linewidth=0
         )
@@ -99,18 +98,22 @@ def plot_curve(self: Curve, *, main: str | None = None, ax: Any = None) -> Axes:
         panel,
         str(self.index.name),
         {"error": "misclassification rate"}.get(self.metric, self.metric),
-        main,
     )
     return panel
 
 
-@r_function
-def plot_confusion(self: ConfusionMatrix, *, main: str | None = None, ax: Any = None) -> Axes:
+@r_plot
+def plot_confusion(self: ConfusionMatrix, *, style: Style) -> Axes:
     """The counts, shaded by their share of each true class."""
-    [panel] = canvas.panels(1, ax)
+    [panel] = style.panels(1)
     counts = self.table.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=0), 1)
-    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")  # squares cut off long names
+    shades: Any = "Blues"
+    if "col" in style.given:
+        shades = LinearSegmentedColormap.from_list("shares", ["white", *style.given["col"]])
+    # Square cells would cut off long names.
+    image = panel.imshow(shares, cmap=shades, vmin=0, vmax=1, aspect="auto")
+    is_dark = image.to_rgba(shares)[..., :3] @ [0.3, 0.59, 0.11] < 0.57  # by luminance
     for (i, j), count in np.ndenumerate(counts if len(counts) <= 25 else np.empty((0, 0))):
         panel.text(
             j,
@@ -118,32 +121,31 @@ def plot_confusion(self: ConfusionMatrix, *, main: str | None = None, ax: Any = 
             str(count),
             ha="center",
             va="center",
-            color="white" if shares[i, j] > 0.55 else "black",
+            color="white" if is_dark[i, j] else "black",
+            size=plt.rcParams["font.size"] * style.item("cex", usual=1),
         )
     canvas.name_ticks(panel, list(self.table.columns))
     panel.set_yticks(range(len(counts)), list(self.table.index), parse_math=False)
     canvas.label(
-        panel, self.table.columns.name or "Reference", self.table.index.name or "Prediction", main
+        panel, self.table.columns.name or "Reference", self.table.index.name or "Prediction"
     )
     return panel
 
 
-@r_function
+@r_plot
 def plot_roc(
     self: ROC,
     *,
     label: str | None = None,
-    col: Any = None,
     print_auc: bool = True,
     legacy_axes: bool = False,
-    main: str | None = None,
-    ax: Any = None,
+    style: Style,
 ) -> Axes:
     """Sensitivity against specificity, or with `legacy_axes` against 1 - specificity.
 
-    Pass the same `ax` to several, each with a `label`, to compare them.
+    To compare several, give each a `label`, and the later ones ``add=True`` or the same `ax`.
     """
-    [panel] = canvas.panels(1, ax)
+    [panel] = style.panels(1)
     is_legacy = flag("legacy_axes", legacy_axes)
     curves = [line for line in panel.lines if line.get_gid() == "roc"]
     if not curves:
@@ -152,12 +154,12 @@ def plot_roc(
     curves += panel.plot(
         1 - self.specificities if is_legacy else self.specificities,
         self.sensitivities,
-        color=f"C{len(curves)}" if col is None else canvas.colour("col", col),
+        **style.line(color=f"C{len(curves)}"),
         gid="roc",
         label=": ".join(str(part) for part in (label, area) if part is not None) or " ",
     )
     if named := [line for line in curves if line.get_label() != " "]:
         canvas.legend(panel, named, [str(line.get_label()) for line in named], loc="lower right")
     panel.set(xlim=(-0.02, 1.02)[:: 1 if is_legacy else -1], ylim=(-0.02, 1.02), aspect="equal")
-    canvas.label(panel, "1 - Specificity" if is_legacy else "Specificity", "Sensitivity", main)
+    canvas.label(panel, "1 - Specificity" if is_legacy else "Specificity", "Sensitivity")
     return panel
