@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 _DROPPED: tuple[tuple[Callable[[str], bool], bool], ...] = (
     ("aeiou".__contains__, True),
     ("aeiou".__contains__, False),
-    (str.islower, True),
     (str.islower, False),
     (bool, False),
 )

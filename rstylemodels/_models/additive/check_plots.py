@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,15 +14,16 @@ from rstylemodels._core.response import Response
 from rstylemodels._core.training import required
 from rstylemodels._models.additive.checks import check_blocks
 from rstylemodels._models.additive.model import GAM, expect_gam
-from rstylemodels._r.arguments import r_function
 from rstylemodels._r.stream import Stream, drawing_from
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.scatter import draw_points, plotting_positions
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._render.printable import Report
 from rstylemodels._runtime.memory import require_memory
+from rstylemodels._validate.plots.rows import for_fitted_rows
 
 
-@r_function
+@r_plot
 def gam_check(
     b: GAM,
     *,
@@ -32,7 +32,7 @@ def gam_check(
     k_rep: int = 200,
     rep: int = 0,
     level: float = 0.9,
-    ax: Any = None,
+    style: Style,
 ) -> None:
     """Print how the fit converged and `k_check`, and draw four residual plots, as in mgcv.
 
@@ -51,21 +51,24 @@ def gam_check(
     text = Report(
         check_blocks(model, whole_number("k_sample", k_sample, 10), whole_number("k_rep", k_rep, 1))
     )
-    qq, by_predictor, histogram, by_fit = canvas.panels(4, ax)
+    qq, by_predictor, histogram, by_fit = style.panels(4)
     rows = model.positive_weight
     residuals = model.residual_values(kind)[rows]
+    style = for_fitted_rows(style, model)
+    order = np.argsort(residuals)
     _draw_quantiles(
         qq,
-        np.sort(residuals),
+        residuals[order],
         _simulated_residuals(model, kind, repeats),
         coverage if repeats else 0,
+        style.take(order, len(order)),
     )
     canvas.label(qq, "theoretical quantiles", f"{kind} residuals")
-    draw_points(by_predictor, model.eta[rows], residuals, "black")
+    draw_points(by_predictor, model.eta[rows], residuals, "black", style)
     canvas.label(by_predictor, "linear predictor", "residuals", "Resids vs. linear pred.")
     histogram.hist(residuals, "sturges", color="lightgray", edgecolor="black")
     canvas.label(histogram, "Residuals", "Frequency", "Histogram of residuals")
-    draw_points(by_fit, model.mu[rows], model.response.y[rows], "black")
+    draw_points(by_fit, model.mu[rows], model.response.y[rows], "black", style)
     canvas.label(by_fit, "Fitted Values", "Response", "Response vs. Fitted Values")
     print(text)
 
@@ -92,7 +95,7 @@ def _simulated_residuals(model: GAM, kind: str, count: int) -> FloatArray | None
 
 
 def _draw_quantiles(
-    ax: Axes, ordered: FloatArray, simulated: FloatArray | None, level: float
+    ax: Axes, ordered: FloatArray, simulated: FloatArray | None, level: float, style: Style
 ) -> None:
     if simulated is None:  # a quasi family has no distribution, so the normal stands in
         expected = ordered.std() * ndtri(plotting_positions(len(ordered)))
@@ -107,5 +110,5 @@ def _draw_quantiles(
             else np.quantile(simulated, tails, axis=0)
         )
         ax.fill_between(expected, *band, color="0.8", linewidth=0)
-    draw_points(ax, expected, ordered, "black")
-    ax.axline((0, 0), slope=1, color=canvas.colour("col", 2), linewidth=1)
+    draw_points(ax, expected, ordered, "black", style)
+    ax.axline((0, 0), slope=1, **style.without("col").line(color=canvas.PALETTE[1], linewidth=1))

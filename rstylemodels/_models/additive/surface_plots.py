@@ -21,8 +21,9 @@ def contours(
     z: FloatArray,
     levels: FloatArray,
     colour: Any,
-    style: str = "solid",
+    dashes: Any = "solid",
     width: float = 1,
+    labelled: bool = True,
 ) -> None:
     if np.isfinite(z).any() and np.nanmax(z) > np.nanmin(z):
         lines = ax.contour(
@@ -31,10 +32,10 @@ def contours(
             z,
             levels,
             colors=[colour],
-            linestyles=style,
+            linestyles=[dashes],
             linewidths=0.9 * width,
         )
-        if style == "solid" and ax.get_xticks().size:
+        if labelled and ax.get_xticks().size:
             ax.clabel(lines, fontsize=7, fmt="%g")
 
 
@@ -56,6 +57,7 @@ def heat_map(
     line: Any,
     limits: Sequence[float] | None = None,
     width: float = 1,
+    dashes: Any = "solid",
 ) -> None:
     """`z` has a slice for each tile. The first is at the bottom left."""
     low, high = limits or finite_range(z)
@@ -84,7 +86,7 @@ def heat_map(
         tile.pcolormesh(
             surface.x, surface.y, values, cmap=colours, vmin=low, vmax=high, rasterized=True
         )
-        contours(tile, surface, values, levels, line, width=width)
+        contours(tile, surface, values, levels, line, dashes, width)
 
 
 def in_three_dimensions(ax: Axes) -> Any:

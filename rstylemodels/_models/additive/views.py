@@ -11,14 +11,14 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from rstylemodels._base.arrays import FloatArray
-from rstylemodels._base.errors import choose, did_you_mean, listing, number, whole_number
+from rstylemodels._base.errors import choose, did_you_mean, number, whole_number
 from rstylemodels._core.model import expect
 from rstylemodels._formula.values import Factor, Logical, Value, to_factor, to_pandas, to_vector
 from rstylemodels._models.additive import surface_plots as surfaces
 from rstylemodels._models.additive.curves import Surface
 from rstylemodels._models.additive.model import GAM
-from rstylemodels._r.arguments import r_function
 from rstylemodels._render.plots import canvas
+from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
 
 # R's colour schemes, and the nearest of matplotlib's.
@@ -32,7 +32,7 @@ _SCHEMES = {
 }
 
 
-@r_function
+@r_plot
 def vis_gam(
     x: GAM,
     view: Sequence[str] | None = None,
@@ -51,11 +51,8 @@ def vis_gam(
     theta: float = 0,
     phi: float = 15,
     ticktype: str = "simple",
-    xlab: str | None = None,
-    ylab: str | None = None,
     zlab: str | None = None,
-    main: str | None = None,
-    ax: Axes | None = None,
+    style: Style,
 ) -> Axes:
     """Draw the predictions over the two variables in `view`, as R's ``mgcv::vis.gam`` does.
 
@@ -79,55 +76,51 @@ def vis_gam(
     multiplier = max(number("se", se), 0)
     colours = colormaps[_SCHEMES[scheme]].resampled(whole_number("nCol", nCol, 2, 10_000))
     limits = None if zlim is None else tuple(number("zlim", end) for end in zlim)
-    if is_flat := choose("plot_type", plot_type, ("persp", "contour")) == "contour":
-        angles = {"theta": theta != 0, "phi": phi != 15, "ticktype": ticktype != "simple"}
-        _refuse("plot_type='contour'", se=multiplier, col=col is not None, zlab=zlab, **angles)
-    else:
-        _refuse("plot_type='persp'", contour_col=contour_col is not None)
-    if is_plain := scheme == "bw" or col is not None or multiplier > 0:
-        hues = {"color": scheme not in ("heat", "gray", "bw"), "nCol": nCol != 50}
-        _refuse("a surface of one colour", zlim=is_flat and limits, **hues)
+    is_flat = choose("plot_type", plot_type, ("persp", "contour")) == "contour"
+    if is_flat and multiplier:
+        raise ValueError("vis_gam() can't use 'se' with plot_type='contour'.")
+    is_plain = scheme == "bw" or multiplier > 0 or (col is not None and not is_flat)
+    width = style.item("lwd", usual=1)
+    dashes = style.item("lty", usual="solid")
     has_ticks = choose("ticktype", ticktype, ("simple", "detailed")) == "detailed"
     line = canvas.colour("contour_col", contour_col or 1)
     low, high = limits or surfaces.finite_range(surface.fit)
     facets: dict[str, Any] = {"cmap": colours, "vmin": low, "vmax": high}
     if is_plain:
         facets = {"color": canvas.colour("col", col or ((1, 1, 1, 0) if multiplier else "white"))}
-    panel: Any = canvas.panels(1, ax, projection=None if is_flat else "3d")[0]
+    panel: Any = style.panels(1, projection=None if is_flat else "3d")[0]
     if not is_flat:
-        panel = surfaces.in_three_dimensions(panel)
+        panel = style.axes[0] = surfaces.in_three_dimensions(panel)
         for side, hue in ((-1, 3), (0, 1), (1, 2)) if multiplier else ((0, 1),):
             edge = "0.6" if side and scheme in ("gray", "bw") else canvas.colour("col", hue)
             z = surface.fit[0] + side * multiplier * surface.se[0]
-            surfaces.perspective(panel, surface, z, theta, phi, edgecolor=edge, **facets)
+            surfaces.perspective(
+                panel, surface, z, theta, phi, width, edgecolor=edge, linestyle=dashes, **facets
+            )
         panel.set(zlim=limits or panel.get_zlim())
         panel.set_zlabel(zlab or surface.main, parse_math=False)
         if not has_ticks:
             panel.set(xticks=[], yticks=[], zticks=[])
     elif is_plain:
         surfaces.contours(
-            panel, surface, surface.fit[0], surfaces.contour_levels(surface.fit), line
+            panel,
+            surface,
+            surface.fit[0],
+            surfaces.contour_levels(surface.fit),
+            line,
+            dashes,
+            width,
         )
     else:
-        surfaces.heat_map(panel, surface, surface.fit, colours, line, limits)
+        surfaces.heat_map(panel, surface, surface.fit, colours, line, limits, width, dashes)
     for axis, name, names in zip(
         (panel.xaxis, panel.yaxis), (surface.xlab, surface.ylab), levels, strict=True
     ):
         label_dates(axis, column_clocks(model.blueprint).get(name))
         if names:
             axis.set_ticks(range(len(names)), names, parse_math=False)
-    canvas.label(
-        panel,
-        xlab or surface.xlab,
-        ylab or surface.ylab,
-        main or (surface.main if is_flat else None),
-    )
+    canvas.label(panel, surface.xlab, surface.ylab, surface.main if is_flat else None)
     return panel
-
-
-def _refuse(view: str, **is_given: Any) -> None:
-    if unused := [name for name, given in is_given.items() if given]:
-        raise ValueError(f"vis_gam() can't use {listing(unused)} with {view}.")
 
 
 def _prediction_surface(

@@ -61,7 +61,7 @@ def termplot(
     col_term: Any = 2,
     lwd_term: float = 1.5,
     col_se: Any = "orange",
-    col_res: Any = "gray",
+    col_res: Any = "gray50",
     col_smth: Any = "darkred",
     span_smth: float = 2 / 3,
     smooth: bool = False,

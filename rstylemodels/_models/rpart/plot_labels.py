@@ -35,12 +35,13 @@ class Captions:
     faclen: int
     yesno: int
     clip_right: bool
+    keeps_colours: bool  # of the nodes that have no box, as a backing to their captions
 
     def write(self, box: Box, split: Split, is_root: bool) -> None:
         if self.type in (0, 3, 5):
             box.text = self.names[split.name] if self.type == 5 else ""
             box.under = ""
-            box.colour = "white"
+            box.colour = box.colour if self.keeps_colours else "white"
         if self.type >= 3:
             for side, is_clipped in ((LEFT, False), (RIGHT, self.clip_right)):
                 named = self.type != 5 and not is_clipped

@@ -75,6 +75,7 @@ def rpart_plot(
         faclen=whole_number("faclen", faclen, -1000),
         yesno=whole_number("yesno", yesno, 0, 2),
         clip_right=flag("clip_right_labs", clip_right_labs),
+        keeps_colours=box_col is not None and len(vector(codes.colour, "box_col", box_col)) > 1,
     )
     labels = node_labels(model, extra, shown, name_length, flag("under", under))
     colours, key = node_colours(model, box_palette) if box_col is None else _given(model, box_col)

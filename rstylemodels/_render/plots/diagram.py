@@ -26,6 +26,7 @@ _FONT, _LINE, _GAP, _PAD = 10.0, 12.5, 9.0, 4.0
 _UNDER = 0.8  # the size of the text under a box
 _SLANT = 24.0  # the height of a slanting branch
 _LONGEST_DROP = 130.0
+_BACKING = {"boxstyle": "square,pad=0.1", "facecolor": "white", "edgecolor": "none"}
 _LARGEST = 200 * 72  # points; a larger figure can't be rendered, so its text shrinks instead
 
 
@@ -202,6 +203,8 @@ def _branches(box: Box, rows: list[_Row], branch: float) -> list[list[tuple[floa
         shoulder = box.x + branch * (child.x - box.x)
         knee = rows[box.level + 1].top + _GAP + box.shift + _LONGEST_DROP * box.drop
         end = rows[child.level].centre + child.shift
+        if branch < 1 and child.level == box.level + 1 and not (child.above or child.tag):
+            knee = end
         lines.append([(box.x, bar), (shoulder, bar), (child.x, knee), (child.x, end)])
     return lines
 
@@ -231,8 +234,10 @@ def _title_room(style: Style, part: str) -> float:
 
 
 def _write_captions(ax: Axes, box: Box, rows: list[_Row], scale: float, layout: Layout) -> None:
-    look = {"weight": "bold", "color": layout.caption_colour}
+    look: dict[str, Any] = {"weight": "bold", "color": layout.caption_colour}
     _write(ax, box.x, rows[box.level].caption + box.shift, box.above, scale, **look)
+    if not box.text:
+        look["bbox"] = _BACKING | {"facecolor": box.colour}
     _write(ax, box.x, _bar(box, rows, layout.branch), box.below, scale, **look)
 
 
@@ -258,6 +263,5 @@ def _write_box(
 
 def _write(ax: Axes, x: float, y: float, text: str, scale: float, **look: Any) -> None:
     if text:
-        backing = {"boxstyle": "square,pad=0.1", "facecolor": "white", "edgecolor": "none"}
-        look = {"color": "black", "bbox": backing} | look
+        look = {"color": "black", "bbox": _BACKING} | look
         ax.text(x, y, text, size=_FONT * scale, ha="center", va="center", parse_math=False, **look)

@@ -45,7 +45,7 @@ def test_panels_pages_and_scales(model):
 def test_shading_and_residuals_on_given_axes(model):
     ax = plt.subplots()[1]
     assert r.plot(model, select=1, ax=ax, shade=True, shade_col="gray50", residuals=True) is ax
-    assert_allclose(ax.collections[0].get_facecolor(), [[0.5, 0.5, 0.5, 1]])
+    assert_allclose(ax.collections[0].get_facecolor(), [[127 / 255] * 3 + [1]])
     assert_allclose(ax.lines[1].get_ydata(), model.predict(type="terms")["s(x)"] + model.resid())
     with pytest.raises(ValueError, match="select must be at least 1 and at most 2"):
         r.plot(model, select=0)
@@ -102,19 +102,26 @@ def test_gam_check_prints_and_draws(d, capsys, family):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"),
+    ("view", "idle"),
     [
-        ("contour_col", {"contour_col": "red"}),
-        ("theta", {"theta": 30, "plot_type": "contour"}),
-        ("se", {"se": 2, "plot_type": "contour"}),
-        ("zlim", {"zlim": (0, 1), "color": "bw", "plot_type": "contour"}),
-        ("color", {"color": "topo", "se": 2}),
-        ("nCol", {"nCol": 5, "col": "tan"}),
+        ({}, {"contour_col": "red"}),
+        ({"plot_type": "contour"}, {"theta": 30, "col": "tan", "zlab": "height"}),
+        ({"color": "bw", "plot_type": "contour"}, {"zlim": (0, 1)}),
+        ({"col": "tan"}, {"nCol": 5}),
     ],
 )
-def test_vis_gam_refuses_what_the_view_cannot_use(model, name, options):
-    with pytest.raises(ValueError, match=f"can't use '{name}'"):
-        r.vis_gam(model, n_grid=3, **options)
+def test_vis_gam_accepts_what_the_view_has_no_use_for(model, view, idle):
+    def pixels(**options):
+        canvas = r.vis_gam(model, n_grid=3, **options).figure.canvas
+        canvas.draw()
+        return bytes(canvas.buffer_rgba())
+
+    assert pixels(**view) == pixels(**view, **idle)
+
+
+def test_vis_gam_has_no_standard_errors_for_contours(model):
+    with pytest.raises(ValueError, match="can't use 'se'"):
+        r.vis_gam(model, n_grid=3, se=2, plot_type="contour")
     assert not plt.get_fignums()
 
 
