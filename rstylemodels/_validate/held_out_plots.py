@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from scipy import special
 
 from rstylemodels._base.errors import whole_number
@@ -113,7 +114,7 @@ def plot_calibration(
     count = whole_number("bins", bins, 1, 1000)
     probabilities = [positive_ranks(o) for o in found.values()]
     [panel] = style.panels(1)
-    lines = []
+    lines: list[Line2D] = []
     for outcomes, probability in zip(found.values(), probabilities, strict=True):
         has_few = len(np.unique(probability)) <= count
         groups = probability if has_few else quantile_bins(probability, count)

@@ -57,8 +57,11 @@ def _coefficient_lines(
     ]
     colours = [look["color"] for look in looks]
     lines = [np.column_stack([x, beta[:, j]]) for j in used]
-    by_line = {name: [look[name] for look in looks] for name in ("linestyle", "linewidth")}
-    panel.add_collection(LineCollection(lines, colors=colours, **by_line if looks else {}))
+    dashes = [look["linestyle"] for look in looks] or "-"
+    widths = [look["linewidth"] for look in looks] or 1
+    panel.add_collection(
+        LineCollection(lines, colors=colours, linestyles=dashes, linewidths=widths)
+    )
     panel.axhline(0, color="0.8", linewidth=0.8, zorder=0)
     panel.margins(x=0.03)
     panel.autoscale_view()

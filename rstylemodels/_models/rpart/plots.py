@@ -163,7 +163,7 @@ def fancyRpartPlot(
     """
     tree = expect(model, FittedTree, "fancyRpartPlot", "rpart")
     colours = fancy_colours(tree, palettes)
-    usual = {
+    usual: dict[str, Any] = {
         "extra": 104 if tree.classes else 101,
         "nn": True,
         "shadow_col": "gray",

@@ -84,7 +84,7 @@ def _restyle(text: Text, given: Mapping[str, Any], part: str) -> None:
         text.set_fontstyle("italic" if font > 2 else "normal")
 
 
-def _restyle_axis(panel: Axes, name: str, given: Mapping[str, Any]) -> None:
+def _restyle_axis(panel: Any, name: str, given: Mapping[str, Any]) -> None:
     """A tick that is made later copies the look of the first."""
     axis = panel.xaxis if name == "x" else panel.yaxis
     _restyle(axis.label, given, "lab")
@@ -106,9 +106,9 @@ def _make_logarithmic(panel: Axes, name: str) -> None:
     axis = panel.xaxis if name == "x" else panel.yaxis
     if axis.get_scale() == "log":
         return
-    if axis.get_data_interval().max() <= 0:
+    if max(axis.get_data_interval()) <= 0:
         raise ValueError(f"log={name!r} needs positive values, but the {name} axis has none.")
-    if axis.get_view_interval().min() <= 0:
+    if min(axis.get_view_interval()) <= 0:
         panel.autoscale(axis=name)  # type: ignore[arg-type]
     locator, formatter = axis.get_major_locator(), axis.get_major_formatter()
     panel.set(**{f"{name}scale": "log"})

@@ -105,8 +105,11 @@ class Style:
     def _symbol(self, k: int, usual: dict[str, Any]) -> dict[str, Any]:
         from matplotlib import rcParams
 
-        look = {name: rcParams[f"lines.{name}"] for name in ("markersize", "markeredgewidth")}
-        look |= usual
+        look: dict[str, Any] = {
+            "markersize": rcParams["lines.markersize"],
+            "markeredgewidth": rcParams["lines.markeredgewidth"],
+            **usual,
+        }
         if "col" in self.given:
             look["color"] = self.colour(k)
         if "pch" in self.given:
