@@ -10,6 +10,7 @@ from harness import measure, store_for_python, store_for_r
 
 MODULES = [
     "regression", "linear_tools", "means", "smooths", "shrinkage", "trees", "machines", "boosting",
+    "regression", "linear_tools", "marginal", "smooths", "shrinkage", "trees", "machines", "boosting",
     "validation", "everyday", "reporting", "draws", "plots", "floors", "robust",
     "variance",
     "classical",

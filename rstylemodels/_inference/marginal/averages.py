@@ -105,7 +105,7 @@ def predictions_table(
 
 def _inverse_link(sample: Sample) -> Callable[[FloatArray], FloatArray]:
     model = sample.model
-    if not isinstance(model, LinearPredictors) or len(model.designs(sample.rows({}))) > 1:
+    if not isinstance(model, LinearPredictors) or len(model.designs(sample.observed_rows)) > 1:
         raise ValueError(f"type={INVERSE_LINK!r} needs a model with one linear predictor.")
     return lambda eta: model.mean_from(eta[:, None])
 

@@ -49,12 +49,13 @@ class Groups:
     def column_means(self, matrix: RowSource, multipliers: FloatArray | float = 1.0) -> FloatArray:
         """A row for each group: the means of the matrix's rows, each times its multiplier."""
         weights = self.shares * multipliers
+        parts = map_blocks(matrix, lambda rows, block: self.block_sums(rows, block, weights))
+        return sum(parts, np.zeros((len(self), matrix.shape[1])))
 
-        def visit(rows: slice, block: FloatArray) -> FloatArray:
-            if len(self) == 1:
-                return (block @ weights[rows])[None]
-            count = block.shape[1]
-            entries = (weights[rows], self.codes[rows], np.arange(count + 1))
-            return np.asarray(sparse.csc_array(entries, shape=(len(self), count)) @ block.T)
-
-        return sum(map_blocks(matrix, visit), np.zeros((len(self), matrix.shape[1])))
+    def block_sums(self, rows: slice, block: FloatArray, weights: FloatArray) -> FloatArray:
+        """What a transposed block of a matrix's `rows` adds to each group's weighted sums."""
+        if len(self) == 1:
+            return (block @ weights[rows])[None]
+        count = block.shape[1]
+        entries = (weights[rows], self.codes[rows], np.arange(count + 1))
+        return np.asarray(sparse.csc_array(entries, shape=(len(self), count)) @ block.T)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ from rstylemodels._formula.blueprint import Rows
 from rstylemodels._inference.marginal.estimates import Estimates
 from rstylemodels._inference.marginal.sample import Sample
 from rstylemodels._inference.marginal.steps import Difference, Step
-from rstylemodels._solvers.blocks import RowSource, held_if_small, times
+from rstylemodels._solvers.blocks import RowSource, held_if_small, map_blocks, times
 
 
 class Outcome(Protocol):
@@ -36,7 +36,7 @@ def read_outcomes(sample: Sample, type: str | None) -> dict[str, Outcome]:
     if isinstance(model, LinearPredictors):
         if type is None or choose("type", type, ("response", "link")) == "response":
             return {"": LinearOutcome(model, sample, None)}
-        names = list(model.designs(sample.rows({})))
+        names = list(model.designs(sample.observed_rows))
         return {
             name if len(names) > 1 else "": LinearOutcome(model, sample, k)
             for k, name in enumerate(names)
@@ -65,18 +65,16 @@ class LinearOutcome:
     link: int | None  # which linear predictor it is; None for the mean
 
     @cached_property
-    def _coefficients(self) -> FloatArray:
-        """Any solution will do for what is estimable, so an aliased coefficient is zero."""
-        return np.nan_to_num(self.model.parameters().estimates)
-
-    def _products(self, designs: Sequence[RowSource]) -> FloatArray:
+    def _coefficients(self) -> list[FloatArray]:
+        """Of each predictor. Any solution will do for what is estimable, so aliased ones are zero."""
+        designs = self.model.designs(self.sample.observed_rows).values()
         ends = np.cumsum([design.shape[1] for design in designs])
-        parts = np.split(self._coefficients, ends[:-1])
-        return np.column_stack(list(map(times, designs, parts)))
+        return np.split(np.nan_to_num(self.model.parameters().estimates), ends[:-1])
 
     def _predictors(self, rows: Rows) -> tuple[list[RowSource], FloatArray]:
         designs = [held_if_small(design) for design in self.model.designs(rows).values()]
-        return designs, self._products(designs) + self.model.predictor_offsets(rows)
+        eta = np.column_stack(list(map(times, designs, self._coefficients)))
+        return designs, eta + self.model.predictor_offsets(rows)
 
     def _values(self, eta: FloatArray) -> FloatArray:
         return self.model.mean_from(eta) if self.link is None else eta[:, self.link]
@@ -96,9 +94,10 @@ class LinearOutcome:
         return Estimates(groups.keys, groups.means(self._values(eta)), jacobian)
 
     @cached_property
-    def _observed(self) -> tuple[Rows, list[RowSource], FloatArray]:
-        rows = self.sample.rows({})
-        return rows, *self._predictors(rows)
+    def _observed(self) -> tuple[list[RowSource], FloatArray, FloatArray, FloatArray]:
+        """The designs, the linear predictors, and the outcome with its gradient."""
+        designs, eta = self._predictors(self.sample.observed_rows)
+        return designs, eta, self._values(eta), self._gradient(eta)
 
     def slopes(self, step: Step, kind: str) -> Estimates:
         """A row's slope is g'd, for the gradient g by the linear predictors and their slopes d.
@@ -106,24 +105,33 @@ class LinearOutcome:
         Its derivative by the coefficients of predictor k is g[k] dX[k]/dx + (Hd)[k] X[k], where
         H is the Hessian by the linear predictors.
         """
-        model, groups = self.model, self.sample.groups
-        rows, designs, eta = self._observed
-        low, high = step.rows(self.sample, rows)
-        pairs = zip(model.designs(high).values(), model.designs(low).values(), strict=True)
-        rises = [held_if_small(Difference(*pair)) for pair in pairs]
+        designs, eta, y, gradient = self._observed
         widths = step.widths[:, None]
-        offset_rises = model.predictor_offsets(high) - model.predictor_offsets(low)
-        eta_slopes = (self._products(rises) + offset_rises) / widths
-        gradient = self._gradient(eta)
+        factors = _elasticity_factors(kind, step.x, y)[:, None]
+        rises, jacobian = self._rises(*step.rows(self.sample), factors * gradient / widths)
+        eta_slopes = rises / widths
         slopes = np.sum(gradient * eta_slopes, axis=1)
         curvature = self._hessian_times(eta, eta_slopes)
-        y = self._values(eta)
         if kind.startswith("ey"):
             curvature -= gradient * (slopes / y)[:, None]
-        factors = _elasticity_factors(kind, step.x, y)[:, None]
-        jacobian = self._jacobian(rises, factors * gradient / widths)
-        jacobian += self._jacobian(designs, factors * curvature)
+        if curvature.any():
+            jacobian += self._jacobian(designs, factors * curvature)
+        groups = self.sample.groups
         return Estimates(groups.keys, groups.means(factors[:, 0] * slopes), jacobian)
+
+    def _rises(self, low: Rows, high: Rows, multipliers: FloatArray) -> tuple[FloatArray, ...]:
+        """Each linear predictor's rise, and the `_jacobian` of the designs' rises, in one pass."""
+        model, groups = self.model, self.sample.groups
+        rises = model.predictor_offsets(high) - model.predictor_offsets(low)
+        weights = groups.shares * multipliers.T
+
+        def visit(k: int, rows: slice, block: FloatArray) -> FloatArray:
+            rises[rows, k] += self._coefficients[k] @ block
+            return groups.block_sums(rows, block, weights[k])
+
+        differences = map(Difference, model.designs(high).values(), model.designs(low).values())
+        sums = [reduce(np.add, map_blocks(d, partial(visit, k))) for k, d in enumerate(differences)]
+        return rises, np.hstack(sums)
 
     def _hessian_times(self, eta: FloatArray, directions: FloatArray) -> FloatArray:
         """By a central difference of the gradient, with a step that suits the size of `eta`."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, did_you_mean, listing, require_known
-from rstylemodels._base.tables import as_series, dimensions
+from rstylemodels._base.tables import as_series, dimensions, matrix_variables
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.clocks import Clock
 from rstylemodels._formula.columns import read_series
@@ -136,6 +136,11 @@ class Predictor:
             return self.observed.iloc[[first]].reset_index(drop=True)
         value = np.array([centre(self.numbers)])
         return self.from_numbers(value if (self.numbers % 1).any() else np.round(value))
+
+
+def reads(expression: Node, column: str) -> bool:
+    """A matrix variable X reads the columns ``X[, 1]``, ``X[, 2]`` and so on."""
+    return not {column, *matrix_variables([column])}.isdisjoint(expression.names())
 
 
 def _is_factor_of(expression: Node, name: str) -> bool:

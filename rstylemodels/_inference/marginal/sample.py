@@ -18,7 +18,7 @@ from rstylemodels._core.model import Model
 from rstylemodels._formula.blueprint import Rows, numeric_argument
 from rstylemodels._formula.values import Factor, is_missing
 from rstylemodels._inference.marginal.groups import Groups
-from rstylemodels._inference.marginal.predictors import Predictor
+from rstylemodels._inference.marginal.predictors import Predictor, reads
 
 By: TypeAlias = bool | str | Sequence[str] | None
 Weights: TypeAlias = bool | str | ArrayLike | None
@@ -57,8 +57,20 @@ class Sample:
             frame[name] = column if len(column) == len(self) else column.repeat(len(self))
         return frame
 
+    @cached_property
+    def observed_rows(self) -> Rows:
+        return self.model.blueprint.rows(self.inputs, self.offset)
+
     def rows(self, changes: Mapping[str, pd.Series]) -> Rows:
-        return self.model.blueprint.rows(self.scenario(changes), self.offset)
+        """Only the variables that read a changed column are evaluated again."""
+        blueprint = self.model.blueprint
+        affected = {
+            text: variable
+            for text, variable in blueprint.variables.items()
+            if any(reads(variable.node, name) for name in changes)
+        }
+        changed = replace(blueprint, variables=affected).rows(self.scenario(changes), self.offset)
+        return replace(changed, variables={**self.observed_rows.variables, **changed.variables})
 
     def grouped_by(self, names: Sequence[str]) -> Sample:
         return replace(self, by=names)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rstylemodels._base.arrays import FloatArray
+from rstylemodels._base.arrays import BoolArray, FloatArray
 from rstylemodels._base.errors import collecting_warnings
 from rstylemodels._formula.blueprint import Rows
 from rstylemodels._formula.syntax import Name
 from rstylemodels._formula.values import Factor, Matrix, Value, to_numbers
-from rstylemodels._inference.marginal.predictors import Predictor
+from rstylemodels._inference.marginal.predictors import Predictor, reads
 from rstylemodels._inference.marginal.sample import Sample
 from rstylemodels._solvers.blocks import RowSource
 
@@ -39,7 +39,7 @@ class Step:
     def widths(self) -> FloatArray:
         return self.predictor.to_numbers(self.high) - self.predictor.to_numbers(self.low)
 
-    def rows(self, sample: Sample, centre: Rows) -> tuple[Rows, Rows]:
+    def rows(self, sample: Sample) -> tuple[Rows, Rows]:
         """The variables at both ends. One that jumps there, as ``x > 3`` may, is held still.
 
         Its slope is zero on either side, and the jump over so small a step would swamp the mean.
@@ -49,14 +49,14 @@ class Step:
         transforms = [
             text
             for text, variable in sample.model.blueprint.variables.items()
-            if name in variable.node.names() and not isinstance(variable.node, Name)
+            if reads(variable.node, name) and not isinstance(variable.node, Name)
         ]
         if not transforms:
             return low, high
         far_low, far_high = Step.about(self.predictor, self.x, 2 * self.widths)._ends(sample)
         lows, highs = dict(low.variables), dict(high.variables)
         for text in transforms:
-            if isinstance(held := centre.variables[text], Factor):
+            if isinstance(held := sample.observed_rows.variables[text], Factor):
                 lows[text] = highs[text] = held
                 continue
             rise = to_numbers(highs[text]) - to_numbers(lows[text])
@@ -72,7 +72,7 @@ class Step:
             return sample.rows({name: self.low}), sample.rows({name: self.high})
 
 
-def _held(value: Value, centre: Value, where: np.ndarray) -> Value:
+def _held(value: Value, centre: Value, where: BoolArray) -> Value:
     numbers = np.where(where, to_numbers(centre), to_numbers(value))
     return replace(value, values=numbers) if isinstance(value, Matrix) else numbers
 

@@ -51,9 +51,10 @@ class MarginalEffects(Printable, ResultTable):
             f"{high} %",
         )
         headers = dict(zip(_FIGURES, titles, strict=True))
-        headers |= {name: name.title() for name in ("term", "contrast", "hypothesis", "df")}
-        columns = [_cells(str(name), column) for name, column in self.items()]
-        shown = [headers.get(name, str(name)) for name in self.columns]
+        headers |= {name: name.title() for name in ("term", "contrast", "hypothesis")}
+        body = [(str(name), column) for name, column in self.items() if name != "df"]
+        columns = [_cells(name, column) for name, column in body]
+        shown = [headers.get(name, name) for name, _ in body]
         return [Table([""] * len(self), shown, columns), BLANK, *map(Lines, self.footnotes)]
 
     @r_function
@@ -125,6 +126,8 @@ class Inference:
         table.conf_level = self.conf_level
         if self.covariance_label:
             notes = [*notes, f"Std. errors: {self.covariance_label}"]
+        if "df" in columns:
+            notes = [*notes, f"Degrees of freedom: {format_number(self.df, 4)}"]
         if null:
             notes = [*notes, f"Null hypothesis: {label_of(null)}"]
         table.footnotes = (*notes, *reasons)
