@@ -10,10 +10,9 @@ from harness import measure, store_for_python, store_for_r
 
 MODULES = [
     "regression", "linear_tools", "means", "smooths", "shrinkage", "trees", "machines", "boosting",
-    "regression", "linear_tools", "marginal", "smooths", "shrinkage", "trees", "machines", "boosting",
     "validation", "everyday", "reporting", "draws", "plots", "floors", "robust",
     "variance",
-    "classical",
+    "classical", "marginal",
 ]  # fmt: skip
 HEADING = "| Work | Ours | Peers | Ratio | Target | Ours, ten times the rows |\n" + "|---" * 6 + "|"
 

@@ -75,6 +75,8 @@ def plot_predictions(
         if newdata is None:
             raise TypeError("plot_predictions() needs condition=, by=, or new data to predict.")
         return draw_against_truth(model, newdata, truth, style)
+    if not isinstance(model, Model):
+        raise TypeError("condition= and by= need one fitted model.")
     if truth is not None:
         raise TypeError("truth= does not go with condition= or by=.")
     layers = Layers(number("points", points, 0, 1), flag("rug", rug), flag("gray", gray), style)
@@ -94,6 +96,8 @@ def plot_predictions(
         table = conditional_predictions(sample, settings, type, vcov, conf_level, transform)
     if not flag("draw", draw):
         return table
+    if isinstance(newdata, str):  # a grid has no observations to show
+        sample = read_sample(model, None)
     return draw_predictions(pd.DataFrame(table), sample, names, layers, type)
 
 

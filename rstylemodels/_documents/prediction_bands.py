@@ -192,7 +192,8 @@ def _observed_response(sample: Sample) -> FloatArray:
             return np.asarray(value.values[:, 0] / value.values.sum(axis=1))
     if not isinstance(value, Factor):
         return as_numbers(value)
-    if not (classes := two_classes(model.blueprint.response_outline)):
+    outline = model.blueprint.response_outline
+    if outline is None or not (classes := two_classes(outline)):
         raise ValueError("points= needs a response of numbers, or of two classes.")
     return np.asarray(value.recoded(classes).by_level([0.0, 1.0], np.nan))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from location_scale import LocationScale
 from numpy.testing import assert_allclose
 
 import rstylemodels as r
@@ -200,6 +201,24 @@ def test_there_must_be_a_model_with_predictors(d):
 def test_each_column_of_a_matrix_variable_has_its_slope(d):
     fit = r.lm("y ~ X", {"y": d["y"].to_numpy(), "X": d[["x", "z"]].to_numpy()})
     assert_same(avg_slopes(fit), r.tidy(fit).iloc[1:])
+
+
+def test_a_vector_in_env_is_a_predictor_like_any_other(d):
+    fit = r.lm("y ~ v + x", d.set_axis(d.index + 1000), env={"v": d["z"].to_numpy()})
+    assert_same(avg_slopes(fit), r.tidy(fit).iloc[1:])
+
+
+def test_means_that_differ_by_rounding_are_equal(d):
+    centred = r.gam("y ~ s(x, by=g, k=4)", data=d.assign(g=pd.Categorical(d["g"])))
+    assert avg_comparisons(centred, variables="g")["estimate"].tolist() == [0, 0]
+
+
+def test_each_of_several_linear_predictors_has_its_effects(d):
+    fit = r.gam(["y ~ x + offset(z)", "~ z + offset(x / 10)"], LocationScale(), d)
+    slopes = avg_slopes(fit, type="link")
+    assert slopes["group"].tolist() == ["mean", "precision"] * 2
+    assert_allclose(slopes["estimate"], [fit.coef().iloc[1], 0.1, 1, fit.coef().iloc[3]], 1e-6)
+    assert_allclose(avg_slopes(fit)["std_error"][0], np.sqrt(fit.vcov().iloc[1, 1]), 1e-6)
 
 
 def test_many_blocks_of_rows_give_what_one_does(d):

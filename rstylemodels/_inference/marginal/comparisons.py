@@ -62,7 +62,10 @@ class Comparison(NamedTuple):
     def of(self, high: Estimates, low: Estimates) -> Estimates:
         by_high, by_low = self.gradient(high.values, low.values)
         jacobian = by_high[:, None] * high.jacobian + by_low[:, None] * low.jacobian
-        return Estimates(high.keys, self.function(high.values, low.values), jacobian)
+        # Means that differ only by rounding must not test as different.
+        is_tied = np.isclose(high.values, low.values, rtol=1e-14, atol=0)
+        values = self.function(np.where(is_tied, low.values, high.values), low.values)
+        return Estimates(high.keys, values, jacobian)
 
 
 def _log_odds_ratio(high: FloatArray, low: FloatArray) -> FloatArray:

@@ -173,7 +173,7 @@ def _training_data(model: Model) -> pd.DataFrame:
     env = model.call.arguments.get("env") or {}
     for name in inputs:
         if name not in data and name in env:
-            data[name] = one_per_row(env[name], data.index, name)
+            data[name] = one_per_row(env[name], data.index, name).array
     if absent := [name for name in inputs if name not in data]:
         raise ValueError(f"the model's data has no column {listing(absent)}. Put it in data=.")
     return data
