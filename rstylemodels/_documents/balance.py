@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -79,7 +79,7 @@ def datasummary_balance(
     mpg     17.1       3.8     24.4       6.2            7.2        1.9
     wt       3.8       0.8      2.4       0.6           -1.4        0.2
     """
-    shown = NumberFormat.read(fmt)
+    shown = replace(NumberFormat.read(fmt), may_show_zero=True)  # groups may well be alike
     significance = Significance.read(stars)
     statistic = choose("dinm_statistic", dinm_statistic, ("std.error", "p.value"))
     variables, groups = _read(formula, as_frame(data))

@@ -92,6 +92,7 @@ def modelsummary(
     grid = Grid(
         list(map(single_lines, rows)),
         labelled=True,
+        is_whole=True,
         breaks=(len(terms),) if terms else (),
         sides="l" + "c" * len(columns) if align is None else read_align(align, len(headers)),
     )

@@ -95,6 +95,7 @@ class NumberFormat:
     """What ``fmt=`` asks for: decimals, a pattern such as "%.2f", or a function."""
 
     fmt: Fmt
+    may_show_zero: bool = False  # for a number that isn't
 
     @classmethod
     def read(cls, fmt: Fmt, argument: str = "fmt") -> NumberFormat:
@@ -113,7 +114,7 @@ class NumberFormat:
             return "Inf" if value > 0 else "-Inf"
         if not isinstance(self.fmt, int):
             return self.fmt % value if isinstance(self.fmt, str) else str(self.fmt(value))
-        is_lost = self.fmt and 0 < abs(value) < 0.5 * 10**-self.fmt
+        is_lost = self.fmt and not self.may_show_zero and 0 < abs(value) < 0.5 * 10**-self.fmt
         return f"{value:.1e}" if is_lost or abs(value) >= 1e12 else f"{value:z.{self.fmt}f}"
 
     def p_value(self, p: float) -> str:

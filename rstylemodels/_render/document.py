@@ -91,6 +91,12 @@ def parts(blocks: Iterable[Part]) -> Iterator[Heading | Lines | Preformatted | G
             yield replace(block, text=(" " if is_heading else "\n").join(lines))
 
 
+def captioned_table(content: Sequence[Part]) -> int | None:
+    """The position of the table that a caption belongs to; None if it is for the whole result."""
+    tables = [i for i, part in enumerate(content) if isinstance(part, Grid)]
+    return tables[0] if len(tables) == 1 or tables[:1] == [0] else None
+
+
 def _lines(text: str) -> list[str]:
     """Wide gaps stay, since they part the figures on one line."""
     lines = _CONTROLS.sub(" ", text.removeprefix("---\n").replace("\t", "   ")).split("\n")

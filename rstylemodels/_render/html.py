@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from rstylemodels._render.blocks import Heading, Lines, Note, Preformatted
-from rstylemodels._render.document import Grid, Part, parts, single_lines
+from rstylemodels._render.document import Grid, Part, captioned_table, parts, single_lines
 
 # Notebooks hand anything between dollar signs to MathJax, unless it has these classes.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -20,14 +20,14 @@ def to_html(
     table_id: str | None = None,
     classes: str | Sequence[str] | None = None,
 ) -> str:
-    """The caption, the id and the classes go to the first table."""
-    elements = list(map(_element, parts(blocks)))
+    """The caption, the id and the classes go to the table, or to one that holds all the parts."""
+    content = list(parts(blocks))
+    elements = list(map(_element, content))
     opening = _table_opening(caption, table_id, classes)
-    first = next((i for i, element in enumerate(elements) if element.startswith(_TABLE)), None)
-    if first is not None:
+    if (first := captioned_table(content)) is not None:
         elements[first] = opening + elements[first].removeprefix(_TABLE)
-    elif opening != _TABLE:  # the result is all text, which then fills a table of one cell
-        elements = [f"{opening}<tr><td>", *elements, "</td></tr></table>"]
+    elif opening != _TABLE:
+        elements = [f"{opening}<tr><td {_ALIGN['l']}>", *elements, "</td></tr></table>"]
     body = "\n".join(elements)
     return f'<div class="rstylemodels {_NO_MATH}">\n{body}\n</div>'
 

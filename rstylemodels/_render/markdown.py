@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from rstylemodels._render.blocks import Heading, Lines, Preformatted
-from rstylemodels._render.document import Grid, Part, parts, single_lines
+from rstylemodels._render.document import Grid, Part, captioned_table, parts, single_lines
 from rstylemodels._render.text import width_of
 
 # Markup, and what becomes a link, an emoji, a citation, a dash or a curly quote.
@@ -17,29 +17,28 @@ _OPENS_A_BLOCK = re.compile(r"^(?:\(?\w+(?=[.)](?: |$))|(?=[-+=:%]))")
 def to_markdown(
     blocks: Iterable[Part], caption: str | None = None, label: str | None = None
 ) -> str:
-    """The caption stands above the first table, where Pandoc and Quarto look for one."""
+    """The caption stands above the table, where Pandoc looks for one, or above all the parts."""
     pieces = list(parts(blocks))
     elements = list(map(_element, pieces))
     if caption is not None or label is not None:
-        first = next((i for i, piece in enumerate(pieces) if isinstance(piece, Grid)), 0)
-        elements.insert(first, _caption("" if caption is None else str(caption), label))
+        first = captioned_table(pieces)
+        text = _escaped(single_lines(["" if caption is None else str(caption)])[0])
+        elements.insert(first or 0, _caption(text, label, is_of_table=first is not None))
     return "\n\n".join(elements) + "\n"
 
 
-def _caption(caption: str, label: str | None) -> str:
+def _caption(text: str, label: str | None, is_of_table: bool) -> str:
     """Quarto numbers a table whose label starts with "tbl-". Any other label is a link's target."""
-    text = _escaped(single_lines([caption])[0])
-    if label is None:
-        return f"Table: {text}"
-    if not re.fullmatch(r"[^\W\d_][\w:.-]*", str(label)):
+    if label is not None and not re.fullmatch(r"[^\W\d_][\w:.-]*", str(label)):
         raise ValueError(
             f"in Markdown a label is a letter and then letters, digits or _:.-, unlike {label!r}."
         )
-    return (
-        f"Table: {text} {{#{label}}}"
-        if label.startswith("tbl-")
-        else f"Table: []{{#{label}}}{text}"
-    )
+    target = "" if label is None else f"[]{{#{label}}}"
+    if not is_of_table:
+        return target + (text and f"**Table: {text}**")
+    if label is not None and label.startswith("tbl-"):
+        return f"Table: {text} {{#{label}}}"
+    return f"Table: {target}{text}"
 
 
 def _escaped(text: str) -> str:

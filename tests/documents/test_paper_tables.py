@@ -31,7 +31,7 @@ def test_captions_and_notes_stay_text(cars):
 
 def test_every_table_takes_a_label_and_notes(cars):
     model = r.lm("mpg ~ wt", cars)
-    for table in (r.tidy(model), r.coef(model), r.anova(model), r.summary(model), *annotated(cars)):
+    for table in (r.tidy(model), r.coef(model), r.anova(model), *annotated(cars)):
         given = {"caption": "Cars", "label": "tbl-cars", "notes": ["First", "a<b"]}
         assert '<table id="tbl-cars"><caption>Cars</caption>' in table.to_html(**given)
         assert table.to_html(**given).endswith("a&lt;b</div>\n</div>")
@@ -40,6 +40,19 @@ def test_every_table_takes_a_label_and_notes(cars):
         assert table.to_latex(**given).endswith("a\\textless{}b\\par}\n\\end{table}\n")
     with pytest.raises(ValueError, match="in Markdown a label"):
         r.tidy(model).to_markdown(label="a} <b>")
+
+
+def test_a_caption_of_several_tables_stands_above_them_all(cars):
+    summary = r.summary(r.lm("mpg ~ wt", cars))
+    text = summary.to_markdown(caption="Cars", label="cars", notes="Below")
+    assert text.startswith("[]{#cars}**Table: Cars**\n") and text.endswith("\n\nBelow\n")
+    page = summary.to_html(caption="Cars")
+    assert page.index("<caption>Cars") < page.index("Call:")
+
+
+def test_a_wide_table_of_models_stays_whole(cars):
+    table = r.modelsummary([r.lm("mpg ~ wt", cars)] * 9, stars=True)
+    assert table.to_latex().count("begin{tabular}") == table.to_markdown().count("Num.Obs.") == 1
 
 
 def test_kable_prints_markup_as_text():
@@ -195,6 +208,10 @@ def test_the_difference_is_welchs(gappy):
         [test.statistic, test.df, test.pvalue]
     )
     assert table.grid.rows[1][-2:] == ["0.4**", f"{test.pvalue:.3f}"]
+
+
+def test_a_small_mean_keeps_the_decimals_of_the_others(cars):
+    assert r.datasummary_balance("I(wt / 1000) ~ am", cars).grid.rows[1][1] == "0.0"
 
 
 def test_balance_names_bad_input(cars):

@@ -100,6 +100,7 @@ def test_captions_and_labels(model):
         assert latex == f"{opening}\\label{{tab:a_b}}\n{table.to_latex()}\\end{{table}}\n"
         html = table.to_html(caption="<b>", table_id='a"', classes=["c", "d"])
         assert '<table id="a&quot;" class="c d"><caption>&lt;b&gt;</caption>' in html
+    for table in (r.anova(model), r.tidy(model)):
         assert "Table: a\\_b\n\n|" in table.to_markdown(caption="a_b")
 
 
