@@ -19,6 +19,7 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withSimplePatchShadow
 from matplotlib.textpath import text_to_path
 
+from rstylemodels._base.errors import number
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.style import Style
 
@@ -211,11 +212,11 @@ def _branches(box: Box, rows: list[_Row], branch: float) -> list[list[tuple[floa
 
 def _panel(width: float, height: float, style: Style, tweak: float) -> tuple[Axes, float]:
     """The panel, and the size of its text as a multiple of the usual."""
-    cex = style.item("cex")
+    cex = number("cex", style.item("cex"), 0, strict=True) if "cex" in style.given else None
     scale = min((cex or 1.0) * tweak, _LARGEST / width)
     head = _title_room(style, "main")
     foot = _title_room(style, "sub")
-    size = max(width * scale * 1.1, 430) / 72, (max(height * scale, 250) + head + foot) / 72
+    size = max(width * scale * 1.1, 430) / 72, (max(height * scale, 265) + head + foot) / 72
     [panel] = style.panels(1, size=size)
     figure: Any = panel.figure
     if not style.given.keys() & {"ax", "add"}:

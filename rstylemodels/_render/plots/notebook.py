@@ -15,9 +15,19 @@ def _display(*axes: Axes) -> None:
     from IPython.display import display
 
     for figure in dict.fromkeys(panel.figure.figure for panel in axes):
-        manager = figure.canvas.manager
-        if manager is None or not plt.fignum_exists(manager.num):
+        if not _is_open(figure):
             display(figure)
+
+
+def _is_open(figure: Any) -> bool:
+    """A new figure may have taken the number of a closed one."""
+    manager = figure.canvas.manager
+    if manager is None or not plt.fignum_exists(manager.num):
+        return False
+    current = plt.gcf()
+    is_open = plt.figure(manager.num) is figure
+    plt.figure(current)
+    return is_open
 
 
 def show_as_figure(panel: Axes) -> None:
