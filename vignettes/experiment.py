@@ -125,8 +125,8 @@ print(chilling)
 
 # %% [markdown]
 # That one effect is significant and the other is not doesn't show that they differ. Their
-# difference needs a contrast of its own. It is 6.6 in size, and its p-value is that of
-# `Type:Treatment` above.
+# difference needs a contrast of its own. It is 6.6 in size, and its p-value is the 0.035 of
+# `Type:Treatment` in the upper stratum.
 
 # %%
 difference = r.summary(r.contrast(means, interaction="revpairwise", by=None), infer=True)
@@ -174,7 +174,7 @@ print(changes)
 # %% [markdown]
 # The paper's sentences take their numbers from the results, so that the two can't drift apart. The
 # HTML file opens in a browser. Pandoc turns the Markdown file into PDF or Word: in `papers/`, run
-# `pandoc experiment.md -V geometry:margin=2.5cm -o experiment.pdf`.
+# `pandoc experiment.md --columns=200 -V geometry:margin=2.5cm -o experiment.pdf`.
 
 # %%
 north, south = -chilling["estimate"]

@@ -55,7 +55,7 @@ print(balance)
 # ## Adjusting for distance
 #
 # Shaking fades with distance, so distance confounds the comparison. On its own, magnitude even has
-# a negative slope. With distance in the model, the slope is positive.
+# a negative slope for the logarithm of acceleration. With distance in the model, it is positive.
 
 # %%
 crude = r.lm("log(accel) ~ mag", records)
@@ -65,8 +65,8 @@ fits = {"Crude": crude, "Straight": straight, "Curved": curved}
 print(r.modelsummary(fits, statistic=None, gof_map=["r.squared"]))
 
 # %% [markdown]
-# The slope goes from 0.34 to 0.60 when the effect of distance may bend, so that choice matters. The
-# straight fit's residuals form an arch, which the curved fit removes.
+# Magnitude's slope goes from 0.34 to 0.60 when the effect of distance may bend, so that choice
+# matters. The straight fit's residuals form an arch, which the curved fit removes.
 
 # %%
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, layout="constrained")
@@ -153,6 +153,7 @@ for model in (gamma, logistic):
 #
 # `plot_predictions` draws the gamma model at two magnitudes, with clustered bands. No earthquake
 # under magnitude 6 was recorded beyond 100 km, so the lower curve is an extrapolation there.
+# The dip at the far left comes from fitting a parabola, and rests on very few records.
 
 # %%
 ax = r.plot_predictions(
@@ -169,8 +170,8 @@ ax.get_legend().set_title("Magnitude")
 ax.figure.savefig(figures / "observational-predictions.png", dpi=150)
 
 # %% [markdown]
-# `modelplot` compares the coefficients of several models. In these four, the exponential of a
-# coefficient is the factor by which one more unit of magnitude multiplies the acceleration.
+# `modelplot` compares the coefficients of several models. In these four, the exponential of
+# magnitude's coefficient is the factor by which one more unit multiplies the acceleration.
 # These intervals and the bands above don't use our 22 degrees of freedom, so they are a little
 # too narrow.
 
@@ -220,7 +221,7 @@ print(f"One unit of magnitude multiplies acceleration by {factor:.2f} ({low:.2f}
 
 paper = rf"""\documentclass{{article}}
 \usepackage{{booktabs, graphicx}}
-\usepackage[margin=2.5cm]{{geometry}}
+\usepackage[margin=2cm]{{geometry}}
 \begin{{document}}
 \section*{{Magnitude and ground shaking in California}}
 Larger earthquakes were recorded from farther away (Table~\ref{{tab:balance}}). At a given
@@ -228,9 +229,9 @@ distance, one more unit of magnitude multiplies the peak acceleration by {factor
 interval from {low:.2f} to {high:.2f} (the curved model of Table~\ref{{tab:models}}).
 {balance.to_latex(label="tab:balance", position="ht")}
 {table.to_latex(label="tab:models", position="ht")}
-\begin{{figure}}[ht]
+\begin{{figure}}[!ht]
 \centering
-\includegraphics[width=0.7\textwidth]{{../figures/observational-predictions.png}}
+\includegraphics[width=0.6\textwidth]{{../figures/observational-predictions.png}}
 \caption{{The gamma model's mean at two magnitudes, with clustered 95\% bands.}}
 \end{{figure}}
 \end{{document}}
@@ -240,6 +241,8 @@ interval from {low:.2f} to {high:.2f} (the curved model of Table~\ref{{tab:model
 # %% [markdown]
 # A colleague who reviews the work will want more than the paper shows. `report` writes one HTML
 # page, which says what was fitted to which rows, and gives the estimates, the checks and the plots.
+# It flags collinearity here, as it will for most variables beside their squares. That blurs the two
+# coefficients of distance, but hardly that of magnitude.
 
 # %%
 r.report(curved, papers / "observational.html", title="Magnitude and shaking", vcov="~ event")
