@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 
 def _display(*axes: Axes) -> None:
     """The notebook shows the open figures when the cell ends, so only a closed one is shown here."""
-    from IPython.display import display
-
     for figure in dict.fromkeys(panel.figure.figure for panel in axes):
         if not _is_open(figure):
+            from IPython.display import display
+
             display(figure)
 
 
