@@ -25,9 +25,15 @@ class GammaFamily(Family, kind="Gamma"):
     has_t_means = True
 
     def log_likelihood(self, response: Response, mu: FloatArray, scale: float) -> float:
+        if scale < 1e-15:  # the fit is perfect, and its deviance is rounding error
+            return np.nan
         shape = 1 / np.float64(scale)
-        ratio = response.y / (mu * scale)
-        terms = shape * np.log(ratio) - ratio - np.log(response.y) - special.gammaln(shape)
+        if shape < 1e4:
+            constant = shape * np.log(shape) - shape - special.gammaln(shape)
+        else:  # those terms would cancel, so take Stirling's series
+            constant = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
+        ratio = response.y / mu
+        terms = constant + shape * (np.log(ratio) - (ratio - 1)) - np.log(response.y)
         return float(response.weights @ terms)
 
     def saturated(self, response: Response, scale: float) -> tuple[float, float, float]:

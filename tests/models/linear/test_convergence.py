@@ -77,3 +77,17 @@ def test_a_response_below_the_log_links_reach_is_refused(survey):
 def test_weights_that_add_up_to_one_are_too_few_observations(survey, family):
     with pytest.raises(ValueError, match="They add up to 1, too few for 3 unpenalised"):
         r.gam("round(5 * size) ~ a + s(b)", family, survey, weights="w / sum(w)")
+
+
+@pytest.mark.parametrize(
+    ("noise", "in_r"), [(1e-3, 37.8950438587), (1e-5, 74.736656994), (1e-6, 93.1573400259)]
+)
+def test_the_likelihood_of_a_close_gamma_fit_keeps_its_digits(noise, in_r):
+    x = np.arange(1.0, 9)
+    rows = {"x": x, "y": np.exp(x / 4) * (1 + noise * np.cos(2.3 * x))}
+    assert r.logLik(r.glm("y ~ x", r.Gamma("log"), rows)) == pytest.approx(in_r, abs=1e-5)
+
+
+def test_a_saturated_gamma_fit_has_no_likelihood():
+    model = r.glm("y ~ g", r.Gamma, {"g": list("abc"), "y": [1.0, 3, 2]})
+    assert np.isnan(r.logLik(model))
