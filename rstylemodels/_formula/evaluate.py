@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -19,8 +19,10 @@ from rstylemodels._formula.functions.factors import interaction
 from rstylemodels._formula.precision import has_steps, long_constant
 from rstylemodels._formula.syntax import Apply, Chain, Constant, Group, Name, Node, Unary
 from rstylemodels._formula.user_functions import ANY_BATCH, UserCall, batch_key
-from rstylemodels._formula.values import Factor, Logical, Operand, Value, plain
+from rstylemodels._formula.values import Factor, Logical, Operand, Value, plain, to_factor
 from rstylemodels._r.other_terms import FUNCTION_ADVICE
+
+V = TypeVar("V", bound=Value)
 
 CONSTANTS = {"pi": math.pi, "T": True, "F": False}
 
@@ -39,7 +41,17 @@ class Evaluator:
     def per_row(self, node: Node) -> Value:
         if isinstance(node, Name) and node.name in self.columns:
             return self.columns[node.name]
-        value = self.value(node)
+        return self._whole(node, self.value(node))
+
+    def grouping(self, node: Node) -> Factor:
+        """With the levels that ``factor`` would find: dates, long integers and floats as they print."""
+        self._has_steps = True
+        with np.errstate(all="ignore"):
+            value = self._evaluate(node)
+        factor = value if isinstance(value, Factor) else replace(to_factor(value), is_text=True)
+        return self._whole(node, factor)
+
+    def _whole(self, node: Node, value: V) -> V:
         if len(value) != len(self.columns.data):
             raise ValueError(
                 f"{node.text} has length {len(value)}, but {self.columns.title} has "

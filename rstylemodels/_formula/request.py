@@ -73,6 +73,7 @@ class Request:
     offset: Any  # a vector
     action: str
     na_choices: tuple[str, ...]  # the actions that the model offers
+    groups: bool = False  # whether the predictors only group the rows, whatever their type
 
     @classmethod
     def of(
@@ -84,6 +85,7 @@ class Request:
         offset: Any = None,
         na_action: Any = "na.omit",
         na_choices: tuple[str, ...] = NA_ACTIONS,
+        groups: bool = False,
     ) -> Request:
         is_expression = isinstance(offset, str)
         return cls(
@@ -95,6 +97,7 @@ class Request:
             offset=None if is_expression else offset,
             action=na_action_named(na_action, na_choices),
             na_choices=na_choices,
+            groups=groups,
         )
 
     @functools.cached_property
@@ -135,6 +138,8 @@ class Request:
     def _evaluate(self, evaluator: Evaluator) -> dict[str, Value]:
         evaluator.columns.fetch(node.label for node in self.nodes.values())
         values = {text: evaluator.per_row(node) for text, node in self.nodes.items()}
+        if self.groups:
+            values |= {text: evaluator.grouping(node) for text, node in self.predictors.items()}
         # A removed variable only costs its incomplete rows their place. It may be private, so it is
         # read apart, and nothing of it is kept.
         named = {t: node for terms in self.terms.each for t, node in terms.variables.items()}

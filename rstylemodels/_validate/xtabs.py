@@ -55,7 +55,7 @@ def xtabs(
     if not terms.terms or terms.offsets or max(map(len, terms.terms)) > 1:
         raise ValueError("the right side must be variables joined by +, as in '~ a + b'.")
     choices = (*NA_ACTIONS, KEEP_ALL)
-    request = Request.of(terms, subset=subset, na_action=na_action, na_choices=choices)
+    request = Request.of(terms, subset=subset, na_action=na_action, na_choices=choices, groups=True)
     values = request.select(new_evaluator(frame, env)).values
     policy = "ifany" if flag("addNA", addNA) else "no"
     drops = flag("drop_unused_levels", drop_unused_levels)

@@ -312,3 +312,16 @@ def test_long_integers_narrow_floats_and_dates_are_exact_classes(values, labels)
     for truth in (None, "y", rows["y"]):
         assert r.model_performance(model, rows, truth)["accuracy"][0] == 1
     assert r.cross_validate(r.lm("x ~ 1", rows), group="y").scores["n"].tolist() == [20, 20]
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        (np.array([2**60, 2**60 + 1]), ["1152921504606846976", "1152921504606846977"]),
+        (np.float32([0.1, 0.2]), ["0.1", "0.2"]),
+        (pd.date_range("2024-03-01", periods=2), ["2024-03-01", "2024-03-02"]),
+    ],
+)
+def test_xtabs_labels_values_as_they_print(values, labels):
+    counts = r.xtabs("~ v", {"v": values[[0, 1, 1]]})
+    assert dict(counts.items()) == {labels[0]: 1, labels[1]: 2}
