@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rstylemodels._base.schema import Omitted, UserFunction, is_saved_by_name
-from rstylemodels._base.tables import as_frame, is_sparse, is_table
+from rstylemodels._base.tables import as_frame, as_series, is_sparse, is_table
 from rstylemodels._render.results import LogLikelihood
 
 
@@ -68,7 +68,9 @@ class Encoder:
             matrix = item.tocsr()
             return {"sparse": self._all(matrix.data, matrix.indices, matrix.indptr, matrix.shape)}
         if hasattr(item, "to_pandas"):  # a lone column has no labels to be aligned by
-            return self.value(as_frame(item) if is_table(item) else item.to_pandas().array)
+            return self.value(
+                as_frame(item) if is_table(item) else as_series(item, "a column").array
+            )
         if is_saved_by_name(item):
             return {"function": item.__name__}
         if callable(item):

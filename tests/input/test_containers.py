@@ -60,16 +60,19 @@ def test_tables_agree_with_their_columns():
         assert names(table) == ["gm", "ga"]
 
 
-def test_polars_needs_no_pyarrow():
+def test_polars_needs_no_pyarrow(tmp_path):
     code = """
 import sys; sys.modules["pyarrow"] = None
-import datetime, polars as pl, rstylemodels as r
+import datetime, pathlib, polars as pl, rstylemodels as r
 d = pl.DataFrame({"y": [1.0, 2, 4, 7, 3, 9], "n": [1, None, 5, 2, 2, 8], "g": list("ababab")})
 d = d.with_columns(t=pl.date(2024, 1, pl.col("y")), b=pl.col("n") > 1)
 model = r.lm("y ~ n + g + t + b", d, weights=d["y"])
 assert r.predict(model, d).count() == 5
+path = pathlib.Path(sys.argv[1], "model.zip")
+r.save_model(r.lm("y ~ v", d, env={"v": d["g"].cast(pl.Enum(["b", "a"]))}), path)
+assert list(r.update(r.load_model(path)).coef().index) == ["(Intercept)", "va"]
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
 
 
 def test_new_rows_in_any_form(fit, d):
