@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from rstylemodels._base.arrays import FloatArray
+
 M = TypeVar("M")
 
 
@@ -19,6 +21,13 @@ def copied(value: Any) -> Any:
     if isinstance(value, list):
         return [copied(item) for item in value]
     return value.copy() if isinstance(value, np.ndarray | pd.Series | pd.DataFrame) else value
+
+
+def read_only(values: FloatArray) -> FloatArray:
+    """A view of an array that is too long to copy for each reader."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 class component(functools.cached_property[M]):

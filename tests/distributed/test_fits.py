@@ -144,9 +144,9 @@ def test_what_needs_every_row_is_lazy_or_refused(whole, parts):
         r.residuals,
         lambda m: r.residuals(m, "pearson"),
         lambda m: m.linear_predictors,
+        lambda m: m.predict(type="response"),
     ):
         assert_series_equal(result(found).compute(), result(expected), check_index_type=False)
-    assert_allclose(found.predict(type="response").compute(), expected.fitted().dropna())
     for needs_rows in (
         r.hatvalues,
         r.drop1,

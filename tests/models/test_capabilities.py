@@ -175,3 +175,14 @@ def test_linear_predictors():
         assert model.estimable(np.vstack(matrices).T).all(), name
         expected = np.asarray(model.predict(NEW, type="response")).reshape(len(NEW), -1)[:, 0]
         assert_allclose(model.mean_from(predictors), expected, err_msg=name)
+
+
+def test_editing_the_arrays_of_a_regression_leaves_it_alone():
+    model = r.glm("carb ~ wt", r.poisson, r.data("mtcars"))
+    before = model.tidy(), model.augment(), model.predict(type="terms")
+    for name in ("estimates", "eta", "mu", "working_weights", "column_means"):
+        if (values := getattr(model, name)).flags.writeable:
+            values *= 2
+    after = model.tidy(), model.augment(), model.predict(type="terms")
+    for found, expected in zip(after, before, strict=True):
+        assert_frame_equal(found, expected)

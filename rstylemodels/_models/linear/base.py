@@ -17,7 +17,7 @@ from rstylemodels._base.schema import Schema, fields_of
 from rstylemodels._base.tables import Data
 from rstylemodels._core.capabilities import EstimatingEquations, ResidualSums, Submodels
 from rstylemodels._core.coefficients import Parameters
-from rstylemodels._core.components import copied
+from rstylemodels._core.components import copied, read_only
 from rstylemodels._core.covariance.equations import Equations, WorkingRegression
 from rstylemodels._core.documents import Figure
 from rstylemodels._core.influence import Influence
@@ -83,7 +83,7 @@ class LinearModel(Regression, EstimatingEquations, Submodels):
     def working_weights(self) -> FloatArray:
         """The weights of the last least-squares problem."""
         weights = required(self.training).working_weights
-        return self.response.weights if weights is None else weights
+        return read_only(self.response.weights if weights is None else weights)
 
     @property
     def rank(self) -> int:

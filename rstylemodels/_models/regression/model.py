@@ -19,6 +19,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.augment import AugmentedRows
 from rstylemodels._core.capabilities import Likelihood, LinearPredictors
 from rstylemodels._core.coefficients import Parameters
+from rstylemodels._core.components import copied_field, read_only
 from rstylemodels._core.response import Response, two_classes
 from rstylemodels._core.training import NoTrainingRowsError, SavedTraining, required
 from rstylemodels._distributed.lazy import by_partition
@@ -66,10 +67,7 @@ def lazy_on_dask(method: F) -> F:
 
         def visit(data: pd.DataFrame) -> Any:
             with collecting_warnings():  # the fit has warned of these rows already
-                frame = framer(data)
-                if method.__name__ == "predict":  # it keeps no place for a row that was dropped
-                    frame = replace(frame, pads=False)
-                return method(self.on_frame(frame), *args, **kwargs)
+                return method(self.on_frame(framer(data)), *args, **kwargs)
 
         return by_partition(self.survey.partitions.data, visit, visit(self.survey.sample))
 
@@ -81,7 +79,7 @@ class Regression(LinearPredictors, Likelihood):
     training: RegressionTraining | None
     plan: ColumnPlan  # of the parametric terms
     family: Family
-    estimates: FloatArray  # zero where aliased
+    estimates: FloatArray = copied_field()  # zero where aliased
     known_totals: Schema = field(default_factory=dict, kw_only=True)  # from a file or from Dask
     survey: Survey | None = field(default=None, kw_only=True)  # of the Dask frame in `call.source`
     saved_totals: ClassVar[tuple[str, ...]] = (
@@ -150,11 +148,11 @@ class Regression(LinearPredictors, Likelihood):
 
     @property
     def eta(self) -> FloatArray:
-        return required(self.training).eta
+        return read_only(required(self.training).eta)
 
     @property
     def mu(self) -> FloatArray:
-        return required(self.training).mu
+        return read_only(required(self.training).mu)
 
     @property
     def positive_weight(self) -> slice | BoolArray:
@@ -386,7 +384,7 @@ class Regression(LinearPredictors, Likelihood):
 
     @property
     def column_means(self) -> FloatArray:
-        return self.totals.column_means
+        return self.totals.column_means.copy()
 
     @property
     def term_centres(self) -> FloatArray:
