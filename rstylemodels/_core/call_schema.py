@@ -35,7 +35,7 @@ def call_data_schema(call: Call) -> Schema:
     }
 
 
-def read_call(schema: Schema, training: Schema, blueprint: Blueprint) -> Call:
+def read_call(schema: Schema, training: Schema, blueprint: Blueprint | None) -> Call:
     arguments = (training or schema)["arguments"]
     objects = {name: restored(item, Saveable) for name, item in schema.get("objects", {}).items()}
     return Call(

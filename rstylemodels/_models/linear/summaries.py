@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import flag, number, warn
+from rstylemodels._base.schema import Saveable, Schema, fields_of, restored, saved
 from rstylemodels._base.settings import settings
 from rstylemodels._core.call import Call
+from rstylemodels._core.call_schema import call_schema, read_call
 from rstylemodels._core.call_text import call_blocks, missingness
 from rstylemodels._core.coefficients import Parameters, tidy_estimates, wald_table
 from rstylemodels._core.components import copied_field
@@ -44,7 +46,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Summary(Printable):
+class _Summary(Printable, Saveable):
     call: Call
     coefficients: pd.DataFrame = copied_field(wrap=ResultTable)
     aliased: pd.Series
@@ -52,6 +54,18 @@ class _Summary(Printable):
     cov_unscaled: pd.DataFrame = copied_field(wrap=ResultTable)
     correlation: pd.DataFrame | None
     dropped_count: int
+
+    def to_schema(self) -> Schema:
+        """The `keep` function of `step` may give summaries, which are saved with its model."""
+        schema = fields_of(self) | {"call": call_schema(self.call)}
+        return schema | {"family": saved(schema["family"])} if "family" in schema else schema
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Self:
+        fields = schema | {"call": read_call(schema["call"], {}, None)}
+        if "family" in schema:
+            fields["family"] = restored(schema["family"], Saveable)
+        return cls(**fields)
 
     def coef(self) -> pd.DataFrame:
         return self.coefficients
@@ -111,7 +125,7 @@ def _common(model: LinearModel, dispersion: float, df: float, correlation: bool)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LMSummary(_Summary):
+class LMSummary(_Summary, kind="lm summary"):
     residuals: pd.Series  # without the training rows, only their quartiles
     weighted: bool
     has_approximate_quartiles: bool
@@ -227,7 +241,7 @@ def summarise_lm(model: LM, correlation: bool) -> LMSummary:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GLMSummary(_Summary):
+class GLMSummary(_Summary, kind="glm summary"):
     family: Family
     dispersion: float
     deviance: float

@@ -28,21 +28,25 @@ _NO_FORMULA = {
 
 def model(record: Record, kind: str, fit: Schema, training: Schema | None = None) -> Schema:
     """A whole schema, from the model's own `fit` and its own part of the `training`."""
-    call, model_frame = record["call"], record["model_frame"]
-    objects = {name: v for name, v in call["arguments"].items() if isinstance(v, Record)}
-    arguments = {**call["arguments"], **dict.fromkeys(objects)}
-    per_row = {"arguments": arguments, "data": call["data"]}
+    settings, model_frame = call(record["call"]), record["model_frame"]
+    per_row = {"arguments": settings["arguments"], "data": record["call"]["data"]}
     if has_rows(record):
         per_row |= {"frame": frame(model_frame), "fit": training or {}}
     return {
         "kind": kind,
         "formula": _NO_FORMULA if model_frame is None else blueprint(model_frame),
-        "call": {
-            "function": call["function"],
-            "objects": {n: family(v) for n, v in objects.items()},
-        },
+        "call": settings,
         "fit": fit,
         "training": per_row,
+    }
+
+
+def call(record: Record) -> Schema:
+    objects = {name: v for name, v in record["arguments"].items() if isinstance(v, Record)}
+    return {
+        "function": record["function"],
+        "arguments": {**record["arguments"], **dict.fromkeys(objects)},
+        "objects": {name: family(item) for name, item in objects.items()},
     }
 
 

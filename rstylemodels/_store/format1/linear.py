@@ -76,10 +76,19 @@ def _kept(item: Any) -> Any:
     if isinstance(item, Record):
         if item.type in MODELS:
             return {"saved object": MODELS[item.type](item)}
+        if item.type in ("LMSummary", "GLMSummary"):
+            return {"saved object": _summary(item)}
         return Omitted(f"the {item.type} that keep= gave can't be read from an older file.")
     if isinstance(item, dict):
         return {key: _kept(value) for key, value in item.items()}
     return type(item)(map(_kept, item)) if type(item) in (list, tuple) else item
+
+
+def _summary(record: Record) -> Schema:
+    shared = record | {"call": formula.call(record["call"])}
+    if record.type == "LMSummary":
+        return shared | {"kind": "lm summary", "has_approximate_quartiles": False}
+    return shared | {"kind": "glm summary", "family": family(record["family"])}
 
 
 def _lm(record: Record) -> Schema:

@@ -78,6 +78,14 @@ def test_a_candidate_with_one_level_in_the_fold(d):
     assert r.formula(search(d).refit_on(None, rows)) == r.formula(expected)
 
 
+@pytest.mark.parametrize("fit", [r.lm, r.glm])
+def test_the_summaries_that_a_search_kept_are_saved(fit, tmp_path):
+    first = fit("mpg ~ wt + qsec + disp", data=r.data("mtcars"))
+    chosen = r.step(first, trace=0, keep=lambda model, aic: r.summary(model))
+    r.save_model(chosen, tmp_path / "model.zip")
+    assert str(r.load_model(tmp_path / "model.zip").keep) == str(chosen.keep)
+
+
 def test_the_models_that_a_search_kept_are_saved_only_with_the_rows(tmp_path):
     first = r.lm("mpg ~ wt + qsec + disp", r.data("mtcars"))
     chosen = r.step(first, trace=0, keep=lambda model, aic: {"model": model, "aic": aic})
