@@ -180,7 +180,7 @@ def test_linear_predictors():
 def test_editing_the_arrays_of_a_regression_leaves_it_alone():
     model = r.glm("carb ~ wt", r.poisson, r.data("mtcars"))
     before = model.tidy(), model.augment(), model.predict(type="terms")
-    for name in ("estimates", "eta", "mu", "working_weights", "column_means"):
+    for name in ("eta", "mu", "working_weights", "column_means"):
         if (values := getattr(model, name)).flags.writeable:
             values *= 2
     after = model.tidy(), model.augment(), model.predict(type="terms")

@@ -70,7 +70,7 @@ class RandomForest(Model, kind="randomForest"):
     row_count: int
     kept_trees: Trees | None
     values: FloatArray  # of each node
-    gains: FloatArray = copied_field()  # by feature, the fall in impurity in the average tree
+    gains: FloatArray  # by feature, the fall in impurity in the average tree
     permuted: FloatArray | None  # by feature and class: the rise in loss, and its standard error
     oob_errors: Errors | None
     test_errors: Errors | None

@@ -57,12 +57,12 @@ class _Summary(Printable, Saveable):
 
     def to_schema(self) -> Schema:
         """The `keep` function of `step` may give summaries, which are saved with its model."""
-        schema = fields_of(self) | {"call": call_schema(self.call)}
+        schema: Schema = fields_of(self) | {"call": call_schema(self.call)}
         return schema | {"family": saved(schema["family"])} if "family" in schema else schema
 
     @classmethod
     def from_schema(cls, schema: Schema) -> Self:
-        fields = schema | {"call": read_call(schema["call"], {}, None)}
+        fields: Schema = schema | {"call": read_call(schema["call"], {}, None)}
         if "family" in schema:
             fields["family"] = restored(schema["family"], Saveable)
         return cls(**fields)

@@ -19,7 +19,7 @@ from rstylemodels._base.tables import Data
 from rstylemodels._core.augment import AugmentedRows
 from rstylemodels._core.capabilities import Likelihood, LinearPredictors
 from rstylemodels._core.coefficients import Parameters
-from rstylemodels._core.components import copied_field, read_only
+from rstylemodels._core.components import read_only
 from rstylemodels._core.response import Response, two_classes
 from rstylemodels._core.training import NoTrainingRowsError, SavedTraining, required
 from rstylemodels._distributed.lazy import by_partition
@@ -79,7 +79,7 @@ class Regression(LinearPredictors, Likelihood):
     training: RegressionTraining | None
     plan: ColumnPlan  # of the parametric terms
     family: Family
-    estimates: FloatArray = copied_field()  # zero where aliased
+    estimates: FloatArray  # zero where aliased
     known_totals: Schema = field(default_factory=dict, kw_only=True)  # from a file or from Dask
     survey: Survey | None = field(default=None, kw_only=True)  # of the Dask frame in `call.source`
     saved_totals: ClassVar[tuple[str, ...]] = (
