@@ -8,12 +8,10 @@ from pathlib import Path
 
 from harness import measure, store_for_python, store_for_r
 
-MODULES = [
-    "regression", "linear_tools", "means", "smooths", "shrinkage", "trees", "machines", "boosting",
-    "validation", "everyday", "reporting", "draws", "plots", "floors", "robust",
-    "variance",
-    "classical", "marginal",
-]  # fmt: skip
+MODULES = """
+    regression linear_tools robust variance classical means marginal smooths shrinkage trees machines
+    boosting validation everyday reporting draws plots floors
+""".split()
 HEADING = "| Work | Ours | Peers | Ratio | Target | Ours, ten times the rows |\n" + "|---" * 6 + "|"
 
 

@@ -12,11 +12,10 @@ from matplotlib.axes import Axes
 
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import choose, did_you_mean, number, whole_number
-from rstylemodels._core.model import expect
 from rstylemodels._formula.values import Factor, Logical, Value, to_factor, to_pandas, to_vector
 from rstylemodels._models.additive import surface_plots as surfaces
 from rstylemodels._models.additive.curves import Surface
-from rstylemodels._models.additive.model import GAM
+from rstylemodels._models.additive.model import GAM, expect_gam
 from rstylemodels._render.plots import canvas
 from rstylemodels._render.plots.style import Style, r_plot
 from rstylemodels._validate.plots.date_axis import column_clocks, label_dates
@@ -63,7 +62,7 @@ def vis_gam(
     >>> vis_gam(gam("Ozone ~ te(Temp, Wind)", data("airquality")), plot_type="contour").get_xlabel()
     'Temp'
     """
-    model = expect(x, GAM, "vis_gam", "gam")
+    model = expect_gam(x, "vis_gam")
     surface, levels = _prediction_surface(
         model,
         view,
