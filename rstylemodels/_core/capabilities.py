@@ -256,7 +256,16 @@ class LinearPredictors(Parametric):
         The default allows no weight on an aliased parameter. A model that knows how its columns
         are related allows more.
         """
-        return ~combinations[:, np.isnan(self.parameters().estimates)].any(axis=1)
+        on_aliased = combinations[:, np.isnan(self.parameters().estimates)]
+        return np.asarray(~on_aliased.any(axis=1))
+
+
+class ErrorStrata(Model):
+    """A model with a fit in each of several error strata. It gets marginal means."""
+
+    @abstractmethod
+    def combined(self) -> LinearPredictors:
+        """The estimates of all the strata, as one model."""
 
 
 def _criteria(

@@ -201,3 +201,29 @@ def test_the_plot_draws_each_group_on_one_scale(model):
 
 def test_documents_align_labels_left_and_figures_right(means):
     assert r"\begin{tabular}{lrrrrr}" in rm.pairs(means).to_latex()
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize(
+    "column", [CARS.cyl.astype(int), CARS.cyl / 8, CARS.cyl > 4, pd.to_datetime(CARS.cyl, unit="D")]
+)
+def test_the_levels_of_a_categorical_need_not_be_text(column, ordered):
+    def estimates(groups):
+        fit = rm.lm("mpg ~ g * wt", CARS.assign(g=groups))
+        means = rm.emmeans(fit, "g", by="wt")
+        results = [means, rm.pairs(means), rm.emtrends(fit, "g", var="wt")]
+        return np.concatenate([np.diag(rm.vcov(r)) for r in results] + [rm.tidy(means).estimate])
+
+    groups = pd.Categorical(column, ordered=ordered)
+    assert_allclose(estimates(groups), estimates(groups.codes.astype(str)))
+
+
+def test_documents_align_labels_left_and_name_terms_plainly():
+    fit = rm.aov("breaks ~ wool * tension", BREAKS)
+    means = rm.summary(rm.emmeans(fit, "tension", by="wool"))
+    tukey = rm.TukeyHSD(fit, "wool:tension")
+    assert "{lrrrrr}" in means.to_latex()
+    assert "|:-" in means.to_markdown().replace(" ", "")
+    for text in (tukey.to_html(), tukey.to_markdown(), tukey.to_latex()):
+        assert "wool:tension" in text.replace("\\", "")
+        assert "`wool" not in text

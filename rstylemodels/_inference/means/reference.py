@@ -13,7 +13,7 @@ import pandas as pd
 from rstylemodels._base.arrays import FloatArray
 from rstylemodels._base.errors import number
 from rstylemodels._base.tables import Data
-from rstylemodels._core.capabilities import Likelihood, LinearPredictors
+from rstylemodels._core.capabilities import ErrorStrata, Likelihood, LinearPredictors
 from rstylemodels._core.covariance.reader import Vcov, read_vcov
 from rstylemodels._core.training import NoTrainingRowsError
 from rstylemodels._formula.blueprint import Blueprint, total_offset
@@ -43,6 +43,8 @@ class GridOptions:
 
 class ReferenceGrid:
     def __init__(self, model: object, function: str, options: GridOptions) -> None:
+        if isinstance(model, ErrorStrata):
+            model = model.combined()
         if not isinstance(model, LinearPredictors) or (link := model.mean_link()) is None:
             raise TypeError(
                 f"{function}() needs a model whose mean follows from one linear predictor, such as "
@@ -66,7 +68,7 @@ class ReferenceGrid:
     def predictions(self) -> LinearFunctions:
         nesting = _nesting(self.blueprint, self.predictors)
         labels, counts = self._cells(nesting)
-        matrix, offsets = self._design(_as_data(labels))
+        matrix, offsets = self._design(self._as_data(labels))
         covariance = read_vcov(self.model, self.options.vcov).matrix.to_numpy()
         aliased = np.isnan(self.model.parameters().estimates)
         return LinearFunctions(
@@ -90,7 +92,7 @@ class ReferenceGrid:
         if step == 0:
             raise ValueError(f"the step in {name} is zero. Give delta_var another value.")
         start = self.predictions()
-        here = _as_data(start.labels)
+        here = self._as_data(start.labels)
         moved = to_vector(self.blueprint.columns(here)[name]) + step
         there = here.assign(**{name: self.blueprint.as_column(name, moved)})
         matrix, offsets = self._design(there)
@@ -164,8 +166,17 @@ class ReferenceGrid:
         labels = pd.DataFrame(columns, range(count))[exists].reset_index(drop=True)
         return labels, counts_by(list(self.predictors))[exists]
 
+    def _as_data(self, labels: pd.DataFrame) -> pd.DataFrame:
+        """A factor stays categorical, since its levels may be numbers or dates."""
+        columns = {
+            name: column.cat.categories[column.cat.codes]
+            for name, column in labels.items()
+            if not isinstance(self.blueprint.schema[str(name)], Factor)
+        }
+        return labels.assign(**columns)
+
     def _design(self, grid: pd.DataFrame) -> tuple[FloatArray, FloatArray]:
-        any_group = {name: self.data[name].iloc[0] for name in self.groups}
+        any_group = {name: self.data[name].array.take([0] * len(grid)) for name in self.groups}
         rows = self.blueprint.rows(grid.assign(**any_group))
         [design] = self.model.designs(rows).values()
         matrix = transposed(design).T
@@ -193,11 +204,6 @@ class ReferenceGrid:
         assert total is not None
         in_formula = total_offset(evaluator, self.blueprint.offsets, None)
         return float(total.mean() - (0 if in_formula is None else in_formula.mean()))
-
-
-def _as_data(labels: pd.DataFrame) -> pd.DataFrame:
-    columns = {name: column.cat.categories[column.cat.codes] for name, column in labels.items()}
-    return pd.DataFrame(columns, labels.index)
 
 
 def _without_offset_argument(blueprint: Blueprint) -> Blueprint:

@@ -13,11 +13,12 @@ from rstylemodels._base.schema import Schema, fields_of
 from rstylemodels._base.settings import settings
 from rstylemodels._base.tables import Data
 from rstylemodels._core.call_text import call_blocks
-from rstylemodels._core.model import Model
+from rstylemodels._core.capabilities import ErrorStrata, LinearPredictors
 from rstylemodels._core.training import SavedTraining, Training
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.design import INTERCEPT, ColumnPlan
 from rstylemodels._formula.schema import plan_schema, read_plan
+from rstylemodels._models.linear.aov.combined import combine
 from rstylemodels._models.linear.aov.splits import Split, split_columns
 from rstylemodels._models.linear.aov.tables import Decomposition, VarianceTable
 from rstylemodels._r.arguments import r_function
@@ -57,7 +58,7 @@ class StrataSummary(Printable, Mapping[str, VarianceTable]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultistratumAOV(Model, kind="aov strata"):
+class MultistratumAOV(ErrorStrata, kind="aov strata"):
     plan: ColumnPlan
     strata: dict[str, Decomposition]  # the first is the intercept's, if there is one
     count: int
@@ -74,6 +75,9 @@ class MultistratumAOV(Model, kind="aov strata"):
             "a model with Error() strata has a fit in each stratum, so it gives no predictions. "
             "Fit it without Error() for those."
         )
+
+    def combined(self) -> LinearPredictors:
+        return combine(self, self.plan, self.strata)
 
     def coef(self) -> dict[str, pd.Series]:
         """For each stratum, the coefficients that it can estimate."""

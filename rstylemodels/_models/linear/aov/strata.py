@@ -49,7 +49,7 @@ def fit_strata(
     lengths = _lengths(columns)
     return {
         label: _fit(plan, part, df, lengths)
-        for label, part, df in _components(error, frame, columns, plan.intercept)
+        for label, part, df in components(error, frame, columns, plan.intercept)
         if df
     }
 
@@ -64,7 +64,7 @@ def _require_factors(error: Terms, frame: ModelFrame) -> None:
             )
 
 
-def _components(
+def components(
     error: Terms, frame: ModelFrame, columns: FloatArray, intercept: bool
 ) -> Iterator[tuple[str, FloatArray, int]]:
     """Each stratum's part of `columns`, which are overwritten, and its degrees of freedom."""
