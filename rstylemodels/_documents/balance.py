@@ -120,7 +120,7 @@ def _read(formula: str, data: pd.DataFrame) -> tuple[dict[str, Value], Factor]:
     if len(by) > 1:
         raise ValueError("the formula must have one grouping, as in '~ g' or 'a + b ~ g'.")
     evaluator = new_evaluator(data, None)
-    groups = to_factor(evaluator.per_row(by[0])) if by else Factor(np.zeros(len(data), int), ("",))
+    groups = evaluator.grouping(by[0]) if by else Factor(np.zeros(len(data), int), ("",))
     groups = groups.recoded(groups.used_levels())
     if not 0 < len(groups.levels) <= _MOST_LEVELS:
         raise ValueError(

@@ -162,7 +162,7 @@ class Inputs:
         if (formula := self.formula_text()) is None:
             x, y = aligned(self.x, self.y, "y")
             return _complete_pairs(joint_name(x, y), numbers_of(x, "x"), numbers_of(y, "y"))
-        terms, variables = self._variables(formula)
+        terms, variables = self._variables(formula, groups=False)
         if terms.responses or len(variables) != 2:
             raise ValueError("the formula must name two variables on its right, as in '~ x + y'.")
         columns = map(_numbers, variables, terms.predictors)
@@ -177,7 +177,7 @@ class Inputs:
         x, g = aligned(self.x, self.y, "g")
         return Groups.of(joint_name(x, g, "g"), numbers_of(x, "x"), factor_of(g, "g"))
 
-    def _variables(self, formula: str) -> tuple[Terms, list[Operand]]:
+    def _variables(self, formula: str, groups: bool = True) -> tuple[Terms, list[Operand]]:
         """The response, if there is one, and then the predictors."""
         if self.y is not None and self.data is not None:
             raise TypeError("a formula takes its data and no second vector. Name other arguments.")
@@ -187,7 +187,9 @@ class Inputs:
             raise ValueError("a test's formula can't have an offset.")
         action = "na.omit" if self.na_action is None else self.na_action
         choices = (*NA_ACTIONS, KEEP_ALL)
-        request = Request.of(terms, subset=self.subset, na_action=action, na_choices=choices)
+        request = Request.of(
+            terms, subset=self.subset, na_action=action, na_choices=choices, groups=groups
+        )
         selection = request.select(new_evaluator(data, self.env))
         selection.require_rows()
         return terms, [selection.values[text] for text in request.nodes]

@@ -16,7 +16,7 @@ from rstylemodels._base.errors import choose, did_you_mean, listing, require_kno
 from rstylemodels._base.tables import as_series, dimensions, matrix_variables
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.clocks import Clock
-from rstylemodels._formula.columns import read_series
+from rstylemodels._formula.columns import read_operand, read_series
 from rstylemodels._formula.syntax import Name, Node
 from rstylemodels._formula.values import Factor, Logical, label_of, to_factor, to_numbers
 
@@ -89,7 +89,7 @@ class Predictor:
                 return known.sort_values(ignore_index=True)
         if isinstance(outline, Factor) or factors:
             distinct = self.observed.drop_duplicates()
-            order = np.argsort(to_factor(read_series(distinct, self.name)).codes)
+            order = np.argsort(to_factor(read_operand(distinct, self.name)).codes)
             return distinct.iloc[order].reset_index(drop=True)
         is_binary = self.clock is None and ((self.numbers == 0) | (self.numbers == 1)).all()
         return pd.Series([0, 1]) if is_binary else None

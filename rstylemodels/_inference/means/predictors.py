@@ -89,7 +89,7 @@ def _has_few_values(numbers: FloatArray, most: int) -> bool:
 def _levels(columns: Columns, name: str, is_factor: bool) -> Predictor:
     """Each level is the data's own value for it."""
     value = columns[name]
-    factor = to_factor(value)
+    factor = to_factor(columns.operand(name, printed=True))  # long integers keep their digits
     factor = factor.recoded(factor.used_levels())
     rows = np.empty(len(factor.levels) + 1, dtype=int)
     rows[factor.codes] = np.arange(len(factor))
