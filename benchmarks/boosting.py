@@ -61,7 +61,11 @@ def messy(rows):
 
 def vtreat_task(name, rows):
     setup = "d = d.astype({c: str for c in d if c[0] == 'g'}); plan = designTreatmentsN(d[:20_000], list(d), 'y')"
-    return Task(name, partial(messy, rows), ours("prepare(plan, d)", setup))
+    return Task(
+        name,
+        partial(messy, rows),
+        ours("prepare(plan, d, check_for_duplicate_frames=False)", setup),
+    )
 
 
 def cross_frame_task(name, rows):

@@ -1,6 +1,7 @@
 """R's uniform, normal and exponential draws, one at a time, for compiled code.
 
-`state` is what `Stream.lent` gives: NumPy's function for the next word, and its generator's address.
+NumPy's Mersenne Twister makes its words in blocks of 624. Each block is turned into draws at once,
+which vectorises. `state` is a `BLOCK` record, NumPy's function for the next word, and its argument.
 """
 
 from __future__ import annotations
@@ -11,9 +12,22 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rstylemodels._r.urns import LEAST_UNIFORM
-from rstylemodels._runtime.jit import inlined, unsigned
+from rstylemodels._runtime.jit import apart, inlined, unsigned
 
 State: TypeAlias = Any
+BLOCK = np.dtype(
+    [
+        ("position", np.int64),
+        ("uniforms", float, 624),  # one for each word
+        ("uniform_count", np.int64),  # 0 until they are worked out
+        ("normals", float, 624),  # the draw that would start at each word but the last
+        ("normal_count", np.int64),
+        ("probabilities", float, 624),  # from here on, room for _fill_normals to work in
+        ("in_tails", np.uint64, 624),
+        ("tails", float, 624),
+    ],
+    align=True,
+)
 
 _LOG_TWO = math.log(2)
 # By a uniform's first eight bits: a power of two that takes it to 1 or more, and the log of half that.
@@ -55,24 +69,98 @@ def polynomial(c: Any, x: float) -> float:
     return float((((head * x + c[4]) * x + c[5]) * x + c[6]) * x + c[7])
 
 
+@apart
+def _fill_uniforms(state: State) -> None:
+    """From the rest of the generator's present block of words, or from its next."""
+    block, next_word, address = state
+    block.position %= 624
+    for i in range(block.position, 624):
+        block.uniforms[i] = max(next_word(address) * 2.0**-32, LEAST_UNIFORM)
+    block.uniform_count = 624
+    block.normal_count = 0
+
+
 @inlined
 def uniform(state: State) -> float:
-    next_word, address = state
-    return float(max(next_word(address) * 2.0**-32, LEAST_UNIFORM))
+    block = state[0]
+    if block.position >= block.uniform_count:
+        _fill_uniforms(state)
+    block.position += 1
+    return float(block.uniforms[unsigned(block.position - 1)])
 
 
 @inlined
 def normal(state: State) -> float:
-    """By inversion, of a probability that two uniforms make more finely than one."""
-    coarse = np.floor(uniform(state) * 2**27)
-    p = (coarse + uniform(state)) / 2**27
+    block = state[0]
+    if block.position < block.normal_count:
+        block.position += 2
+        return float(block.normals[unsigned(block.position - 2)])
+    return _first_normal(state)
+
+
+@apart
+def _first_normal(state: State) -> float:
+    """The first draw that ends in a block. It may start in the block before."""
+    coarse = uniform(state)
+    p = _probability(coarse, uniform(state))
+    _fill_normals(state[0])
+    if _is_central(p):
+        return _central_quantile(p)
+    return math.copysign(_tail_quantile(_log_tail(p)), p - 0.5)
+
+
+@apart
+def _fill_normals(block: Any) -> None:
+    """In short loops, none of which has a branch to mispredict."""
+    normals, probabilities, in_tails, tails = (
+        block.normals,
+        block.probabilities,
+        block.in_tails,
+        block.tails,
+    )
+    for i in range(623):
+        probabilities[i] = _probability(block.uniforms[i], block.uniforms[i + 1])
+        normals[i] = _central_quantile(probabilities[i])
+    count = 0
+    for i in range(623):
+        in_tails[unsigned(count)] = i
+        count += not _is_central(probabilities[i])
+    for j in range(count):
+        tails[j] = _log_tail(probabilities[in_tails[j]])
+    for j in range(count):
+        tails[j] = _tail_quantile(tails[j])
+    for j in range(count):
+        normals[in_tails[j]] = math.copysign(tails[j], probabilities[in_tails[j]] - 0.5)
+    block.normal_count = 623
+
+
+@inlined
+def _probability(coarse: float, fine: float) -> float:
+    return float((np.floor(coarse * 2**27) + fine) / 2**27)
+
+
+@inlined
+def _is_central(p: float) -> bool:
+    return abs(p - 0.5) <= 0.425
+
+
+@inlined
+def _central_quantile(p: float) -> float:
     q = p - 0.5
-    if abs(q) <= 0.425:
-        r = 0.180625 - q * q
-        return q * polynomial(_CENTRE[0], r) / polynomial(_CENTRE[1], r)
-    r = math.sqrt(-math.log(min(p, 1 - p)))
+    r = 0.180625 - q * q
+    return q * polynomial(_CENTRE[0], r) / polynomial(_CENTRE[1], r)
+
+
+@inlined
+def _log_tail(p: float) -> float:
+    return math.log(min(p, 1 - p))
+
+
+@inlined
+def _tail_quantile(log_tail: float) -> float:
+    r = math.sqrt(-log_tail)
     ratio, r = (_TAIL, r - 1.6) if r <= 5 else (_FAR_TAIL, r - 5)
-    return math.copysign(polynomial(ratio[0], r) / polynomial(ratio[1], r), q)
+    return polynomial(ratio[0], r) / polynomial(ratio[1], r)
 
 
 @inlined

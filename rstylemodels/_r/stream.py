@@ -46,10 +46,14 @@ class Stream:
         vars(self).pop("_twister", None)
 
     @contextmanager
-    def lent(self) -> Iterator[tuple[Any, int]]:
-        """For compiled code: the function that gives the next word, and the argument to pass it."""
+    def lent(self, block: Any) -> Iterator[tuple[Any, Any, int]]:
+        """Let compiled code read ahead into `block`, and then give back the words that it left."""
         with self._twister.lock:
-            yield self._twister.ctypes.next_uint32, self._twister.ctypes.state_address
+            block["position"] = self._twister.state["state"]["pos"]
+            yield block, self._twister.ctypes.next_uint32, self._twister.ctypes.state_address
+            state: Any = self._twister.state
+            state["state"]["pos"] = int(block["position"])
+            self._twister.state = state
 
     def _words(self, count: int) -> IntArray:
         return self._twister.random_raw(count).view(np.int64)

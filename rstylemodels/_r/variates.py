@@ -109,8 +109,10 @@ def _positive(argument: str, value: ArrayLike, count: int) -> FloatArray:
 def _drawn(
     sampler: Callable[..., None], count: int, dtype: Any, *parameters: FloatArray
 ) -> FloatArray:
+    from rstylemodels._r.scalar_draws import BLOCK
+
     out = np.empty(count, dtype)
-    with current_stream().lent() as state:
+    with current_stream().lent(np.zeros(1, BLOCK)[0]) as state:
         for start in range(0, count, _BATCH):
             rows = slice(start, start + _BATCH)
             given = (values if len(values) == 1 else values[rows] for values in parameters)

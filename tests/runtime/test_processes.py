@@ -55,7 +55,7 @@ def test_a_worker_is_free_of_what_other_threads_held_at_the_fork():
         from rstylemodels._runtime.threads import parallel_map, serial_blas
 
         def hold():
-            with serial_blas(), current_stream().lent():
+            with serial_blas(), current_stream().lent({}):
                 holding.set()
                 threading.Event().wait()
         def work():
