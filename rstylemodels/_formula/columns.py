@@ -45,7 +45,7 @@ from rstylemodels._formula.values import (
 _NUMBER_KINDS = {"integer", "floating", "decimal", "empty"}
 _TIME_KINDS = {"date", "datetime", "datetime64", "timedelta", "timedelta64"}
 _NARROW = {np.float32, np.float16}
-_MANY_COLUMNS = 12
+_MANY_COLUMNS = 8
 _MOST_ROWS = 8192
 _MOST_CELLS = 1 << 21
 
@@ -142,13 +142,18 @@ class Columns:
 
     def fetch(self, names: Iterable[str]) -> None:
         """Take the numbers among many short columns at once, which is far quicker than one by one."""
-        keys = [self.keys[name] for name in names if name in self.keys]
-        if len(keys) >= _MANY_COLUMNS and len(self.data) <= min(
-            _MOST_ROWS, _MOST_CELLS / len(keys)
-        ):
-            numbers = self.data.loc[:, keys].select_dtypes([np.floating, np.integer], "timedelta")
-            block = np.ascontiguousarray(numbers.to_numpy(dtype=float, na_value=np.nan).T)
-            self.fetched = dict(zip(map(str, numbers.columns), block, strict=True))
+        wanted = set(names)
+        is_short = len(self.data) <= min(_MOST_ROWS, _MOST_CELLS / max(len(wanted), 1))
+        if len(wanted) < _MANY_COLUMNS or not is_short or self.repeated:
+            return
+        columns = enumerate(zip(self.keys, self.data.dtypes.tolist(), strict=True))
+        places = {
+            name: place
+            for place, (name, dtype) in columns
+            if name in wanted and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        }
+        block = self.data.take(list(places.values()), axis=1).to_numpy(dtype=float)
+        self.fetched = dict(zip(places, np.ascontiguousarray(block.T), strict=True))
 
     def absent(self, name: str, also: Iterable[str] = ()) -> ValueError:
         hint = did_you_mean(name, [*self.keys, *also])
