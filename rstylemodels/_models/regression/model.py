@@ -332,7 +332,9 @@ class Regression(LinearPredictors, Likelihood):
 
     def model_matrix(self, data: Data = None) -> pd.DataFrame:
         rows = self.rows(data)
-        return pd.DataFrame(transposed(self.design(rows)).T, rows.index, self.coefficient_names)
+        return pd.DataFrame(
+            transposed(self.design(rows)).T, rows.index, self.coefficient_names, copy=False
+        )
 
     def _means(self, rows: Rows) -> FloatArray:
         self.inestimable(rows)
