@@ -6,13 +6,15 @@ from harness import Task, ours, r
 from regression import ALL, linear
 
 BINARY = partial(linear, 50_000, binary=True)
+# marginaleffects takes minutes over the slopes of all 31 coefficients.
+SOME = "y ~ " + " + ".join([*(f"x{j}" for j in range(8)), "g"])
 TITLE = "Marginal effects"
 TASKS = [
     Task(
-        "logistic `glm` and `avg_slopes`, 50,000 rows",
+        "logistic `glm` and `avg_slopes`, 50,000 rows, 13 coefficients",
         BINARY,
-        ours(f"avg_slopes(glm('{ALL}', binomial, d))"),
-        {"marginaleffects": r("marginaleffects", f"avg_slopes(glm({ALL}, binomial, d))")},
+        ours(f"avg_slopes(glm('{SOME}', binomial, d))"),
+        {"marginaleffects": r("marginaleffects", f"avg_slopes(glm({SOME}, binomial, d))")},
         target=50,
     ),
     Task(
