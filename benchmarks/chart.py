@@ -34,5 +34,5 @@ if __name__ == "__main__":
     ax.set_xticks([0.1, 1, 2, 10, 100, 1000], ["0.1×", "1×", "2×", "10×", "100×", "1000×"])
     ax.set_yticks(range(len(groups)), list(groups))
     ax.invert_yaxis()
-    ax.set_xlabel("The fastest peer's time over ours. Open circles: the peer takes under 0.1 s.")
+    ax.set_xlabel("The fastest peer's time over ours.\nOpen circles: the peer takes under 0.1 s.")
     figure.savefig(DOCS / "speed.png", dpi=90)
