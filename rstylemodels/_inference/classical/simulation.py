@@ -44,10 +44,11 @@ def random_counts(total: int, p: FloatArray, count: int) -> Iterator[IntArray]:
 def random_tables(observed: FloatArray, count: int) -> Iterator[IntArray]:
     """Tables with the observed margins, under independence."""
     from rstylemodels._inference.classical.patefield import fill_tables
+    from rstylemodels._r.scalar_draws import BLOCK
 
     cells = np.round(observed).astype(np.int64)
     for size in _batch_sizes(count, cells.size):
         tables = np.zeros((size, *cells.shape), np.int64)
-        with current_stream().lent() as state:
+        with current_stream().lent(np.zeros(1, BLOCK)[0]) as state:
             fill_tables(state, tables, cells.sum(axis=1), cells.sum(axis=0))
         yield tables
