@@ -180,7 +180,7 @@ def test_it_is_saved_without_its_frame(whole, parts, tmp_path):
     r.save_model(model, tmp_path / "whole.zip")
     r.save_model(model, tmp_path / "lean.zip", keep_data=False)
     r.report(model, tmp_path / "page.html", whole)
-    assert "can't draw all its plots" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "can&#x27;t draw all its plots" in (tmp_path / "page.html").read_text(encoding="utf-8")
     for copy in (pickle.loads(pickle.dumps(model)), *map(r.load_model, tmp_path.glob("*.zip"))):
         assert str(copy.summary()) == str(model.summary())
         assert_series_equal(copy.predict(whole), model.predict(whole))

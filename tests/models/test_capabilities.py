@@ -24,6 +24,7 @@ from rstylemodels._core.capabilities import (
     Parametric,
 )
 from rstylemodels._core.model import Model
+from rstylemodels._models.linear.aov.combined import CombinedStrata
 from rstylemodels._models.linear.aov.multistratum import MultistratumAOV
 from rstylemodels._solvers.blocks import transposed
 
@@ -64,6 +65,7 @@ def test_every_model_of_the_package_has_a_specimen():
     concrete = {kind for kind in classes if "kind" in vars(kind) or not kind.__subclasses__()}
     concrete = {kind for kind in concrete if not inspect.isabstract(kind)}
     concrete.remove(MultistratumAOV)  # it predicts nothing, and has its own tests
+    concrete.remove(CombinedStrata)  # only emmeans sees it
     assert concrete == {type(specimen(name)) for name in SPECIMENS}
 
 
