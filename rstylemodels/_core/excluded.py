@@ -10,6 +10,7 @@ import pandas as pd
 from rstylemodels._base.arrays import BoolArray
 from rstylemodels._core.call import Call
 from rstylemodels._core.refitting import on_rows
+from rstylemodels._core.training import required
 from rstylemodels._formula.blueprint import Blueprint
 from rstylemodels._formula.frame import ModelFrame, learned_state, new_evaluator
 from rstylemodels._formula.selection import chosen_rows
@@ -22,7 +23,7 @@ def without_excluded_rows(call: Call, frame: ModelFrame) -> tuple[Call, ModelFra
     is_undecided = _undecided(call, call.data, frame)
     kept = np.unique(frame.positions[~is_undecided])
     narrowed = on_rows(call, call.data, kept, frame)
-    data = _without_idle_categories(call.data.take(kept), frame.blueprint)
+    data = _without_idle_categories(required(narrowed.data), frame.blueprint)
     # A row that `subset` couldn't decide on counts as incomplete, so any row can stand for it.
     positions = np.where(is_undecided, 0, np.searchsorted(kept, frame.positions))
     chosen = frame.chosen if frame.pads else data.index[positions]

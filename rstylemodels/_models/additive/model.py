@@ -29,7 +29,8 @@ from rstylemodels._models.additive.base import AdditiveModel
 from rstylemodels._models.additive.posterior import Posterior
 from rstylemodels._models.additive.posterior_schema import posterior_schema, read_posterior
 from rstylemodels._models.regression.influence import measure_influence, on_used_rows
-from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression, lazy_on_dask
+from rstylemodels._models.regression.lazy import lazy_on_dask
+from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._r.arguments import r_function
 from rstylemodels._render.results import AnovaTable, LogLikelihood

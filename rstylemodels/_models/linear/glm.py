@@ -36,7 +36,7 @@ from rstylemodels._models.linear.profile import profile_limits
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import GLMSummary, summarise_glm
 from rstylemodels._models.regression.influence import on_used_rows
-from rstylemodels._models.regression.model import lazy_on_dask
+from rstylemodels._models.regression.lazy import lazy_on_dask
 from rstylemodels._models.regression.settings import numbers_of, validate_storage
 from rstylemodels._models.regression.source import Source, read_source
 from rstylemodels._models.regression.training import RegressionTraining

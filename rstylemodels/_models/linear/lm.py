@@ -31,7 +31,8 @@ from rstylemodels._models.linear.checks import collinearity, constant_variance, 
 from rstylemodels._models.linear.step_path import or_step_path
 from rstylemodels._models.linear.summaries import LMSummary, summarise_lm
 from rstylemodels._models.regression.influence import on_used_rows
-from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression, lazy_on_dask
+from rstylemodels._models.regression.lazy import lazy_on_dask
+from rstylemodels._models.regression.model import RESIDUAL_TYPES, Regression
 from rstylemodels._models.regression.settings import validate_storage
 from rstylemodels._models.regression.source import read_source
 from rstylemodels._models.regression.training import RegressionTraining

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
-from typing import Any, ClassVar, Self, TypeVar, cast
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from rstylemodels._base.arrays import BoolArray, FloatArray, IntArray, qr_triangle
-from rstylemodels._base.errors import choose, collecting_warnings, flag, whole_number
+from rstylemodels._base.errors import choose, flag, whole_number
 from rstylemodels._base.schema import Schema, restored, saved
 from rstylemodels._base.tables import Data
 from rstylemodels._core.augment import AugmentedRows
@@ -22,7 +22,6 @@ from rstylemodels._core.coefficients import Parameters
 from rstylemodels._core.components import read_only
 from rstylemodels._core.response import Response, two_classes
 from rstylemodels._core.training import NoTrainingRowsError, SavedTraining, required
-from rstylemodels._distributed.lazy import by_partition
 from rstylemodels._distributed.survey import Survey
 from rstylemodels._families.draws import like_response
 from rstylemodels._families.families import Family
@@ -35,6 +34,7 @@ from rstylemodels._formula.schema import plan_schema, read_plan
 from rstylemodels._formula.values import Factor, Logical, to_factor
 from rstylemodels._models.regression.aliasing import Aliasing
 from rstylemodels._models.regression.jacobian import transformed_variable
+from rstylemodels._models.regression.lazy import lazy_on_dask
 from rstylemodels._models.regression.nesting import is_special_case
 from rstylemodels._models.regression.totals import Totals
 from rstylemodels._models.regression.training import RegressionTraining
@@ -46,32 +46,6 @@ from rstylemodels._runtime.memory import require_memory
 from rstylemodels._solvers.blocks import per_row, times, transposed
 
 RESIDUAL_TYPES = ("deviance", "pearson", "working", "response", "partial")
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def lazy_on_dask(method: F) -> F:
-    """If a call needs the training rows and they are in a Dask frame, make it by partition."""
-
-    @wraps(method)
-    def dispatch(self: Regression, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return method(self, *args, **kwargs)
-        except NoTrainingRowsError:
-            if not self.totals.is_from_dask:
-                raise
-        if self.survey is None:
-            raise NoTrainingRowsError(
-                "a saved model doesn't keep its Dask frame. Give the data again."
-            )
-        framer = self.survey.framer
-
-        def visit(data: pd.DataFrame) -> Any:
-            with collecting_warnings():  # the fit has warned of these rows already
-                return method(self.on_frame(framer(data)), *args, **kwargs)
-
-        return by_partition(self.survey.partitions.data, visit, visit(self.survey.sample))
-
-    return cast(F, dispatch)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -24,6 +23,7 @@ from rstylemodels._core.training import SavedTraining, Training
 from rstylemodels._formula.blueprint import NO_FORMULA, Blueprint, Rows
 from rstylemodels._formula.schema import blueprint_schema, read_blueprint
 from rstylemodels._models.xgboost.binning import binned
+from rstylemodels._models.xgboost.dump import trees_in_data_units, with_used_bins
 from rstylemodels._models.xgboost.library import library, limited_threads
 from rstylemodels._models.xgboost.matrix import DMatrix, Encoding, read_margin
 from rstylemodels._models.xgboost.training import Monitor, Problem
@@ -84,7 +84,7 @@ class XGBoost(Model, kind="xgboost"):
             row_count=int(data.has_weight.sum()),
             evaluation_log=monitor.log,
             best_iteration=monitor.best,
-            units=_with_used_bins(problem.units, booster),
+            units=with_used_bins(problem.units, booster),
             needs_margin=data.rows.offset is not None,
             label_blueprint=data.label_blueprint if problem.levels else None,
         )
@@ -245,16 +245,7 @@ class XGBoost(Model, kind="xgboost"):
         """Each tree as the library's nested dicts, in the data's units. Feature j is called ``fj``."""
         if self.is_linear:
             raise ValueError("this needs trees, but the booster is 'gblinear'.")
-        trees = _dumped(self.booster)
-        scale = self.units.scale or 1.0
-        for node in _nodes(trees):
-            if "leaf" in node:
-                node["leaf"] *= scale
-                continue
-            node["gain"] *= scale**2
-            if bins := self.units.bins.get(int(node["split"][1:])):
-                node["split_condition"] = bins.edge_at(node["split_condition"])
-        return trees
+        return trees_in_data_units(self.booster, self.units)
 
     def nobs(self) -> int:
         return self.row_count
@@ -366,27 +357,6 @@ class XGBoost(Model, kind="xgboost"):
             needs_margin=schema.get("needs_base_margin", False),
             label_blueprint=read_blueprint(label) if label else None,
         )
-
-
-def _dumped(booster: Any) -> list[dict[str, Any]]:
-    return [json.loads(tree) for tree in booster.get_dump(with_stats=True, dump_format="json")]
-
-
-def _nodes(trees: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    for node in trees:
-        yield node
-        yield from _nodes(node.get("children", []))
-
-
-def _with_used_bins(units: Units, booster: Any) -> Units:
-    if not units.bins:
-        return units
-    nodes = list(_nodes(_dumped(booster)))
-    bins = {
-        j: own.only_at([node["split_condition"] for node in nodes if node.get("split") == f"f{j}"])
-        for j, own in units.bins.items()
-    }
-    return replace(units, bins=bins)
 
 
 @r_function
